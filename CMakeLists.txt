@@ -1,0 +1,22 @@
+cmake_minimum_required(VERSION 3.25)
+project(tandem VERSION 0.1.0 LANGUAGES CXX)
+
+option(TANDEM_TESTS "Build the tests" OFF)
+option(TANDEM_WERROR "Treat warnings as errors" OFF)
+set(TANDEM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
+
+include(cmake/Toolchain.cmake)
+include(cmake/Dependencies.cmake)
+include(cmake/Rooms.cmake)
+
+# Includes point down this list, never up.
+foreach(room IN ITEMS cli api http engine sampling model cache text checkpoint kernels base)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
+    add_subdirectory(src/${room})
+  endif()
+endforeach()
+
+if(TANDEM_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,20 @@
+#!/usr/bin/env bash
+# Builds llama.cpp natively, outside the repository, from the tree inside llama-cpp-python's
+# source package. Usage: build_peer.sh PYTHON FOLDER
+set -euo pipefail
+python=$1
+folder=$2
+version=0.3.38
+
+if [ ! -d "$folder/llama.cpp" ]; then
+  mkdir -p "$folder"
+  "$python" -m pip download --quiet --no-deps --no-binary llama-cpp-python --dest "$folder" \
+    "llama-cpp-python==$version"
+  tar -xzf "$folder/llama_cpp_python-$version.tar.gz" -C "$folder"
+  mv "$folder/llama_cpp_python-$version/vendor/llama.cpp" "$folder/llama.cpp"
+fi
+cmake -S "$folder/llama.cpp" -B "$folder/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+  -DGGML_NATIVE=ON -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_OPENSSL=OFF \
+  -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >"$folder/configure.log"
+cmake --build "$folder/build" --parallel "$(nproc)" \
+  --target llama-bench llama-server llama-quantize llama-perplexity

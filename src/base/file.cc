@@ -1,0 +1,64 @@
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace tandem {
+
+std::string last_system_error() { return std::generic_category().message(errno); }
+
+std::string read_file(const std::filesystem::path& path) {
+  const FileDescriptor file(path, O_RDONLY);
+  std::string text;
+  std::array<char, 1 << 16> block;
+  while (const ssize_t count = ::read(file.get(), block.data(), block.size())) {
+    if (count > 0) {
+      text.append(block.data(), count);
+    } else if (errno != EINTR) {
+      fail("cannot read {}: {}", path.string(), last_system_error());
+    }
+  }
+  return text;
+}
+
+FileDescriptor::FileDescriptor(const std::filesystem::path& path, int flags)
+    : fd_(::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
+  if (fd_ < 0) fail("cannot open {}: {}", path.string(), last_system_error());
+}
+
+FileDescriptor::~FileDescriptor() {
+  if (fd_ >= 0) ::close(fd_);
+}
+
+MappedFile::MappedFile(const std::filesystem::path& path) {
+  const FileDescriptor file(path, O_RDONLY);
+  struct stat status {};
+  if (::fstat(file.get(), &status) != 0) {
+    fail("cannot read {}: {}", path.string(), last_system_error());
+  }
+  const auto size = static_cast<std::size_t>(status.st_size);
+  if (size == 0) return;
+  const void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
+  if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_system_error());
+  bytes_ = {static_cast<const std::byte*>(address), size};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release(std::span<const std::byte> part) const {
+  const auto into_page = static_cast<std::size_t>(part.data() - bytes_.data()) % ::getpagesize();
+  ::madvise(const_cast<std::byte*>(part.data() - into_page), part.size() + into_page,
+            MADV_DONTNEED);
+}
+
+}  // namespace tandem

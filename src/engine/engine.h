@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/token.h"
+#include "sampling/options.h"
+#include "sampling/scored_token.h"
+
+namespace tandem {
+
+// One sequence to generate. Plain data, so that it can cross a network or be replayed.
+struct Request {
+  std::vector<TokenId> prompt;
+  std::vector<TokenId> generated;  // output so far, when a request is resumed
+  int max_tokens = 0;              // includes `generated`; 0 only reads the prompt
+  std::vector<TokenId> stop_tokens;
+  SamplingOptions sampling;
+  std::uint64_t seed = 0;
+  std::uint32_t choice = 0;
+  // If set, tokens carry their logprob and this many of the likeliest tokens.
+  std::optional<int> logprobs;
+  std::optional<int> prompt_logprobs;
+};
+
+enum class FinishReason { kStopToken, kLength, kError };
+
+// What one step added to a request.
+struct Event {
+  // Only in the first event, if asked for: an entry for each prompt token after the first.
+  std::vector<ScoredToken> prompt_scores;
+  // With kStopToken, the last of these is the stop token.
+  std::vector<ScoredToken> tokens;
+  int cached_tokens = 0;               // prompt tokens that came from the prefix cache
+  std::optional<FinishReason> finish;  // set in the last event
+  std::string error;                   // with kError
+};
+
+// Runs on the engine's thread: it must hand the event over and return, without throwing.
+using EventSink = std::function<void(Event)>;
+
+// A request in progress. Destroying it cancels the request without waiting, so the sink may still
+// be called once more, and must own what it uses.
+class Generation {
+ public:
+  virtual ~Generation() = default;
+};
+
+struct EngineLimits {
+  int max_total_tokens = 0;  // prompt and output together
+  int vocab_size = 0;
+};
+
+// Tokens in, tokens out. Any thread may call it.
+class Engine {
+ public:
+  virtual ~Engine() = default;
+
+  // Output ends with kLength at `max_tokens` or at the context's end. Throws an Error if the prompt
+  // is empty, leaves no room for a token that is asked for, or has ids outside the vocabulary.
+  [[nodiscard]] virtual std::unique_ptr<Generation> generate(Request request, EventSink sink) = 0;
+  virtual EngineLimits limits() const = 0;
+  virtual bool healthy() const = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "base/token.h"
+
+namespace tandem {
+
+struct LogitBias {
+  TokenId token = 0;
+  float bias = 0;
+};
+
+// Applied in this order: bias, repetition, frequency and presence, temperature, top-k, top-p, min-p.
+struct SamplingOptions {
+  std::vector<LogitBias> logit_bias;
+  float repetition_penalty = 1;  // over the prompt and the output
+  float frequency_penalty = 0;   // over the output
+  float presence_penalty = 0;    // over the output
+  float temperature = 1;         // 0 picks the likeliest token
+  int top_k = 0;                 // 0 is off
+  float top_p = 1;
+  float min_p = 0;
+};
+
+}  // namespace tandem
