@@ -1,0 +1,1 @@
+tandem_room(checkpoint PUBLIC tandem_base PRIVATE CURL::libcurl OpenSSL::Crypto)

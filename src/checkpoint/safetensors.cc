@@ -1,0 +1,168 @@
+#include "checkpoint/safetensors.h"
+
+#include <fmt/format.h>
+
+#include <cstring>
+#include <nlohmann/json.hpp>
+#include <optional>
+
+#include "base/error.h"
+#include "base/json.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLengthBytes = 8;
+constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+
+std::optional<StoredType> float_type(std::string_view name) {
+  if (name == "F32") return StoredType::kF32;
+  if (name == "F16") return StoredType::kF16;
+  if (name == "BF16") return StoredType::kBf16;
+  return std::nullopt;
+}
+
+[[noreturn]] void fail_damaged(const fs::path& path, std::string_view cause) {
+  fail("{} is damaged: {}. Delete it and download it again", path.string(), cause);
+}
+
+std::vector<fs::path> weight_files(const fs::path& folder) {
+  if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
+  const fs::path index_path = folder / "model.safetensors.index.json";
+  if (!fs::exists(index_path)) {
+    fail(
+        "{} holds neither model.safetensors nor model.safetensors.index.json. Pickled weights "
+        "(.bin, .pt) are never loaded: load them in transformers and call save_pretrained",
+        folder.string());
+  }
+  const Json index = read_json_file(index_path);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object()) fail_damaged(index_path, "it has no weight_map");
+  std::set<fs::path> paths;
+  for (const Json& entry : *map) {
+    const fs::path name = entry.is_string() ? entry.get<std::string>() : "";
+    if (name.empty() || name != name.filename()) {
+      fail_damaged(index_path, "a shard's name is not that of a file beside it");
+    }
+    paths.insert(folder / name);
+  }
+  return {paths.begin(), paths.end()};
+}
+
+nlohmann::json parse_header(const fs::path& path, std::span<const std::byte>& bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+  if (text.starts_with("version https://git-lfs")) {
+    fail("{} is a Git LFS pointer, not the weights. Run `git lfs pull` in its folder",
+         path.string());
+  }
+  std::uint64_t length = 0;
+  if (bytes.size() < kLengthBytes) fail_damaged(path, "it is too short for a header");
+  std::memcpy(&length, bytes.data(), kLengthBytes);
+  if (length > kMaxHeaderBytes || length > bytes.size() - kLengthBytes) {
+    fail_damaged(path, "its header runs past its end");
+  }
+  bytes = bytes.subspan(kLengthBytes + length);
+  auto header = nlohmann::json::parse(text.substr(kLengthBytes, length), nullptr, false);
+  if (!header.is_object()) fail_damaged(path, "its header is not a JSON object");
+  return header;
+}
+
+// Returns -1 for a shape that no file could hold.
+std::int64_t count_values(const std::vector<std::int64_t>& shape) {
+  std::int64_t count = 1;
+  for (const std::int64_t size : shape) {
+    if (size < 0 || __builtin_mul_overflow(count, size, &count) || count > (1LL << 48)) return -1;
+  }
+  return count;
+}
+
+}  // namespace
+
+Safetensors::Safetensors(const fs::path& folder) {
+  const std::vector<fs::path> paths = weight_files(folder);
+  files_.reserve(paths.size());  // entries point at the files
+  for (const fs::path& path : paths) add_file(path);
+}
+
+void Safetensors::add_file(const fs::path& path) {
+  const MappedFile& file = files_.emplace_back(path);
+  std::span<const std::byte> data = file.bytes();
+  const nlohmann::json header = parse_header(path, data);
+  for (const auto& [name, description] : header.items()) {
+    if (name == "__metadata__") continue;
+    Entry entry{.file = &file};
+    std::uint64_t begin = 0;
+    std::uint64_t end = 0;
+    try {
+      description.at("dtype").get_to(entry.type);
+      description.at("shape").get_to(entry.shape);
+      description.at("data_offsets").at(0).get_to(begin);
+      description.at("data_offsets").at(1).get_to(end);
+    } catch (const nlohmann::json::exception&) {
+      fail_damaged(path, fmt::format("the header's entry for {} is malformed", name));
+    }
+    if (begin > end || end > data.size()) {
+      fail_damaged(path, fmt::format("tensor {} runs past its end", name));
+    }
+    entry.bytes = data.subspan(begin, end - begin);
+    const std::int64_t count = count_values(entry.shape);
+    const auto type = float_type(entry.type);
+    if (count < 0 ||
+        (type && std::cmp_not_equal(count * (type == StoredType::kF32 ? 4 : 2), end - begin))) {
+      fail_damaged(path, fmt::format("the size of tensor {} does not match its shape", name));
+    }
+    if (!entries_.emplace(name, std::move(entry)).second) {
+      fail_damaged(path, fmt::format("tensor {} is in another shard too", name));
+    }
+  }
+}
+
+StoredTensor Safetensors::take(const std::string& name, const std::vector<std::int64_t>& shape) {
+  const auto found = entries_.find(name);
+  if (found == entries_.end()) {
+    fail("the checkpoint lacks tensor {}, which its config.json calls for", name);
+  }
+  Entry& entry = found->second;
+  const auto type = float_type(entry.type);
+  if (!type) {
+    fail("tensor {} is stored as {}. Use the model's unquantized checkpoint (F32, F16 or BF16)",
+         name, entry.type);
+  }
+  if (entry.shape != shape) {
+    fail("tensor {} has shape [{}], but config.json calls for [{}]", name,
+         fmt::join(entry.shape, ", "), fmt::join(shape, ", "));
+  }
+  entry.used = true;
+  return {.type = *type,
+          .rows = static_cast<int>(count_values(shape) / shape.back()),
+          .columns = static_cast<int>(shape.back()),
+          .data = entry.bytes.data(),
+          .file = entry.file};
+}
+
+void Safetensors::skip(std::string_view suffix) {
+  for (auto& [name, entry] : entries_) entry.used |= name.ends_with(suffix);
+}
+
+void Safetensors::require_all_used() const {
+  constexpr std::size_t kNamed = 3;
+  std::vector<std::string_view> unused;
+  for (const auto& [name, entry] : entries_) {
+    if (!entry.used) unused.push_back(name);
+  }
+  if (unused.empty()) return;
+  const std::size_t count = unused.size();
+  unused.resize(std::min(count, kNamed));
+  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}", count,
+       fmt::join(unused, ", "), count > kNamed ? ", ..." : "");
+}
+
+std::int64_t Safetensors::values() const {
+  std::int64_t total = 0;
+  for (const auto& [name, entry] : entries_) total += count_values(entry.shape);
+  return total;
+}
+
+}  // namespace tandem
