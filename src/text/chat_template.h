@@ -1,0 +1,53 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/json.h"
+#include "base/token.h"
+#include "text/tokenizer.h"
+
+namespace tandem {
+
+struct ChatOptions {
+  const Json* tools = nullptr;   // an array, in OpenAI's form
+  const Json* kwargs = nullptr;  // an object of further variables, such as enable_thinking
+  bool add_generation_prompt = true;
+  // Ends the prompt inside the last message. Needs add_generation_prompt off.
+  bool continue_final_message = false;
+};
+
+struct ChatPrompt {
+  std::string text;
+  // Complete, with BOS if the template has one. Control tokens spelled by the request are text
+  // here, so this can differ from encoding `text`.
+  std::vector<TokenId> tokens;
+};
+
+// A checkpoint's chat template. Any number of threads may use one.
+class ChatTemplate {
+ public:
+  // Takes the template from `override_file`, or else from the checkpoint. Throws an Error if it is
+  // malformed; a checkpoint without one loads, and is not available(). The tokenizer must outlive
+  // this object, and stay where it is.
+  ChatTemplate(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+               const std::optional<std::filesystem::path>& override_file = std::nullopt);
+  ChatTemplate(ChatTemplate&&) noexcept;
+  ChatTemplate& operator=(ChatTemplate&&) noexcept;
+  ~ChatTemplate();
+
+  bool available() const;
+
+  // `messages` is an array in OpenAI's form, each `content` a string, null or absent. Throws an
+  // Error, meant for the client, if the template refuses them or is not available.
+  ChatPrompt render(const Json& messages, const ChatOptions& options) const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<const Impl> impl_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <span>
+#include <string>
+
+#include "base/token.h"
+#include "text/tokenizer.h"
+
+namespace tandem {
+
+struct DetokenizerOptions {
+  bool skip_special_tokens = true;
+  // True for a chat reply or an echoed prompt, which lose the space that SentencePiece puts before
+  // a text. False for the continuation of a raw prompt, where that space separates two words.
+  bool starts_text = true;
+};
+
+// Turns one stream of tokens into pieces of valid UTF-8. The tokenizer must outlive it.
+class Detokenizer {
+ public:
+  Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options);
+
+  // The characters that `token` completes, perhaps none. Broken ones become U+FFFD.
+  std::string push(TokenId token);
+  // U+FFFD if the stream ended inside a character, else nothing.
+  std::string finish();
+
+ private:
+  const Tokenizer* tokenizer_;
+  bool skip_special_tokens_;
+  bool strip_space_;
+  std::string unfinished_;  // the first bytes of one character
+};
+
+std::string detokenize(const Tokenizer& tokenizer, std::span<const TokenId> tokens,
+                       DetokenizerOptions options);
+
+}  // namespace tandem

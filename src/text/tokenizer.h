@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/token.h"
+
+namespace tandem {
+
+// A token that is found by its spelling, before the text is cut into words.
+struct AddedToken {
+  TokenId id = 0;
+  std::string content;
+  bool special = false;
+  bool lstrip = false;
+  bool rstrip = false;
+  bool single_word = false;
+  bool normalized = false;
+};
+
+// Says whether the bytes [begin, end) of a text, which spell `token`, may be read as that token.
+using AddedTokenFilter =
+    std::function<bool(const AddedToken& token, std::size_t begin, std::size_t end)>;
+
+// A `tokenizer.json` BPE tokenizer. Any number of threads may use one.
+class Tokenizer {
+ public:
+  // Reads tokenizer.json, and tokenizer_config.json and special_tokens_map.json if they exist.
+  explicit Tokenizer(const std::filesystem::path& folder);
+  Tokenizer(Tokenizer&&) noexcept;
+  Tokenizer& operator=(Tokenizer&&) noexcept;
+  ~Tokenizer();
+
+  // Encodes a raw prompt: special tokens in `text` are parsed. `add_special_tokens` adds what the
+  // post-processor puts around a text, usually BOS. Throws an Error if `text` is not UTF-8.
+  std::vector<TokenId> encode(std::string_view text, bool add_special_tokens) const;
+  // Adds nothing, and reads the added tokens that `filter` turns down as plain text.
+  std::vector<TokenId> encode_filtered(std::string_view text, const AddedTokenFilter& filter) const;
+
+  // What the token stands for in mid-text, which may be part of a character. Empty for an id
+  // outside the vocabulary, as the rows that pad an embedding are.
+  std::string_view token_bytes(TokenId id) const;
+  bool is_special(TokenId id) const;
+  // One more than the highest id.
+  int vocab_size() const;
+  // Whether a text's first token starts with a space that is not part of the text.
+  bool strips_leading_space() const;
+
+  std::optional<TokenId> bos_id() const;
+  std::optional<TokenId> eos_id() const;
+  // The spellings of "bos_token", "eos_token", "pad_token" and the like.
+  const std::map<std::string, std::string>& named_tokens() const;
+  std::span<const AddedToken> added_tokens() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<const Impl> impl_;
+};
+
+}  // namespace tandem
