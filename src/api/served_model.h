@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/generation_defaults.h"
+#include "engine/engine.h"
+#include "text/chat_template.h"
+#include "text/tokenizer.h"
+
+namespace tandem {
+
+struct ServedModelOptions {
+  std::string id;  // as given on the command line
+  std::vector<std::string> aliases;
+  std::optional<std::filesystem::path> chat_template;  // overrides the checkpoint's
+  // The model options that change its output, such as "int8". They go into system_fingerprint.
+  std::string variant;
+};
+
+// An engine, and what it takes to talk to it in text. Any number of threads may use one.
+class ServedModel {
+ public:
+  // Reads the tokenizer, the chat template and the defaults from `folder`. `engine` must outlive
+  // this object.
+  ServedModel(const std::filesystem::path& folder, Engine& engine,
+              const ServedModelOptions& options);
+  ServedModel(const ServedModel&) = delete;
+  ServedModel& operator=(const ServedModel&) = delete;
+
+  Engine& engine() const { return engine_; }
+  const Tokenizer& tokenizer() const { return tokenizer_; }
+  // Throws an Error, meant for the client, if the model has no usable template.
+  const ChatTemplate& chat_template() const;
+
+  // The id, then its aliases.
+  const std::vector<std::string>& names() const { return names_; }
+  bool is_named(std::string_view name) const;
+  const std::string& fingerprint() const { return fingerprint_; }
+  // When it was loaded, in Unix time.
+  std::int64_t created() const { return created_; }
+
+  // Lacks only a prompt: it has the checkpoint's sampling values and stop tokens, a fresh seed, and
+  // may run to the context's end.
+  Request default_request() const;
+
+ private:
+  Engine& engine_;
+  Tokenizer tokenizer_;
+  std::optional<ChatTemplate> chat_template_;
+  std::string why_no_chat_;
+  GenerationDefaults defaults_;
+  std::vector<std::string> names_;
+  std::string fingerprint_;
+  std::int64_t created_;
+};
+
+}  // namespace tandem

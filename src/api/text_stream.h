@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "text/detokenizer.h"
+#include "text/stop_strings.h"
+
+namespace tandem {
+
+struct TextOptions {
+  std::vector<std::string> stop;
+  bool include_stop = false;  // keeps the stop string or stop token in the text
+  DetokenizerOptions detokenizer;
+};
+
+enum class TextFinish { kStopToken, kStopString, kLength };
+
+struct PlacedToken {
+  ScoredToken scored;
+  std::size_t offset = 0;  // where its text starts in the whole output, in characters
+};
+
+// What one Event added to the output. The text can lag behind the tokens: it is valid UTF-8, and
+// never holds what may yet become a stop string.
+struct TextDelta {
+  std::string text;
+  std::vector<PlacedToken> tokens;
+  std::optional<TextFinish> finish;
+};
+
+// Turns one request's events into text.
+class TextStream {
+ public:
+  TextStream(const Tokenizer& tokenizer, const TextOptions& options);
+
+  // Takes any event but an error, until a delta finishes. After a stop string the caller cancels
+  // the request; tokens behind the one that completed it are dropped, so the result does not depend
+  // on how tokens were grouped into events.
+  TextDelta push(Event event);
+
+  int token_count() const { return token_count_; }
+
+ private:
+  void add_text(std::string_view piece, TextDelta& delta);
+
+  Detokenizer detokenizer_;
+  StopStrings stops_;
+  bool include_stop_;
+  int token_count_ = 0;
+  std::size_t characters_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <functional>
+#include <string>
+
+namespace tandem {
+
+struct HubOptions {
+  std::string revision = "main";  // a branch, a tag, a commit or refs/pr/N
+  std::string endpoint = "https://huggingface.co";
+  std::string token;
+  std::filesystem::path cache;      // the folder that holds models--OWNER--NAME
+  std::filesystem::path ca_bundle;  // the system's if empty
+  bool offline = false;
+  // How long a transfer may stay silent before it is tried again.
+  std::chrono::seconds stall_timeout{30};
+  // Given the folder once config.json is in it, before any weights are downloaded. It may throw.
+  // It is not called for a local folder, nor when the hub is not reached.
+  std::function<void(const std::filesystem::path&)> check_config;
+
+  // Reads the variables that huggingface_hub reads, and its token file.
+  static HubOptions from_environment();
+};
+
+// Returns a local folder with the model: the given one, or a snapshot in the Hugging Face cache,
+// downloaded as far as serving needs it.
+std::filesystem::path resolve_model(const std::string& id_or_folder, const HubOptions& options);
+
+}  // namespace tandem

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+#include <utility>
+
+namespace tandem {
+
+// A bound TCP socket. It refuses connections until an HttpServer takes it, so it can be made before
+// a slow start-up, to report a busy port at once.
+class HttpListener {
+ public:
+  // `host` is an IPv4 or IPv6 address or a name. Port 0 picks a free one.
+  HttpListener(std::string host, int port);
+  HttpListener(HttpListener&& other) noexcept
+      : host_(std::move(other.host_)),
+        port_(other.port_),
+        ipv6_(other.ipv6_),
+        socket_(std::exchange(other.socket_, -1)) {}
+  HttpListener& operator=(HttpListener&&) = delete;
+  ~HttpListener();
+
+  int port() const { return port_; }
+  bool ipv6() const { return ipv6_; }
+  // Such as http://127.0.0.1:8080.
+  std::string url() const;
+
+  // Starts listening, and hands the descriptor to the caller.
+  int listen_and_release();
+
+ private:
+  [[noreturn]] void fail_to_listen(int error) const;
+
+  std::string host_;
+  int port_;
+  bool ipv6_ = false;
+  int socket_ = -1;
+};
+
+}  // namespace tandem
