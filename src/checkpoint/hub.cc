@@ -1,0 +1,162 @@
+#include "checkpoint/hub.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "checkpoint/hub/documents.h"
+#include "checkpoint/hub/download.h"
+#include "checkpoint/hub/names.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kConfig = "config.json";
+constexpr const char* kTokenizer = "tokenizer.json";
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kShardIndex = "model.safetensors.index.json";
+constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
+                                       "special_tokens_map.json", "chat_template.jinja",
+                                       "chat_template.json"};
+// How long a cached model waits to hear whether there is a newer one.
+constexpr std::chrono::seconds kUpdateCheckLimit{3};
+
+// Weights are downloaded last, so a snapshot that has them has the optional files too.
+bool is_complete(const fs::path& snapshot) {
+  const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
+  if (!has(kConfig) || !has(kTokenizer)) return false;
+  if (has(kWeights)) return true;
+  if (!has(kShardIndex)) return false;
+  const auto shards = read_shard_names(snapshot / kShardIndex);
+  return shards && std::ranges::all_of(*shards, has);
+}
+
+std::optional<fs::path> find_cached(const RepoCache& cache, const std::string& revision) {
+  const auto commit = cache.commit_of(revision);
+  if (!commit || !is_complete(cache.snapshot(*commit))) return std::nullopt;
+  return cache.snapshot(*commit);
+}
+
+[[noreturn]] void fail_gguf(const std::string& name) {
+  fail(
+      "{} is in GGUF, which Tandem does not read. Give the original safetensors model: "
+      "--precision quantizes it while loading",
+      name);
+}
+
+void require_servable(const std::string& id, const RepoListing& listing) {
+  const auto has_type = [&](std::string_view extension) {
+    return std::ranges::any_of(listing.files,
+                               [&](const std::string& name) { return name.ends_with(extension); });
+  };
+  if (!listing.files.contains(kWeights) && !listing.files.contains(kShardIndex)) {
+    if (has_type(".gguf")) fail_gguf(id);
+    if (listing.files.contains("adapter_config.json")) {
+      fail("{} is an adapter, not a whole model. Give the model that it was trained on", id);
+    }
+    if (has_type(".bin") || has_type(".pt") || has_type(".pth")) {
+      fail(
+          "{} has only pickled weights, which can run code and are never loaded. Load it in "
+          "transformers, call save_pretrained, and give that folder",
+          id);
+    }
+    fail("{} has no {}. Give a model in transformers' format", id, kWeights);
+  }
+  if (!listing.files.contains(kConfig)) {
+    fail("{} has no {}. Give a model in transformers' format", id, kConfig);
+  }
+  if (!listing.files.contains(kTokenizer)) {
+    fail(
+        "{} has no {}. Load the model and its tokenizer in transformers, call save_pretrained on "
+        "both, and give that folder",
+        id, kTokenizer);
+  }
+}
+
+fs::path download(const std::string& id, const HubOptions& options, const RepoCache& cache,
+                  bool has_fallback) {
+  RemoteRepo repo(id, options);
+  const RepoListing listing =
+      repo.list(has_fallback ? std::optional(kUpdateCheckLimit) : std::nullopt);
+  require_servable(id, listing);
+
+  fs::path snapshot = cache.snapshot(listing.commit);
+  const auto fetch = [&](const std::string& name) {
+    if (fs::is_regular_file(snapshot / name)) return;
+    const RemoteFile file = repo.describe(listing.commit, name);
+    download_blob(repo, file, cache);
+    cache.link(listing.commit, name, file.hash);
+  };
+  fetch(kConfig);
+  if (options.check_config) options.check_config(snapshot);
+  fetch(kTokenizer);
+  for (const char* name : kOptionalFiles) {
+    if (listing.files.contains(name)) fetch(name);
+  }
+  if (listing.files.contains(kWeights)) {
+    fetch(kWeights);
+  } else {
+    fetch(kShardIndex);
+    const auto shards = read_shard_names(snapshot / kShardIndex);
+    if (!shards || !std::ranges::includes(listing.files, *shards)) {
+      fail("the {} of {} does not name shards that lie beside it. Try another --revision",
+           kShardIndex, id);
+    }
+    for (const std::string& shard : *shards) fetch(shard);
+  }
+  if (!is_sha1(options.revision)) cache.set_ref(options.revision, listing.commit);
+  return snapshot;
+}
+
+fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
+  const RepoCache cache(options.cache, id);
+  const std::optional<fs::path> cached = find_cached(cache, options.revision);
+  if (options.offline) {
+    if (cached) return *cached;
+    fail(
+        "{} is no folder, and its revision {} is not whole in the cache at {}. Unset "
+        "HF_HUB_OFFLINE to download it",
+        id, options.revision, options.cache.string());
+  }
+  try {
+    return download(id, options, cache, cached.has_value());
+  } catch (const HubError& error) {
+    if (!cached) throw;
+    log_warning("using the cached copy of {}: {}", id, error.what());
+    return *cached;
+  }
+}
+
+}  // namespace
+
+fs::path resolve_model(const std::string& id_or_folder, const HubOptions& options) {
+  std::error_code unreadable;
+  const fs::file_status status = fs::status(id_or_folder, unreadable);
+  if (fs::is_directory(status)) return id_or_folder;
+  if (fs::exists(status)) {
+    if (id_or_folder.ends_with(".gguf")) fail_gguf(printable(id_or_folder));
+    fail("{} is a file. Give the folder that holds config.json and the weights",
+         printable(id_or_folder));
+  }
+  if (!is_repo_id(id_or_folder)) {
+    fail(
+        "cannot open the folder '{}': {}. Give a model's folder, or a hub id such as "
+        "Qwen/Qwen3-0.6B",
+        printable(id_or_folder), unreadable.message());
+  }
+  if (!is_revision(options.revision)) {
+    fail("'{}' is no revision. Give --revision a branch, a tag or a commit",
+         printable(options.revision));
+  }
+  try {
+    return resolve_hub_id(id_or_folder, options);
+  } catch (const fs::filesystem_error& error) {
+    fail_to_write_cache(error.path1(), error.code().message());
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,99 @@
+#include "checkpoint/hub/repo_cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <random>
+
+#include "base/error.h"
+#include "base/log.h"
+#include "checkpoint/hub/names.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string folder_name(std::string id) {
+  if (const auto slash = id.find('/'); slash != std::string::npos) id.replace(slash, 1, "--");
+  return "models--" + id;
+}
+
+// A name to prepare a file under, which is then renamed so that no reader sees half of it. Process
+// ids would not do: containers that share a cache repeat them.
+fs::path scratch_name(const fs::path& folder) {
+  return folder / fmt::format(".tandem-{:08x}", std::random_device()());
+}
+
+bool is_still_at(const FileDescriptor& file, const fs::path& path) {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(file.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
+}
+
+}  // namespace
+
+void fail_to_write_cache(const fs::path& path, const std::string& cause) {
+  fail("cannot write {}: {}. Make room there, or set HF_HOME to a folder that can be written",
+       path.string(), cause);
+}
+
+RepoCache::RepoCache(const fs::path& cache, const std::string& id)
+    : folder_(cache / folder_name(id)), locks_(cache / ".locks" / folder_name(id)) {}
+
+std::optional<std::string> RepoCache::commit_of(const std::string& revision) const {
+  if (is_sha1(revision)) return revision;
+  const fs::path ref = folder_ / "refs" / revision;
+  if (!fs::is_regular_file(ref)) return std::nullopt;
+  std::string commit = read_file(ref);
+  if (commit.ends_with('\n')) commit.pop_back();
+  if (!is_sha1(commit)) return std::nullopt;
+  return commit;
+}
+
+FileDescriptor RepoCache::lock_blob(const std::string& hash) const {
+  fs::create_directories(folder_ / "blobs");
+  fs::create_directories(locks_);
+  const fs::path path = locks_ / (hash + ".lock");
+  while (true) {
+    FileDescriptor lock(path, O_RDWR | O_CREAT);
+    // Some network file systems have no locks. The hash check still keeps bad bytes out.
+    if (::flock(lock.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+      log_info("waiting for another process that is downloading the same file");
+      if (::flock(lock.get(), LOCK_EX) != 0) continue;
+    }
+    // Python's filelock may delete the file as it releases it.
+    if (is_still_at(lock, path)) return lock;
+  }
+}
+
+void RepoCache::link(const std::string& commit, const std::string& name,
+                     const std::string& hash) const {
+  fs::create_directories(snapshot(commit));
+  const fs::path scratch = scratch_name(folder_);
+  std::error_code no_links;
+  fs::create_symlink(fs::path("../../blobs") / hash, scratch, no_links);
+  if (no_links) fs::copy_file(blob(hash), scratch);
+  fs::rename(scratch, snapshot(commit) / name);
+}
+
+void RepoCache::set_ref(const std::string& revision, const std::string& commit) const {
+  if (commit_of(revision) == commit) return;
+  const fs::path ref = folder_ / "refs" / revision;
+  fs::create_directories(ref.parent_path());
+  const fs::path scratch = scratch_name(folder_);
+  const FileDescriptor file(scratch, O_WRONLY | O_CREAT | O_EXCL);
+  if (::write(file.get(), commit.data(), commit.size()) != std::ssize(commit) ||
+      ::fsync(file.get()) != 0) {
+    const std::string cause = last_system_error();
+    fs::remove(scratch);
+    fail_to_write_cache(ref, cause);
+  }
+  fs::rename(scratch, ref);
+}
+
+}  // namespace tandem

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "base/file.h"
+
+namespace tandem {
+
+// One model's part of the Hugging Face cache, laid out as huggingface_hub does it:
+//
+//   models--OWNER--NAME/blobs/HASH              a file's bytes, only ever whole
+//   models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
+//   models--OWNER--NAME/refs/REVISION           a commit
+//   .locks/models--OWNER--NAME/HASH.lock        held while a blob is written
+//
+// Every name given to it must have passed the checks in names.h.
+class RepoCache {
+ public:
+  RepoCache(const std::filesystem::path& cache, const std::string& id);
+
+  std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
+  std::filesystem::path snapshot(const std::string& commit) const {
+    return folder_ / "snapshots" / commit;
+  }
+  // The commit that `revision` stood for when it was last downloaded.
+  std::optional<std::string> commit_of(const std::string& revision) const;
+
+  // Waits until no other process writes the blob. Closing the descriptor lets the next one in.
+  FileDescriptor lock_blob(const std::string& hash) const;
+  void link(const std::string& commit, const std::string& name, const std::string& hash) const;
+  void set_ref(const std::string& revision, const std::string& commit) const;
+
+ private:
+  std::filesystem::path folder_;
+  std::filesystem::path locks_;
+};
+
+[[noreturn]] void fail_to_write_cache(const std::filesystem::path& path, const std::string& cause);
+
+}  // namespace tandem
