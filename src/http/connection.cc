@@ -1,0 +1,296 @@
+#include "http/connection.h"
+
+#include <fmt/core.h>
+
+#include <array>
+#include <boost/beast/http/parser.hpp>
+#include <boost/beast/http/string_body.hpp>
+#include <optional>
+
+namespace tandem {
+namespace {
+
+namespace asio = boost::asio;
+namespace beast = boost::beast;
+using boost::system::error_code;
+
+constexpr std::size_t kMaxHeaderBytes = 32 << 10;
+constexpr std::size_t kReadBytes = 16 << 10;
+constexpr std::size_t kMaxPipelinedBytes = 256 << 10;
+constexpr std::chrono::seconds kLingerTime{5};
+
+void append_header(std::string& head, std::string_view name, std::string_view value) {
+  head.append(name).append(": ");
+  // A line break would let the value add headers of its own.
+  for (const unsigned char byte : value) head += byte < ' ' || byte == 0x7f ? ' ' : byte;
+  head += "\r\n";
+}
+
+// A read is always pending, even while a reply is made: that is how a client's leaving is noticed.
+// Writes go straight to the socket, and wait only when it is full.
+class HttpConnection final : public Connection,
+                             public std::enable_shared_from_this<HttpConnection> {
+ public:
+  HttpConnection(Socket socket, ServerState& server)
+      : socket_(std::move(socket)), timer_(socket_.get_executor()), server_(server) {}
+
+  void start() {
+    error_code error;
+    error = socket_.set_option(asio::ip::tcp::no_delay(true), error);
+    error = socket_.non_blocking(true, error);
+    if (error) return;
+    server_.connections.insert(shared_from_this());
+    await_request();
+    read();
+  }
+
+  void respond(const HttpResponse& response) override {
+    if (phase_ == Phase::kStreaming) return close();
+    append_status(response.status);
+    append_header(output_, "Content-Type", response.content_type);
+    append_header(output_, "Content-Length", std::to_string(response.body.size()));
+    for (const auto& [name, value] : response.headers) append_header(output_, name, value);
+    output_ += "\r\n";
+    if (!head_only_) output_ += response.body;
+    end_reply();
+  }
+
+  void begin_events() override {
+    phase_ = Phase::kStreaming;
+    keep_alive_ = keep_alive_ && http_1_1_;  // without chunks, only closing can end the stream
+    append_status(200);
+    append_header(output_, "Content-Type", "text/event-stream; charset=utf-8");
+    append_header(output_, "Cache-Control", "no-cache");
+    append_header(output_, "X-Accel-Buffering", "no");  // for nginx
+    if (http_1_1_) append_header(output_, "Transfer-Encoding", "chunked");
+    output_ += "\r\n";
+    flush();
+  }
+
+  void send_events(std::string_view events, bool last) override {
+    if (output_.size() - sent_ > server_.options.max_unsent_bytes) return close();
+    if (!http_1_1_) {
+      output_ += events;
+    } else if (!events.empty()) {
+      output_.append(fmt::format("{:x}\r\n", events.size())).append(events).append("\r\n");
+    }
+    if (!last) return flush();
+    if (http_1_1_) output_ += "0\r\n\r\n";
+    end_reply();
+  }
+
+  void fail_reply() override {
+    // Whatever still works on the reply has to stop, as if the client had left.
+    std::exchange(exchange_, nullptr)->detach(true);
+    respond(server_.router.error(500, "the server failed on this request; its log has the cause"));
+  }
+
+  void close() override {
+    if (phase_ == Phase::kClosed) return;
+    phase_ = Phase::kClosed;
+    // The pending read keeps this object alive until the callers have returned.
+    error_code ignored;
+    ignored = socket_.close(ignored);
+    timer_.cancel();
+    if (exchange_) std::exchange(exchange_, nullptr)->detach(true);
+    server_.connections.erase(shared_from_this());
+  }
+
+ private:
+  enum class Phase { kIdle, kHeaders, kBody, kHandling, kStreaming, kReplied, kLingering, kClosed };
+
+  bool is_parsing() const { return phase_ <= Phase::kBody; }
+
+  void await_request() {
+    phase_ = Phase::kIdle;
+    head_only_ = false;
+    header_bytes_ = 0;
+    parser_.emplace();
+    parser_->header_limit(kMaxHeaderBytes);
+    parser_->body_limit(server_.options.max_body_bytes);
+    set_timeout(server_.options.idle_timeout);
+    parse();
+  }
+
+  void read() {
+    socket_.async_read_some(asio::buffer(block_),
+                            [self = shared_from_this()](error_code error, std::size_t size) {
+                              if (error || self->phase_ == Phase::kClosed) return self->close();
+                              self->take_input({self->block_.data(), size});
+                              if (self->phase_ != Phase::kClosed) self->read();
+                            });
+  }
+
+  void take_input(std::string_view bytes) {
+    if (is_parsing()) {
+      input_ += bytes;
+      if (phase_ == Phase::kBody) set_timeout(server_.options.idle_timeout);
+      parse();
+    } else if (keep_alive_ && input_.size() < kMaxPipelinedBytes) {
+      input_ += bytes;
+    } else {
+      keep_alive_ = false;  // the client sends these requests again on a new connection
+    }
+  }
+
+  void parse() {
+    while (is_parsing() && !input_.empty()) {
+      if (phase_ == Phase::kIdle) {
+        phase_ = Phase::kHeaders;
+        set_timeout(server_.options.header_timeout);
+      }
+      error_code error;
+      const std::size_t used = parser_->put(asio::buffer(input_), error);
+      input_.erase(0, used);
+      if (phase_ == Phase::kHeaders) header_bytes_ += used;
+      if (error == beast::http::error::need_more) {
+        // Beast's own limit leaves out chunk headers and trailers.
+        if (input_.size() + header_bytes_ <= kMaxHeaderBytes) return;
+        error = beast::http::error::header_limit;
+      }
+      if (error) return refuse_for(error);
+      if (parser_->is_done()) return dispatch();
+      if (phase_ == Phase::kHeaders && parser_->is_header_done()) await_body();
+    }
+  }
+
+  void await_body() {
+    phase_ = Phase::kBody;
+    set_timeout(server_.options.idle_timeout);
+    const auto& message = parser_->get();
+    if (message.version() >= 11 && beast::iequals(message["Expect"], "100-continue")) {
+      output_ += "HTTP/1.1 100 Continue\r\n\r\n";
+      flush();
+    }
+  }
+
+  void dispatch() {
+    auto& message = parser_->get();
+    HttpRequest request{.method = std::string(message.method_string()),
+                        .path = path_of_target(std::string(message.target())),
+                        .body = std::move(message.body())};
+    for (const auto& field : message) {
+      request.headers.emplace_back(field.name_string(), field.value());
+    }
+    keep_alive_ = message.keep_alive();
+    http_1_1_ = message.version() >= 11;
+    head_only_ = request.method == "HEAD";
+    phase_ = Phase::kHandling;
+    clear_timeout();
+    exchange_ = std::make_shared<ConnectionExchange>(*this, server_.dispatcher);
+    server_.router.dispatch(std::move(request), exchange_);
+  }
+
+  void refuse_for(error_code error) {
+    if (error == beast::http::error::body_limit) {
+      refuse(413, fmt::format("the request's body is over the limit of {} bytes",
+                              server_.options.max_body_bytes));
+    } else if (error == beast::http::error::header_limit) {
+      refuse(431,
+             fmt::format("the request's headers are over the limit of {} bytes", kMaxHeaderBytes));
+    } else {
+      refuse(400, "the request is not valid HTTP: " + error.message());
+    }
+  }
+
+  void refuse(int status, std::string_view message) {
+    keep_alive_ = false;
+    respond(server_.router.error(status, message));
+  }
+
+  void append_status(int status) {
+    const auto reason = beast::http::obsolete_reason(beast::http::int_to_status(status));
+    output_ += fmt::format("HTTP/1.1 {} {}\r\n", status, std::string(reason));
+    if (!keep_alive_ || !http_1_1_) {
+      append_header(output_, "Connection", keep_alive_ ? "keep-alive" : "close");
+    }
+  }
+
+  void end_reply() {
+    phase_ = Phase::kReplied;
+    if (exchange_) std::exchange(exchange_, nullptr)->detach(false);
+    flush();
+  }
+
+  void flush() {
+    if (awaiting_room_) return;
+    while (sent_ < output_.size()) {
+      error_code error;
+      sent_ += socket_.write_some(asio::buffer(output_) + sent_, error);
+      if (error == asio::error::would_block) return await_room();
+      if (error) return close();
+    }
+    sent_ = 0;
+    output_.clear();
+    if (phase_ != Phase::kReplied) return;
+    output_.shrink_to_fit();
+    if (keep_alive_) return await_request();
+    linger();
+  }
+
+  void await_room() {
+    if (sent_ > output_.size() / 2) output_.erase(0, std::exchange(sent_, 0));
+    awaiting_room_ = true;
+    set_timeout(server_.options.idle_timeout);
+    socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code error) {
+      if (error || self->phase_ == Phase::kClosed) return self->close();
+      self->awaiting_room_ = false;
+      if (!self->is_parsing()) self->clear_timeout();
+      self->flush();
+    });
+  }
+
+  // Closing with unread input would reset the connection, and the client could lose the reply.
+  void linger() {
+    phase_ = Phase::kLingering;
+    parser_.reset();
+    error_code ignored;
+    ignored = socket_.shutdown(Socket::shutdown_send, ignored);
+    set_timeout(kLingerTime);
+  }
+
+  void set_timeout(std::chrono::milliseconds timeout) {
+    timer_.expires_after(timeout);
+    timer_.async_wait([self = shared_from_this()](error_code error) {
+      // The timer may have been set anew after it fired.
+      if (!error && self->timer_.expiry() <= Timer::clock_type::now()) self->time_out();
+    });
+  }
+
+  void clear_timeout() { timer_.expires_at(Timer::time_point::max()); }
+
+  void time_out() {
+    if (is_parsing() && phase_ != Phase::kIdle && !awaiting_room_) {
+      refuse(408, "the request took too long to arrive");
+    } else {
+      close();
+    }
+  }
+
+  Socket socket_;
+  Timer timer_;
+  ServerState& server_;
+  Phase phase_ = Phase::kIdle;
+
+  std::array<char, kReadBytes> block_;
+  std::string input_;  // read, but not yet parsed
+  std::optional<beast::http::request_parser<beast::http::string_body>> parser_;
+  std::size_t header_bytes_ = 0;
+
+  std::shared_ptr<ConnectionExchange> exchange_;
+  bool keep_alive_ = false;
+  bool http_1_1_ = true;
+  bool head_only_ = false;
+
+  std::string output_;
+  std::size_t sent_ = 0;
+  bool awaiting_room_ = false;
+};
+
+}  // namespace
+
+void start_connection(Socket socket, ServerState& server) {
+  std::make_shared<HttpConnection>(std::move(socket), server)->start();
+}
+
+}  // namespace tandem

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <string_view>
+
+#include "http/exchange.h"
+
+namespace tandem {
+
+// Hands tasks to the server's threads. It outlives them, and then drops what it is given.
+class Dispatcher {
+ public:
+  virtual ~Dispatcher() = default;
+  virtual void post(Lane lane, std::function<void()> task) = 0;
+};
+
+// The writing side of one client's socket. Only the network thread touches it.
+class Connection {
+ public:
+  virtual ~Connection() = default;
+
+  virtual void respond(const HttpResponse& response) = 0;
+  virtual void begin_events() = 0;
+  virtual void send_events(std::string_view events, bool last) = 0;
+  // Answers 500, or breaks off a stream.
+  virtual void fail_reply() = 0;
+  virtual void close() = 0;
+};
+
+// Carries calls from any thread to a connection, for as long as it serves this request.
+class ConnectionExchange final : public Exchange,
+                                 public std::enable_shared_from_this<ConnectionExchange> {
+ public:
+  ConnectionExchange(Connection& connection, std::shared_ptr<Dispatcher> dispatcher)
+      : connection_(&connection), dispatcher_(std::move(dispatcher)) {}
+
+  void respond(HttpResponse response) override;
+  void begin_events() override;
+  void send_events(std::string events) override;
+  void end_events(std::string last_events) override;
+  void on_abandoned(std::function<void()> callback) override;
+  bool abandoned() const override;
+  void post(Lane lane, std::function<void()> task) override;
+
+  // The connection calls this when the reply has ended, or never will.
+  void detach(bool abandoned);
+
+ private:
+  template <typename Action>
+  void with_connection(Action action);
+
+  Connection* connection_;  // null once detached; only the network thread uses it
+  std::shared_ptr<Dispatcher> dispatcher_;
+
+  mutable std::mutex mutex_;
+  bool detached_ = false;
+  bool abandoned_ = false;
+  std::function<void()> on_abandoned_;
+};
+
+}  // namespace tandem

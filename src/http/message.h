@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+namespace tandem {
+
+using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
+
+struct HttpRequest {
+  std::string method;
+  std::string path;  // percent-decoded, so it may hold any bytes; without the query
+  HttpHeaders headers;
+  std::string body;
+
+  // The first header of that name, in any case. Empty if there is none.
+  std::string_view header(std::string_view name) const;
+  // Whether it has `Authorization: Bearer TOKEN`. The time taken tells nothing about `token`.
+  bool has_bearer_token(std::string_view token) const;
+};
+
+struct HttpResponse {
+  int status = 200;
+  std::string content_type = "application/json";
+  HttpHeaders headers;
+  std::string body;
+};
+
+// The decoded path of a request line's target.
+std::string path_of_target(std::string_view target);
+
+// Appends a server-sent event that carries `data`.
+void append_event(std::string& events, std::string_view data);
+
+}  // namespace tandem

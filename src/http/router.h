@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "http/exchange.h"
+#include "http/message.h"
+
+namespace tandem {
+
+// It may keep the Exchange, and reply later.
+using HttpHandler = std::function<void(const HttpRequest&, const std::shared_ptr<Exchange>&)>;
+
+// Words the errors that no handler sees, such as 404 and 413. `message` may quote any bytes.
+using ErrorFormat = std::function<HttpResponse(int status, std::string_view message)>;
+
+class Router {
+ public:
+  explicit Router(ErrorFormat error_format) : error_format_(std::move(error_format)) {}
+
+  // A path that ends in '*' matches whatever starts with the rest. A GET route answers HEAD too.
+  void add(std::string method, std::string path, Lane lane, HttpHandler handler);
+
+  void dispatch(HttpRequest request, const std::shared_ptr<Exchange>& exchange) const;
+  HttpResponse error(int status, std::string_view message) const {
+    return error_format_(status, message);
+  }
+
+ private:
+  struct Route {
+    std::string method;
+    std::string path;
+    Lane lane;
+    HttpHandler handler;
+
+    bool matches(std::string_view request_path) const;
+  };
+
+  ErrorFormat error_format_;
+  std::vector<Route> routes_;
+};
+
+}  // namespace tandem

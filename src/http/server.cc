@@ -1,0 +1,138 @@
+#include "http/server.h"
+
+#include <pthread.h>
+
+#include <boost/asio/executor_work_guard.hpp>
+#include <boost/asio/post.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <csignal>
+#include <mutex>
+#include <shared_mutex>
+#include <thread>
+#include <vector>
+
+#include "base/log.h"
+#include "http/connection.h"
+
+namespace tandem {
+namespace {
+
+namespace asio = boost::asio;
+using boost::system::error_code;
+
+constexpr std::chrono::milliseconds kAcceptPause{250};
+
+class LaneDispatcher final : public Dispatcher {
+ public:
+  LaneDispatcher(asio::io_context& network, asio::io_context& workers)
+      : network_(network), workers_(workers) {}
+
+  void post(Lane lane, std::function<void()> task) override {
+    const std::shared_lock lock(mutex_);
+    if (open_) asio::post(lane == Lane::kNetwork ? network_ : workers_, std::move(task));
+  }
+
+  void close() {
+    const std::unique_lock lock(mutex_);
+    open_ = false;
+  }
+
+ private:
+  asio::io_context& network_;
+  asio::io_context& workers_;
+  std::shared_mutex mutex_;
+  bool open_ = true;
+};
+
+void run_lane(asio::io_context& context, const char* thread_name) {
+  ::pthread_setname_np(::pthread_self(), thread_name);
+  const auto stay = asio::make_work_guard(context);
+  while (!context.stopped()) {
+    try {
+      context.run();
+    } catch (const std::exception& error) {
+      log_error("the HTTP server met an unexpected error: {}", error.what());
+    }
+  }
+}
+
+}  // namespace
+
+class HttpServer::Impl {
+ public:
+  Impl(HttpListener listener, Router router, const HttpOptions& options)
+      : state_{.router = std::move(router), .options = options, .dispatcher = dispatcher_} {
+    acceptor_.assign(listener.ipv6() ? asio::ip::tcp::v6() : asio::ip::tcp::v4(),
+                     listener.listen_and_release());
+    accept();
+    if (options.stop_on_signals) {
+      signals_.add(SIGINT);
+      signals_.add(SIGTERM);
+      signals_.async_wait([this](error_code error, int /*signal*/) {
+        if (!error) stop_network();
+      });
+    }
+    for (int i = 0; i < options.workers; ++i) {
+      worker_threads_.emplace_back([this] { run_lane(workers_, "http-worker"); });
+    }
+    network_thread_ = std::thread([this] { run_lane(network_, "http"); });
+  }
+
+  ~Impl() {
+    asio::post(network_, [this] { stop_network(); });
+    wait();
+    dispatcher_->close();
+    workers_.stop();
+    for (std::thread& thread : worker_threads_) thread.join();
+  }
+
+  void wait() {
+    if (network_thread_.joinable()) network_thread_.join();
+  }
+
+ private:
+  void accept() {
+    acceptor_.async_accept([this](error_code error, Socket socket) {
+      if (!error) {
+        refusing_ = false;
+        accept();
+        start_connection(std::move(socket), state_);
+        return;
+      }
+      // Out of descriptors, most likely: trying again at once would spin.
+      if (!std::exchange(refusing_, true)) {
+        log_warning("new connections have to wait: {}", error.message());
+      }
+      accept_pause_.expires_after(kAcceptPause);
+      accept_pause_.async_wait([this](error_code) { accept(); });
+    });
+  }
+
+  void stop_network() {
+    signals_.clear();  // a second signal ends the process
+    acceptor_.close();
+    for (const auto& connection : std::exchange(state_.connections, {})) connection->close();
+    network_.stop();
+  }
+
+  asio::io_context network_{1};
+  asio::io_context workers_;
+  std::shared_ptr<LaneDispatcher> dispatcher_ =
+      std::make_shared<LaneDispatcher>(network_, workers_);
+  ServerState state_;
+  asio::basic_socket_acceptor<asio::ip::tcp, NetworkExecutor> acceptor_{network_};
+  Timer accept_pause_{network_};
+  bool refusing_ = false;
+  asio::basic_signal_set<NetworkExecutor> signals_{network_};
+  std::vector<std::thread> worker_threads_;
+  std::thread network_thread_;
+};
+
+HttpServer::HttpServer(HttpListener listener, Router router, const HttpOptions& options)
+    : impl_(std::make_unique<Impl>(std::move(listener), std::move(router), options)) {}
+
+HttpServer::~HttpServer() = default;
+
+void HttpServer::wait() { impl_->wait(); }
+
+}  // namespace tandem

@@ -1,0 +1,250 @@
+#include "http/server.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <future>
+#include <optional>
+
+#include "base/error.h"
+#include "http/test_client.h"
+
+namespace tandem {
+namespace {
+
+using std::chrono::milliseconds;
+using testing::EndsWith;
+using testing::HasSubstr;
+using testing::Not;
+using testing::ThrowsMessage;
+using SharedExchange = std::shared_ptr<Exchange>;
+
+template <typename T>
+T await(std::promise<T>& promise) {
+  auto future = promise.get_future();
+  if (future.wait_for(std::chrono::minutes(1)) != std::future_status::ready) fail("it never came");
+  return future.get();
+}
+
+class HttpServerTest : public testing::Test {
+ protected:
+  void start(const HttpOptions& options = {}) {
+    Router router([](int status, std::string_view message) {
+      return HttpResponse{.status = status, .body = std::string(message)};
+    });
+    const auto echo = [](const HttpRequest& request, const SharedExchange& exchange) {
+      exchange->respond({.headers = {{"X-Path", request.path}}, .body = request.body});
+    };
+    router.add("POST", "/echo*", Lane::kWorker, echo);
+    router.add("GET", "/quick", Lane::kNetwork, [](const auto&, const SharedExchange& exchange) {
+      exchange->respond({.body = "quick"});
+    });
+    router.add("GET", "/throw", Lane::kWorker, [](const auto&, const auto&) { fail("a secret"); });
+    // Leaves the reply to the test.
+    router.add("GET", "/hold", Lane::kWorker, [this](const auto&, const SharedExchange& exchange) {
+      exchange->on_abandoned([this] { abandoned_.set_value(); });
+      held_.set_value(exchange);
+    });
+    router.add("GET", "/block", Lane::kWorker, [this](const auto&, const SharedExchange& exchange) {
+      held_.set_value(exchange);
+      await(unblock_);
+    });
+    HttpListener listener("127.0.0.1", 0);
+    port_ = listener.port();
+    server_.emplace(std::move(listener), std::move(router), options);
+  }
+
+  SharedExchange hold(const TestClient& client) {
+    client.send_request("GET", "/hold");
+    return await(held_);
+  }
+
+  std::promise<SharedExchange> held_;
+  std::promise<void> abandoned_;
+  std::promise<void> unblock_;
+  int port_ = 0;
+  std::optional<HttpServer> server_;
+};
+
+TEST_F(HttpServerTest, RoutesManyRequestsOnOneConnection) {
+  start();
+  TestClient client(port_);
+  EXPECT_EQ(client.request("POST", "/echo", "fig").body, "fig");
+  EXPECT_EQ(client.request("GET", "/quick?a=1").body, "quick");
+  EXPECT_EQ(client.request("GET", "/quicker").status, 404);
+  const TestReply wrong_method = client.request("GET", "/echo");
+  EXPECT_EQ(wrong_method.status, 405);
+  EXPECT_THAT(wrong_method.head, HasSubstr("\r\nAllow: POST\r\n"));
+  client.send_request("HEAD", "/quick");
+  EXPECT_THAT(client.read_head().head, HasSubstr("Content-Length: 5\r\n"));
+  const TestReply failed = client.request("GET", "/throw");
+  EXPECT_EQ(failed.status, 500);
+  EXPECT_THAT(failed.body, Not(HasSubstr("secret")));
+  client.send_request("GET", "/quick", "", "Connection: close\r\n");
+  EXPECT_THAT(client.read_until_closed(), EndsWith("\r\n\r\nquick"));
+}
+
+TEST_F(HttpServerTest, DecodesPathsAndKeepsThemOutOfHeaderSyntax) {
+  start();
+  EXPECT_THAT(TestClient(port_).request("POST", "/echo/a%2Fb%zz%0d%0aEvil:%201%4").head,
+              HasSubstr("\r\nX-Path: /echo/a/b%zz  Evil: 1%4\r\n"));
+}
+
+TEST_F(HttpServerTest, AnswersPipelinedAndChunkedRequestsInOrder) {
+  start();
+  TestClient client(port_);
+  client.send(
+      "POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nfi\r\n1\r\ng\r\n0\r\n\r\n"
+      "GET /quick HTTP/1.1\r\n\r\n");
+  EXPECT_EQ(client.read_reply().body, "fig");
+  EXPECT_EQ(client.read_reply().body, "quick");
+}
+
+TEST_F(HttpServerTest, CarriesBodiesLargerThanTheSocketBuffers) {
+  start();
+  std::string body;
+  for (int i = 0; body.size() < 12 << 20; ++i) body += std::to_string(i) + std::string(1000, '.');
+  TestClient client(port_);
+  EXPECT_TRUE(client.request("POST", "/echo", body).body == body);
+  EXPECT_EQ(client.request("GET", "/quick").status, 200);
+}
+
+TEST_F(HttpServerTest, InvitesOnlyBodiesThatFit) {
+  start({.max_body_bytes = 3});
+  TestClient client(port_);
+  client.send("POST /echo HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 3\r\n\r\n");
+  EXPECT_EQ(client.read_head().status, 100);
+  client.send("fig");
+  EXPECT_EQ(client.read_reply().body, "fig");
+  client.send("POST /echo HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n");
+  EXPECT_EQ(client.read_reply().status, 413);
+}
+
+TEST_F(HttpServerTest, RefusesMalformedAndOversizedRequests) {
+  start({.max_body_bytes = 1000});
+  const std::string chunked = "POST /echo HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n";
+  const std::string filler(8 << 20, 'x');
+  const std::vector<std::pair<std::string, int>> cases = {
+      {"\x16\x03\x01 hello\r\n\r\n", 400},
+      {"POST /echo HTTP/1.1\r\nContent-Length: -1\r\n\r\n", 400},
+      {"POST /echo HTTP/1.1\r\nContent-Length: 8388608\r\n\r\n" + filler, 413},
+      {chunked + "800000\r\n" + filler, 413},
+      {"GET /quick HTTP/1.1\r\nCookie: " + filler, 431},
+      {chunked + "1;" + filler, 431},
+  };
+  for (const auto& [request, status] : cases) {
+    TestClient client(port_);
+    client.send(request);
+    EXPECT_EQ(client.read_reply().status, status) << request.substr(0, 60);
+    EXPECT_EQ(client.read_until_closed(), "");
+  }
+}
+
+TEST_F(HttpServerTest, DropsSilentClients) {
+  start({.header_timeout = milliseconds(20), .idle_timeout = milliseconds(20)});
+  EXPECT_EQ(TestClient(port_).read_until_closed(), "");
+}
+
+TEST_F(HttpServerTest, TimesOutUnfinishedHeadersButNotSlowHandlers) {
+  start({.header_timeout = milliseconds(20)});
+  TestClient patient(port_);
+  const SharedExchange exchange = hold(patient);
+  TestClient stalled(port_);
+  stalled.send("GET /quick HTTP/1.1\r\nHost");
+  EXPECT_EQ(stalled.read_reply().status, 408);
+  exchange->respond({.body = "late"});
+  EXPECT_EQ(patient.read_reply().body, "late");
+}
+
+TEST_F(HttpServerTest, StreamsEventsAsTheyCome) {
+  start();
+  TestClient client(port_);
+  const SharedExchange exchange = hold(client);
+  exchange->begin_events();
+  EXPECT_THAT(client.read_head().head, HasSubstr("Content-Type: text/event-stream"));
+  std::string events;
+  append_event(events, "one\n\nevent");
+  exchange->send_events("");
+  exchange->send_events(events);
+  EXPECT_EQ(client.read_chunk(), "data: one\ndata: \ndata: event\n\n");
+  exchange->end_events("");
+  EXPECT_EQ(client.read_chunk(), std::nullopt);
+
+  exchange->send_events("too late");
+  EXPECT_EQ(client.request("GET", "/quick").body, "quick");
+  EXPECT_FALSE(exchange->abandoned());
+}
+
+TEST_F(HttpServerTest, StreamsWithoutChunksToHttp10) {
+  start();
+  TestClient client(port_);
+  client.send("GET /hold HTTP/1.0\r\n\r\n");
+  const SharedExchange exchange = await(held_);
+  exchange->begin_events();
+  exchange->end_events("data: 1\n\n");
+  EXPECT_THAT(client.read_until_closed(), EndsWith("\r\n\r\ndata: 1\n\n"));
+}
+
+TEST_F(HttpServerTest, NoticesALeavingClientWithoutWritingToIt) {
+  start();
+  const SharedExchange exchange = hold(TestClient(port_));
+  await(abandoned_);
+  bool told_at_once = false;
+  exchange->on_abandoned([&] { told_at_once = true; });
+  EXPECT_TRUE(told_at_once);
+}
+
+TEST_F(HttpServerTest, DropsAClientThatReadsNothingAndServesOthers) {
+  start({.max_unsent_bytes = 1 << 20});
+  const TestClient sleeper(port_);
+  const SharedExchange exchange = hold(sleeper);
+  exchange->begin_events();
+  TestClient other(port_);
+  for (int i = 0; i < 200 && !exchange->abandoned(); ++i) {
+    exchange->send_events(std::string(1 << 19, 'x'));
+    EXPECT_EQ(other.request("GET", "/quick").status, 200);
+  }
+  EXPECT_TRUE(exchange->abandoned());
+}
+
+TEST_F(HttpServerTest, AnswersOnTheNetworkLaneWhileEveryWorkerIsBusy) {
+  start({.workers = 1});
+  const TestClient blocked(port_);
+  blocked.send_request("GET", "/block");
+  await(held_);
+  EXPECT_EQ(TestClient(port_).request("GET", "/quick").status, 200);
+  unblock_.set_value();
+}
+
+TEST_F(HttpServerTest, StoppingAbandonsExchangesAndLeavesThemSafeToCall) {
+  start();
+  TestClient client(port_);
+  const SharedExchange exchange = hold(client);
+  server_.reset();
+  EXPECT_TRUE(exchange->abandoned());
+  exchange->respond({});
+  exchange->post(Lane::kWorker, [] { ADD_FAILURE(); });
+  EXPECT_EQ(client.read_until_closed(), "");
+  EXPECT_EQ(HttpListener("127.0.0.1", port_).port(), port_);
+}
+
+TEST_F(HttpServerTest, NamesABusyPortAndTheRemedy) {
+  start();
+  EXPECT_THAT([&] { const HttpListener second("127.0.0.1", port_); },
+              ThrowsMessage<Error>(AllOf(HasSubstr(std::to_string(port_)), HasSubstr("--port"))));
+}
+
+TEST(HttpRequestTest, AcceptsOnlyTheWholeBearerToken) {
+  const auto accepts = [](const char* value) {
+    return HttpRequest{.headers = {{"authorization", value}}}.has_bearer_token("key");
+  };
+  EXPECT_TRUE(accepts("Bearer key"));
+  EXPECT_TRUE(accepts("bearer key"));
+  for (const char* value :
+       {"", "key", "Bearer", "Bearer ", "Bearer ke", "Bearer keykey", "Bearer KEY", "Basic  key"}) {
+    EXPECT_FALSE(accepts(value)) << value;
+  }
+}
+
+}  // namespace
+}  // namespace tandem
