@@ -1,0 +1,1 @@
+tandem_room(api PUBLIC tandem_base tandem_http tandem_text)

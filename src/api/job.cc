@@ -1,0 +1,176 @@
+#include "api/job.h"
+
+#include <algorithm>
+#include <mutex>
+
+#include "api/request_error.h"
+
+namespace tandem {
+namespace {
+
+// The engine's thread only drops events into a mailbox. One task at a time empties it, so tokens
+// that arrive together are written together.
+class Job : public std::enable_shared_from_this<Job> {
+ public:
+  Job(const Tokenizer& tokenizer, const JobPlan& plan, std::shared_ptr<Exchange> exchange,
+      std::unique_ptr<JobListener> listener)
+      : exchange_(std::move(exchange)),
+        listener_(std::move(listener)),
+        needs_every_token_(plan.streamed || !plan.text.stop.empty()),
+        unfinished_(plan.requests.size()),
+        generations_(plan.requests.size()) {
+    for (const Request& request : plan.requests) {
+      choices_.push_back({.text = {tokenizer, plan.text}, .counts_prompt = request.choice == 0});
+      if (request.choice == 0) usage_.prompt += std::ssize(request.prompt);
+      // Logprobs can run to megabytes. Plain text is not worth waking a second thread for.
+      if (request.logprobs || request.prompt_logprobs) lane_ = Lane::kWorker;
+    }
+  }
+
+  void start(Engine& engine, std::vector<Request> requests) {
+    const auto self = shared_from_this();
+    try {
+      for (std::size_t i = 0; i < requests.size(); ++i) {
+        generations_[i] = engine.generate(
+            std::move(requests[i]), [self, i](Event event) { self->deliver(i, std::move(event)); });
+      }
+      listener_->on_start();
+    } catch (...) {
+      cancel_all();
+      throw;
+    }
+    exchange_->on_abandoned([self] { self->cancel_all(); });
+    end_turn();
+  }
+
+ private:
+  struct Choice {
+    TextStream text;
+    bool counts_prompt = false;
+    bool finished = false;
+    int cached_tokens = 0;
+  };
+
+  struct Mail {
+    std::size_t choice;
+    Event event;
+  };
+
+  void deliver(std::size_t choice, Event event) {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (cancelled_) return;
+      const bool urgent = needs_every_token_ || event.finish.has_value();
+      mailbox_.push_back({choice, std::move(event)});
+      has_urgent_mail_ = has_urgent_mail_ || urgent;
+      if (!urgent || std::exchange(turn_taken_, true)) return;
+    }
+    post_turn();
+  }
+
+  void post_turn() {
+    exchange_->post(lane_, [self = shared_from_this()] { self->take_turn(); });
+  }
+
+  void take_turn() {
+    {
+      const std::scoped_lock lock(mutex_);
+      opened_.swap(mailbox_);
+      has_urgent_mail_ = false;
+    }
+    for (Mail& mail : opened_) {
+      Choice& choice = choices_[mail.choice];
+      if (choice.finished) continue;
+      if (mail.event.finish == FinishReason::kError) {
+        cancel_all();
+        return listener_->on_failure(mail.event.error);
+      }
+      advance(mail.choice, std::move(mail.event));
+    }
+    opened_.clear();
+    if (unfinished_ == 0) return listener_->on_finish(usage_);
+    listener_->on_pause();
+    end_turn();
+  }
+
+  void end_turn() {
+    {
+      const std::scoped_lock lock(mutex_);
+      turn_taken_ = has_urgent_mail_ && !cancelled_;
+      if (!turn_taken_) return;
+    }
+    post_turn();
+  }
+
+  void advance(std::size_t index, Event event) {
+    Choice& choice = choices_[index];
+    choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
+    ChoiceDelta delta{.prompt_scores = std::exchange(event.prompt_scores, {})};
+    delta.output = choice.text.push(std::move(event));
+    if (delta.output.finish) {
+      choice.finished = true;
+      --unfinished_;
+      usage_.completion += choice.text.token_count();
+      if (choice.counts_prompt) usage_.cached += choice.cached_tokens;
+      cancel(index);
+    }
+    listener_->on_delta(index, std::move(delta));
+  }
+
+  // Generations are destroyed outside the lock: the engine may hold its own while it delivers.
+  void cancel(std::size_t index) {
+    std::unique_ptr<Generation> doomed;
+    const std::scoped_lock lock(mutex_);
+    if (!cancelled_) doomed.swap(generations_[index]);
+  }
+
+  void cancel_all() {
+    std::vector<std::unique_ptr<Generation>> doomed;
+    const std::scoped_lock lock(mutex_);
+    cancelled_ = true;
+    doomed.swap(generations_);
+  }
+
+  std::shared_ptr<Exchange> exchange_;
+  std::unique_ptr<JobListener> listener_;
+  Lane lane_ = Lane::kNetwork;
+  bool needs_every_token_;
+
+  // For whoever has the turn.
+  std::vector<Choice> choices_;
+  std::size_t unfinished_;
+  TokenUsage usage_;
+  std::vector<Mail> opened_;
+
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<Generation>> generations_;
+  std::vector<Mail> mailbox_;
+  bool has_urgent_mail_ = false;
+  bool turn_taken_ = true;  // at first by start()
+  bool cancelled_ = false;
+};
+
+}  // namespace
+
+void require_prompt_fits(const Request& request, const EngineLimits& limits,
+                         const std::string& param) {
+  if (request.prompt.empty()) throw RequestError(fmt::format("'{}' gives no tokens", param), param);
+  if (std::ssize(request.prompt) + std::min(request.max_tokens, 1) <= limits.max_total_tokens)
+    return;
+  throw RequestError(
+      fmt::format("this model's maximum context length is {} tokens, output included, but the "
+                  "prompt has {} tokens. Shorten it, or start Tandem with a larger "
+                  "--max-total-tokens",
+                  limits.max_total_tokens, request.prompt.size()),
+      param, "context_length_exceeded");
+}
+
+void start_job(const ServedModel& model, JobPlan plan, std::shared_ptr<Exchange> exchange,
+               std::unique_ptr<JobListener> listener) {
+  if (exchange->abandoned()) return;
+  const auto job =
+      std::make_shared<Job>(model.tokenizer(), plan, std::move(exchange), std::move(listener));
+  job->start(model.engine(), std::move(plan.requests));
+}
+
+}  // namespace tandem

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace tandem {
+
+// Writes compact JSON straight into a string: a streamed token costs no document.
+class JsonWriter {
+ public:
+  JsonWriter& begin_object() { return raw("{"); }
+  JsonWriter& end_object() { return append('}'); }
+  JsonWriter& begin_array() { return raw("["); }
+  JsonWriter& end_array() { return append(']'); }
+  JsonWriter& key(std::string_view name) { return string(name).append(':'); }
+
+  // Bytes that are not UTF-8 become U+FFFD.
+  JsonWriter& string(std::string_view text);
+  JsonWriter& string_or_null(std::string_view text) { return text.empty() ? null() : string(text); }
+  JsonWriter& integer(std::int64_t value);
+  // The shortest digits that read back as the same float. `value` must be finite.
+  JsonWriter& number(float value);
+  JsonWriter& null() { return raw("null"); }
+
+  const std::string& text() const& { return text_; }
+  std::string text() && { return std::move(text_); }
+
+ private:
+  // Puts a comma first, where one is due.
+  JsonWriter& raw(std::string_view json);
+  JsonWriter& append(char punctuation) {
+    text_ += punctuation;
+    return *this;
+  }
+
+  std::string text_;
+};
+
+}  // namespace tandem

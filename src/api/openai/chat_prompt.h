@@ -1,0 +1,13 @@
+#pragma once
+
+#include <vector>
+
+#include "api/json_reader.h"
+#include "api/served_model.h"
+
+namespace tandem::openai {
+
+// Checks a chat request's messages, tools and template options, and renders them as tokens.
+std::vector<TokenId> read_chat_prompt(const JsonField& body, const ServedModel& model);
+
+}  // namespace tandem::openai

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "api/request_error.h"
+#include "http/message.h"
+
+namespace tandem::openai {
+
+// {"error": {"message", "type", "param", "code"}}
+HttpResponse error_response(const RequestError& error);
+// For errors that no field is to blame for.
+HttpResponse status_response(int status, std::string_view message);
+HttpResponse unhealthy_response();
+
+}  // namespace tandem::openai

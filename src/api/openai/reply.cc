@@ -1,0 +1,157 @@
+#include "api/openai/reply.h"
+
+#include <algorithm>
+#include <ctime>
+#include <iterator>
+
+#include "api/openai/errors.h"
+#include "api/random_bits.h"
+
+namespace tandem::openai {
+namespace {
+
+void write_usage(JsonWriter& json, const TokenUsage& usage) {
+  json.key("usage").begin_object();
+  json.key("prompt_tokens").integer(usage.prompt);
+  json.key("completion_tokens").integer(usage.completion);
+  json.key("total_tokens").integer(usage.prompt + usage.completion);
+  json.key("prompt_tokens_details").begin_object().key("cached_tokens").integer(usage.cached);
+  json.end_object().end_object();
+}
+
+class Reply : public JobListener {
+ public:
+  Reply(const ServedModel& model, const Parameters& parameters,
+        std::unique_ptr<ChoiceFormat> format, std::shared_ptr<Exchange> exchange)
+      : options_(parameters.reply),
+        exchange_(std::move(exchange)),
+        format_(std::move(format)),
+        streamed_(parameters.plan.streamed) {
+    opening_.begin_object();
+    opening_.key("id").string(
+        fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), random_bits(), random_bits()));
+    opening_.key("object").string(format_->object_name(streamed_));
+    opening_.key("created").integer(std::time(nullptr));
+    opening_.key("model").string(options_.model);
+    opening_.key("system_fingerprint").string(model.fingerprint());
+    opening_.key("choices").begin_array();
+  }
+
+ protected:
+  void write_choice(JsonWriter& json, const ChoicePart& part) const {
+    json.begin_object().key("index").integer(static_cast<std::int64_t>(part.index));
+    format_->write(json, part, streamed_);
+    json.key("finish_reason");
+    if (const auto finish = part.delta.output.finish) {
+      json.string(finish == TextFinish::kLength ? "length" : "stop");
+    } else {
+      json.null();
+    }
+    json.end_object();
+  }
+
+  ReplyOptions options_;
+  std::shared_ptr<Exchange> exchange_;
+  JsonWriter opening_;  // up to the first choice
+
+ private:
+  std::unique_ptr<ChoiceFormat> format_;
+  bool streamed_;
+};
+
+class WholeReply final : public Reply {
+ public:
+  using Reply::Reply;
+
+  void on_start() override {}
+  void on_pause() override {}
+
+  void on_delta(std::size_t choice, ChoiceDelta delta) override {
+    if (choice >= choices_.size()) choices_.resize(choice + 1);
+    ChoiceDelta& whole = choices_[choice];
+    if (!delta.prompt_scores.empty()) whole.prompt_scores = std::move(delta.prompt_scores);
+    whole.output.text += delta.output.text;
+    whole.output.finish = delta.output.finish;
+    if (options_.logprobs) {
+      std::ranges::move(delta.output.tokens, std::back_inserter(whole.output.tokens));
+    }
+  }
+
+  void on_finish(const TokenUsage& usage) override {
+    JsonWriter json = opening_;
+    for (std::size_t i = 0; i < choices_.size(); ++i) {
+      write_choice(json, {.index = i, .delta = std::move(choices_[i])});
+    }
+    write_usage(json.end_array(), usage);
+    exchange_->respond({.body = std::move(json.end_object()).text()});
+  }
+
+  void on_failure(std::string_view message) override {
+    exchange_->respond(status_response(500, message));
+  }
+
+ private:
+  std::vector<ChoiceDelta> choices_;
+};
+
+class StreamedReply final : public Reply {
+ public:
+  using Reply::Reply;
+
+  void on_start() override { exchange_->begin_events(); }
+
+  void on_delta(std::size_t choice, ChoiceDelta delta) override {
+    if (choice >= begun_.size()) begun_.resize(choice + 1);
+    const TextDelta& output = delta.output;
+    const bool has_logprobs = options_.logprobs && !output.tokens.empty();
+    if (begun_[choice] && output.text.empty() && !has_logprobs && !output.finish) return;
+
+    chunk_ = opening_;
+    write_choice(chunk_, {.index = choice, .is_first = !begun_[choice], .delta = std::move(delta)});
+    chunk_.end_array();
+    if (options_.include_usage) chunk_.key("usage").null();
+    append_event(events_, chunk_.end_object().text());
+    begun_[choice] = true;
+  }
+
+  void on_pause() override { exchange_->send_events(std::exchange(events_, {})); }
+
+  void on_finish(const TokenUsage& usage) override {
+    if (options_.include_usage) {
+      chunk_ = opening_;
+      write_usage(chunk_.end_array(), usage);
+      append_event(events_, chunk_.end_object().text());
+    }
+    end();
+  }
+
+  void on_failure(std::string_view message) override {
+    append_event(events_, status_response(500, message).body);
+    end();
+  }
+
+ private:
+  void end() {
+    append_event(events_, "[DONE]");
+    exchange_->end_events(std::exchange(events_, {}));
+  }
+
+  std::vector<bool> begun_;
+  JsonWriter chunk_;  // a member, so that its buffer is reused
+  std::string events_;
+};
+
+}  // namespace
+
+void start_reply(const ServedModel& model, Parameters parameters,
+                 std::unique_ptr<ChoiceFormat> format, const std::shared_ptr<Exchange>& exchange) {
+  std::unique_ptr<JobListener> reply;
+  if (parameters.plan.streamed) {
+    reply = std::make_unique<StreamedReply>(model, parameters, std::move(format), exchange);
+  } else {
+    reply = std::make_unique<WholeReply>(model, parameters, std::move(format), exchange);
+  }
+  start_job(model, std::move(parameters.plan), exchange, std::move(reply));
+}
+
+}  // namespace tandem::openai

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "api/job.h"
+#include "api/json_writer.h"
+#include "api/openai/parameters.h"
+
+namespace tandem::openai {
+
+// A whole choice, or what one chunk adds to it.
+struct ChoicePart {
+  std::size_t index = 0;
+  bool is_first = true;
+  ChoiceDelta delta;
+};
+
+// What differs between the replies of the chat and the completions route.
+class ChoiceFormat {
+ public:
+  virtual ~ChoiceFormat() = default;
+
+  virtual std::string_view id_prefix() const = 0;
+  virtual std::string_view object_name(bool streamed) const = 0;
+  // Writes the choice's members, other than its index and its finish reason.
+  virtual void write(JsonWriter& json, const ChoicePart& part, bool streamed) const = 0;
+};
+
+// Runs the plan, and answers with one JSON object or a stream of chunks.
+void start_reply(const ServedModel& model, Parameters parameters,
+                 std::unique_ptr<ChoiceFormat> format, const std::shared_ptr<Exchange>& exchange);
+
+// JSON has no infinity; this is OpenAI's stand-in for it.
+inline float finite_logprob(float logprob) { return logprob > -9999 ? logprob : -9999; }
+
+// How return_tokens_as_token_ids spells a token.
+inline std::string token_id_name(TokenId token) { return "token_id:" + std::to_string(token); }
+
+}  // namespace tandem::openai

@@ -1,0 +1,53 @@
+#include "api/served_model.h"
+
+#include <algorithm>
+#include <ctime>
+
+#include "api/random_bits.h"
+#include "base/error.h"
+#include "base/log.h"
+
+namespace tandem {
+
+ServedModel::ServedModel(const std::filesystem::path& folder, Engine& engine,
+                         const ServedModelOptions& options)
+    : engine_(engine),
+      tokenizer_(folder),
+      defaults_(read_generation_defaults(folder, tokenizer_.eos_id(), engine.limits().vocab_size)),
+      names_{options.id},
+      fingerprint_("tandem-" TANDEM_VERSION),
+      created_(std::time(nullptr)) {
+  for (const std::string& alias : options.aliases) {
+    if (!is_named(alias)) names_.push_back(alias);
+  }
+  if (!options.variant.empty()) fingerprint_ += "-" + options.variant;
+
+  try {
+    chat_template_.emplace(folder, tokenizer_, options.chat_template);
+    if (!chat_template_->available()) why_no_chat_ = "this model has no chat template";
+  } catch (const Error& error) {
+    if (options.chat_template) throw;
+    why_no_chat_ = "this model's chat template cannot be read";
+    log_warning("only raw prompts will work: {}", error.what());
+  }
+}
+
+const ChatTemplate& ServedModel::chat_template() const {
+  if (!why_no_chat_.empty()) {
+    fail("{}. Use /v1/completions, or start Tandem with --chat-template FILE", why_no_chat_);
+  }
+  return *chat_template_;
+}
+
+bool ServedModel::is_named(std::string_view name) const {
+  return std::ranges::find(names_, name) != names_.end();
+}
+
+Request ServedModel::default_request() const {
+  return {.max_tokens = engine_.limits().max_total_tokens,
+          .stop_tokens = defaults_.stop_tokens,
+          .sampling = defaults_.sampling,
+          .seed = random_bits()};
+}
+
+}  // namespace tandem
