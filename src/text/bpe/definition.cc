@@ -1,0 +1,332 @@
+#include "text/bpe/definition.h"
+
+#include <nlohmann/json.hpp>
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/json.h"
+
+namespace tandem::bpe {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Tables are indexed by id, so an absurd one must not size them.
+constexpr std::uint64_t kMaxTokenId = 1 << 22;
+// Pre-tokenizer steps run inside one another.
+constexpr std::size_t kMaxSteps = 64;
+constexpr int kMaxJsonDepth = 32;
+constexpr std::string_view kGpt2Words =
+    R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
+
+const Json& field(const Json& object, const char* key) {
+  static const Json null;
+  return object.contains(key) ? object[key] : null;
+}
+
+std::string text_of(const Json& object, const char* key) {
+  return object.at(key).get<std::string>();
+}
+
+bool flag(const Json& object, const char* key, bool fallback = false) {
+  const Json& value = field(object, key);
+  return value.is_null() ? fallback : value.get<bool>();
+}
+
+TokenId to_id(const Json& value) {
+  if (!value.is_number_unsigned() || value.get<std::uint64_t>() > kMaxTokenId) {
+    fail("{} is not a token id", value.dump());
+  }
+  return value.get<TokenId>();
+}
+
+// Takes the vocabulary and the merges out of the parser's stream. As a DOM they would cost ten
+// times the file's size, and quadratic time.
+struct LargeTables {
+  StringList spellings;
+  std::vector<TokenId> ids;
+  StringList merges;
+  std::string section;
+  std::string table;
+
+  // Returns whether the parser should keep what it has just read.
+  bool take(int depth, Json::parse_event_t event, const Json& value) {
+    using Event = Json::parse_event_t;
+    if (depth > kMaxJsonDepth) fail("it is nested too deeply");
+    if (event == Event::key && depth <= 2)
+      (depth == 1 ? section : table) = value.get<std::string>();
+    if (depth < 3 || section != "model" || (table != "vocab" && table != "merges")) return true;
+
+    if (table == "vocab" && depth == 3) {
+      if (event == Event::key) spellings.push_back(value.get_ref<const std::string&>());
+      if (event == Event::value) ids.push_back(to_id(value));
+    } else if (table == "merges" && event == Event::value) {
+      add_merge(value.get_ref<const std::string&>(), /*is_half=*/depth > 3);
+    } else if (table == "merges" && event == Event::array_end && merges.size() % 2 != 0) {
+      fail("merge {} is not a pair", merges.size() / 2);
+    }
+    return event == Event::array_start;
+  }
+
+  void add_merge(std::string_view text, bool is_half) {
+    if (is_half) {
+      merges.push_back(text);
+    } else if (!text.starts_with("#version")) {
+      const std::size_t space = text.find(' ');
+      if (space == std::string_view::npos) fail("the merge `{}` is not a pair", text);
+      merges.push_back(text.substr(0, space));
+      merges.push_back(text.substr(space + 1));
+    }
+  }
+};
+
+Model read_model(const Json& model, LargeTables tables) {
+  const std::string type = model.value("type", model.contains("merges") ? "BPE" : "without merges");
+  if (type != "BPE") fail("a model of type {} is not supported, only BPE", type);
+  for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
+    const Json& value = field(model, key);
+    const bool off = value.is_string() ? value.get<std::string>().empty() : value == 0;
+    if (!value.is_null() && !off) fail("BPE with {} is not supported", key);
+  }
+  if (tables.ids.empty() || tables.ids.size() != tables.spellings.size()) {
+    fail("the vocabulary must map tokens to ids");
+  }
+  ModelOptions options{.fuse_unk = flag(model, "fuse_unk"),
+                       .byte_fallback = flag(model, "byte_fallback"),
+                       .ignore_merges = flag(model, "ignore_merges")};
+  if (!field(model, "unk_token").is_null()) options.unk_token = text_of(model, "unk_token");
+  return {Vocabulary(std::move(tables.spellings), std::move(tables.ids)), tables.merges, options};
+}
+
+// The steps of a stage, which is null, one step, or a Sequence that lists them under `list_key`.
+std::vector<const Json*> steps_of(const Json& stage, const char* list_key) {
+  if (stage.is_null()) return {};
+  if (text_of(stage, "type") != "Sequence") return {&stage};
+  std::vector<const Json*> steps;
+  for (const Json& part : stage.at(list_key)) {
+    for (const Json* step : steps_of(part, list_key)) steps.push_back(step);
+    if (steps.size() > kMaxSteps) fail("it has more than {} {}", kMaxSteps, list_key);
+  }
+  return steps;
+}
+
+Pattern read_pattern(const Json& step) {
+  const Json& pattern = step.at("pattern");
+  return pattern.contains("String") ? Pattern::literal(text_of(pattern, "String"))
+                                    : Pattern::regex(text_of(pattern, "Regex"));
+}
+
+Normalizer read_normalizer(const Json& stage) {
+  Normalizer normalizer;
+  for (const Json* step : steps_of(stage, "normalizers")) {
+    const std::string type = text_of(*step, "type");
+    if (type == "NFC" || type == "NFD" || type == "NFKC" || type == "NFKD") {
+      normalizer.emplace_back(NormalForm{type.ends_with('C'), type.starts_with("NFK")});
+    } else if (type == "Prepend") {
+      normalizer.emplace_back(Prepend{text_of(*step, "prepend")});
+    } else if (type == "Replace") {
+      normalizer.emplace_back(Replace{read_pattern(*step), text_of(*step, "content")});
+    } else {
+      fail("the normalizer {} is not supported", type);
+    }
+  }
+  return normalizer;
+}
+
+Split::Behavior read_behavior(const Json& step) {
+  const std::string name = step.value("behavior", "Isolated");
+  if (name == "Isolated") return Split::Behavior::kIsolated;
+  if (name == "Removed") return Split::Behavior::kRemoved;
+  if (name == "MergedWithPrevious") return Split::Behavior::kMergedWithPrevious;
+  if (name == "MergedWithNext") return Split::Behavior::kMergedWithNext;
+  if (name == "Contiguous") return Split::Behavior::kContiguous;
+  fail("the split behavior {} is not supported", name);
+}
+
+MarkSpaces read_metaspace(const Json& step) {
+  const std::string marker = text_of(step, "replacement");
+  const std::string scheme = step.value("prepend_scheme", "always");
+  if (scheme == "never" || !flag(step, "add_prefix_space", true)) {
+    return {marker, MarkSpaces::Prefix::kNever};
+  }
+  if (scheme == "first") return {marker, MarkSpaces::Prefix::kFirst};
+  if (scheme == "always") return {marker, MarkSpaces::Prefix::kAlways};
+  fail("the prepend_scheme {} is not supported", scheme);
+}
+
+PreTokenizer read_pre_tokenizer(const Json& stage) {
+  PreTokenizer steps;
+  for (const Json* step : steps_of(stage, "pretokenizers")) {
+    const std::string type = text_of(*step, "type");
+    if (type == "Split") {
+      steps.emplace_back(Split{read_pattern(*step), read_behavior(*step), flag(*step, "invert")});
+    } else if (type == "Digits") {
+      const bool individual = flag(*step, "individual_digits");
+      steps.emplace_back(Split{Pattern::regex(individual ? R"(\p{N})" : R"(\p{N}+)")});
+    } else if (type == "Punctuation") {
+      steps.emplace_back(Split{Pattern::regex(R"([\p{P}$+<=>^`|~])"), read_behavior(*step)});
+    } else if (type == "ByteLevel") {
+      if (flag(*step, "add_prefix_space")) steps.emplace_back(MarkSpaces{" "});
+      if (flag(*step, "use_regex", true)) steps.emplace_back(Split{Pattern::regex(kGpt2Words)});
+      steps.emplace_back(SpellBytes{});
+    } else if (type == "Metaspace") {
+      const MarkSpaces marking = read_metaspace(*step);
+      steps.emplace_back(marking);
+      if (!flag(*step, "split", true)) continue;
+      steps.emplace_back(Split{Pattern::literal(marking.marker), Split::Behavior::kMergedWithNext});
+    } else {
+      fail("the pre-tokenizer {} is not supported", type);
+    }
+  }
+  return steps;
+}
+
+Frame read_frame(const Json& stage) {
+  Frame frame;
+  for (const Json* step : steps_of(stage, "processors")) {
+    const std::string type = text_of(*step, "type");
+    if (type == "ByteLevel") continue;  // it only trims offsets
+    if (type != "TemplateProcessing") fail("the post-processor {} is not supported", type);
+    std::vector<TokenId> before;
+    int texts = 0;
+    for (const Json& part : step->at("single")) {
+      if (part.contains("Sequence")) {
+        ++texts;
+        continue;
+      }
+      const std::string name = text_of(part.at("SpecialToken"), "id");
+      for (const Json& id : step->at("special_tokens").at(name).at("ids")) {
+        (texts == 0 ? before : frame.after).push_back(to_id(id));
+      }
+    }
+    if (texts != 1) fail("TemplateProcessing must use the text exactly once");
+    frame.before.insert(frame.before.begin(), before.begin(), before.end());
+  }
+  return frame;
+}
+
+Decoder read_decoder(const Json& stage) {
+  if (stage.is_null()) fail("a tokenizer without a decoder is not supported");
+  Decoder decoder;
+  bool fused = false;
+  for (const Json* step : steps_of(stage, "decoders")) {
+    const std::string type = text_of(*step, "type");
+    if (type == "Fuse") {
+      fused = true;
+    } else if (type == "ByteLevel" && !fused) {
+      decoder.byte_level = fused = true;
+    } else if (type == "ByteFallback" && !fused) {
+      decoder.byte_fallback = true;
+    } else if (type == "Replace" && !fused) {
+      decoder.replacements.emplace_back(Replace{read_pattern(*step), text_of(*step, "content")});
+    } else if (type == "Metaspace" && !fused) {
+      const MarkSpaces marking = read_metaspace(*step);
+      decoder.replacements.emplace_back(Replace{Pattern::literal(marking.marker), " "});
+      decoder.strips_leading_space = marking.prefix != MarkSpaces::Prefix::kNever;
+    } else if (type == "Strip" && fused && text_of(*step, "content") == " " &&
+               step->at("start").get<int>() <= 1 && step->at("stop") == 0) {
+      decoder.strips_leading_space = step->at("start") == 1;
+    } else {
+      fail("the decoder {} is not supported in this form or place", type);
+    }
+  }
+  return decoder;
+}
+
+AddedToken read_added_token(const Json& token, TokenId id) {
+  const bool special = flag(token, "special");
+  return {.id = id,
+          .content = text_of(token, "content"),
+          .special = special,
+          .lstrip = flag(token, "lstrip"),
+          .rstrip = flag(token, "rstrip"),
+          .single_word = flag(token, "single_word"),
+          .normalized = flag(token, "normalized", !special)};
+}
+
+Definition read_tokenizer_json(const fs::path& path) {
+  LargeTables tables;
+  const auto take = [&](int depth, Json::parse_event_t event, Json& value) {
+    return tables.take(depth, event, value);
+  };
+  const Json file = Json::parse(read_file(path), take);
+  Definition definition{.model = read_model(file.at("model"), std::move(tables)),
+                        .normalizer = read_normalizer(field(file, "normalizer")),
+                        .pre_tokenizer = read_pre_tokenizer(field(file, "pre_tokenizer")),
+                        .frame = read_frame(field(file, "post_processor")),
+                        .decoder = read_decoder(field(file, "decoder"))};
+  for (const Json& token : field(file, "added_tokens")) {
+    definition.added_tokens.push_back(read_added_token(token, to_id(token.at("id"))));
+  }
+  return definition;
+}
+
+// A token is given as its spelling, or as an object with a "content".
+std::optional<std::string> spelling_of(const Json& token) {
+  const Json& spelling = token.is_object() ? field(token, "content") : token;
+  if (!spelling.is_string()) return std::nullopt;
+  return spelling.get<std::string>();
+}
+
+// Adds what transformers adds on top of tokenizer.json. Names that are already taken stay.
+void apply_config(const Json& config, Definition& definition) {
+  std::set<std::string> added;
+  for (const AddedToken& token : definition.added_tokens) added.insert(token.content);
+  for (const auto& entry : field(config, "added_tokens_decoder").items()) {
+    if (!added.insert(text_of(entry.value(), "content")).second) continue;
+    const TokenId id = to_id(Json::parse(entry.key()));
+    definition.added_tokens.push_back(read_added_token(entry.value(), id));
+  }
+
+  const auto declare_special = [&](const std::string& name, const Json& token) {
+    const std::optional<std::string> spelling = spelling_of(token);
+    if (!spelling) return;
+    if (name.ends_with("_token")) definition.named_tokens.emplace(name, *spelling);
+    const std::optional<TokenId> id = definition.model.vocabulary().find(*spelling);
+    if (id && added.insert(*spelling).second) {
+      definition.added_tokens.push_back({.id = *id, .content = *spelling, .special = true});
+    }
+  };
+  for (const auto& entry : config.items()) {
+    if (entry.key().ends_with("_token")) declare_special(entry.key(), entry.value());
+  }
+  for (const char* list : {"additional_special_tokens", "extra_special_tokens"}) {
+    for (const auto& entry : field(config, list).items())
+      declare_special(entry.key(), entry.value());
+  }
+}
+
+// Runs `read`, and names the file in whatever goes wrong.
+template <typename Read>
+auto reading(const fs::path& path, const Read& read) {
+  try {
+    return read();
+  } catch (const Json::exception& error) {
+    fail("{} is malformed: {}", path.string(), error.what());
+  } catch (const Error& error) {
+    fail("{}: {}", path.string(), error.what());
+  }
+}
+
+}  // namespace
+
+Definition read_definition(const fs::path& folder) {
+  const fs::path path = folder / "tokenizer.json";
+  if (!fs::exists(path)) {
+    fail(
+        "{} has no tokenizer.json. Load the tokenizer with transformers and call "
+        "save_pretrained() to write one.",
+        folder.string());
+  }
+  Definition definition = reading(path, [&] { return read_tokenizer_json(path); });
+  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
+    if (!fs::exists(folder / name)) continue;
+    const Json config = read_json_file(folder / name);
+    reading(folder / name, [&] { apply_config(config, definition); });
+  }
+  return definition;
+}
+
+}  // namespace tandem::bpe

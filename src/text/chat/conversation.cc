@@ -1,0 +1,185 @@
+#include "text/chat/conversation.h"
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "text/jinja/from_json.h"
+#include "text/jinja/strings.h"
+
+namespace tandem::chat {
+namespace {
+
+using jinja::Dict;
+using jinja::List;
+using jinja::Origin;
+using jinja::Text;
+using jinja::Value;
+
+// Templates build control tokens from these, as in '<|' + role + '|>'.
+constexpr std::array<std::string_view, 7> kKnownRoles = {
+    "system", "developer", "user", "assistant", "tool", "function", "ipython"};
+
+const std::string& role_of(const Dict& message) { return message.find("role")->string().str(); }
+
+bool is_instruction(const Dict& message) {
+  return role_of(message) == "system" || role_of(message) == "developer";
+}
+
+// Gives every string in `value` a new origin.
+Value attribute_to(Origin origin, const Value& value) {
+  if (value.text() != nullptr) return Text(value.text()->str(), origin);
+  if (value.list() != nullptr) {
+    List list;
+    for (const Value& item : value.list()->items) list.items.push_back(attribute_to(origin, item));
+    return list;
+  }
+  if (value.dict() == nullptr) return value;
+  Dict dict;
+  for (const auto& [key, item] : value.dict()->entries()) {
+    dict.set(attribute_to(origin, key), attribute_to(origin, item));
+  }
+  return dict;
+}
+
+// Arguments that are no JSON object, such as those of a call that was cut short, stay a string.
+Value with_parsed_arguments(const Value& call) {
+  if (call.dict() == nullptr) return call;
+  Dict parsed = *call.dict();
+  if (const Value* function = parsed.find("function")) {
+    parsed.set("function", with_parsed_arguments(*function));
+  }
+  const Value* arguments = parsed.find("arguments");
+  if (arguments != nullptr && arguments->text() != nullptr) {
+    const std::string_view json = strip_spaces(arguments->text()->str(), jinja::Side::kBoth);
+    const std::optional<Value> object = parse_json(json.empty() ? "{}" : json, Origin::kRequest);
+    if (object && object->dict() != nullptr) parsed.set("arguments", *object);
+  }
+  return parsed;
+}
+
+// Templates read reasoning under different names; transformers fills in the same ones.
+Dict with_reasoning_aliases(const Dict& message) {
+  for (const std::string_view name : {"reasoning_content", "thinking", "reasoning"}) {
+    const Value* reasoning = message.find(name);
+    if (reasoning == nullptr) continue;
+    Dict aliased;
+    aliased.set("thinking", *reasoning);
+    for (const auto& [key, value] : message.entries()) aliased.set(key, value);
+    aliased.set("reasoning_content", *reasoning);
+    return aliased;
+  }
+  return message;
+}
+
+Dict read_message(const Dict& given, const Dialect& dialect) {
+  const std::string& role = role_of(given);
+  // Templates test whether a key is there, so those that say nothing must go.
+  Dict message;
+  for (const auto& [key, value] : given.entries()) {
+    const bool no_calls = key.string().str() == "tool_calls" && !value.truthy();
+    if (!value.is<jinja::None>() && !no_calls) message.set(key, value);
+  }
+
+  const Value* calls = message.find("tool_calls");
+  const bool calls_tools = calls != nullptr;
+  if (calls_tools && calls->list() != nullptr && dialect.takes_argument_objects) {
+    List parsed;
+    for (const Value& call : calls->list()->items)
+      parsed.items.push_back(with_parsed_arguments(call));
+    message.set("tool_calls", std::move(parsed));
+  }
+  if (message.find("content") == nullptr) {
+    const Dialect::NoContent form = calls_tools ? dialect.no_content : Dialect::NoContent::kEmpty;
+    if (form == Dialect::NoContent::kNull) message.set("content", jinja::None{});
+    if (form == Dialect::NoContent::kEmpty) message.set("content", Text());
+  }
+
+  if (role == "assistant") message = *attribute_to(Origin::kModel, message).dict();
+  const bool known = std::ranges::find(kKnownRoles, role) != kKnownRoles.end();
+  if (known) message.set("role", Text(role));
+  return with_reasoning_aliases(message);
+}
+
+// Appends a paragraph.
+void add_content(Text& text, const Value* content) {
+  if (content == nullptr || !content->truthy()) return;
+  if (!text.empty()) text.append("\n\n");
+  text.append(content->string());
+}
+
+void join_content(Dict& message, const Value* first, const Value* second) {
+  Text text;
+  add_content(text, first);
+  add_content(text, second);
+  message.set("content", std::move(text));
+}
+
+// The role under which the template keeps this message of instructions, if any.
+std::optional<std::string_view> accepted_role(const Dict& message, bool is_first,
+                                              const Dialect& dialect) {
+  const auto fits = [&](Placement placement) {
+    return is_first ? placement.first : placement.later;
+  };
+  const bool is_developer = role_of(message) == "developer";
+  if (is_developer && fits(dialect.developer)) return "developer";
+  // Where a first system message goes is the template's business, as long as it shows.
+  if (fits(dialect.system) || (is_first && !is_developer && dialect.shows_first_system))
+    return "system";
+  return std::nullopt;
+}
+
+// Finds a place for instructions that stand between `placed` and `next`, which is null at the end.
+void settle(const Value& instructions, Conversation& placed, Dict* next, Stranded stranded) {
+  Dict* previous = placed.empty() ? nullptr : &placed.back();
+  const bool extends_instructions = previous != nullptr && is_instruction(*previous);
+  if (next != nullptr && role_of(*next) == "user" && !extends_instructions) {
+    join_content(*next, &instructions, next->find("content"));
+  } else if (previous != nullptr && (extends_instructions || role_of(*previous) == "user" ||
+                                     stranded == Stranded::kJoinPreviousTurn)) {
+    join_content(*previous, previous->find("content"), &instructions);
+  } else {
+    Dict& turn = placed.emplace_back();
+    turn.set("role", Text("user"));
+    turn.set("content", instructions);
+  }
+}
+
+}  // namespace
+
+Conversation read_conversation(const Json& messages, const Dialect& dialect) {
+  const Value list = from_json(messages, Origin::kRequest);
+  if (list.list() == nullptr || !list.truthy()) fail("messages must be a list that is not empty");
+  Conversation conversation;
+  for (const Value& message : list.list()->items) {
+    const Value* role = message.dict() != nullptr ? message.dict()->find("role") : nullptr;
+    if (role == nullptr || role->text() == nullptr)
+      fail("messages[{}] has no role", conversation.size());
+    conversation.push_back(read_message(*message.dict(), dialect));
+  }
+  return conversation;
+}
+
+Conversation place_instructions(const Conversation& conversation, const Dialect& dialect,
+                                Stranded stranded) {
+  Conversation placed;
+  Text waiting;
+  for (const Dict& original : conversation) {
+    Dict message = original;
+    if (is_instruction(message)) {
+      const auto role = accepted_role(message, &original == conversation.data(), dialect);
+      if (!role) {
+        add_content(waiting, message.find("content"));
+        continue;
+      }
+      message.set("role", Text(*role));
+    }
+    if (!waiting.empty()) settle(std::exchange(waiting, {}), placed, &message, stranded);
+    placed.push_back(std::move(message));
+  }
+  if (!waiting.empty() || placed.empty()) settle(waiting, placed, nullptr, stranded);
+  return placed;
+}
+
+}  // namespace tandem::chat

@@ -1,0 +1,179 @@
+#include "text/chat_template.h"
+
+#include <set>
+#include <utility>
+
+#include "base/error.h"
+#include "text/chat/conversation.h"
+#include "text/chat/dialect.h"
+#include "text/chat/sources.h"
+#include "text/jinja/from_json.h"
+#include "text/jinja/strings.h"
+#include "text/jinja/template.h"
+
+namespace tandem {
+namespace {
+
+using jinja::Dict;
+using jinja::Origin;
+using jinja::Text;
+using jinja::Value;
+
+// Appended to the last message to find its end in the prompt. The space shows whether the template
+// trims it.
+constexpr std::string_view kContinueMark = "CONTINUE_FINAL_MESSAGE_TAG ";
+
+void mark_final_message(chat::Conversation& conversation) {
+  const Value* content = conversation.back().find("content");
+  if (content == nullptr || content->text() == nullptr) {
+    fail("continue_final_message is set, but the last message has no content");
+  }
+  Text marked = *content->text();
+  marked.append(kContinueMark);
+  conversation.back().set("content", std::move(marked));
+}
+
+Text cut_at_mark(const Text& prompt) {
+  std::string_view text = prompt.str();
+  const std::size_t mark = text.rfind(strip_spaces(kContinueMark, jinja::Side::kRight));
+  if (mark == std::string_view::npos) {
+    fail("continue_final_message is set, but the chat template leaves out the last message");
+  }
+  const bool trimmed = !text.substr(mark).starts_with(kContinueMark);
+  text = text.substr(0, mark);
+  return prompt.slice(0, trimmed ? strip_spaces(text, jinja::Side::kRight).size() : mark);
+}
+
+jinja::Template compile(const chat::Source& source) {
+  try {
+    return jinja::Template(source.text);
+  } catch (const Error& error) {
+    fail("cannot use the chat template in {}: {}. Give another with --chat-template.",
+         source.file.string(), error.what());
+  }
+}
+
+Dict named_tokens_of(const Tokenizer& tokenizer) {
+  Dict tokens;
+  for (const auto& [name, spelling] : tokenizer.named_tokens()) tokens.set(name, Text(spelling));
+  return tokens;
+}
+
+// One Jinja template, with what is known about it.
+class Format {
+ public:
+  Format(const chat::Source& source, const Tokenizer& tokenizer)
+      : tokenizer_(tokenizer), template_(compile(source)), constants_(named_tokens_of(tokenizer)) {
+    constants_.set("documents", jinja::None{});
+    dialect_ = chat::probe_dialect(template_, source.text, constants_);
+    for (const AddedToken& token : tokenizer.added_tokens()) {
+      const bool is_blank = strip_spaces(token.content, jinja::Side::kLeft).empty();
+      if (!is_blank && source.text.find(token.content) != std::string::npos)
+        markup_.insert(token.id);
+    }
+  }
+
+  ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
+    const chat::Conversation conversation = chat::read_conversation(messages, dialect_);
+    Text prompt = render_text(conversation, variables_for(tools, options), options);
+    if (options.continue_final_message) prompt = cut_at_mark(prompt);
+    const auto may_control = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
+      const Origin origin = prompt.least_trusted(begin, end);
+      if (token.special) return origin == Origin::kTemplate;
+      return origin != Origin::kRequest || !markup_.contains(token.id);
+    };
+    return {prompt.str(), tokenizer_.encode_filtered(prompt.str(), may_control)};
+  }
+
+ private:
+  Dict variables_for(const Value& tools, const ChatOptions& options) const {
+    Dict variables = constants_;
+    const Value no_tools = dialect_.needs_tool_list ? Value(jinja::List{}) : Value(jinja::None{});
+    variables.set("tools", tools.truthy() ? tools : no_tools);
+    variables.set("add_generation_prompt", options.add_generation_prompt);
+    const Value kwargs =
+        options.kwargs != nullptr ? from_json(*options.kwargs, Origin::kRequest) : Value();
+    if (!kwargs.truthy()) return variables;
+    if (kwargs.dict() == nullptr) fail("chat_template_kwargs must be an object");
+    for (const auto& [key, value] : kwargs.dict()->entries()) {
+      const std::string& name = key.string().str();
+      if (name == "messages" || name == "tools" || name == "add_generation_prompt") {
+        fail("chat_template_kwargs cannot set {}, which is a field of the request", name);
+      }
+      variables.set(key, value);
+    }
+    return variables;
+  }
+
+  Text render_text(const chat::Conversation& conversation, Dict variables,
+                   const ChatOptions& options) const {
+    const auto run = [&](chat::Conversation turns) {
+      if (options.continue_final_message) mark_final_message(turns);
+      jinja::List messages;
+      for (Dict& turn : turns) messages.items.emplace_back(std::move(turn));
+      variables.set("messages", std::move(messages));
+      try {
+        return template_.render(variables);
+      } catch (const Error& error) {
+        fail("the chat template cannot render these messages: {}", error.what());
+      }
+    };
+    const chat::Conversation apart =
+        place_instructions(conversation, dialect_, chat::Stranded::kOwnUserTurn);
+    try {
+      return run(apart);
+    } catch (const Error&) {
+      // A user turn made of instructions may have broken the template's alternation of roles.
+      chat::Conversation joined =
+          place_instructions(conversation, dialect_, chat::Stranded::kJoinPreviousTurn);
+      if (joined.size() == apart.size()) throw;
+      return run(std::move(joined));
+    }
+  }
+
+  const Tokenizer& tokenizer_;
+  jinja::Template template_;
+  Dict constants_;
+  chat::Dialect dialect_;
+  std::set<TokenId> markup_;  // the added tokens that the template spells, special or not
+};
+
+}  // namespace
+
+struct ChatTemplate::Impl {
+  std::optional<Format> standard;
+  std::optional<Format> tool_use;
+};
+
+ChatTemplate::ChatTemplate(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+                           const std::optional<std::filesystem::path>& override_file) {
+  const chat::Sources sources = chat::find_sources(folder, override_file);
+  auto impl = std::make_unique<Impl>();
+  if (sources.standard) impl->standard.emplace(*sources.standard, tokenizer);
+  if (sources.tool_use) impl->tool_use.emplace(*sources.tool_use, tokenizer);
+  impl_ = std::move(impl);
+}
+
+ChatTemplate::ChatTemplate(ChatTemplate&&) noexcept = default;
+ChatTemplate& ChatTemplate::operator=(ChatTemplate&&) noexcept = default;
+ChatTemplate::~ChatTemplate() = default;
+
+bool ChatTemplate::available() const { return impl_->standard || impl_->tool_use; }
+
+ChatPrompt ChatTemplate::render(const Json& messages, const ChatOptions& options) const {
+  if (!available()) {
+    fail(
+        "this model has no chat template. Send it a raw prompt, or start Tandem with "
+        "--chat-template FILE.");
+  }
+  if (options.continue_final_message && options.add_generation_prompt) {
+    fail("continue_final_message needs add_generation_prompt to be false");
+  }
+  const Value tools =
+      options.tools != nullptr ? from_json(*options.tools, Origin::kRequest) : Value();
+  if (tools.truthy() && tools.list() == nullptr) fail("tools must be a list");
+  const bool for_tools = impl_->tool_use && (tools.truthy() || !impl_->standard);
+  return (for_tools ? *impl_->tool_use : *impl_->standard).render(messages, tools, options);
+}
+
+}  // namespace tandem

@@ -1,0 +1,171 @@
+#include "text/tokenizer.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "text/bpe/added_token_finder.h"
+#include "text/bpe/definition.h"
+#include "text/utf8.h"
+
+namespace tandem {
+namespace {
+
+// Keeps offsets within 32 bits, however much normalizing adds.
+constexpr std::size_t kMaxTextBytes = 64 << 20;
+
+}  // namespace
+
+struct Tokenizer::Impl {
+  class Encoding;
+
+  bpe::Definition definition;
+  bpe::AddedTokenFinder raw_tokens;
+  bpe::AddedTokenFinder normalized_tokens;
+  bpe::StringList bytes;      // by id
+  std::vector<bool> special;  // by id
+
+  explicit Impl(const std::filesystem::path& folder) : definition(bpe::read_definition(folder)) {
+    std::vector<std::string_view> spellings = definition.model.vocabulary().spellings_by_id();
+    for (const AddedToken& token : definition.added_tokens) {
+      spellings.resize(std::max<std::size_t>(spellings.size(), token.id + 1));
+    }
+    std::vector<bool> added(spellings.size());
+    special.resize(spellings.size());
+    for (const AddedToken& token : definition.added_tokens) {
+      spellings[token.id] = token.content;
+      added[token.id] = true;
+      special[token.id] = token.special;
+      if (token.normalized) {
+        normalized_tokens.add(normalize(definition.normalizer, token.content, false).text, token);
+      } else {
+        raw_tokens.add(token.content, token);
+      }
+    }
+    for (std::size_t id = 0; id < spellings.size(); ++id) {
+      bytes.push_back(definition.decoder.bytes_of(spellings[id], added[id]));
+    }
+  }
+
+  bool has(TokenId id) const { return id >= 0 && std::cmp_less(id, bytes.size()); }
+
+  std::optional<TokenId> named_id(const std::string& name) const {
+    const auto named = definition.named_tokens.find(name);
+    if (named == definition.named_tokens.end()) return std::nullopt;
+    const auto token =
+        std::ranges::find(definition.added_tokens, named->second, &AddedToken::content);
+    if (token == definition.added_tokens.end()) return std::nullopt;
+    return token->id;
+  }
+};
+
+// One text's way through the stages: raw added tokens, the normalizer, normalized added tokens,
+// the pre-tokenizer and the model.
+class Tokenizer::Impl::Encoding {
+ public:
+  Encoding(const Impl& tokenizer, const AddedTokenFilter& filter, std::vector<TokenId>& tokens)
+      : tokenizer_(tokenizer),
+        filter_(filter),
+        tokens_(tokens),
+        banned_(filter ? tokenizer.special : std::vector<bool>()),
+        words_(tokenizer.definition.model, banned_) {}
+
+  void add_text(std::string_view text) {
+    if (text.size() > kMaxTextBytes) fail("the text is longer than {} bytes", kMaxTextBytes);
+    if (!is_valid_utf8(text)) fail("the text is not valid UTF-8");
+    const auto allow = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
+      return !filter_ || ask_filter(token, begin, end);
+    };
+    const auto visit = [&](const AddedToken* token, std::size_t begin, std::size_t end) {
+      if (token != nullptr) {
+        tokens_.push_back(token->id);
+      } else {
+        add_segment(text.substr(begin, end - begin), begin);
+      }
+    };
+    tokenizer_.raw_tokens.split(text, allow, visit);
+  }
+
+ private:
+  bool ask_filter(const AddedToken& token, std::size_t begin, std::size_t end) {
+    if (filter_(token, begin, end)) return true;
+    // The model's own merges must not put the token together again.
+    banned_[token.id] = true;
+    return false;
+  }
+
+  void add_segment(std::string_view segment, std::size_t offset) {
+    const bpe::Definition& definition = tokenizer_.definition;
+    const bool track_sources = filter_ && !tokenizer_.normalized_tokens.empty();
+    const bpe::NormalizedText normal = normalize(definition.normalizer, segment, track_sources);
+    const auto allow = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
+      return !filter_ || ask_filter(token, offset + normal.sources[begin].begin,
+                                    offset + normal.sources[end - 1].end);
+    };
+    const auto visit = [&](const AddedToken* token, std::size_t begin, std::size_t end) {
+      if (token != nullptr) {
+        tokens_.push_back(token->id);
+        return;
+      }
+      const bpe::Piece piece{.text = std::string_view(normal.text).substr(begin, end - begin),
+                             .starts_input = offset + begin == 0};
+      pre_tokenize(definition.pre_tokenizer, piece,
+                   [&](std::string_view word) { words_.encode(word, tokens_); });
+    };
+    tokenizer_.normalized_tokens.split(normal.text, allow, visit);
+  }
+
+  const Impl& tokenizer_;
+  const AddedTokenFilter& filter_;
+  std::vector<TokenId>& tokens_;
+  std::vector<bool> banned_;
+  bpe::WordEncoder words_;
+};
+
+Tokenizer::Tokenizer(const std::filesystem::path& folder)
+    : impl_(std::make_unique<const Impl>(folder)) {}
+Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
+Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
+Tokenizer::~Tokenizer() = default;
+
+std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
+  std::vector<TokenId> tokens = encode_filtered(text, nullptr);
+  if (add_special_tokens) {
+    const bpe::Frame& frame = impl_->definition.frame;
+    tokens.insert(tokens.begin(), frame.before.begin(), frame.before.end());
+    tokens.insert(tokens.end(), frame.after.begin(), frame.after.end());
+  }
+  return tokens;
+}
+
+std::vector<TokenId> Tokenizer::encode_filtered(std::string_view text,
+                                                const AddedTokenFilter& filter) const {
+  std::vector<TokenId> tokens;
+  Impl::Encoding(*impl_, filter, tokens).add_text(text);
+  return tokens;
+}
+
+std::string_view Tokenizer::token_bytes(TokenId id) const {
+  return impl_->has(id) ? impl_->bytes[id] : std::string_view();
+}
+
+bool Tokenizer::is_special(TokenId id) const { return impl_->has(id) && impl_->special[id]; }
+
+int Tokenizer::vocab_size() const { return static_cast<int>(impl_->bytes.size()); }
+
+bool Tokenizer::strips_leading_space() const {
+  return impl_->definition.decoder.strips_leading_space;
+}
+
+std::optional<TokenId> Tokenizer::bos_id() const { return impl_->named_id("bos_token"); }
+std::optional<TokenId> Tokenizer::eos_id() const { return impl_->named_id("eos_token"); }
+
+const std::map<std::string, std::string>& Tokenizer::named_tokens() const {
+  return impl_->definition.named_tokens;
+}
+
+std::span<const AddedToken> Tokenizer::added_tokens() const {
+  return impl_->definition.added_tokens;
+}
+
+}  // namespace tandem
