@@ -28,11 +28,11 @@ Addresses resolve(const std::string& host, int port) {
 }
 
 // For a name with both kinds of address, such as localhost, clients most often try IPv4.
-const addrinfo& prefer_ipv4(const addrinfo& first) {
-  for (const addrinfo* address = &first; address != nullptr; address = address->ai_next) {
+const addrinfo& prefer_ipv4(const Addresses& addresses) {
+  for (const addrinfo* address = addresses.get(); address != nullptr; address = address->ai_next) {
     if (address->ai_family == AF_INET) return *address;
   }
-  return first;
+  return *addresses;
 }
 
 }  // namespace
@@ -40,7 +40,7 @@ const addrinfo& prefer_ipv4(const addrinfo& first) {
 HttpListener::HttpListener(std::string host, int port) : host_(std::move(host)), port_(port) {
   if (port < 0 || port > 65535) fail("--port must be from 0 to 65535, not {}", port);
   const Addresses addresses = resolve(host_, port);
-  const addrinfo& address = prefer_ipv4(*addresses);
+  const addrinfo& address = prefer_ipv4(addresses);
   ipv6_ = address.ai_family == AF_INET6;
   socket_ = ::socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (socket_ < 0) fail_to_listen(errno);

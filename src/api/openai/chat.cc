@@ -13,6 +13,7 @@ class ChatFormat final : public ChoiceFormat {
       : tokenizer_(tokenizer), options_(std::move(options)) {}
 
   std::string_view id_prefix() const override { return "chatcmpl"; }
+  bool has_opening_chunk() const override { return true; }
 
   std::string_view object_name(bool streamed) const override {
     return streamed ? "chat.completion.chunk" : "chat.completion";

@@ -59,6 +59,7 @@ class CompletionFormat final : public ChoiceFormat {
         echoes_(std::move(echoes)) {}
 
   std::string_view id_prefix() const override { return "cmpl"; }
+  bool has_opening_chunk() const override { return false; }
   std::string_view object_name(bool /*streamed*/) const override { return "text_completion"; }
 
   void write(JsonWriter& json, const ChoicePart& part, bool /*streamed*/) const override {

@@ -26,6 +26,7 @@ class Reply : public JobListener {
       : options_(parameters.reply),
         exchange_(std::move(exchange)),
         format_(std::move(format)),
+        choice_count_(parameters.plan.requests.size()),
         streamed_(parameters.plan.streamed) {
     opening_.begin_object();
     opening_.key("id").string(
@@ -52,10 +53,11 @@ class Reply : public JobListener {
 
   ReplyOptions options_;
   std::shared_ptr<Exchange> exchange_;
+  std::unique_ptr<ChoiceFormat> format_;
+  std::size_t choice_count_;
   JsonWriter opening_;  // up to the first choice
 
  private:
-  std::unique_ptr<ChoiceFormat> format_;
   bool streamed_;
 };
 
@@ -67,7 +69,6 @@ class WholeReply final : public Reply {
   void on_pause() override {}
 
   void on_delta(std::size_t choice, ChoiceDelta delta) override {
-    if (choice >= choices_.size()) choices_.resize(choice + 1);
     ChoiceDelta& whole = choices_[choice];
     if (!delta.prompt_scores.empty()) whole.prompt_scores = std::move(delta.prompt_scores);
     whole.output.text += delta.output.text;
@@ -91,7 +92,7 @@ class WholeReply final : public Reply {
   }
 
  private:
-  std::vector<ChoiceDelta> choices_;
+  std::vector<ChoiceDelta> choices_ = std::vector<ChoiceDelta>(choice_count_);
 };
 
 class StreamedReply final : public Reply {
@@ -101,17 +102,17 @@ class StreamedReply final : public Reply {
   void on_start() override { exchange_->begin_events(); }
 
   void on_delta(std::size_t choice, ChoiceDelta delta) override {
-    if (choice >= begun_.size()) begun_.resize(choice + 1);
-    const TextDelta& output = delta.output;
-    const bool has_logprobs = options_.logprobs && !output.tokens.empty();
-    if (begun_[choice] && output.text.empty() && !has_logprobs && !output.finish) return;
-
-    chunk_ = opening_;
-    write_choice(chunk_, {.index = choice, .is_first = !begun_[choice], .delta = std::move(delta)});
-    chunk_.end_array();
-    if (options_.include_usage) chunk_.key("usage").null();
-    append_event(events_, chunk_.end_object().text());
-    begun_[choice] = true;
+    // OpenAI's client files choices in the order in which it first sees them.
+    if (format_->has_opening_chunk() && !begun_[0]) {
+      for (std::size_t i = 0; i < choice_count_; ++i) add_chunk(i, {});
+    }
+    // The finish reason gets a chunk of its own, since some clients stop reading at it.
+    const auto finish = std::exchange(delta.output.finish, std::nullopt);
+    const bool has_logprobs = options_.logprobs && !delta.output.tokens.empty();
+    if (!begun_[choice] || !delta.output.text.empty() || has_logprobs) {
+      add_chunk(choice, std::move(delta));
+    }
+    if (finish) add_chunk(choice, {.output = {.finish = finish}});
   }
 
   void on_pause() override { exchange_->send_events(std::exchange(events_, {})); }
@@ -131,12 +132,21 @@ class StreamedReply final : public Reply {
   }
 
  private:
+  void add_chunk(std::size_t choice, ChoiceDelta delta) {
+    chunk_ = opening_;
+    write_choice(chunk_, {.index = choice, .is_first = !begun_[choice], .delta = std::move(delta)});
+    chunk_.end_array();
+    if (options_.include_usage) chunk_.key("usage").null();
+    append_event(events_, chunk_.end_object().text());
+    begun_[choice] = true;
+  }
+
   void end() {
     append_event(events_, "[DONE]");
     exchange_->end_events(std::exchange(events_, {}));
   }
 
-  std::vector<bool> begun_;
+  std::vector<bool> begun_ = std::vector<bool>(choice_count_);
   JsonWriter chunk_;  // a member, so that its buffer is reused
   std::string events_;
 };

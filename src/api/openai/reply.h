@@ -25,6 +25,8 @@ class ChoiceFormat {
 
   virtual std::string_view id_prefix() const = 0;
   virtual std::string_view object_name(bool streamed) const = 0;
+  // Whether a streamed choice starts with a chunk that has no text.
+  virtual bool has_opening_chunk() const = 0;
   // Writes the choice's members, other than its index and its finish reason.
   virtual void write(JsonWriter& json, const ChoicePart& part, bool streamed) const = 0;
 };
