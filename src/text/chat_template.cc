@@ -23,21 +23,25 @@ using jinja::Value;
 // trims it.
 constexpr std::string_view kContinueMark = "CONTINUE_FINAL_MESSAGE_TAG ";
 
-void mark_final_message(chat::Conversation& conversation) {
-  const Value* content = conversation.back().find("content");
+// Returns the content as it was.
+std::string mark_final_message(Dict& message) {
+  const Value* content = message.find("content");
   if (content == nullptr || content->text() == nullptr) {
     fail("continue_final_message is set, but the last message has no content");
   }
+  std::string original = content->text()->str();
   Text marked = *content->text();
   marked.append(kContinueMark);
-  conversation.back().set("content", std::move(marked));
+  message.set("content", std::move(marked));
+  return original;
 }
 
-Text cut_at_mark(const Text& prompt) {
+Text cut_at_mark(const Text& prompt, std::string_view content) {
   std::string_view text = prompt.str();
   const std::size_t mark = text.rfind(strip_spaces(kContinueMark, jinja::Side::kRight));
-  if (mark == std::string_view::npos) {
-    fail("continue_final_message is set, but the chat template leaves out the last message");
+  const bool intact = prompt.find(strip_spaces(content, jinja::Side::kBoth)) != Text::kNotFound;
+  if (mark == std::string_view::npos || !intact) {
+    fail("continue_final_message is set, but the chat template drops or rewrites the last message");
   }
   const bool trimmed = !text.substr(mark).starts_with(kContinueMark);
   text = text.substr(0, mark);
@@ -74,9 +78,12 @@ class Format {
   }
 
   ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
-    const chat::Conversation conversation = chat::read_conversation(messages, dialect_);
-    Text prompt = render_text(conversation, variables_for(tools, options), options);
-    if (options.continue_final_message) prompt = cut_at_mark(prompt);
+    chat::Conversation conversation = chat::read_conversation(messages, dialect_);
+    std::optional<std::string> continued;
+    if (options.continue_final_message) continued = mark_final_message(conversation.back());
+    Text prompt = render_text(conversation, variables_for(tools, options));
+    if (continued) prompt = cut_at_mark(prompt, *continued);
+
     const auto may_control = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
       const Origin origin = prompt.least_trusted(begin, end);
       if (token.special) return origin == Origin::kTemplate;
@@ -105,29 +112,26 @@ class Format {
     return variables;
   }
 
-  Text render_text(const chat::Conversation& conversation, Dict variables,
-                   const ChatOptions& options) const {
-    const auto run = [&](chat::Conversation turns) {
-      if (options.continue_final_message) mark_final_message(turns);
-      jinja::List messages;
-      for (Dict& turn : turns) messages.items.emplace_back(std::move(turn));
-      variables.set("messages", std::move(messages));
-      try {
-        return template_.render(variables);
-      } catch (const Error& error) {
-        fail("the chat template cannot render these messages: {}", error.what());
-      }
-    };
-    const chat::Conversation apart =
-        place_instructions(conversation, dialect_, chat::Stranded::kOwnUserTurn);
+  Text run_template(const chat::Conversation& conversation, Dict variables) const {
+    variables.set("messages", jinja::List{{conversation.begin(), conversation.end()}});
     try {
-      return run(apart);
+      return template_.render(variables);
+    } catch (const Error& error) {
+      fail("the chat template cannot render these messages: {}", error.what());
+    }
+  }
+
+  Text render_text(const chat::Conversation& conversation, const Dict& variables) const {
+    const chat::Conversation apart =
+        place_instructions(conversation, dialect_, chat::Folding::kIntoUserTurns);
+    try {
+      return run_template(apart, variables);
     } catch (const Error&) {
-      // A user turn made of instructions may have broken the template's alternation of roles.
-      chat::Conversation joined =
-          place_instructions(conversation, dialect_, chat::Stranded::kJoinPreviousTurn);
+      // Some templates refuse two user turns in a row, or one after a tool's result.
+      const chat::Conversation joined =
+          place_instructions(conversation, dialect_, chat::Folding::kFewestTurns);
       if (joined.size() == apart.size()) throw;
-      return run(std::move(joined));
+      return run_template(joined, variables);
     }
   }
 

@@ -130,20 +130,24 @@ std::optional<std::string_view> accepted_role(const Dict& message, bool is_first
   return std::nullopt;
 }
 
-// Finds a place for instructions that stand between `placed` and `next`, which is null at the end.
-void settle(const Value& instructions, Conversation& placed, Dict* next, Stranded stranded) {
-  Dict* previous = placed.empty() ? nullptr : &placed.back();
-  const bool extends_instructions = previous != nullptr && is_instruction(*previous);
-  if (next != nullptr && role_of(*next) == "user" && !extends_instructions) {
+// Puts instructions that the template would lose into a turn at the end of `placed`, or into
+// `next`, which is null at the conversation's end. Returns whether `next` was merged away.
+bool settle(const Value& instructions, Conversation& placed, Dict* next, Folding folding) {
+  const bool fewest_turns = folding == Folding::kFewestTurns;
+  const bool after_instructions = !placed.empty() && is_instruction(placed.back());
+  const bool after_user = !placed.empty() && role_of(placed.back()) == "user";
+  const bool before_user = next != nullptr && role_of(*next) == "user";
+  if (before_user && !after_instructions) {
     join_content(*next, &instructions, next->find("content"));
-  } else if (previous != nullptr && (extends_instructions || role_of(*previous) == "user" ||
-                                     stranded == Stranded::kJoinPreviousTurn)) {
-    join_content(*previous, previous->find("content"), &instructions);
-  } else {
-    Dict& turn = placed.emplace_back();
-    turn.set("role", Text("user"));
-    turn.set("content", instructions);
+    if (!after_user || !fewest_turns) return false;
+    join_content(placed.back(), placed.back().find("content"), next->find("content"));
+    return true;
   }
+  if (placed.empty() || !(after_instructions || after_user || fewest_turns)) {
+    placed.emplace_back().set("role", Text("user"));
+  }
+  join_content(placed.back(), placed.back().find("content"), &instructions);
+  return false;
 }
 
 }  // namespace
@@ -162,7 +166,7 @@ Conversation read_conversation(const Json& messages, const Dialect& dialect) {
 }
 
 Conversation place_instructions(const Conversation& conversation, const Dialect& dialect,
-                                Stranded stranded) {
+                                Folding folding) {
   Conversation placed;
   Text waiting;
   for (const Dict& original : conversation) {
@@ -175,10 +179,10 @@ Conversation place_instructions(const Conversation& conversation, const Dialect&
       }
       message.set("role", Text(*role));
     }
-    if (!waiting.empty()) settle(std::exchange(waiting, {}), placed, &message, stranded);
+    if (!waiting.empty() && settle(std::exchange(waiting, {}), placed, &message, folding)) continue;
     placed.push_back(std::move(message));
   }
-  if (!waiting.empty() || placed.empty()) settle(waiting, placed, nullptr, stranded);
+  if (!waiting.empty() || placed.empty()) settle(waiting, placed, nullptr, folding);
   return placed;
 }
 

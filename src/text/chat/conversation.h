@@ -14,11 +14,13 @@ using Conversation = std::vector<jinja::Dict>;
 // template needs.
 Conversation read_conversation(const Json& messages, const Dialect& dialect);
 
-// What to do with instructions that the template would lose, and that touch no user turn.
-enum class Stranded { kOwnUserTurn, kJoinPreviousTurn };
+enum class Folding {
+  kIntoUserTurns,  // instructions that touch no user turn become one
+  kFewestTurns,    // they join the turn before, and two user turns around them become one
+};
 
 // Rewrites the system and developer messages that the template would drop, move or refuse.
 Conversation place_instructions(const Conversation& conversation, const Dialect& dialect,
-                                Stranded stranded);
+                                Folding folding);
 
 }  // namespace tandem::chat
