@@ -95,9 +95,9 @@ class Tokenizer::Impl::Encoding {
   }
 
   void add_segment(std::string_view segment, std::size_t offset) {
-    const bpe::Definition& definition = tokenizer_.definition;
     const bool track_sources = filter_ && !tokenizer_.normalized_tokens.empty();
-    const bpe::NormalizedText normal = normalize(definition.normalizer, segment, track_sources);
+    const bpe::NormalizedText normal =
+        normalize(tokenizer_.definition.normalizer, segment, track_sources);
     const auto allow = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
       return !filter_ || ask_filter(token, offset + normal.sources[begin].begin,
                                     offset + normal.sources[end - 1].end);
@@ -109,7 +109,7 @@ class Tokenizer::Impl::Encoding {
       }
       const bpe::Piece piece{.text = std::string_view(normal.text).substr(begin, end - begin),
                              .starts_input = offset + begin == 0};
-      pre_tokenize(definition.pre_tokenizer, piece,
+      pre_tokenize(tokenizer_.definition.pre_tokenizer, piece,
                    [&](std::string_view word) { words_.encode(word, tokens_); });
     };
     tokenizer_.normalized_tokens.split(normal.text, allow, visit);

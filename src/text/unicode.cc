@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <vector>
 
 #include "text/utf8.h"
@@ -41,7 +42,11 @@ void order_marks(Codes& codes) {
   for (auto end = codes.begin(); end != codes.end();) {
     const auto begin = std::find_if(end, codes.end(), is_mark);
     end = std::find_if_not(begin, codes.end(), is_mark);
-    if (end - begin > 1) std::ranges::stable_sort(begin, end, {}, combining_class);
+    if (std::ranges::is_sorted(begin, end, {}, combining_class)) continue;
+    std::map<int, Codes> by_class;
+    for (auto mark = begin; mark != end; ++mark) by_class[combining_class(*mark)].push_back(*mark);
+    for (auto out = begin; const auto& entry : by_class)
+      out = std::ranges::copy(entry.second, out).out;
   }
 }
 

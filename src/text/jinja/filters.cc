@@ -110,9 +110,9 @@ std::optional<Number> parse_number(const Value& value, Budget& budget, Base... b
   std::string_view digits = strip_spaces(value.text()->str(), Side::kBoth);
   if (digits.starts_with('+')) digits.remove_prefix(1);
   Number number{};
-  const char* end = digits.data() + digits.size();
-  const auto result = std::from_chars(digits.data(), end, number, base...);
-  if (result.ec != std::errc() || result.ptr != end) return std::nullopt;
+  const auto [end, error] =
+      std::from_chars(digits.data(), digits.data() + digits.size(), number, base...);
+  if (error != std::errc() || end != digits.data() + digits.size()) return std::nullopt;
   return number;
 }
 

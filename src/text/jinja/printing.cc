@@ -1,8 +1,7 @@
 #include "text/jinja/printing.h"
 
-#include <algorithm>
 #include <cmath>
-#include <numeric>
+#include <list>
 
 #include "text/jinja/operators.h"
 #include "text/unicode.h"
@@ -100,7 +99,7 @@ class JsonWriter {
     if (value.text() != nullptr) {
       write_string(*value.text());
     } else if (const List* list = value.list()) {
-      write_items("[", list->items.size(), [&](std::size_t i) { write(list->items[i]); }, "]");
+      write_items("[", list->items, [&](const Value& item) { write(item); }, "]");
     } else if (value.dict() != nullptr) {
       write_object(value.dict()->entries());
     } else {
@@ -130,34 +129,32 @@ class JsonWriter {
   }
 
   void write_object(const std::vector<Dict::Entry>& entries) {
-    std::vector<std::size_t> order(entries.size());
-    std::iota(order.begin(), order.end(), 0);
+    std::list<Dict::Entry> ordered(entries.begin(), entries.end());
     if (style_.sort_keys) {
-      std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
-        return is_less(entries[a].first, entries[b].first, budget_);
-      });
+      ordered.sort(
+          [&](const auto& a, const auto& b) { return is_less(a.first, b.first, budget_); });
     }
-    const auto write_entry = [&](std::size_t i) {
-      const auto& [key, value] = entries[order[i]];
+    const auto write_entry = [&](const Dict::Entry& entry) {
+      const auto& [key, value] = entry;
       write_string(key.text() != nullptr ? *key.text() : Text(scalar(key)));
       out_.append(style_.key_separator);
       write(value);
     };
-    write_items("{", entries.size(), write_entry, "}");
+    write_items("{", ordered, write_entry, "}");
   }
 
-  template <typename WriteItem>
-  void write_items(std::string_view open, std::size_t count, const WriteItem& write_item,
+  template <typename Items, typename WriteItem>
+  void write_items(std::string_view open, const Items& items, const WriteItem& write_item,
                    std::string_view close) {
     out_.append(open);
     ++depth_;
-    for (std::size_t i = 0; i < count; ++i) {
-      if (i > 0) out_.append(style_.item_separator);
+    for (const auto& item : items) {
+      if (&item != &items.front()) out_.append(style_.item_separator);
       start_line();
-      write_item(i);
+      write_item(item);
     }
     --depth_;
-    if (count > 0) start_line();
+    if (!items.empty()) start_line();
     out_.append(close);
   }
 

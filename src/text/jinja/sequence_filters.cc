@@ -1,6 +1,7 @@
 // The filters that go through a list, a dict or a string.
 #include <algorithm>
 #include <array>
+#include <list>
 
 #include "text/jinja/access.h"
 #include "text/jinja/builtins.h"
@@ -37,7 +38,7 @@ struct KeyOf {
   Budget& budget;
 
   Value operator()(const Value& item) const {
-    const Value key = pick(item, attribute, budget);
+    Value key = pick(item, attribute, budget);
     if (case_sensitive || key.text() == nullptr) return key;
     return change_case(*key.text(), Case::kLower, budget);
   }
@@ -49,17 +50,14 @@ KeyOf key_from_arguments(const Call& call, std::size_t position) {
 }
 
 Value sorted(const std::vector<Value>& items, const KeyOf& key_of, bool reverse) {
-  std::vector<Value> keys;
-  std::vector<std::size_t> order;
-  for (const Value& item : items) {
-    order.push_back(keys.size());
-    keys.push_back(key_of(item));
-  }
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
-    return is_less(keys[reverse ? b : a], keys[reverse ? a : b], key_of.budget);
+  // A list's sort is stable, and stays in bounds even if a NaN makes the order inconsistent.
+  std::list<Dict::Entry> keyed;
+  for (const Value& item : items) keyed.emplace_back(key_of(item), item);
+  keyed.sort([&](const Dict::Entry& a, const Dict::Entry& b) {
+    return is_less((reverse ? b : a).first, (reverse ? a : b).first, key_of.budget);
   });
   List result;
-  for (const std::size_t i : order) result.items.push_back(items[i]);
+  for (const auto& [key, item] : keyed) result.items.push_back(item);
   return result;
 }
 
