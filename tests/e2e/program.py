@@ -1,0 +1,88 @@
+"""Runs the built `tandem` program."""
+
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import openai
+
+REPO = Path(__file__).resolve().parents[2]
+TANDEM = Path(os.environ.get("TANDEM_BUILD", REPO / "build")).resolve() / "tandem"
+TINY_MODELS = REPO / "tests" / "fixtures" / "models"
+REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+PATIENCE_SECONDS = 600  # starting may include a download
+
+
+class Server:
+    """One `tandem serve` process, which may still be starting."""
+
+    def __init__(self, process: subprocess.Popen[bytes], log_path: Path) -> None:
+        self.process = process
+        self._log_path = log_path
+
+    @property
+    def log(self) -> str:
+        return self._log_path.read_text(errors="replace")
+
+    def wait_for_log(self, pattern: str) -> re.Match[str]:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            running = self.process.poll() is None and time.monotonic() < deadline
+            if match := re.search(pattern, self.log):
+                return match
+            if not running:
+                raise AssertionError(f"the log never showed {pattern!r}:\n{self.log}")
+            time.sleep(0.01)
+
+    @property
+    def url(self) -> str:
+        """Waits until the server listens."""
+        return self.wait_for_log(r"listening on (http://\S+)\n")[1]
+
+    def client(self, api_key: str = "unused") -> openai.OpenAI:
+        return openai.OpenAI(base_url=f"{self.url}/v1", api_key=api_key, max_retries=0)
+
+
+@contextmanager
+def launch(
+    model: str | Path, *flags: str, env: Mapping[str, str] | None = None, **popen_options: Any
+) -> Iterator[Server]:
+    """Starts a server, on a free port unless `flags` name one, and stops it on exit."""
+    port = [] if "--port" in flags else ["--port", "0"]
+    command = [str(TANDEM), "serve", str(model), *port, *flags]
+    with tempfile.NamedTemporaryFile(prefix="tandem-", suffix=".log") as log:
+        options = {"stdin": subprocess.DEVNULL, "stderr": log, "env": env, **popen_options}
+        process = subprocess.Popen(command, **options)
+        try:
+            yield Server(process, Path(log.name))
+        finally:
+            process.terminate()
+            try:
+                process.wait(timeout=60)
+            finally:
+                process.kill()
+
+
+@contextmanager
+def serve(model: str | Path, *flags: str, env: Mapping[str, str] | None = None) -> Iterator[Server]:
+    """Like `launch`, but waits until the server listens, and checks that it stops cleanly."""
+    with launch(model, *flags, env=env) as server:
+        server.wait_for_log("listening on")
+        yield server
+        server.process.terminate()
+        assert server.process.wait(timeout=60) == 0, server.log
+
+
+def refusal(model: str | Path, *flags: str, **launch_options: Any) -> str:
+    """The last line of a server that must fail to start."""
+    with launch(model, *flags, **launch_options) as server:
+        server.wait_for_log("error|listening on")
+        assert "listening on" not in server.log
+        assert server.process.wait(timeout=60) > 0, server.log
+        return server.log.splitlines()[-1]
