@@ -40,7 +40,7 @@ FileDescriptor::~FileDescriptor() {
 
 MappedFile::MappedFile(const std::filesystem::path& path) {
   const FileDescriptor file(path, O_RDONLY);
-  struct stat status {};
+  struct stat status{};
   if (::fstat(file.get(), &status) != 0) {
     fail("cannot read {}: {}", path.string(), last_system_error());
   }

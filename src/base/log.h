@@ -11,7 +11,8 @@ namespace tandem {
 enum class LogLevel { kInfo, kWarning, kError };
 
 // Escapes control characters, so that outside text can neither forge a line nor drive a terminal.
-std::string printable(std::string_view text);
+// Those in `kept` stay as they are.
+std::string printable(std::string_view text, std::string_view kept = "");
 
 // Sends the log to standard error, and drops lines below `level`.
 void start_log(LogLevel level);

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
+#include <set>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -155,14 +156,8 @@ void Safetensors::require_all_used() const {
   if (unused.empty()) return;
   const std::size_t count = unused.size();
   unused.resize(std::min(count, kNamed));
-  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}", count,
-       fmt::join(unused, ", "), count > kNamed ? ", ..." : "");
-}
-
-std::int64_t Safetensors::values() const {
-  std::int64_t total = 0;
-  for (const auto& [name, entry] : entries_) total += count_values(entry.shape);
-  return total;
+  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}",
+       count, fmt::join(unused, ", "), count > kNamed ? ", ..." : "");
 }
 
 }  // namespace tandem

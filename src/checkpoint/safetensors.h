@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
-#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -28,8 +27,6 @@ class Safetensors {
   void skip(std::string_view suffix);
   // Throws, naming them, if some tensors were neither taken nor skipped.
   void require_all_used() const;
-  // The number of values in all tensors.
-  std::int64_t values() const;
 
  private:
   struct Entry {

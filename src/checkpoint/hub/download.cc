@@ -9,6 +9,7 @@
 #include <cerrno>
 #include <vector>
 
+#include "base/units.h"
 #include "checkpoint/hub/names.h"
 #include "checkpoint/hub/progress.h"
 

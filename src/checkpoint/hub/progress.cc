@@ -8,6 +8,7 @@
 #include <cstdio>
 
 #include "base/log.h"
+#include "base/units.h"
 
 namespace tandem {
 namespace {
@@ -23,12 +24,6 @@ std::size_t terminal_columns() {
 }
 
 }  // namespace
-
-std::string format_bytes(std::uint64_t bytes) {
-  if (bytes >= 1 << 30) return fmt::format("{:.1f} GiB", bytes / double{1 << 30});
-  if (bytes >= 1 << 20) return fmt::format("{:.1f} MiB", bytes / double{1 << 20});
-  return fmt::format("{:.1f} KiB", bytes / double{1 << 10});
-}
 
 DownloadProgress::DownloadProgress(std::string name, std::uint64_t done, std::uint64_t total)
     : name_(std::move(name)),

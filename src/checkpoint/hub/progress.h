@@ -6,9 +6,6 @@
 
 namespace tandem {
 
-// Such as "256.6 MiB".
-std::string format_bytes(std::uint64_t bytes);
-
 // Shows one download on standard error: a bar on a terminal, else an occasional log line.
 class DownloadProgress {
  public:

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <type_traits>
+#include <vector>
+
+namespace tandem {
+
+// Hands out zeroed, cache-line-aligned memory that lives as long as the arena. It is backed by huge
+// pages where the system allows, and costs nothing until it is touched.
+class Arena {
+ public:
+  template <typename T>
+    requires std::is_trivially_copyable_v<T>
+  std::span<T> allocate(std::size_t count) {
+    return {reinterpret_cast<T*>(allocate_bytes(count * sizeof(T))), count};
+  }
+
+ private:
+  struct Unmap {
+    std::size_t size;
+    void operator()(std::byte* address) const;
+  };
+
+  std::byte* allocate_bytes(std::size_t size);
+
+  std::vector<std::unique_ptr<std::byte, Unmap>> regions_;
+  std::span<std::byte> unused_;
+};
+
+}  // namespace tandem

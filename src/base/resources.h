@@ -1,0 +1,17 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+
+namespace tandem {
+
+// What this process may use of the machine. `root` is where /proc and /sys are found.
+
+// Physical cores in the process's affinity mask.
+int allowed_cores();
+// One thread for each of `cores`, within the control group's CPU quota rounded down.
+int compute_threads(int cores, const std::filesystem::path& root = "/");
+// Bytes that can be used without swapping, or passing the control group's limit.
+std::int64_t available_memory(const std::filesystem::path& root = "/");
+
+}  // namespace tandem

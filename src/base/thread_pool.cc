@@ -1,0 +1,124 @@
+#include "base/thread_pool.h"
+
+#include <linux/futex.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <chrono>
+#include <climits>
+
+#include "base/background_thread.h"
+#include "base/processor.h"
+
+namespace tandem {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Spinning covers the gaps between a step's loops, and yielding those between steps.
+constexpr auto kSpinTime = 30us;
+constexpr auto kYieldTime = 1ms;
+
+// Returns the value of `word` once it is no longer `old`.
+int await_change(std::atomic<int>& word, int old, std::atomic<int>& sleepers) {
+  const auto start = std::chrono::steady_clock::now();
+  while (true) {
+    for (int spin = 0; spin < 32; ++spin) {
+      if (const int value = word.load(std::memory_order_acquire); value != old) return value;
+      relax_processor();
+    }
+    const auto waited = std::chrono::steady_clock::now() - start;
+    if (waited > kYieldTime) {
+      ++sleepers;
+      ::syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, old, nullptr, nullptr, 0);
+      --sleepers;
+    } else if (waited > kSpinTime) {
+      std::this_thread::yield();
+    }
+  }
+}
+
+void wake(std::atomic<int>& word, const std::atomic<int>& sleepers) {
+  if (sleepers > 0) ::syscall(SYS_futex, &word, FUTEX_WAKE_PRIVATE, INT_MAX, nullptr, nullptr, 0);
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int threads) : shares_(threads) {
+  try {
+    for (int thread = 1; thread < threads; ++thread) {
+      workers_.emplace_back([this, thread] { work(thread); });
+    }
+  } catch (...) {
+    stop();
+    throw;
+  }
+}
+
+ThreadPool::~ThreadPool() { stop(); }
+
+void ThreadPool::stop() {
+  stopping_ = true;
+  ++loops_started_;
+  wake(loops_started_, sleeping_workers_);
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::run(int tasks, const void* state, Call call) {
+  const FlushDenormals flush;
+  if (tasks <= 1 || workers_.empty()) {
+    for (int task = 0; task < tasks; ++task) call(state, task, 0);
+    return;
+  }
+  call_ = call;
+  state_ = state;
+  unfinished_.store(tasks, std::memory_order_relaxed);
+  const auto boundary = [&](int thread) {
+    return static_cast<int>((std::int64_t{tasks} * thread + threads() - 1) / threads());
+  };
+  for (int thread = 0; thread < threads(); ++thread) {
+    shares_[thread].unclaimed.store({boundary(thread), boundary(thread + 1)},
+                                    std::memory_order_release);
+  }
+  ++loops_started_;
+  wake(loops_started_, sleeping_workers_);
+
+  const int done = drain(0);
+  tasks_shared_ += tasks - done;
+  for (int left = unfinished_ -= done; left != 0;) {
+    left = await_change(unfinished_, left, sleeping_callers_);
+  }
+}
+
+// Runs tasks until none is unclaimed, and returns how many it ran.
+int ThreadPool::drain(int thread) {
+  int done = 0;
+  for (int offset = 0; offset < threads(); ++offset) {
+    std::atomic<Range>& unclaimed = shares_[(thread + offset) % threads()].unclaimed;
+    // Thieves take from the back, which leaves the owner's run through memory unbroken.
+    const bool own = offset == 0;
+    Range range = unclaimed.load(std::memory_order_relaxed);
+    while (range.begin < range.end) {
+      const Range rest =
+          own ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
+      if (!unclaimed.compare_exchange_weak(range, rest, std::memory_order_acquire)) continue;
+      call_(state_, own ? range.begin : rest.end, thread);
+      ++done;
+      range = rest;
+    }
+  }
+  return done;
+}
+
+void ThreadPool::work(int thread) {
+  become_background_thread("tandem-compute");
+  const FlushDenormals flush;
+  for (int seen = 0;;) {
+    seen = await_change(loops_started_, seen, sleeping_workers_);
+    if (stopping_) return;
+    const int done = drain(thread);
+    if (done > 0 && (unfinished_ -= done) == 0) wake(unfinished_, sleeping_callers_);
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <thread>
+#include <vector>
+
+namespace tandem {
+
+// Runs loops on the calling thread and its workers, with denormals flushed in all of them.
+//
+// Each thread starts on a contiguous share of the tasks, then steals. A loop ends when its tasks
+// are done, not when every worker has come by, so a worker that has lost its core delays nobody
+// unless it holds a task. Idle workers spin briefly, then yield, then sleep.
+class ThreadPool {
+ public:
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+
+  // Calls body(task, thread) for each task in [0, tasks). One caller at a time; `body` must not
+  // throw.
+  template <typename Body>
+  void for_each(int tasks, const Body& body) {
+    run(tasks, &body, [](const void* state, int task, int thread) {
+      (*static_cast<const Body*>(state))(task, thread);
+    });
+  }
+
+  // How many tasks have run on a thread other than the caller's.
+  std::uint64_t tasks_shared() const { return tasks_shared_; }
+
+ private:
+  using Call = void (*)(const void* state, int task, int thread);
+
+  struct Range {
+    int begin = 0;
+    int end = 0;
+  };
+  struct alignas(64) Share {
+    alignas(8) std::atomic<Range> unclaimed;
+  };
+
+  void run(int tasks, const void* state, Call call);
+  int drain(int thread);
+  void work(int thread);
+  void stop();
+
+  std::vector<Share> shares_;
+  std::vector<std::thread> workers_;
+  std::uint64_t tasks_shared_ = 0;
+
+  // A thread reads these two only after claiming a task, which keeps their loop from ending.
+  alignas(64) Call call_ = nullptr;
+  const void* state_ = nullptr;
+  std::atomic<int> loops_started_ = 0;
+  std::atomic<bool> stopping_ = false;
+  alignas(64) std::atomic<int> unfinished_ = 0;
+  alignas(64) std::atomic<int> sleeping_workers_ = 0;
+  std::atomic<int> sleeping_callers_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,1 @@
+tandem_room(cache PUBLIC tandem_kernels)

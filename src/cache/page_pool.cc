@@ -1,0 +1,156 @@
+#include "cache/page_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace tandem {
+namespace {
+
+PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, std::size_t index) {
+  return tokens.subspan(index * kPageTokens).first<kPageTokens>();
+}
+
+}  // namespace
+
+void PageTable::reserve(int tokens) {
+  pages_.reserve(divide_up(tokens, kPageTokens));
+  nodes_.reserve(tokens / kPageTokens);
+}
+
+PagePool::PagePool(const PagePoolOptions& options) : options_(options), pages_(options.pages) {
+  free_.reserve(options.pages);
+  for (PageId id = options.pages - 1; id >= 0; --id) free_.push_back(id);
+}
+
+int PagePool::first_visible_page(int position) const {
+  return options_.window ? std::max(0, position + 1 - *options_.window) / kPageTokens : 0;
+}
+
+// Sets the table's nodes to the longest prefix whose visible pages are all there, and counts them.
+int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
+  int matched = 0;
+  int last_missing = -1;
+  for (int index = 0; index < std::ssize(tokens) / kPageTokens; ++index) {
+    PrefixTree::Node* node = tree_.find(table.tip(), page_tokens(tokens, index));
+    if (node == nullptr) break;
+    table.nodes_.push_back(node);
+    if (node->page == kNoPage) last_missing = index;
+    if (last_missing < first_visible_page((index + 1) * kPageTokens)) matched = index + 1;
+  }
+  table.nodes_.resize(matched);
+  return matched;
+}
+
+std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tokens, int reusable) {
+  const int matched = match(table, tokens.first(reusable));
+  const int first = first_visible_page(matched * kPageTokens);
+  const auto reused = std::span(table.nodes_).subspan(first);
+  const auto revived = std::ranges::count_if(
+      reused, [&](const PrefixTree::Node* node) { return pages_[node->page].users == 0; });
+  const int length = static_cast<int>(tokens.size());
+  if (divide_up(length, kPageTokens) - matched + revived > available()) {
+    table.nodes_.clear();
+    return std::nullopt;
+  }
+  PrefixTree::hold(table.tip());
+  table.first_held_ = first;
+  table.pages_.assign(first, kNoPage);
+  for (const PrefixTree::Node* node : reused) {
+    use(node->page);
+    table.pages_.push_back(node->page);
+  }
+  grow(table, length);
+  return matched * kPageTokens;
+}
+
+bool PagePool::grow(PageTable& table, int tokens) {
+  const int missing = divide_up(tokens, kPageTokens) - static_cast<int>(table.pages_.size());
+  if (missing > available()) return false;
+  for (int i = 0; i < missing; ++i) table.pages_.push_back(allocate());
+  return true;
+}
+
+void PagePool::publish(PageTable& table, std::span<const TokenId> tokens) {
+  if (!options_.prefix_cache) return;
+  for (std::size_t index = table.nodes_.size(); index < tokens.size() / kPageTokens; ++index) {
+    PrefixTree::Node* node = tree_.find_or_add(table.tip(), page_tokens(tokens, index));
+    PrefixTree::hold(node);
+    tree_.release(table.tip());
+    table.nodes_.push_back(node);
+    if (node->page == kNoPage) adopt(node, table.pages_[index]);
+  }
+}
+
+void PagePool::slide(PageTable& table, int position) {
+  while (table.first_held_ < first_visible_page(position)) drop(table, table.first_held_++);
+}
+
+void PagePool::close(PageTable& table) {
+  // Last page first, so that a prefix is evicted from its end.
+  for (int index = static_cast<int>(table.pages_.size()) - 1; index >= table.first_held_; --index) {
+    drop(table, index);
+  }
+  tree_.release(table.tip());
+  table.pages_.clear();
+  table.nodes_.clear();
+  table.first_held_ = 0;
+}
+
+void PagePool::drop(PageTable& table, int index) {
+  const PageId id = std::exchange(table.pages_[index], kNoPage);
+  // If another sequence published the same tokens first, its page counts as just used; and if that
+  // page has been evicted since, this one takes its place.
+  if (index < std::ssize(table.nodes_) && table.nodes_[index]->page != id) {
+    PrefixTree::Node* node = table.nodes_[index];
+    if (node->page == kNoPage) adopt(node, id);
+    use(node->page);
+    unuse(node->page);
+  }
+  unuse(id);
+}
+
+void PagePool::adopt(PrefixTree::Node* node, PageId id) {
+  node->page = id;
+  pages_[id].node = node;
+  PrefixTree::hold(node);
+}
+
+PageId PagePool::allocate() {
+  if (!free_.empty()) {
+    const PageId id = free_.back();
+    free_.pop_back();
+    pages_[id].users = 1;
+    return id;
+  }
+  const PageId id = oldest_;
+  use(id);
+  pages_[id].node->page = kNoPage;
+  tree_.release(std::exchange(pages_[id].node, nullptr));
+  ++evictions_;
+  return id;
+}
+
+// For a page that is in use or cached.
+void PagePool::use(PageId id) {
+  Page& page = pages_[id];
+  if (page.users++ > 0) return;
+  (page.older == kNoPage ? oldest_ : pages_[page.older].newer) = page.newer;
+  (page.newer == kNoPage ? newest_ : pages_[page.newer].older) = page.older;
+  --cached_;
+}
+
+void PagePool::unuse(PageId id) {
+  Page& page = pages_[id];
+  if (--page.users > 0) return;
+  if (page.node == nullptr) {
+    free_.push_back(id);
+    return;
+  }
+  page.older = newest_;
+  page.newer = kNoPage;
+  (newest_ == kNoPage ? oldest_ : pages_[newest_].newer) = id;
+  newest_ = id;
+  ++cached_;
+}
+
+}  // namespace tandem

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/token.h"
+#include "cache/prefix_tree.h"
+
+namespace tandem {
+
+// One sequence's pages. Only a PagePool changes it.
+class PageTable {
+ public:
+  // Makes room for this many tokens, so that growing to them allocates nothing.
+  void reserve(int tokens);
+  // Indexed by position / kPageTokens. Pages that have left the window are kNoPage.
+  std::span<const PageId> pages() const { return pages_; }
+
+ private:
+  friend class PagePool;
+
+  PrefixTree::Node* tip() const { return nodes_.empty() ? nullptr : nodes_.back(); }
+
+  std::vector<PageId> pages_;
+  std::vector<PrefixTree::Node*> nodes_;  // of the published pages; the table holds the last
+  int first_held_ = 0;
+};
+
+struct PagePoolOptions {
+  int pages = 0;
+  bool prefix_cache = true;
+  std::optional<int> window;  // set if no layer looks further back
+};
+
+// Deals out page ids; their bytes are the trunk's. A page is free, in use, or cached: unused, but
+// known to the prefix tree until it is evicted, least recently used first.
+class PagePool {
+ public:
+  explicit PagePool(const PagePoolOptions& options);
+
+  // Gives an empty table pages for `tokens`, with up to `reusable` tokens from the prefix cache.
+  // Returns how many were reused, or nothing if there is no room.
+  std::optional<int> open(PageTable& table, std::span<const TokenId> tokens, int reusable);
+  // Returns false if there is no room for the table to hold this many tokens.
+  bool grow(PageTable& table, int tokens);
+  // Offers the table's full pages, which hold `tokens`, to other sequences.
+  void publish(PageTable& table, std::span<const TokenId> tokens);
+  // Gives back the pages that no row from `position` on can see.
+  void slide(PageTable& table, int position);
+  void close(PageTable& table);
+
+  int pages() const { return options_.pages; }
+  int pages_in_use() const { return pages() - available(); }
+  int cached_pages() const { return cached_; }
+  std::uint64_t evictions() const { return evictions_; }
+
+ private:
+  struct Page {
+    int users = 0;
+    PrefixTree::Node* node = nullptr;  // which it holds
+    PageId older = kNoPage;            // among cached pages
+    PageId newer = kNoPage;
+  };
+
+  int available() const { return static_cast<int>(free_.size()) + cached_; }
+  int first_visible_page(int position) const;
+  int match(PageTable& table, std::span<const TokenId> tokens);
+  PageId allocate();
+  void use(PageId id);
+  void unuse(PageId id);
+  void drop(PageTable& table, int index);
+  void adopt(PrefixTree::Node* node, PageId id);
+
+  PagePoolOptions options_;
+  PrefixTree tree_;
+  std::vector<Page> pages_;
+  std::vector<PageId> free_;  // a stack, so that memory already touched is used again first
+  PageId oldest_ = kNoPage;
+  PageId newest_ = kNoPage;
+  int cached_ = 0;
+  std::uint64_t evictions_ = 0;
+};
+
+}  // namespace tandem

@@ -1,0 +1,42 @@
+#include "cache/prefix_tree.h"
+
+#include <algorithm>
+
+namespace tandem {
+namespace {
+
+PrefixTree::Key make_key(PrefixTree::Node* parent, PrefixTree::PageTokens tokens) {
+  PrefixTree::Key key{parent};
+  std::ranges::copy(tokens, key.tokens.begin());
+  return key;
+}
+
+}  // namespace
+
+PrefixTree::Node* PrefixTree::find(Node* parent, PageTokens tokens) {
+  const auto found = nodes_.find(make_key(parent, tokens));
+  return found == nodes_.end() ? nullptr : &found->second;
+}
+
+PrefixTree::Node* PrefixTree::find_or_add(Node* parent, PageTokens tokens) {
+  const auto [entry, added] = nodes_.try_emplace(make_key(parent, tokens));
+  if (added) {
+    entry->second.key = &entry->first;
+    hold(parent);
+  }
+  return &entry->second;
+}
+
+void PrefixTree::hold(Node* node) {
+  if (node != nullptr) ++node->holders;
+}
+
+void PrefixTree::release(Node* node) {
+  while (node != nullptr && --node->holders == 0) {
+    const Key key = *node->key;
+    nodes_.erase(key);
+    node = key.parent;
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <array>
+#include <compare>
+#include <cstddef>
+#include <map>
+#include <memory_resource>
+#include <span>
+
+#include "base/token.h"
+#include "kernels/layout.h"
+
+namespace tandem {
+
+constexpr PageId kNoPage = -1;
+
+// The prefixes that have been computed, with a node for each full page of tokens. Keys are the
+// tokens themselves, so no hash collision can ever serve one prompt another's cache.
+class PrefixTree {
+ public:
+  struct Node;
+  using PageTokens = std::span<const TokenId, kPageTokens>;
+
+  struct Key {
+    Node* parent = nullptr;  // null for a sequence's first page
+    std::array<TokenId, kPageTokens> tokens{};
+
+    std::strong_ordering operator<=>(const Key&) const = default;
+  };
+
+  struct Node {
+    // A node outlives its page while it leads to others: a sliding window needs only the last ones.
+    PageId page = kNoPage;
+    int holders = 0;  // its children, and callers of hold()
+    const Key* key = nullptr;
+  };
+
+  Node* find(Node* parent, PageTokens tokens);
+  // The caller must hold a new node.
+  Node* find_or_add(Node* parent, PageTokens tokens);
+  static void hold(Node* node);
+  // Removes the node once nothing holds it, and so on upwards. Both accept null.
+  void release(Node* node);
+
+  std::size_t size() const { return nodes_.size(); }
+
+ private:
+  std::pmr::unsynchronized_pool_resource memory_;
+  std::pmr::map<Key, Node> nodes_{&memory_};
+};
+
+}  // namespace tandem

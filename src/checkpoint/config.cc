@@ -1,0 +1,122 @@
+#include "checkpoint/config.h"
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "base/error.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int kLargestInteger = 1 << 30;
+
+Json read_config(const fs::path& folder) {
+  if (fs::exists(folder / "config.json")) return read_json_file(folder / "config.json");
+  std::error_code ignored;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
+    if (entry.path().extension() == ".gguf") {
+      fail(
+          "{} holds a GGUF model, which Tandem does not read. Use the safetensors checkpoint that "
+          "it was made from; --precision int8 or int4 quantizes that as it loads",
+          folder.string());
+    }
+  }
+  fail("{} has no config.json. Give the folder of a Hugging Face checkpoint", folder.string());
+}
+
+}  // namespace
+
+Config::Config(const fs::path& folder)
+    : Config(std::make_shared<const Json>(read_config(folder)), "") {}
+
+Config::Config(std::shared_ptr<const Json> object, std::string prefix)
+    : object_(std::move(object)), prefix_(std::move(prefix)) {}
+
+bool Config::mentions(std::string_view key) const { return object_->contains(key); }
+
+const Json* Config::find(std::string_view key) {
+  used_.emplace(key);
+  const auto found = object_->find(key);
+  return found == object_->end() || found->is_null() ? nullptr : &*found;
+}
+
+std::optional<int> Config::integer(std::string_view key, int lowest) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  const double value = json->is_number() ? json->get<double>() : NAN;
+  if (value != std::floor(value) || value < lowest || value > kLargestInteger) {
+    refuse(key, fmt::format("it must be a whole number from {} to {}", lowest, kLargestInteger));
+  }
+  return static_cast<int>(value);
+}
+
+int Config::required_integer(std::string_view key) {
+  if (const auto value = integer(key)) return *value;
+  fail("config.json lacks {}{}", prefix_, key);
+}
+
+std::optional<double> Config::positive_number(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_number() || json->get<double>() <= 0) refuse(key, "it must be a number above 0");
+  return json->get<double>();
+}
+
+double Config::required_positive_number(std::string_view key) {
+  if (const auto value = positive_number(key)) return *value;
+  fail("config.json lacks {}{}", prefix_, key);
+}
+
+std::optional<bool> Config::flag(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_boolean()) refuse(key, "it must be true or false");
+  return json->get<bool>();
+}
+
+std::optional<std::string> Config::text(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_string()) refuse(key, "it must be a string");
+  return json->get<std::string>();
+}
+
+std::optional<std::vector<std::string>> Config::texts(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_array() ||
+      !std::all_of(json->begin(), json->end(), std::mem_fn(&Json::is_string))) {
+    refuse(key, "it must be a list of strings");
+  }
+  return json->get<std::vector<std::string>>();
+}
+
+std::optional<Config> Config::section(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_object()) refuse(key, "it must be an object");
+  return Config(std::shared_ptr<const Json>(object_, json), fmt::format("{}{}.", prefix_, key));
+}
+
+void Config::skip(std::initializer_list<std::string_view> keys) {
+  for (const std::string_view key : keys) used_.emplace(key);
+}
+
+std::vector<std::string> Config::unused_keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : object_->items()) {
+    if (!value.is_null() && !used_.contains(key)) keys.push_back(key);
+  }
+  return keys;
+}
+
+void Config::refuse(std::string_view key, std::string_view reason) const {
+  const auto found = object_->find(key);
+  const bool shown = found != object_->end() && found->is_primitive();
+  fail("config.json: {}{}{}: {}", prefix_, key, shown ? " is " + found->dump() : "", reason);
+}
+
+}  // namespace tandem

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "base/arena.h"
+#include "kernels/cpu.h"
+#include "kernels/paged_cache.h"
+#include "kernels/tensor.h"
+
+namespace tandem {
+
+struct SpanQuery;
+
+// Causal attention over the paged cache, with the memory that it works in.
+class PagedAttention {
+ public:
+  PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, int max_rows);
+
+  // Each row attends to its sequence's cache up to its own position, or to the last `window`
+  // positions of that. Overwrites `queries`.
+  void run(const Tensor& queries, std::span<const RowPlace> places, const PagedCache& cache,
+           std::optional<int> window, const Operand& out);
+
+ private:
+  // Consecutive rows of a sequence, which read each span while it is in the core's cache.
+  struct Block {
+    int first_row;
+    int rows;
+    int first_span;
+    int spans;
+  };
+  // A block, over all of its spans or one of them. Its rows' partials start at `slot`.
+  struct Part {
+    Block block;
+    int slot;
+  };
+  // A row's partials, in span order.
+  struct RowSlots {
+    int first;
+    int count;
+    int stride;
+  };
+  struct Call;
+
+  void find_blocks(const Call& call);
+  void deal_parts();
+  void attend(const Call& call, const Part& part, int cache_head, int thread);
+  void finish_row(const Tensor& queries, int row, const Operand& out) const;
+  Partial* partial(int slot, int head) const;
+
+  Cpu& cpu_;
+  HeadShape shape_;
+  int block_rows_;
+  int max_slots_;
+  std::size_t partial_bytes_;
+  std::span<std::byte> partials_;
+  std::span<SpanQuery> span_queries_;
+  std::span<RowSlots> row_slots_;
+  std::vector<Block> blocks_;
+  std::vector<Part> parts_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,46 @@
+#include "kernels/cpu.h"
+
+#include "base/error.h"
+#include "kernels/isa/table.h"
+
+namespace tandem {
+namespace {
+
+// Null if this processor cannot run them.
+const KernelTable* find_kernels(Isa isa) {
+#ifdef __x86_64__
+  const bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                    __builtin_cpu_supports("f16c");
+  const bool avx512 = avx2 && __builtin_cpu_supports("avx512f") &&
+                      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+                      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("avx512vnni");
+  if (isa == Isa::kAvx2 && avx2) return &kAvx2Kernels;
+  if (isa == Isa::kAvx512 && avx512) return &kAvx512Kernels;
+  if (isa == Isa::kAvx512Bf16 && avx512 && __builtin_cpu_supports("avx512bf16")) {
+    return &kAvx512Bf16Kernels;
+  }
+#endif
+  return isa == Isa::kScalar ? &kScalarKernels : nullptr;
+}
+
+}  // namespace
+
+std::string_view isa_name(Isa isa) {
+  constexpr std::string_view kNames[] = {"scalar", "avx2", "avx512", "avx512+bf16"};
+  return kNames[static_cast<int>(isa)];
+}
+
+std::vector<Isa> supported_isas() {
+  std::vector isas = {Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16};
+  std::erase_if(isas, [](Isa isa) { return find_kernels(isa) == nullptr; });
+  return isas;
+}
+
+Cpu::Cpu(Isa isa, int threads) : pool_(threads), isa_(isa), kernels_(find_kernels(isa)) {
+  if (kernels_ == nullptr) {
+    fail("this processor cannot run the {} kernels. Leave out --isa to use {}", isa_name(isa),
+         isa_name(supported_isas().back()));
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "base/numbers.h"
+#include "base/thread_pool.h"
+
+namespace tandem {
+
+struct KernelTable;
+
+// kAvx512 needs VNNI. kAvx512Bf16 is the same with vdpbf16ps.
+enum class Isa { kScalar, kAvx2, kAvx512, kAvx512Bf16 };
+
+std::string_view isa_name(Isa isa);
+// What this processor runs, slowest first.
+std::vector<Isa> supported_isas();
+
+// Which paths the kernels have taken.
+struct KernelCounters {
+  std::uint64_t ragged_panels = 0;
+  std::uint64_t folded_attention = 0;  // blocks of rows whose several spans one thread folded
+  std::uint64_t split_attention = 0;   // blocks of rows whose spans were dealt out to threads
+};
+
+// Where kernels run: an instruction set and a pool of threads. One caller at a time.
+class Cpu {
+ public:
+  // Throws if the processor lacks `isa`.
+  Cpu(Isa isa, int threads);
+
+  Isa isa() const { return isa_; }
+  int threads() const { return pool_.threads(); }
+  const KernelTable& kernels() const { return *kernels_; }
+  ThreadPool& pool() { return pool_; }
+  KernelCounters& counters() { return counters_; }
+
+  // Calls body(row) for each row, in tasks that are worth a hand-over for rows of this width.
+  template <typename Body>
+  void for_each_row(int rows, int width, const Body& body) {
+    constexpr int kValuesPerTask = 8192;
+    const int rows_per_task = divide_up(kValuesPerTask, width);
+    pool_.for_each(divide_up(rows, rows_per_task), [&](int task, int /*thread*/) {
+      const int end = std::min(rows, (task + 1) * rows_per_task);
+      for (int row = task * rows_per_task; row < end; ++row) body(row);
+    });
+  }
+
+ private:
+  ThreadPool pool_;
+  Isa isa_;
+  const KernelTable* kernels_;
+  KernelCounters counters_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,89 @@
+#pragma once
+
+// The single-threaded routines that each instruction set provides. scalar.cc defines their bits.
+//
+// Files built with an instruction set's flags must not emit an inline function that other files
+// also use, or the linker might pick that copy for a CPU without the instructions. So they include
+// no standard algorithms or containers, and their helpers are static or always inlined.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/layout.h"
+
+namespace tandem {
+
+constexpr int kMaxTileRows = 8;
+constexpr int kProbeProducts = 768;
+
+// A few rows of activations times one panel.
+struct Tile {
+  const std::byte* weights;
+  const std::byte* inputs;
+  std::size_t input_stride;  // bytes
+  int rows;
+  int groups;
+  const float* bias;  // kPanel values, or null
+  float* out;
+  std::size_t out_stride;  // floats
+  int columns;             // how many of the panel's outputs are written
+  bool add;                // to what `out` holds
+  // Weights that are needed soon, to be fetched at this many cache lines for each group.
+  const std::byte* upcoming;
+  int upcoming_lines;
+};
+
+struct SpanQuery {
+  const float* values;
+  int begin;  // the keys that it sees, counted from the span's start; never empty
+  int end;
+  Partial* partial;  // the span is folded into it
+};
+
+// Queries that share one head's keys and values, over one span.
+struct SpanJob {
+  const SpanQuery* queries;
+  int query_count;
+  const std::byte* const* pages;  // the head's part of each page of the span that a query sees
+  int head_size;
+  float scale;
+};
+
+struct KernelTable {
+  // Indexed by Precision.
+  int tile_rows[4];
+  void (*multiply[4])(const Tile& tile);
+  // Turns `groups` runs of kGroup floats into groups of activations, `stride` bytes apart.
+  void (*encode[4])(const float* x, int groups, std::byte* out, std::size_t stride);
+
+  // Indexed by CacheType.
+  void (*attend[2])(const SpanJob& job);
+  void (*fold)(Partial* into, const Partial* from, int head_size);
+
+  // gate = silu(gate) * up, for a multiple of kGroup values.
+  void (*gate)(float* gate, const float* up, int count);
+  // out = x * factor, times `weights` unless null. `out` may be `x`.
+  void (*scale)(const float* x, float factor, const float* weights, int count, float* out);
+  // Turns each pair (x[i], x[i + pairs]) by its angle.
+  void (*rotate)(float* x, const float* cos, const float* sin, int pairs);
+  // Rounds to nearest, and saturates.
+  void (*to_f16)(const float* x, int count, std::uint16_t* out);
+  float (*sum_squares)(const float* x, int count);
+  // The first index of the largest value.
+  int (*argmax)(const float* x, int count);
+  // out = exp((x - shift) * factor); returns the sum. `out` may be `x`.
+  float (*exp_sum)(const float* x, int count, float shift, float factor, float* out);
+
+  // For measuring the machine; their results only keep the work from being optimized away.
+  // Reads a multiple of 256 bytes.
+  std::uint32_t (*read_memory)(const std::byte* from, std::size_t bytes);
+  // Does `rounds` * kProbeProducts multiply-adds, in registers. Indexed by Precision.
+  float (*multiply_in_registers[4])(int rounds);
+};
+
+extern const KernelTable kScalarKernels;
+extern const KernelTable kAvx2Kernels;
+extern const KernelTable kAvx512Kernels;
+extern const KernelTable kAvx512Bf16Kernels;
+
+}  // namespace tandem

@@ -1,0 +1,90 @@
+#pragma once
+
+// How weights, activations and cached keys lie in memory. Every instruction set reads the same
+// bytes. These constants fix summation orders: changing one changes the logits.
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/numbers.h"
+
+namespace tandem {
+
+enum class Precision { kF32, kBf16, kInt8, kInt4 };
+enum class CacheType { kF32, kF16 };
+
+// A sum across a vector runs over this many lanes, whatever the hardware's width.
+constexpr int kSumLanes = 16;
+
+// A matrix is cut into panels of kPanel outputs, and a panel into blocks of kGroup inputs, both
+// padded with zeros. In a block each output owns one 32-bit lane, so that no sum crosses lanes.
+constexpr int kPanel = 32;
+constexpr int kGroup = 32;
+
+struct F32Weights {
+  float values[kGroup][kPanel];
+};
+
+struct Bf16Weights {
+  std::uint16_t values[kGroup / 2][kPanel][2];
+};
+
+// A weight is (value - 128) * scale, with value in [1, 255].
+struct Int8Weights {
+  std::uint8_t values[kGroup / 4][kPanel][4];
+  std::uint16_t scales[kPanel];  // bf16
+};
+
+// A weight is (nibble - 8) * scale. Low nibbles hold four inputs, and high nibbles the next four.
+struct Int4Weights {
+  std::uint8_t values[kGroup / 8][kPanel][4];
+  std::uint16_t scales[kPanel];  // bf16
+};
+
+// A row of activations is a run of these groups.
+struct F32Inputs {
+  float values[kGroup];
+};
+
+struct Bf16Inputs {
+  std::uint16_t values[kGroup];
+};
+
+// For int8 and int4 weights. An activation is value * scale, with value in [-127, 127].
+struct Int8Inputs {
+  std::int8_t values[kGroup];
+  float scale;
+  std::int32_t offset;  // -128 times the values' sum: cancels the 128 in Int8Weights
+};
+
+[[gnu::always_inline]] constexpr std::size_t weight_block_bytes(Precision precision) {
+  if (precision == Precision::kF32) return sizeof(F32Weights);
+  if (precision == Precision::kBf16) return sizeof(Bf16Weights);
+  return precision == Precision::kInt8 ? sizeof(Int8Weights) : sizeof(Int4Weights);
+}
+
+[[gnu::always_inline]] constexpr std::size_t input_group_bytes(Precision precision) {
+  if (precision == Precision::kF32) return sizeof(F32Inputs);
+  return precision == Precision::kBf16 ? sizeof(Bf16Inputs) : sizeof(Int8Inputs);
+}
+
+// One head's part of a cache page holds keys[head_size][kPageTokens], a lane for each token, then
+// values[kPageTokens][padded_head_size], a lane for each dimension.
+using PageId = std::int32_t;
+constexpr int kPageTokens = 16;
+
+// Attention is cut into spans of keys at multiples of this position.
+constexpr int kSpanTokens = 256;
+constexpr int kSpanPages = kSpanTokens / kPageTokens;
+
+[[gnu::always_inline]] constexpr int padded_head_size(int head_size) {
+  return round_up(head_size, kSumLanes);
+}
+
+// One query's attention over some spans is a Partial, followed by its unnormalized output.
+struct alignas(64) Partial {
+  float max;
+  float sum;
+};
+
+}  // namespace tandem

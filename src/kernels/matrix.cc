@@ -1,0 +1,120 @@
+#include "kernels/matrix.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "kernels/isa/float_bits.h"
+#include "kernels/quantize.h"
+
+namespace tandem {
+namespace {
+
+// One output's weights. Without a `linear`, it is padding.
+struct SourceRow {
+  const StoredLinear* linear = nullptr;
+  int row = 0;
+};
+
+using PanelRows = std::array<SourceRow, kPanel>;
+
+void pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
+  for (int first = 0; first < matrix.inputs; first += kGroup) {
+    const int count = std::min(kGroup, matrix.inputs - first);
+    F32Weights block;
+    for (int column = 0; column < kPanel; ++column) {
+      std::array<float, kGroup> values{};
+      if (const auto [linear, row] = rows[column]; linear != nullptr) {
+        read_floats(linear->weight, row, first, std::span(values).first(count));
+      }
+      for (int i = 0; i < kGroup; ++i) block.values[i][column] = values[i];
+    }
+    quantize_block(block, matrix.precision, out);
+    out += weight_block_bytes(matrix.precision);
+  }
+}
+
+// `source_of` gives the SourceRow of each of the padded outputs.
+template <typename SourceOf>
+Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& source_of) {
+  std::byte* data = arena.allocate<std::byte>(matrix.bytes()).data();
+  const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
+  cpu.pool().for_each(matrix.panels(), [&](int panel, int /*thread*/) {
+    PanelRows rows;
+    for (int column = 0; column < kPanel; ++column) {
+      const int output = panel * kPanel + column;
+      const auto [linear, row] = rows[column] = source_of(output);
+      if (linear != nullptr && linear->bias) {
+        read_floats(*linear->bias, 0, row, bias.subspan(output, 1));
+      }
+    }
+    pack_panel(rows, matrix, data + panel * matrix.panel_bytes());
+  });
+  matrix.data = data;
+  matrix.bias = biased ? bias.data() : nullptr;
+  return matrix;
+}
+
+template <float (*kWiden)(std::uint16_t)>
+void widen_all(const std::byte* from, std::span<float> out) {
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, from + 2 * i, 2);
+    out[i] = kWiden(bits);
+  }
+}
+
+}  // namespace
+
+std::string_view precision_name(Precision precision) {
+  constexpr std::string_view kNames[] = {"f32", "bf16", "int8", "int4"};
+  return kNames[static_cast<int>(precision)];
+}
+
+Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,
+                   Precision precision) {
+  Matrix shape{.inputs = parts.front().weight.columns, .precision = precision};
+  bool biased = false;
+  for (const StoredLinear& part : parts) {
+    shape.outputs += part.weight.rows;
+    biased |= part.bias.has_value();
+  }
+  const Matrix matrix = pack(cpu, arena, shape, biased, [&](int output) {
+    for (const StoredLinear& part : parts) {
+      if (output < part.weight.rows) return SourceRow{&part, output};
+      output -= part.weight.rows;
+    }
+    return SourceRow{};
+  });
+  for (const StoredLinear& part : parts) part.weight.release();
+  return matrix;
+}
+
+GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
+                              const StoredLinear& up, Precision precision) {
+  const Matrix shape{.outputs = 2 * round_up(gate.weight.rows, kPanel),
+                     .inputs = gate.weight.columns,
+                     .precision = precision};
+  const Matrix pairs = pack(cpu, arena, shape, gate.bias || up.bias, [&](int output) {
+    const int panel = output / kPanel;
+    const int row = panel / 2 * kPanel + output % kPanel;
+    return row < gate.weight.rows ? SourceRow{panel % 2 == 0 ? &gate : &up, row} : SourceRow{};
+  });
+  gate.weight.release();
+  up.weight.release();
+  return {pairs};
+}
+
+void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {
+  switch (tensor.type) {
+    case StoredType::kF32:
+      std::memcpy(out.data(), tensor.row(row) + 4 * first, out.size_bytes());
+      return;
+    case StoredType::kF16:
+      return widen_all<from_f16>(tensor.row(row) + 2 * first, out);
+    case StoredType::kBf16:
+      return widen_all<from_bf16>(tensor.row(row) + 2 * first, out);
+  }
+}
+
+}  // namespace tandem

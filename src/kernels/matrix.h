@@ -1,0 +1,51 @@
+#pragma once
+
+#include <cstddef>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "base/arena.h"
+#include "base/stored_tensor.h"
+#include "kernels/cpu.h"
+#include "kernels/layout.h"
+
+namespace tandem {
+
+std::string_view precision_name(Precision precision);
+
+// A handle to weights, quantized and cut into panels.
+struct Matrix {
+  const std::byte* data = nullptr;
+  const float* bias = nullptr;  // in the panels' order, or null
+  int outputs = 0;
+  int inputs = 0;
+  Precision precision = Precision::kF32;
+
+  int panels() const { return divide_up(outputs, kPanel); }
+  int groups() const { return divide_up(inputs, kGroup); }
+  std::size_t panel_bytes() const { return groups() * weight_block_bytes(precision); }
+  std::size_t bytes() const { return panels() * panel_bytes(); }
+};
+
+// A gate matrix and an up matrix, whose panels alternate.
+struct GatedMatrix {
+  Matrix pairs;
+};
+
+struct StoredLinear {
+  StoredTensor weight;
+  std::optional<StoredTensor> bias;
+};
+
+// Packs `parts` as one matrix, their outputs one after another. The source is released once it has
+// been read, and the result does not depend on `cpu`.
+Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,
+                   Precision precision);
+GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
+                              const StoredLinear& up, Precision precision);
+
+// Widens values of one row of `tensor`, from column `first` on.
+void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out);
+
+}  // namespace tandem

@@ -1,0 +1,70 @@
+#include "kernels/rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/isa/table.h"
+#include "kernels/matrix.h"
+
+namespace tandem {
+namespace {
+
+float inverse_rms(const KernelTable& kernels, std::span<const float> x, float epsilon) {
+  const int count = static_cast<int>(x.size());
+  return 1 / std::sqrt(kernels.sum_squares(x.data(), count) / static_cast<float>(count) + epsilon);
+}
+
+// Encodes a row that fill(first column, count, buffer) produces piece by piece.
+template <typename Fill>
+void encode_pieces(const KernelTable& kernels, const Operand& out, int row, const Fill& fill) {
+  constexpr int kPiece = 32 * kGroup;
+  alignas(64) float piece[kPiece];
+  for (int first = 0; first < out.columns; first += kPiece) {
+    const int count = std::min(kPiece, out.columns - first);
+    fill(first, count, piece);
+    std::fill(piece + count, piece + round_up(count, kGroup), 0.0F);
+    kernels.encode[static_cast<int>(out.precision)](piece, divide_up(count, kGroup),
+                                                    out.group(row, first / kGroup),
+                                                    input_group_bytes(out.precision));
+  }
+}
+
+}  // namespace
+
+void embed(Cpu& cpu, const StoredTensor& table, std::span<const TokenId> tokens,
+           const Tensor& out) {
+  cpu.for_each_row(out.rows, out.columns,
+                   [&](int row) { read_floats(table, tokens[row], 0, out.row(row)); });
+}
+
+void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& out) {
+  const KernelTable& kernels = cpu.kernels();
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    const std::span<const float> values = x.row(row);
+    const float factor = inverse_rms(kernels, values, norm.epsilon);
+    encode_pieces(kernels, out, row, [&](int first, int count, float* piece) {
+      kernels.scale(&values[first], factor, &norm.weights[first], count, piece);
+    });
+  });
+}
+
+Tensor keep_rows(const Tensor& x, std::span<const int> kept) {
+  int row = 0;
+  for (const int source : kept) {
+    if (source != row) std::ranges::copy(x.row(source), x.row(row).begin());
+    ++row;
+  }
+  return x.slice_rows(0, row);
+}
+
+void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm) {
+  kernels.scale(x.data(), inverse_rms(kernels, x, norm.epsilon), norm.weights.data(),
+                static_cast<int>(x.size()), x.data());
+}
+
+void encode_row(const KernelTable& kernels, std::span<const float> x, const Operand& out, int row) {
+  encode_pieces(kernels, out, row,
+                [&](int first, int count, float* piece) { std::copy_n(&x[first], count, piece); });
+}
+
+}  // namespace tandem

@@ -1,0 +1,36 @@
+#pragma once
+
+// The vector kernels, written once and built for each instruction set.
+
+#include "kernels/isa/elementwise.h"
+#include "kernels/isa/table.h"
+#include "kernels/simd/attend.h"
+#include "kernels/simd/multiply.h"
+#include "kernels/simd/probes.h"
+#include "kernels/simd/rows.h"
+
+namespace tandem {
+
+static_assert(kFloatTileRows <= kMaxTileRows && kIntTileRows <= kMaxTileRows);
+
+constexpr KernelTable kSimdKernels = {
+    .tile_rows = {kFloatTileRows, kFloatTileRows, kIntTileRows, kIntTileRows},
+    .multiply = {multiply<F32Weights, F32Inputs, kFloatTileRows>,
+                 multiply<Bf16Weights, Bf16Inputs, kFloatTileRows>,
+                 multiply<Int8Weights, Int8Inputs, kIntTileRows>,
+                 multiply<Int4Weights, Int8Inputs, kIntTileRows>},
+    .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
+    .attend = {attend<float>, attend<std::uint16_t>},
+    .fold = fold,
+    .gate = apply_gate,
+    .scale = scale,
+    .rotate = rotate,
+    .to_f16 = round_to_f16,
+    .sum_squares = sum_squares,
+    .argmax = argmax,
+    .exp_sum = exp_sum,
+    .read_memory = read_memory,
+    .multiply_in_registers = {probe_f32, probe_bf16, probe_bytes, probe_bytes},
+};
+
+}  // namespace tandem

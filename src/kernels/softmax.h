@@ -1,0 +1,21 @@
+#pragma once
+
+// The arithmetic of sampling, on one row of logits. Call these from a task of the Cpu's pool.
+
+#include <span>
+
+#include "kernels/cpu.h"
+
+namespace tandem {
+
+// The first index of the largest value.
+int argmax(const Cpu& cpu, std::span<const float> logits);
+
+// weights = exp((logits - max) / temperature); returns their sum. The spans may be the same.
+float softmax_weights(const Cpu& cpu, std::span<const float> logits, float temperature,
+                      std::span<float> weights);
+
+// What to subtract from a logit to get its logprob. Overwrites `scratch`.
+double log_normalizer(const Cpu& cpu, std::span<const float> logits, std::span<float> scratch);
+
+}  // namespace tandem
