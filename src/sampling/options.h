@@ -11,7 +11,8 @@ struct LogitBias {
   float bias = 0;
 };
 
-// Applied in this order: bias, repetition, frequency and presence, temperature, top-k, top-p, min-p.
+// Applied in this order: bias, repetition, frequency and presence, temperature, top-k, top-p,
+// min-p.
 struct SamplingOptions {
   std::vector<LogitBias> logit_bias;
   float repetition_penalty = 1;  // over the prompt and the output

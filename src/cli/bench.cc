@@ -1,0 +1,167 @@
+#include <algorithm>
+#include <chrono>
+#include <latch>
+#include <random>
+
+#include "api/json_writer.h"
+#include "base/error.h"
+#include "cli/commands.h"
+#include "engine/runtime.h"
+#include "kernels/machine_limits.h"
+
+namespace tandem {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The prompt of each of the concurrent streams.
+constexpr int kStreamPromptTokens = 64;
+
+struct Timing {
+  double first_token = 0;  // seconds from the start
+  double last_token = 0;
+};
+
+// Runs greedy requests with random prompts, which never meet the prefix cache.
+class Workload {
+ public:
+  explicit Workload(Engine& engine) : engine_(engine) {}
+
+  Timing run(int streams, int prompt_tokens, int output_tokens) {
+    if (prompt_tokens + output_tokens > engine_.limits().max_total_tokens) {
+      fail(
+          "{} + {} tokens do not fit in the context of {}. Lower --prompt-tokens or "
+          "--output-tokens",
+          prompt_tokens, output_tokens, engine_.limits().max_total_tokens);
+    }
+    const auto progress = std::make_shared<Progress>(streams);
+    std::vector<std::unique_ptr<Generation>> generations(streams);
+    for (auto& generation : generations) {
+      generation = engine_.generate(make_request(prompt_tokens, output_tokens),
+                                    [progress](const Event& event) { progress->note(event); });
+    }
+    progress->open.wait();
+    if (!progress->error.empty()) throw Error(progress->error);
+    return progress->timing;
+  }
+
+ private:
+  // Timed on the engine's thread, so that no other thread wakes during a run.
+  struct Progress {
+    explicit Progress(int streams) : open(streams) {}
+
+    void note(const Event& event) {
+      timing.last_token = std::chrono::duration<double>(Clock::now() - start).count();
+      if (timing.first_token == 0) timing.first_token = timing.last_token;
+      if (event.finish == FinishReason::kError) error = event.error;
+      if (event.finish) open.count_down();
+    }
+
+    Clock::time_point start = Clock::now();
+    Timing timing;
+    std::string error;
+    std::latch open;
+  };
+
+  Request make_request(int prompt_tokens, int output_tokens) {
+    Request request{.max_tokens = output_tokens, .sampling = {.temperature = 0}};
+    std::uniform_int_distribution<TokenId> any_token(0, engine_.limits().vocab_size - 1);
+    for (int i = 0; i < prompt_tokens; ++i) request.prompt.push_back(any_token(random_));
+    return request;
+  }
+
+  Engine& engine_;
+  std::mt19937 random_{1};
+};
+
+template <typename Measure>
+double median_of(int repeats, const Measure& measure) {
+  std::vector<double> values(repeats);
+  std::ranges::generate(values, measure);
+  std::ranges::sort(values);
+  return (values[(repeats - 1) / 2] + values[repeats / 2]) / 2;
+}
+
+// Speeds are in tokens a second.
+struct Results {
+  double prefill = 0;
+  double decode = 0;
+  double concurrent = 0;
+  MachineLimits used;
+  MachineLimits limits;
+};
+
+Results measure(Runtime& runtime, const BenchFlags& flags) {
+  Workload workload(runtime.engine());
+  const int output = flags.output_tokens;
+  workload.run(1, flags.prompt_tokens, 1);  // touches the scratch memory
+  Results results;
+  results.prefill = median_of(flags.repeats, [&] {
+    return flags.prompt_tokens / workload.run(1, flags.prompt_tokens, 1).first_token;
+  });
+  results.decode = median_of(flags.repeats, [&] {
+    const Timing timing = workload.run(1, 1, output + 1);
+    return output / (timing.last_token - timing.first_token);
+  });
+  results.concurrent = median_of(flags.repeats, [&] {
+    return flags.streams * output /
+           workload.run(flags.streams, kStreamPromptTokens, output).last_token;
+  });
+  results.used = {results.decode * static_cast<double>(runtime.plan().weight_bytes),
+                  results.prefill * 2 * static_cast<double>(runtime.spec().layer_weights())};
+  Cpu cpu(runtime.isa(), runtime.threads());
+  results.limits = measure_limits(cpu, runtime.plan().model.precision);
+  return results;
+}
+
+void print_table(const Results& results, const BenchFlags& flags) {
+  const auto& [prefill, decode, concurrent, used, limits] = results;
+  fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
+             fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
+             used.operations_per_second / 1e9,
+             100 * used.operations_per_second / limits.operations_per_second,
+             limits.operations_per_second / 1e9);
+  fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} GB/s, {:.0f}% of memory's {:.1f}\n",
+             fmt::format("decode, {} tokens", flags.output_tokens), decode,
+             used.bytes_per_second / 1e9, 100 * used.bytes_per_second / limits.bytes_per_second,
+             limits.bytes_per_second / 1e9);
+  fmt::print("{:<36}{:>9.1f} tokens/s\n",
+             fmt::format("{} streams, {} tokens in and {} out", flags.streams, kStreamPromptTokens,
+                         flags.output_tokens),
+             concurrent);
+}
+
+void print_json(const Results& results, const BenchFlags& flags, const std::string& model,
+                const Runtime& runtime) {
+  JsonWriter json;
+  json.begin_object().key("model").string(model);
+  json.key("precision").string(precision_name(runtime.plan().model.precision));
+  json.key("isa").string(isa_name(runtime.isa())).key("threads").integer(runtime.threads());
+  json.key("weight_bytes").integer(runtime.plan().weight_bytes);
+  json.key("prompt_tokens").integer(flags.prompt_tokens);
+  json.key("output_tokens").integer(flags.output_tokens).key("streams").integer(flags.streams);
+  const std::pair<std::string_view, double> rates[] = {
+      {"prefill_tokens_per_second", results.prefill},
+      {"decode_tokens_per_second", results.decode},
+      {"concurrent_tokens_per_second", results.concurrent},
+      {"prefill_operations_per_second", results.used.operations_per_second},
+      {"peak_operations_per_second", results.limits.operations_per_second},
+      {"decode_bytes_per_second", results.used.bytes_per_second},
+      {"memory_bytes_per_second", results.limits.bytes_per_second}};
+  for (const auto& [name, rate] : rates) json.key(name).number(static_cast<float>(rate));
+  fmt::print("{}\n", json.end_object().text());
+}
+
+}  // namespace
+
+void run_bench(const ModelFlags& model, const BenchFlags& flags) {
+  Runtime runtime(find_checkpoint(model), model.engine);
+  const Results results = measure(runtime, flags);
+  if (flags.json) {
+    print_json(results, flags, model.model, runtime);
+  } else {
+    print_table(results, flags);
+  }
+}
+
+}  // namespace tandem

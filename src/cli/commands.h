@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/plan.h"
+
+namespace tandem {
+
+struct ModelFlags {
+  std::string model;  // a hub id or a folder
+  std::string revision = "main";
+  std::optional<std::filesystem::path> chat_template;
+  EngineOptions engine;
+};
+
+struct ServeFlags {
+  std::string host = "127.0.0.1";
+  int port = 8080;
+  std::string api_key;
+  std::vector<std::string> aliases;
+};
+
+struct ChatFlags {
+  std::optional<std::string> system;
+  std::optional<float> temperature;
+  std::optional<int> max_tokens;
+  std::optional<std::uint64_t> seed;
+};
+
+struct BenchFlags {
+  int prompt_tokens = 512;
+  int output_tokens = 64;
+  int streams = 16;
+  int repeats = 3;
+  bool json = false;
+};
+
+// Finds or downloads the checkpoint. A model that cannot run is refused before its weights come.
+std::filesystem::path find_checkpoint(const ModelFlags& flags);
+
+void run_serve(const ModelFlags& model, const ServeFlags& flags);
+void run_chat(const ModelFlags& model, const ChatFlags& flags);
+void run_bench(const ModelFlags& model, const BenchFlags& flags);
+
+}  // namespace tandem

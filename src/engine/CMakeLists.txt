@@ -1,0 +1,1 @@
+tandem_room(engine PUBLIC tandem_model tandem_sampling)

@@ -1,0 +1,83 @@
+#include "engine/job.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "base/error.h"
+#include "sampling/random.h"
+
+namespace tandem {
+namespace {
+
+// Returns the length at which the sequence ends.
+int check(const Request& request, const EngineLimits& limits) {
+  const auto check_token = [&](TokenId token) {
+    if (token < 0 || token >= limits.vocab_size) {
+      fail("token id {} is outside the vocabulary of {} tokens", token, limits.vocab_size);
+    }
+  };
+  std::ranges::for_each(request.prompt, check_token);
+  std::ranges::for_each(request.generated, check_token);
+  std::ranges::for_each(request.sampling.logit_bias, check_token, &LogitBias::token);
+  if (request.prompt.empty()) fail("the prompt is empty");
+
+  const std::int64_t known = std::ssize(request.prompt) + std::ssize(request.generated);
+  const std::int64_t wanted = std::max(known, std::ssize(request.prompt) + request.max_tokens);
+  if (known + (wanted > known ? 1 : 0) > limits.max_total_tokens) {
+    fail("the prompt has {} tokens, which leaves no room in a context of {}", known,
+         limits.max_total_tokens);
+  }
+  return static_cast<int>(std::min<std::int64_t>(wanted, limits.max_total_tokens));
+}
+
+}  // namespace
+
+Job::Job(Request request, EventSink sink, const EngineLimits& limits)
+    : request_(std::move(request)),
+      sink_(std::move(sink)),
+      max_length_(check(request_, limits)),
+      penalties_(request_.sampling, request_.prompt, max_length_ - prompt_size()) {
+  tokens.reserve(max_length_);
+  table.reserve(max_length_);
+  tokens.assign(request_.prompt.begin(), request_.prompt.end());
+  for (const TokenId token : request_.generated) {
+    tokens.push_back(token);
+    penalties_.add_output(token);
+  }
+  first_read = request_.prompt_logprobs ? 0 : known() - 1;
+  if (request_.prompt_logprobs) prompt_scores_.resize(prompt_size() - 1);
+}
+
+void Job::read_logits(int position, std::span<const float> logits, Sampler& sampler) {
+  const int next = position + 1;
+  if (next < prompt_size()) {
+    prompt_scores_[position] = sampler.score(logits, tokens[next], *request_.prompt_logprobs);
+  } else if (next == known() && next < max_length_) {
+    const TokenId token = sampler.pick(logits, request_.sampling, penalties_,
+                                       random_bits(request_.seed, request_.choice, next));
+    sampled_ =
+        request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
+  }
+}
+
+void Job::advance() {
+  Event event{.prompt_scores = std::exchange(prompt_scores_, {}),
+              .cached_tokens = std::min(cached_tokens.value_or(0), prompt_size())};
+  if (sampled_) {
+    const TokenId token = sampled_->token;
+    tokens.push_back(token);
+    penalties_.add_output(token);
+    event.tokens.push_back(*std::exchange(sampled_, std::nullopt));
+    if (std::ranges::count(request_.stop_tokens, token) > 0)
+      event.finish = FinishReason::kStopToken;
+  }
+  if (!event.finish && known() == max_length_) event.finish = FinishReason::kLength;
+  if (event.finish) ended_ = true;
+  sink_(std::move(event));
+}
+
+void Job::abort(const std::string& error) {
+  if (!ended_.exchange(true)) sink_({.finish = FinishReason::kError, .error = error});
+}
+
+}  // namespace tandem

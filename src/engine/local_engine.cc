@@ -1,0 +1,70 @@
+#include "engine/local_engine.h"
+
+#include "base/background_thread.h"
+#include "base/log.h"
+
+namespace tandem {
+namespace {
+
+class LocalGeneration final : public Generation {
+ public:
+  explicit LocalGeneration(std::weak_ptr<Job> job) : job_(std::move(job)) {}
+  ~LocalGeneration() override {
+    if (const auto job = job_.lock()) job->cancel();
+  }
+
+ private:
+  std::weak_ptr<Job> job_;
+};
+
+}  // namespace
+
+LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options,
+                         int max_total_tokens)
+    : limits_{max_total_tokens, model.vocab_size()},
+      runner_(cpu, model, options),
+      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+
+std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {
+  const auto job = std::make_shared<Job>(std::move(request), std::move(sink), limits_);
+  std::unique_lock lock(mutex_);
+  if (healthy_) {
+    arrivals_.push_back(job);
+    arrived_.notify_one();
+  } else {
+    lock.unlock();
+    job->abort("the engine has stopped");
+  }
+  return std::make_unique<LocalGeneration>(job);
+}
+
+void LocalEngine::run(const std::stop_token& stop) {
+  become_background_thread("tandem-engine");
+  std::string cause = "the server is shutting down";
+  try {
+    while (!stop.stop_requested()) {
+      {
+        std::unique_lock lock(mutex_);
+        arrived_.wait(lock, stop, [&] { return !arrivals_.empty() || !runner_.idle(); });
+        take_arrivals();
+      }
+      runner_.step();
+    }
+  } catch (const std::exception& error) {
+    cause = fmt::format("the engine failed: {}", error.what());
+    log_error("{}", cause);
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    healthy_ = false;
+  }
+  runner_.abort_all(cause);
+  for (const auto& job : arrivals_) job->abort(cause);
+}
+
+void LocalEngine::take_arrivals() {
+  for (const auto& job : arrivals_) runner_.add(job);
+  arrivals_.clear();
+}
+
+}  // namespace tandem

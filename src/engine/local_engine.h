@@ -1,0 +1,38 @@
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <memory>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/step_runner.h"
+
+namespace tandem {
+
+// The Engine of one machine: a thread that runs steps while there are jobs, and sleeps otherwise.
+// Jobs that are open when it is destroyed, or when a step fails, end with an error.
+class LocalEngine final : public Engine {
+ public:
+  LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, int max_total_tokens);
+
+  std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
+  EngineLimits limits() const override { return limits_; }
+  bool healthy() const override { return healthy_; }
+
+ private:
+  void run(const std::stop_token& stop);
+  void take_arrivals();
+
+  EngineLimits limits_;
+  StepRunner runner_;
+  std::mutex mutex_;
+  std::condition_variable_any arrived_;
+  std::vector<std::shared_ptr<Job>> arrivals_;
+  std::atomic<bool> healthy_ = true;
+  std::jthread thread_;  // last, so that it stops first
+};
+
+}  // namespace tandem

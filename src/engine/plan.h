@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "engine/scheduler.h"
+#include "kernels/cpu.h"
+#include "model/spec.h"
+#include "model/trunk.h"
+
+namespace tandem {
+
+// What the user asked for. What is left out follows from the model and the machine.
+struct EngineOptions {
+  Precision precision = Precision::kInt8;
+  std::optional<Isa> isa;
+  std::optional<int> threads;
+  std::optional<int> max_total_tokens;
+  std::optional<int> kv_cache_tokens;
+  std::optional<int> max_batch_prefill_tokens;
+  bool prefix_cache = true;
+};
+
+// How a model will use memory.
+struct Plan {
+  ModelOptions model;
+  SchedulerOptions scheduler;
+  int max_total_tokens = 0;
+  std::int64_t weight_bytes = 0;
+  std::int64_t cache_bytes = 0;  // once the pool is full
+};
+
+// Throws, with a remedy, if the model or the cache that was asked for does not fit in `memory`.
+Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t memory);
+
+}  // namespace tandem

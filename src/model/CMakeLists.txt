@@ -1,0 +1,1 @@
+tandem_room(model PUBLIC tandem_cache tandem_checkpoint tandem_kernels)

@@ -1,0 +1,68 @@
+#include "model/transformer.h"
+
+#include "kernels/linear.h"
+#include "kernels/rows.h"
+
+namespace tandem {
+namespace {
+
+// The head's error goes straight into the logits, so it keeps eight bits.
+Precision head_precision(Precision precision) {
+  return precision == Precision::kInt4 ? Precision::kInt8 : precision;
+}
+
+}  // namespace
+
+std::int64_t packed_bytes(const ModelSpec& spec, Precision precision) {
+  const auto bytes = [](int outputs, int inputs, Precision kind) {
+    return static_cast<std::int64_t>(
+        Matrix{.outputs = outputs, .inputs = inputs, .precision = kind}.bytes());
+  };
+  const std::int64_t layer = bytes(spec.heads.projected_width(), spec.hidden_size, precision) +
+                             bytes(spec.hidden_size, spec.heads.query_width(), precision) +
+                             3 * bytes(spec.mlp_size, spec.hidden_size, precision);
+  return layer * std::ssize(spec.layers) +
+         bytes(spec.vocab_size, spec.hidden_size, head_precision(precision));
+}
+
+Transformer::Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
+                         const ModelOptions& options)
+    : cpu_(cpu),
+      tensors_(folder),
+      embedding_(tensors_.take("model.embed_tokens.weight", {spec.vocab_size, spec.hidden_size})),
+      trunk_(cpu, WeightLoader(tensors_, cpu, arena_, options.precision).module("model"), spec,
+             options) {
+  const WeightLoader weights(tensors_, cpu, arena_, head_precision(options.precision));
+  final_norm_ = weights.norm("model.norm", spec.hidden_size, spec.norm_epsilon);
+  // Some tied checkpoints store the head as well. As in transformers, that copy is then used.
+  const bool tied = spec.tied_embeddings && !tensors_.contains("lm_head.weight");
+  head_ =
+      weights.pack({tied ? StoredLinear{embedding_}
+                         : weights.linear("lm_head", spec.vocab_size, spec.hidden_size, false)});
+  // Older checkpoints store RoPE's frequencies, which follow from the config.
+  tensors_.skip(".rotary_emb.inv_freq");
+  tensors_.require_all_used();
+
+  tokens_.reserve(options.max_rows);
+  hidden_ = Tensor::allocate(arena_, options.max_rows, spec.hidden_size);
+  head_input_ = Operand::allocate(arena_, kLogitRows, spec.hidden_size, head_.precision);
+  logits_ = Tensor::allocate(arena_, kLogitRows, spec.vocab_size);
+}
+
+void Transformer::forward(const Step& step) {
+  tokens_.clear();
+  for (const Step::Row& row : step.rows) tokens_.push_back(row.token);
+  const Tensor hidden = hidden_.slice_rows(0, static_cast<int>(tokens_.size()));
+  embed(cpu_, embedding_, tokens_, hidden);
+  read_rows_ = trunk_.run(step, hidden);
+}
+
+Tensor Transformer::logits(int first, int count) {
+  const Operand x = head_input_.first_rows(count);
+  const Tensor logits = logits_.slice_rows(0, count);
+  normalize(cpu_, read_rows_.slice_rows(first, count), final_norm_, x);
+  linear(cpu_, x, head_, logits);
+  return logits;
+}
+
+}  // namespace tandem

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <vector>
+
+#include "checkpoint/safetensors.h"
+#include "model/model.h"
+#include "model/spec.h"
+#include "model/trunk.h"
+
+namespace tandem {
+
+// The bytes that the model's matrices take once packed, all of which a decode step reads.
+std::int64_t packed_bytes(const ModelSpec& spec, Precision precision);
+
+// Embedding, trunk and head, loaded from a checkpoint.
+class Transformer final : public Model {
+ public:
+  Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
+              const ModelOptions& options);
+
+  int vocab_size() const override { return head_.outputs; }
+  void forward(const Step& step) override;
+  Tensor logits(int first, int count) override;
+
+  const KvStore& cache() const { return trunk_.cache(); }
+
+ private:
+  Cpu& cpu_;
+  Safetensors tensors_;
+  Arena arena_;
+  // Read from the mapped file: exact, and it takes memory only for the tokens that occur.
+  StoredTensor embedding_;
+  Trunk trunk_;
+  RmsNorm final_norm_;
+  Matrix head_;
+
+  std::vector<TokenId> tokens_;
+  Tensor hidden_;
+  Tensor read_rows_;
+  Operand head_input_;
+  Tensor logits_;
+};
+
+}  // namespace tandem

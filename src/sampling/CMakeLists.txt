@@ -1,0 +1,1 @@
+tandem_room(sampling PUBLIC tandem_kernels)

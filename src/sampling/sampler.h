@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "base/arena.h"
+#include "kernels/cpu.h"
+#include "sampling/options.h"
+#include "sampling/penalties.h"
+#include "sampling/scored_token.h"
+
+namespace tandem {
+
+// Picks and scores tokens, in time linear in the vocabulary. It holds one thread's scratch memory
+// and no state; call it from a task of the Cpu's pool. Ties go to the lower token.
+class Sampler {
+ public:
+  Sampler(const Cpu& cpu, Arena& arena, int vocab_size);
+
+  // `random` is the draw's 64 random bits.
+  TokenId pick(std::span<const float> logits, const SamplingOptions& options,
+               const Penalties& penalties, std::uint64_t random);
+  ScoredToken score(std::span<const float> logits, TokenId token, int top_count);
+
+ private:
+  // `weight` is the token's probability divided by the likeliest one's.
+  struct Candidate {
+    float weight;
+    TokenId token;
+  };
+
+  std::span<Candidate> gather(float floor);
+  template <typename Measure>
+  std::span<Candidate> keep_likeliest(std::span<Candidate> candidates, std::uint64_t target,
+                                      Measure measure);
+
+  const Cpu& cpu_;
+  std::span<float> weights_;
+  std::span<Candidate> candidates_;
+  std::span<Candidate> boundary_;
+  std::span<std::uint64_t> histogram_;
+};
+
+}  // namespace tandem
