@@ -11,12 +11,11 @@ include(cmake/Rooms.cmake)
 
 # Includes point down this list, never up.
 foreach(room IN ITEMS cli api http engine sampling model cache text checkpoint kernels base)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/src/${room}/CMakeLists.txt)
-    add_subdirectory(src/${room})
-  endif()
+  add_subdirectory(src/${room})
 endforeach()
 
 if(TANDEM_TESTS)
   enable_testing()
   add_subdirectory(tests)
+  add_subdirectory(bench)
 endif()

@@ -19,5 +19,6 @@ function(tandem_test name)
                              PRIVATE TANDEM_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
   # Test bodies take longer to optimize than to run.
   target_compile_options(${name}_test PRIVATE -O0)
+  add_dependencies(unit_tests ${name}_test)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()

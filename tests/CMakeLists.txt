@@ -1,7 +1,6 @@
 find_package(GTest REQUIRED CONFIG)
+add_custom_target(unit_tests)
 
-foreach(room IN ITEMS base kernels checkpoint text cache model sampling engine http api)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${room}/CMakeLists.txt)
-    add_subdirectory(${room})
-  endif()
+foreach(room IN ITEMS base kernels text model sampling engine exactness http api)
+  add_subdirectory(${room})
 endforeach()

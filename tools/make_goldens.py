@@ -169,6 +169,33 @@ def rounded(values: torch.Tensor) -> list[float]:
     return [round(value, 5) for value in values.tolist()]
 
 
+def round_in_groups(x: torch.Tensor, precision: str) -> torch.Tensor:
+    """Plain rounding, with a scale for every 32 values of a row: the rules of Q8_0 and Q4_0."""
+    if precision == "bf16":
+        return x.bfloat16().float()
+    groups = []
+    for group in x.split(32, dim=-1):
+        extreme = group.gather(-1, group.abs().argmax(-1, keepdim=True))
+        lowest, highest = (-127, 127) if precision == "int8" else (-8, 7)
+        scale = extreme / lowest
+        groups.append((group / scale).round().clamp(lowest, highest) * scale)
+    return torch.cat(groups, dim=-1)
+
+
+def plain_rounding_divergence(folder: Path, tokens: list[int], precision: str) -> float:
+    """Mean KL divergence from f32, with each matrix and its inputs rounded."""
+    model = load(folder)
+    exact = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+    wider = "bf16" if precision == "bf16" else "int8"  # for activations and the head
+    for name, module in model.named_modules():
+        if isinstance(module, torch.nn.Linear):
+            weight = round_in_groups(module.weight, wider if name == "lm_head" else precision)
+            module.weight = torch.nn.Parameter(weight)
+            module.register_forward_pre_hook(lambda _, inputs: round_in_groups(inputs[0], wider))
+    rough = model(torch.tensor([tokens])).logits[0].log_softmax(-1)
+    return float((exact.exp() * (exact - rough)).sum(-1).mean())
+
+
 def tiny_golden(folder: Path) -> dict[str, Any]:
     generator = random.Random(folder.name)
     tokens = [generator.randrange(VOCAB_SIZE) for _ in range(PROMPT_TOKENS)]
@@ -177,6 +204,10 @@ def tiny_golden(folder: Path) -> dict[str, Any]:
         "tokens": tokens,
         "next_token_logprobs": rounded(logprobs[range(len(tokens) - 1), tokens[1:]]),
         "all_logprobs": {position: rounded(logprobs[position]) for position in FULL_POSITIONS},
+        "plain_rounding_divergence": {
+            precision: plain_rounding_divergence(folder, tokens, precision)
+            for precision in ["bf16", "int8", "int4"]
+        },
     }
 
 

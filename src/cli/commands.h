@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "base/error.h"
 #include "engine/plan.h"
 
 namespace tandem {
@@ -39,7 +40,13 @@ struct BenchFlags {
   bool json = false;
 };
 
-// Finds or downloads the checkpoint. A model that cannot run is refused before its weights come.
+class ModelUnavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+// Finds or downloads the checkpoint, or throws ModelUnavailable. A model that cannot run here is
+// refused before its weights come.
 std::filesystem::path find_checkpoint(const ModelFlags& flags);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);

@@ -10,7 +10,11 @@ std::filesystem::path find_checkpoint(const ModelFlags& flags) {
   hub.check_config = [&](const std::filesystem::path& folder) {
     make_plan(read_model_spec(folder), flags.engine, available_memory());
   };
-  return resolve_model(flags.model, hub);
+  try {
+    return resolve_model(flags.model, hub);
+  } catch (const Error& error) {
+    throw ModelUnavailable(error.what());
+  }
 }
 
 }  // namespace tandem

@@ -1,3 +1,5 @@
+#include <sysexits.h>
+
 #include <CLI/CLI.hpp>
 #include <cstdio>
 
@@ -10,13 +12,6 @@ namespace tandem {
 namespace {
 
 constexpr int kMostTokens = 1 << 30;
-
-Precision parse_precision(const std::string& name) {
-  for (const Precision precision : {Precision::kF32, Precision::kBf16, Precision::kInt8}) {
-    if (precision_name(precision) == name) return precision;
-  }
-  return Precision::kInt4;
-}
 
 Isa parse_isa(const std::string& name) {
   if (name == "avx512") return std::max(Isa::kAvx512, supported_isas().back());
@@ -135,6 +130,6 @@ int main(int argc, char** argv) {
     return tandem::run(argc, argv);
   } catch (const std::exception& error) {
     fmt::print(stderr, "error: {}\n", tandem::printable(error.what()));
-    return 1;
+    return dynamic_cast<const tandem::ModelUnavailable*>(&error) != nullptr ? EX_UNAVAILABLE : 1;
   }
 }

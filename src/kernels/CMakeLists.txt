@@ -1,7 +1,5 @@
 tandem_room(kernels PUBLIC tandem_base EXCLUDE isa/avx2.cc isa/avx512.cc isa/avx512_bf16.cc)
-if(NOT TANDEM_SANITIZE)
-  target_compile_options(tandem_kernels PRIVATE -O3)
-endif()
+target_compile_options(tandem_kernels PRIVATE $<IF:$<BOOL:${TANDEM_SANITIZE}>,-O1,-O3>)
 # Neither flag changes a value; they let plain loops with comparisons and square roots vectorize.
 target_compile_options(tandem_kernels PRIVATE -fno-math-errno -fno-trapping-math)
 

@@ -11,9 +11,9 @@ namespace {
 
 template <typename Body>
 double best_tasks_per_second(Cpu& cpu, int tasks, const Body& body) {
-  constexpr int kRuns = 9;
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
   double best = 0;
-  for (int run = 0; run < kRuns; ++run) {
+  while (best == 0 || std::chrono::steady_clock::now() < deadline) {
     const auto start = std::chrono::steady_clock::now();
     cpu.pool().for_each(tasks, [&](int task, int /*thread*/) { body(task); });
     const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
@@ -37,7 +37,7 @@ MachineLimits measure_limits(Cpu& cpu, Precision precision) {
   const double blocks = best_tasks_per_second(cpu, kBlocks, [&](int block) {
     kernels.read_memory(memory + block * kBlockBytes, kBlockBytes);
   });
-  const double probes = best_tasks_per_second(cpu, 64 * cpu.threads(), [&](int /*task*/) {
+  const double probes = best_tasks_per_second(cpu, 16 * cpu.threads(), [&](int /*task*/) {
     kernels.multiply_in_registers[static_cast<int>(precision)](kRounds);
   });
   return {blocks * kBlockBytes, probes * kRounds * kProbeProducts * 2};

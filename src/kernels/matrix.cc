@@ -4,11 +4,14 @@
 #include <array>
 #include <cstring>
 
+#include "base/error.h"
 #include "kernels/isa/float_bits.h"
 #include "kernels/quantize.h"
 
 namespace tandem {
 namespace {
+
+constexpr std::string_view kPrecisionNames[] = {"f32", "bf16", "int8", "int4"};
 
 // One output's weights. Without a `linear`, it is padding.
 struct SourceRow {
@@ -67,8 +70,13 @@ void widen_all(const std::byte* from, std::span<float> out) {
 }  // namespace
 
 std::string_view precision_name(Precision precision) {
-  constexpr std::string_view kNames[] = {"f32", "bf16", "int8", "int4"};
-  return kNames[static_cast<int>(precision)];
+  return kPrecisionNames[static_cast<int>(precision)];
+}
+
+Precision parse_precision(std::string_view name) {
+  const auto* found = std::ranges::find(kPrecisionNames, name);
+  if (found == std::end(kPrecisionNames)) fail("{} is no precision", name);
+  return static_cast<Precision>(found - kPrecisionNames);
 }
 
 Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,

@@ -13,6 +13,7 @@
 namespace tandem {
 
 std::string_view precision_name(Precision precision);
+Precision parse_precision(std::string_view name);
 
 // A handle to weights, quantized and cut into panels.
 struct Matrix {

@@ -1,0 +1,1 @@
+tandem_test(base LINK tandem_base)

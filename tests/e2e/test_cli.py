@@ -1,0 +1,93 @@
+"""`tandem chat`, `tandem bench`, flags, and the script behind `make run`."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+
+import pytest
+from program import REAL_MODEL, REPO, TANDEM, TINY_MODELS
+
+TINY = TINY_MODELS / "llama"
+GOLDEN = json.loads((REPO / "tests/fixtures/goldens/smollm2.json").read_text())[0]
+
+
+def tandem(*arguments, stdin=""):
+    return subprocess.run([TANDEM, *arguments], input=stdin, capture_output=True, text=True)
+
+
+def test_chat_answers_piped_input_once():
+    flags = ["--precision", "f32", "--temperature", "0", "--max-tokens", "64"]
+    result = tandem("chat", REAL_MODEL, *flags, stdin=GOLDEN["messages"][0]["content"] + "\n")
+    assert (result.returncode, result.stdout) == (0, GOLDEN["text"] + "\n")
+
+
+def test_chat_in_a_terminal_remembers_and_survives_ctrl_c():
+    keyboard, terminal = pty.openpty()
+    command = [TANDEM, "chat", REAL_MODEL, "--temperature", "0"]
+    with subprocess.Popen(command, stdin=terminal, stdout=subprocess.PIPE) as chat:
+
+        def read_until(end):
+            text = b""
+            while not text.endswith(end):
+                byte = chat.stdout.read(1)
+                assert byte, text
+                text += byte
+            return text.decode()
+
+        try:
+            read_until(b"\n> ")
+            os.write(keyboard, b"My dog is called Biscuit. Write a very long story about him.\n")
+            read_until(b" ")
+            chat.send_signal(signal.SIGINT)
+            read_until(b"\n> ")
+            os.write(keyboard, b"What is my dog called?\n")
+            read_until(b"Biscuit")
+            chat.send_signal(signal.SIGINT)
+            read_until(b"\n> ")
+            os.write(keyboard, b"/exit\n")
+            assert chat.wait(timeout=60) == 0
+        finally:
+            chat.kill()
+            os.close(keyboard)
+            os.close(terminal)
+
+
+def test_bench_reports_speeds_beside_limits():
+    report = json.loads(tandem("bench", TINY, "--json", "--threads", "3", "--isa", "scalar").stdout)
+    assert (report["isa"], report["threads"], report["precision"]) == ("scalar", 3, "int8")
+    rates = [value for key, value in report.items() if key.endswith("_per_second")]
+    assert len(rates) == 7
+    assert all(rate > 0 for rate in rates)
+    assert "of memory's" in tandem("bench", TINY, "--repeats", "1").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([], "Usage"),
+        (["serve"], "MODEL is required"),
+        (["serve", TINY, "--precision", "int3"], "--precision"),
+        (["serve", TINY, "--threads", "0"], "--threads"),
+        (["serve", TINY, "--api-key", ""], "the key is empty"),
+        (["serve", TINY, "--chat-template", "lost.jinja"], "lost.jinja"),
+        (["serve", TINY, "--port", "0", "--max-total-tokens", "2000"], "1024 positions"),
+        (["chat", TINY], "standard input is empty"),
+        (["bench", TINY, "--prompt-tokens", "2000"], "Lower --prompt-tokens"),
+    ],
+)
+def test_bad_arguments_are_named(arguments, message):
+    result = tandem(*arguments)
+    assert result.returncode > 0
+    assert message in result.stderr
+
+
+def test_make_run_moves_on_to_a_model_that_can_be_had(tmp_path):
+    command = [REPO / "tools/serve_first.sh", tmp_path / "lost", TINY, "--", "--port", "0"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as script:
+        try:
+            assert any("listening on" in line for line in script.stderr)
+        finally:
+            script.terminate()
+        assert script.wait(timeout=60) == 0

@@ -1,0 +1,1 @@
+tandem_test(engine LINK tandem_engine)

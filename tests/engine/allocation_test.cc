@@ -1,0 +1,59 @@
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "engine/step_runner.h"
+#include "model/transformer.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+// AddressSanitizer has an operator new of its own.
+#ifndef __SANITIZE_ADDRESS__
+
+namespace {
+
+std::atomic<int>& allocations() {
+  static std::atomic<int> count = 0;
+  return count;
+}
+
+}  // namespace
+
+void* operator new(std::size_t size) {
+  ++allocations();
+  if (void* memory = std::malloc(size)) return memory;
+  throw std::bad_alloc();
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+
+namespace tandem {
+namespace {
+
+TEST(Allocation, AStepAllocatesOnlyTheEventsThatItHandsOver) {
+  const SchedulerOptions options{.cache = {.pages = 64, .prefix_cache = false},
+                                 .max_prefill_rows = 100};
+  Cpu cpu(supported_isas().back(), 2);
+  Transformer model(cpu, tiny_model("qwen3"), read_model_spec(tiny_model("qwen3")),
+                    {Precision::kInt8, options.max_rows(), options.cache.pages});
+  StepRunner runner(cpu, model, options);
+  int events = 0;
+  Draws draw(1);
+  for (const int length : {300, 20, 1}) {
+    runner.add(std::make_shared<Job>(
+        Request{.prompt = draw.integers(length, model.vocab_size()),
+                .max_tokens = 40,
+                .sampling = {.repetition_penalty = 1.1F, .top_k = 50, .top_p = 0.9F}},
+        [&](const Event&) { ++events; }, EngineLimits{1024, model.vocab_size()}));
+  }
+  const int before = allocations();
+  while (!runner.idle()) runner.step();
+  EXPECT_EQ(allocations() - before, events);
+  EXPECT_EQ(events, 120);
+}
+
+}  // namespace
+}  // namespace tandem
+
+#endif

@@ -1,0 +1,156 @@
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <future>
+#include <semaphore>
+
+#include "base/error.h"
+#include "engine/local_engine.h"
+#include "engine/plan.h"
+
+namespace tandem {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+
+// Predicts each token's successor, and runs `before_step` first.
+class CountingModel final : public Model {
+ public:
+  int vocab_size() const override { return kVocab; }
+  void forward(const Step& step) override {
+    before_step(step);
+    logits_.clear();
+    for (const Step::Row& row : step.rows) {
+      if (!row.read) continue;
+      logits_.resize(logits_.size() + kVocab);
+      logits_[logits_.size() - kVocab + (row.token + 1) % kVocab] = 50;
+    }
+  }
+  Tensor logits(int first, int count) override {
+    return {&logits_[first * kVocab], count, kVocab, kVocab};
+  }
+
+  std::function<void(const Step&)> before_step = [](const Step&) {};
+
+ private:
+  static constexpr int kVocab = 100;
+  std::vector<float> logits_;
+};
+
+class EngineTest : public testing::Test {
+ protected:
+  // All of a request's events, joined.
+  Event run(Request request) {
+    const auto done = std::make_shared<std::promise<Event>>();
+    const auto generation =
+        engine_.generate(std::move(request), [done, whole = Event{}](Event event) mutable {
+          if (!event.prompt_scores.empty()) whole.prompt_scores = event.prompt_scores;
+          whole.tokens.insert(whole.tokens.end(), event.tokens.begin(), event.tokens.end());
+          if (!event.finish) return;
+          event.prompt_scores = whole.prompt_scores;
+          event.tokens = whole.tokens;
+          done->set_value(event);
+        });
+    return done->get_future().get();
+  }
+
+  static std::vector<TokenId> tokens(const Event& event) {
+    std::vector<TokenId> ids(event.tokens.size());
+    std::ranges::transform(event.tokens, ids.begin(), &ScoredToken::token);
+    return ids;
+  }
+
+  Cpu cpu_{Isa::kScalar, 2};
+  CountingModel model_;
+  LocalEngine engine_{cpu_, model_, {.cache = {.pages = 8}, .max_prefill_rows = 55}, 64};
+};
+
+TEST_F(EngineTest, EndsAtAStopTokenAtMaxTokensOrAtTheContextsEnd) {
+  const Event stopped = run({.prompt = {1}, .max_tokens = 9, .stop_tokens = {50, 4}});
+  EXPECT_THAT(tokens(stopped), ElementsAre(2, 3, 4));
+  EXPECT_EQ(stopped.finish, FinishReason::kStopToken);
+  EXPECT_THAT(tokens(run({.prompt = {1}, .max_tokens = 2})), ElementsAre(2, 3));
+  const Event full = run({.prompt = std::vector<TokenId>(61, 7), .max_tokens = INT_MAX});
+  EXPECT_THAT(tokens(full), ElementsAre(8, 9, 10));
+  EXPECT_EQ(full.finish, FinishReason::kLength);
+  EXPECT_THAT(tokens(run({.prompt = {1}, .generated = {20, 21}, .max_tokens = 3})),
+              ElementsAre(22));
+}
+
+TEST_F(EngineTest, ScoresAWholeContextAcrossChunksEvenWhenItIsCached) {
+  std::vector<TokenId> prompt(64, 7);
+  prompt[60] = 8;
+  run({.prompt = prompt});
+  const Event event = run({.prompt = prompt, .prompt_logprobs = 1});
+  EXPECT_TRUE(event.tokens.empty());
+  ASSERT_EQ(event.prompt_scores.size(), 63);
+  for (int i = 0; i < 63; ++i) {
+    EXPECT_EQ(event.prompt_scores[i].token, prompt[i + 1]);
+    EXPECT_NEAR(event.prompt_scores[i].logprob, i == 59 ? 0 : -50, 1e-5);
+    EXPECT_EQ(event.prompt_scores[i].top.at(0).token, prompt[i] + 1);
+  }
+}
+
+TEST_F(EngineTest, RefusesWhatCannotRun) {
+  EXPECT_THROW(run({.max_tokens = 1}), Error);
+  EXPECT_THROW(run({.prompt = {100}, .max_tokens = 1}), Error);
+  EXPECT_THROW(run({.prompt = {1}, .sampling = {.logit_bias = {{-1, 1}}}}), Error);
+  EXPECT_THROW(run({.prompt = std::vector<TokenId>(64), .max_tokens = 1}), Error);
+  EXPECT_TRUE(engine_.healthy());
+}
+
+TEST_F(EngineTest, CancelledWorkStopsWithinAStep) {
+  std::binary_semaphore entered(0);
+  std::binary_semaphore cancelled(0);
+  int steps = 0;
+  model_.before_step = [&](const Step& step) {
+    if (step.sequences[0].id == 0 && ++steps == 3) {
+      entered.release();
+      cancelled.acquire();
+    }
+  };
+  auto generation = engine_.generate({.prompt = {1}, .max_tokens = 60}, [](const Event&) {});
+  entered.acquire();
+  generation.reset();
+  cancelled.release();
+  EXPECT_EQ(run({.prompt = {1}, .max_tokens = 5}).tokens.size(), 5);
+  EXPECT_EQ(steps, 3);
+}
+
+TEST_F(EngineTest, AFailedStepEndsEveryRequestAndShowsInHealth) {
+  model_.before_step = [](const Step&) { throw std::runtime_error("out of cheese"); };
+  EXPECT_THAT(run({.prompt = {1}, .max_tokens = 5}).error, HasSubstr("out of cheese"));
+  EXPECT_FALSE(engine_.healthy());
+  EXPECT_EQ(run({.prompt = {1}, .max_tokens = 5}).finish, FinishReason::kError);
+}
+
+TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
+  constexpr std::int64_t kGiB = 1 << 30;
+  // Llama 3.1 8B: 7.5 billion weights at 8.5 bits, and 128 KiB of cache for a token.
+  const ModelSpec spec{.vocab_size = 128256,
+                       .hidden_size = 4096,
+                       .mlp_size = 14336,
+                       .max_positions = 131072,
+                       .heads = {32, 8, 128},
+                       .layers = std::vector<LayerSpec>(32)};
+  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).weight_bytes, 7'504'658'432 * 17 / 16);
+  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).max_total_tokens, 131072);
+  EXPECT_NEAR(make_plan(spec, {}, 16 * kGiB).max_total_tokens, 34'500, 300);
+  EXPECT_EQ(make_plan(spec, {.max_total_tokens = 60'000}, 16 * kGiB).model.pages, 3750);
+  EXPECT_EQ(make_plan(spec, {.kv_cache_tokens = 1024}, 16 * kGiB).max_total_tokens, 1024);
+
+  const auto refused = [&](const EngineOptions& options, std::int64_t memory, const char* text) {
+    EXPECT_THAT([&] { make_plan(spec, options, memory); }, ThrowsMessage<Error>(HasSubstr(text)));
+  };
+  refused({}, 6 * kGiB, "needs 7.6 GiB at int8, but 6.0 GiB is available. Try --precision int4");
+  refused({.precision = Precision::kF32}, 16 * kGiB, "Try --precision bf16");
+  refused({}, kGiB, "Use a smaller model");
+  refused({.max_total_tokens = 100'000}, 16 * kGiB, "Lower --max-total-tokens");
+  refused({.max_total_tokens = 200'000}, 64 * kGiB, "131072 positions");
+  refused({.max_total_tokens = 100, .kv_cache_tokens = 32}, 64 * kGiB, "cannot hold one request");
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,181 @@
+#include "engine/scheduler.h"
+
+#include <gtest/gtest.h>
+
+#include <list>
+#include <map>
+
+#include "support/draws.h"
+
+namespace tandem {
+namespace {
+
+// Runs a scheduler without weights. A cache slot holds a hash of the tokens up to its own, and
+// every row checks each slot that it can see.
+class Bench {
+ public:
+  explicit Bench(const SchedulerOptions& options)
+      : scheduler(options), options_(options), slots_(options.cache.pages * kPageTokens) {}
+
+  Sequence& add(std::vector<TokenId> prompt, int output) {
+    Sequence& sequence = sequences_.emplace_back();
+    sequence.id = sequences_.size();
+    sequence.tokens = std::move(prompt);
+    sequence.first_read = sequence.known() - 1;
+    lengths_[&sequence] = sequence.known() + output;
+    scheduler.add(sequence);
+    return sequence;
+  }
+
+  // Returns the number of rows of each sequence, by id.
+  std::map<int, int> step() {
+    const Step& step = scheduler.schedule();
+    EXPECT_FALSE(step.rows.empty());
+    EXPECT_LE(step.rows.size(), options_.max_rows());
+    std::map<int, int> rows;
+    for (const bool write : {true, false}) {
+      for (const Step::Row& row : step.rows) visit(step, row, write);
+    }
+    for (const Step::Row& row : step.rows) {
+      Sequence& sequence = scheduler.sequence_of(row);
+      ++rows[static_cast<int>(sequence.id)];
+      EXPECT_EQ(row.read, row.position + 1 == sequence.known());
+      if (!row.read) continue;
+      sequence.tokens.push_back(row.position % 2);
+      if (sequence.known() == lengths_[&sequence]) scheduler.remove(sequence);
+    }
+    return rows;
+  }
+
+  void finish() {
+    while (!scheduler.idle() && !testing::Test::HasFailure()) step();
+    EXPECT_EQ(scheduler.pool().pages_in_use(), 0);
+  }
+
+  int cached_tokens_for(std::vector<TokenId> prompt) {
+    const Sequence& sequence = add(std::move(prompt), 1);
+    finish();
+    return sequence.cached_tokens.value_or(-1);
+  }
+
+  Scheduler scheduler;
+
+ private:
+  void visit(const Step& step, const Step::Row& row, bool write) {
+    const std::span<const PageId> pages = step.sequences[row.sequence].pages;
+    const int seen = write ? 1 : options_.cache.window.value_or(row.position + 1);
+    std::uint64_t hash = 1;
+    for (int position = 0; position <= row.position; ++position) {
+      hash = hash * 1'000'003 + scheduler.sequence_of(row).tokens[position];
+      if (row.position - position >= seen) continue;
+      std::uint64_t& slot =
+          slots_.at(pages[position / kPageTokens] * kPageTokens + position % kPageTokens);
+      if (write) slot = hash;
+      if (slot != hash) FAIL() << "row " << row.position << " sees a wrong slot at " << position;
+    }
+  }
+
+  SchedulerOptions options_;
+  std::list<Sequence> sequences_;
+  std::map<Sequence*, int> lengths_;
+  std::vector<std::uint64_t> slots_;
+};
+
+std::vector<TokenId> repeated(TokenId token, int count) {
+  std::vector<TokenId> tokens(count, token);
+  return tokens;
+}
+
+using Rows = std::map<int, int>;
+
+TEST(Scheduler, AStreamKeepsFlowingWhileALongPromptIsReadInChunks) {
+  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 40});
+  bench.add(repeated(5, 3), 10);
+  EXPECT_EQ(bench.step(), (Rows{{1, 3}}));
+  bench.add(repeated(6, 100), 2);
+  bench.add(repeated(7, 30), 1);
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 40}}));
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 40}}));
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 20}, {3, 20}}));
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 1}, {3, 10}}));
+}
+
+TEST(Scheduler, RequestsThatArriveTogetherShareOnePrefill) {
+  Bench bench({.cache = {.pages = 20}});
+  for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 100), 1);
+  EXPECT_EQ(bench.step(), (Rows{{1, 100}, {2, 4}, {3, 4}}));
+}
+
+TEST(Scheduler, AHitEndsAtAPageBeforeTheLastRow) {
+  Bench bench({.cache = {.pages = 20}});
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 64)), 0);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 64)), 48);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 65)), 64);
+  std::vector<TokenId> changed = repeated(5, 64);
+  changed[31] = 6;
+  EXPECT_EQ(bench.cached_tokens_for(changed), 16);
+
+  Bench uncached({.cache = {.pages = 20, .prefix_cache = false}});
+  uncached.cached_tokens_for(repeated(5, 64));
+  EXPECT_EQ(uncached.cached_tokens_for(repeated(5, 64)), 0);
+}
+
+TEST(Scheduler, EvictsTheEndOfTheLeastRecentlyUsedPrefix) {
+  Bench bench({.cache = {.pages = 9}});
+  for (const TokenId token : {5, 6, 5, 7}) bench.cached_tokens_for(repeated(token, 49));
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 49)), 48);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(6, 49)), 32);
+}
+
+TEST(Scheduler, ACancelledPrefillStaysCached) {
+  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 40});
+  Sequence& sequence = bench.add(repeated(5, 100), 1);
+  bench.step();
+  bench.scheduler.remove(sequence);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 100)), 32);
+}
+
+TEST(Scheduler, AFullPoolPreemptsTheYoungest) {
+  Bench bench({.cache = {.pages = 2}});
+  bench.add(repeated(5, 16), 3);
+  const Sequence& youngest = bench.add(repeated(6, 16), 3);
+  EXPECT_EQ(bench.step(), (Rows{{1, 16}, {2, 16}}));
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}}));
+  bench.finish();
+  EXPECT_EQ(bench.scheduler.preemptions(), 1);
+  EXPECT_EQ(youngest.known(), 19);
+}
+
+TEST(Scheduler, AWindowHoldsOnlyThePagesThatItSees) {
+  Bench bench({.cache = {.pages = 4, .window = 20}});
+  const Sequence& sequence = bench.add(repeated(5, 10), 300);
+  bench.finish();
+  EXPECT_EQ(sequence.known(), 310);
+  EXPECT_EQ(bench.scheduler.preemptions(), 0);
+  EXPECT_EQ(bench.cached_tokens_for(sequence.tokens), 304);
+}
+
+TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
+  for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Draws draw(seed);
+    SchedulerOptions options{.cache = {draw.between(7, 20), !draw.one_in(5)},
+                             .max_prefill_rows = draw.between(1, 60),
+                             .max_sequences = draw.between(1, 8)};
+    if (draw.one_in(2)) options.cache.window = draw.between(1, 50);
+    Bench bench(options);
+    std::vector<Sequence*> all;
+    for (int request = 0; request < 15; ++request) {
+      std::vector<TokenId> prompt = repeated(draw.between(0, 2), draw.between(1, 70));
+      if (draw.one_in(2)) prompt[draw.between(0, static_cast<int>(prompt.size()) - 1)] = 9;
+      all.push_back(&bench.add(prompt, draw.between(1, 40)));
+      for (int steps = draw.between(0, 8); steps > 0 && !bench.scheduler.idle(); --steps)
+        bench.step();
+      if (draw.one_in(5)) bench.scheduler.remove(*all[draw.between(0, request)]);
+    }
+    bench.finish();
+  }
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,1 @@
+tandem_test(exactness LINK tandem_engine SOURCES trial.cc)

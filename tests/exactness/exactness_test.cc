@@ -1,0 +1,139 @@
+// Faster, never different: a request's logits are those of its run alone on the scalar kernels,
+// whatever the workload and the setting. Every feature that could break that adds its axis here.
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <iostream>
+
+#include "exactness/trial.h"
+#include "kernels/matrix.h"
+#include "model/spec.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+namespace tandem {
+namespace {
+
+struct Scale {
+  int requests;
+  int longest_prompt;
+  int longest_output;
+  int settings_per_isa;
+  bool scalar_reference;  // else the scalar kernels are too slow for more than a few tokens
+};
+
+Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
+                     const std::vector<TokenId>& stem, bool longest) {
+  Request request;
+  const int length = draw.between(longest ? scale.longest_prompt * 19 / 20 : 1,
+                                  longest ? scale.longest_prompt : scale.longest_prompt / 4 + 1);
+  request.prompt = draw.integers(length, vocab_size);
+  std::copy_n(stem.begin(), draw.one_of({0, length, draw.between(0, length)}),
+              request.prompt.begin());
+  request.max_tokens = draw.between(scale.longest_output / 2, scale.longest_output);
+  request.seed = draw.bits();
+  request.choice = draw.between(0, 2);
+  request.sampling = {.repetition_penalty = draw.one_of({1.F, 1.3F}),
+                      .frequency_penalty = draw.one_of({0.F, 0.5F}),
+                      .temperature = draw.one_of({0.F, 0.7F, 1.5F}),
+                      .top_k = draw.one_of({0, 20}),
+                      .top_p = draw.one_of({1.F, 0.9F}),
+                      .min_p = draw.one_of({0.F, 0.02F})};
+  if (draw.one_in(2)) request.logprobs = draw.between(0, 5);
+  if (!longest && draw.one_in(4)) request.prompt_logprobs = draw.between(0, 2);
+  return request;
+}
+
+class Exactness : public testing::TestWithParam<Precision> {
+ protected:
+  void check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed) {
+    SCOPED_TRACE(checkpoint.string() + ", seed " + std::to_string(seed));
+    Draws draw(seed * kPrecisions.size() + static_cast<int>(GetParam()));
+    const ModelSpec spec = read_model_spec(checkpoint);
+    const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
+    const std::vector<TokenId> stem = draw.integers(scale.longest_prompt, spec.vocab_size);
+    std::vector<Arrival> arrivals(scale.requests);
+    for (int i = 0; i < scale.requests; ++i) {
+      arrivals[i].request = draw_request(draw, scale, spec.vocab_size, stem, i == 0);
+    }
+
+    std::vector<Isa> isas = supported_isas();
+    if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
+    Coverage ignored;
+    const Setting alone{isas.front(), 1, {{pages, false}, scale.longest_prompt, 1}};
+    const auto expected = run_trial(checkpoint, GetParam(), alone, arrivals, ignored);
+
+    for (const Isa isa : isas) {
+      for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
+        const Setting setting{
+            isa,
+            draw.between(1, 4),
+            {.cache = {pages + draw.one_of({0, 0, 2, 4 * pages}), !draw.one_in(4), spec.window()},
+             .max_prefill_rows = draw.one_of({draw.between(3, 70), 256, 1000}),
+             .max_sequences = draw.one_of({2, 64, 64})}};
+        for (Arrival& arrival : arrivals) {
+          arrival.step = draw.one_of({0, draw.between(0, 2 * scale.longest_output)});
+          arrival.resumed_after.reset();
+          if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
+        }
+        SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
+        compare(run_trial(checkpoint, GetParam(), setting, arrivals, coverage_), expected);
+      }
+    }
+  }
+
+  void compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected) {
+    for (std::size_t i = 0; i < expected.size(); ++i) {
+      for (const auto& [position, bits] : expected[i].logit_bits) {
+        ASSERT_TRUE(actual[i].logit_bits.at(position) == bits)
+            << "request " << i << ", position " << position;
+        ASSERT_NE(bits[0] & 0x7f800000, 0x7f800000) << "a logit is not finite";
+        ++coverage_["rows compared"];
+      }
+      ASSERT_EQ(actual[i].tokens, expected[i].tokens);
+      ASSERT_EQ(actual[i].prompt_scores, expected[i].prompt_scores);
+    }
+  }
+
+  void TearDown() override {
+    for (const auto& [what, count] : coverage_) std::cout << "  " << what << ": " << count << "\n";
+    for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16}) {
+      if (std::ranges::count(supported_isas(), isa) == 0) {
+        std::cout << "  SKIPPED " << isa_name(isa) << ": this processor lacks it\n";
+      }
+    }
+  }
+
+  Coverage coverage_;
+};
+
+// Another --gtest_random_seed draws other workloads.
+std::uint64_t seed() { return GTEST_FLAG_GET(random_seed); }
+
+TEST_P(Exactness, TinyModels) {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr Scale kScale{7, 540, 40, 1, false};
+#else
+  constexpr Scale kScale{7, 540, 40, 4, true};
+#endif
+  std::uint64_t next_seed = seed() * kFamilies.size();
+  for (const char* family : kFamilies) check(tiny_model(family), kScale, next_seed++);
+  for (const auto& [what, count] : coverage_) EXPECT_GT(count, 0) << what;
+}
+
+TEST_P(Exactness, RealModel) {
+  const char* checkpoint = std::getenv("TANDEM_REAL_MODEL");
+  if (checkpoint == nullptr) GTEST_SKIP() << "tests/e2e runs this, with TANDEM_REAL_MODEL set";
+  check(checkpoint, {1, 3, 2, 1, true}, seed());
+  check(checkpoint, {3, 280, 8, 1, false}, seed());
+  EXPECT_GT(coverage_["spans folded by one thread"] + coverage_["spans dealt out to threads"], 0);
+  EXPECT_GT(coverage_["steps with batch mates"], 0);
+}
+
+INSTANTIATE_TEST_SUITE_P(Precisions, Exactness, testing::ValuesIn(kPrecisions),
+                         [](const auto& each) { return std::string(precision_name(each.param)); });
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,112 @@
+#include "exactness/trial.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cstring>
+
+#include "engine/step_runner.h"
+#include "model/transformer.h"
+
+namespace tandem {
+namespace {
+
+// Stands between the engine and the model: it spoils fresh pages, and records logits.
+class WatchedModel final : public Model {
+ public:
+  WatchedModel(Transformer& model, Coverage& coverage) : model_(model), coverage_(coverage) {}
+
+  // Call it for each job that is added, in order.
+  void record_next_in(Outcome& outcome) { outcomes_.push_back(&outcome); }
+
+  int vocab_size() const override { return model_.vocab_size(); }
+
+  void forward(const Step& step) override {
+    read_.clear();
+    for (const Step::Row& row : step.rows) {
+      const auto& [id, pages] = step.sequences[row.sequence];
+      if (row.position % kPageTokens == 0) {
+        const std::span<std::byte> page = model_.cache().page(pages[row.position / kPageTokens]);
+        std::memset(page.data(), 0xff, page.size());
+      }
+      if (row.read) read_.push_back(&outcomes_.at(id)->logit_bits[row.position]);
+    }
+    coverage_["steps with batch mates"] += step.sequences.size() > 1;
+    coverage_["steps that end inside a prompt"] += !step.rows.back().read;
+    coverage_["steps past a window"] += step.sequences[0].pages[0] == kNoPage;
+    model_.forward(step);
+  }
+
+  Tensor logits(int first, int count) override {
+    const Tensor logits = model_.logits(first, count);
+    for (int row = 0; row < count; ++row) {
+      read_[first + row]->resize(logits.columns);
+      std::memcpy(read_[first + row]->data(), logits.row(row).data(), logits.row(row).size_bytes());
+    }
+    return logits;
+  }
+
+ private:
+  Transformer& model_;
+  Coverage& coverage_;
+  std::vector<Outcome*> outcomes_;
+  std::vector<std::vector<std::uint32_t>*> read_;
+};
+
+}  // namespace
+
+std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precision precision,
+                               const Setting& setting, const std::vector<Arrival>& arrivals,
+                               Coverage& coverage) {
+  const SchedulerOptions& options = setting.scheduler;
+  Cpu cpu(setting.isa, setting.threads);
+  Transformer transformer(cpu, checkpoint, read_model_spec(checkpoint),
+                          {precision, options.max_rows(), options.cache.pages});
+  const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
+  WatchedModel model(transformer, coverage);
+  StepRunner runner(cpu, model, options);
+
+  std::vector<Outcome> outcomes(arrivals.size());
+  std::vector<std::shared_ptr<Job>> jobs(arrivals.size());
+  const auto submit = [&](std::size_t index) {
+    Outcome& outcome = outcomes[index];
+    Request request = arrivals[index].request;
+    for (const ScoredToken& scored : outcome.tokens) request.generated.push_back(scored.token);
+    const auto sink = [&outcome, &coverage](const Event& event) {
+      if (!event.prompt_scores.empty()) outcome.prompt_scores = event.prompt_scores;
+      outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
+      if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
+    };
+    jobs[index] = std::make_shared<Job>(
+        request, sink, EngineLimits{options.cache.pages * kPageTokens, model.vocab_size()});
+    model.record_next_in(outcome);
+    runner.add(jobs[index]);
+  };
+
+  std::vector<bool> resumed(arrivals.size());
+  const int last_arrival = std::ranges::max(arrivals, {}, &Arrival::step).step;
+  for (int step = 0; step <= last_arrival || !runner.idle(); ++step) {
+    for (std::size_t i = 0; i < arrivals.size(); ++i) {
+      if (arrivals[i].step == step) submit(i);
+      if (std::ssize(outcomes[i].tokens) == arrivals[i].resumed_after && !resumed[i] &&
+          !jobs[i]->ended()) {
+        jobs[i]->cancel();
+        submit(i);
+        resumed[i] = true;
+      }
+    }
+    runner.step();
+  }
+  EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
+
+  coverage["resumed requests"] += std::count(resumed.begin(), resumed.end(), true);
+  coverage["preemptions"] += runner.scheduler().preemptions();
+  coverage["evictions"] += runner.scheduler().pool().evictions();
+  coverage["tasks run by other threads"] += cpu.pool().tasks_shared() - shared_while_loading;
+  coverage["ragged panels"] += cpu.counters().ragged_panels;
+  coverage["spans folded by one thread"] += cpu.counters().folded_attention;
+  coverage["spans dealt out to threads"] += cpu.counters().split_attention;
+  return outcomes;
+}
+
+}  // namespace tandem

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "engine/engine.h"
+#include "engine/scheduler.h"
+#include "kernels/cpu.h"
+
+namespace tandem {
+
+// Everything that must not change a request's logits.
+struct Setting {
+  Isa isa = Isa::kScalar;
+  int threads = 1;
+  SchedulerOptions scheduler;
+};
+
+struct Arrival {
+  Request request;
+  int step = 0;
+  // After this many tokens it is cancelled, and comes back with them as `generated`.
+  std::optional<int> resumed_after;
+};
+
+struct Outcome {
+  std::map<int, std::vector<std::uint32_t>> logit_bits;  // by position
+  std::vector<ScoredToken> prompt_scores;
+  std::vector<ScoredToken> tokens;
+};
+
+// How often each thing that might have changed a bit happened.
+using Coverage = std::map<std::string, std::uint64_t>;
+
+// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has written.
+std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precision precision,
+                               const Setting& setting, const std::vector<Arrival>& arrivals,
+                               Coverage& coverage);
+
+}  // namespace tandem

@@ -1,0 +1,104 @@
+#include "kernels/attention.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "kernels/compare.h"
+#include "kernels/rope.h"
+#include "support/draws.h"
+
+namespace tandem {
+namespace {
+
+// One sequence, whose last `rows` rows attend.
+struct Problem {
+  HeadShape shape;
+  CacheType type;
+  std::optional<int> window;
+  int tokens;
+  int rows;
+  std::vector<float> projected;
+};
+
+std::vector<float> attend(Cpu& cpu, Problem problem) {
+  const auto& [shape, type, window, tokens, rows, values] = problem;
+  Arena arena;
+  std::vector<PageId> pages(divide_up(tokens, kPageTokens));
+  std::iota(pages.rbegin(), pages.rend(), 0);
+  PagedCache cache{.type = type, .shape = shape};
+  cache.page_stride = shape.cache_heads * cache.head_bytes();
+  const auto bytes = arena.allocate<std::byte>(pages.size() * cache.page_stride);
+  std::ranges::fill(bytes, std::byte{0xff});  // NaN, in both types
+  cache.data = bytes.data();
+
+  // Only the tokens that some row sees are stored, unrotated.
+  const int first = window ? std::max(0, tokens - rows + 1 - *window) : 0;
+  std::vector<RowPlace> places;
+  for (int position = first; position < tokens; ++position)
+    places.push_back({position, pages.data()});
+  std::vector<float> no_turn(shape.head_size);
+  std::fill_n(no_turn.begin(), shape.head_size / 2, 1.0F);
+  const Tensor projected = view(problem.projected, tokens);
+  rotate_and_store(cpu, projected.slice_rows(first, tokens - first), std::nullopt,
+                   {no_turn.data(), tokens, shape.head_size, 0}, places, cache);
+
+  const Operand out = Operand::allocate(arena, rows, shape.query_width(), Precision::kF32);
+  PagedAttention(cpu, arena, shape, rows)
+      .run(projected.slice_rows(tokens - rows, rows).slice_columns(0, shape.query_width()),
+           std::span(places).last(rows), cache, window, out);
+  return floats_of(out);
+}
+
+std::vector<double> reference(const Problem& problem, int position, int head) {
+  const HeadShape& shape = problem.shape;
+  const int size = shape.head_size;
+  const int shared = head / (shape.query_heads / shape.cache_heads) * size;
+  const float* query = &problem.projected[position * shape.projected_width() + head * size];
+  std::vector<double> out(size);
+  double total = 0;
+  for (int token = 0; token <= position; ++token) {
+    if (problem.window && position - token >= *problem.window) continue;
+    const float* key =
+        &problem.projected[token * shape.projected_width() + shape.query_width() + shared];
+    const double weight =
+        std::exp(std::inner_product(query, query + size, key, 0.0) / std::sqrt(size));
+    total += weight;
+    for (int i = 0; i < size; ++i) out[i] += weight * key[shape.cache_width() + i];
+  }
+  for (double& value : out) value /= total;
+  return out;
+}
+
+TEST(Attention, MatchesDoublesAndIgnoresStaleBytes) {
+  Draws draw(1);
+  for (int trial = 0; trial < 40; ++trial) {
+    SCOPED_TRACE(trial);
+    Problem problem;
+    const int cache_heads = draw.between(1, 2);
+    problem.shape = {cache_heads * draw.one_of({1, 2, 3, 7}), cache_heads,
+                     draw.one_of({2, 16, 24, 40, 64, 100})};
+    problem.type = draw.one_of({CacheType::kF32, CacheType::kF16});
+    if (draw.one_in(2)) problem.window = draw.one_of({1, 5, 40, 300});
+    problem.tokens = draw.one_of({1, 16, 17, 256, 257, 270, 520, draw.between(1, 800)});
+    problem.rows = std::min(problem.tokens, draw.one_of({1, 2, 20, 60}));
+    problem.projected = draw.normals(problem.tokens * problem.shape.projected_width());
+
+    const auto out = on_every_isa([&](Cpu& cpu) { return attend(cpu, problem); });
+    for (const int row : {0, problem.rows - 1}) {
+      auto actual = out.begin() + row * problem.shape.query_width();
+      for (int head = 0; head < problem.shape.query_heads; ++head) {
+        for (const double value : reference(problem, problem.tokens - problem.rows + row, head)) {
+          ASSERT_NEAR(*actual++, value, problem.type == CacheType::kF32 ? 5e-6 : 3e-3);
+        }
+      }
+    }
+
+    problem.rows = 1;
+    Cpu cpu(supported_isas().back(), 2);
+    EXPECT_EQ(bits(attend(cpu, problem)), bits(std::span(out).last(problem.shape.query_width())));
+  }
+}
+
+}  // namespace
+}  // namespace tandem

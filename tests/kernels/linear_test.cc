@@ -1,0 +1,160 @@
+#include "kernels/linear.h"
+
+#include <cmath>
+
+#include "kernels/compare.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+namespace tandem {
+namespace {
+
+StoredTensor stored(const std::vector<float>& values, int rows) {
+  return {StoredType::kF32, rows, static_cast<int>(values.size()) / rows,
+          reinterpret_cast<const std::byte*>(values.data())};
+}
+
+struct Layer {
+  std::vector<float> weights;
+  std::vector<float> bias;
+
+  int outputs() const { return static_cast<int>(bias.size()); }
+  StoredLinear linear() const { return {stored(weights, outputs()), stored(bias, 1)}; }
+
+  std::vector<double> reference(const std::vector<float>& x) const {
+    const std::size_t inputs = weights.size() / bias.size();
+    std::vector<double> out;
+    for (std::size_t row = 0; row < x.size(); row += inputs) {
+      for (std::size_t o = 0; o < bias.size(); ++o) {
+        double& sum = out.emplace_back(bias[o]);
+        for (std::size_t i = 0; i < inputs; ++i) sum += 1.0 * weights[o * inputs + i] * x[row + i];
+      }
+    }
+    return out;
+  }
+};
+
+Layer random_layer(Draws& draw, int outputs, int inputs) {
+  return {draw.normals(outputs * inputs, 1 / std::sqrt(static_cast<float>(inputs))),
+          draw.normals(outputs, 0.3F)};
+}
+
+Operand encoded(Cpu& cpu, Arena& arena, std::vector<float> x, int rows, Precision precision) {
+  const Tensor tensor = view(x, rows);
+  const Operand operand = Operand::allocate(arena, rows, tensor.columns, precision);
+  cpu.for_each_row(rows, 1,
+                   [&](int row) { encode_row(cpu.kernels(), tensor.row(row), operand, row); });
+  return operand;
+}
+
+std::vector<float> apply(Cpu& cpu, const Layer& layer, const std::vector<float>& x, int rows,
+                         Precision precision) {
+  Arena arena;
+  const StoredLinear parts[] = {layer.linear()};
+  std::vector<float> out(rows * layer.bias.size(), NAN);
+  linear(cpu, encoded(cpu, arena, x, rows, precision), pack_matrix(cpu, arena, parts, precision),
+         view(out, rows));
+  return out;
+}
+
+double relative_error(const std::vector<float>& actual, const std::vector<double>& expected) {
+  double error = 0;
+  double size = 0;
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    error += std::pow(actual[i] - expected[i], 2);
+    size += std::pow(expected[i], 2);
+  }
+  return std::sqrt(error / size);
+}
+
+// About 1.5 times the rounding noise of each format, for normally distributed values.
+double tolerance(Precision precision) {
+  constexpr double kTolerances[] = {5e-7, 3.5e-3, 1.2e-2, 0.12};
+  return kTolerances[static_cast<int>(precision)];
+}
+
+TEST(Linear, MatchesDoublesOnAnyShapeAndGivesARowTheSameBitsInAnyBatch) {
+  Draws draw(1);
+  for (const Precision precision : kPrecisions) {
+    for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 61}) {
+      const int inputs = draw.between(1, 150);
+      const Layer layer = random_layer(draw, draw.between(33, 100), inputs);
+      const std::vector<float> x = draw.normals(rows * inputs);
+      const auto out =
+          on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, rows, precision); });
+      EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(precision));
+
+      Cpu cpu(supported_isas().back(), 1);
+      EXPECT_EQ(bits(apply(cpu, layer, {x.end() - inputs, x.end()}, 1, precision)),
+                bits(std::span(out).last(layer.outputs())));
+    }
+  }
+}
+
+TEST(Linear, ExtremeValuesDoNotSaturate) {
+  for (const Precision precision : {Precision::kInt8, Precision::kInt4}) {
+    for (const float weight : {127.F, -127.F}) {
+      for (const float input : {127.F, -127.F}) {
+        const Layer layer{std::vector<float>(64, weight), {0}};
+        const std::vector<float> x(64, input);
+        EXPECT_EQ(on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 1, precision); })[0],
+                  64 * weight * input);
+      }
+    }
+  }
+}
+
+TEST(Linear, ZerosDenormalsAndOutliersGiveTheSameBitsEverywhere) {
+  Draws draw(2);
+  const auto scatter = [&](std::vector<float>& values) {
+    for (std::size_t group = 0; group < values.size(); group += kGroup) {
+      const float scale = draw.one_of({0.F, 1e-41F, 1e-38F, 1e-30F, 1e-19F, 1e-8F, 1e12F});
+      for (int i = 0; i < kGroup; ++i) values[group + i] *= scale;
+    }
+  };
+  for (const Precision precision : kPrecisions) {
+    Layer layer{draw.normals(100 * 64), std::vector<float>(100)};
+    std::vector<float> x = draw.normals(50 * 64);
+    scatter(layer.weights);
+    scatter(x);
+    for (const float y :
+         on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 50, precision); })) {
+      ASSERT_TRUE(std::isfinite(y));
+    }
+  }
+}
+
+TEST(Linear, GatedMlpAddsToTheResidual) {
+  Draws draw(3);
+  constexpr int kRows = 29;
+  constexpr int kHidden = 45;
+  constexpr int kInner = 75;
+  const Layer gate = random_layer(draw, kInner, kHidden);
+  const Layer up = random_layer(draw, kInner, kHidden);
+  const Layer down = random_layer(draw, kHidden, kInner);
+  const std::vector<float> x = draw.normals(kRows * kHidden);
+
+  std::vector<float> inner;
+  const std::vector<double> ups = up.reference(x);
+  for (const double g : gate.reference(x))
+    inner.push_back(g / (1 + std::exp(-g)) * ups[inner.size()]);
+  std::vector<double> expected = down.reference(inner);
+  for (std::size_t i = 0; i < x.size(); ++i) expected[i] += x[i];
+
+  for (const Precision precision : kPrecisions) {
+    const auto out = on_every_isa([&](Cpu& cpu) {
+      Arena arena;
+      const StoredLinear parts[] = {down.linear()};
+      const Operand activated = Operand::allocate(arena, kRows, kInner, precision);
+      std::vector<float> hidden = x;
+      gated_linear(cpu, encoded(cpu, arena, x, kRows, precision),
+                   pack_gated_matrix(cpu, arena, gate.linear(), up.linear(), precision), activated);
+      add_linear(cpu, activated, pack_matrix(cpu, arena, parts, precision), view(hidden, kRows));
+      return hidden;
+    });
+    EXPECT_LT(relative_error(out, expected), tolerance(precision));
+  }
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,1 @@
+tandem_test(model LINK tandem_model)

@@ -1,0 +1,1 @@
+tandem_test(sampling LINK tandem_sampling)
