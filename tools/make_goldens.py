@@ -1,7 +1,7 @@
 """Remakes the tiny checkpoints in tests/fixtures, and what transformers computes from them.
 
-Run it with `make goldens`. The shapes are awkward on purpose: few of them fill a panel, a group or a
-vector. Prompts reach past the windows, the original context and two spans of attention.
+Run it with `make goldens`. The shapes are awkward on purpose: few of them fill a panel, a group or
+a vector. Prompts reach past the windows, the original context and two spans of attention.
 """
 
 import json

@@ -1,7 +1,6 @@
 #include "kernels/linear.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "kernels/isa/table.h"
 
@@ -10,9 +9,9 @@ namespace {
 
 constexpr int kCacheLine = 64;
 // How far ahead to fetch when each weight is read only once.
-const std::size_t kStreamDistance = getenv("DIST") ? atoi(getenv("DIST")) : 4096;
-// The activations that one task should keep in its core's cache.
-const std::size_t kRowBlockBytes = (getenv("RB") ? atoi(getenv("RB")) : 512) << 10;
+constexpr std::size_t kStreamDistance = 4096;
+// The most activations that one task runs through, so that they stay in cache for the next.
+constexpr std::size_t kRowBlockBytes = 2 << 20;
 constexpr int kTasksPerThread = 4;
 constexpr int kFewestRowsPerBlock = 24;
 
