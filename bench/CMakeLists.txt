@@ -1,0 +1,2 @@
+add_executable(dump_logits dump_logits.cc)
+target_link_libraries(dump_logits PRIVATE tandem_model)

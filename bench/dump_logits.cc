@@ -1,0 +1,40 @@
+// Usage: dump_logits FOLDER PRECISION LENGTH FIRST
+// Reads sequences of LENGTH int32 tokens, and writes the f32 logits of each from position FIRST on.
+
+#include <cstdio>
+#include <numeric>
+
+#include "base/error.h"
+#include "base/resources.h"
+#include "model/transformer.h"
+
+namespace tandem {
+namespace {
+
+void dump(const std::filesystem::path& folder, Precision precision, int length, int first) {
+  std::vector<PageId> pages(divide_up(length, kPageTokens));
+  std::iota(pages.begin(), pages.end(), 0);
+  Cpu cpu(supported_isas().back(), compute_threads(allowed_cores()));
+  Transformer model(cpu, folder, read_model_spec(folder),
+                    {precision, length, static_cast<int>(pages.size())});
+  std::vector<TokenId> tokens(length);
+  while (std::fread(tokens.data(), sizeof(TokenId), length, stdin) == tokens.size()) {
+    Step step{.sequences = {{0, pages}}};
+    for (int i = 0; i < length; ++i) step.rows.push_back({tokens[i], i, 0, i >= first});
+    model.forward(step);
+    for (int done = 0; done < length - first; done += Model::kLogitRows) {
+      const Tensor logits = model.logits(done, std::min(Model::kLogitRows, length - first - done));
+      for (int row = 0; row < logits.rows; ++row) {
+        std::fwrite(logits.row(row).data(), sizeof(float), logits.columns, stdout);
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace tandem
+
+int main(int argc, char** argv) {
+  if (argc != 5) tandem::fail("usage: dump_logits FOLDER PRECISION LENGTH FIRST");
+  tandem::dump(argv[1], tandem::parse_precision(argv[2]), std::stoi(argv[3]), std::stoi(argv[4]));
+}

@@ -1,0 +1,86 @@
+"""llama.cpp, and the search for its best settings."""
+
+import json
+import os
+import re
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from models import write_f32_gguf
+from serving import STREAMS, warm_server
+
+FORMATS = ["Q8_0", "Q4_0", "Q4_K_S", "IQ4_NL", "Q2_K", "BF16", "F16"]
+ATTENTION = [["-fa", "on"], ["-fa", "off"]]
+
+
+def output_of(command: list[str | Path]) -> str:
+    result = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    if result.returncode != 0:
+        raise RuntimeError(f"{command} failed:\n{result.stderr[-2000:]}")
+    return result.stdout
+
+
+@dataclass
+class Peer:
+    programs: Path
+    checkpoint: Path
+    work: Path
+    threads: int
+
+    def gguf(self, form: str) -> Path:
+        path = self.work / f"{form}.gguf"
+        if not path.exists():
+            partial = path.with_suffix(".partial")
+            if form == "F32":
+                write_f32_gguf(self.checkpoint, partial)
+            else:
+                output_of([self.programs / "llama-quantize", self.gguf("F32"), partial, form])
+            partial.rename(path)
+            os.sync()  # so that no write-back runs beside a measurement
+        return path
+
+    def command(self, program: str, form: str, flags: list[str]) -> list[str | Path]:
+        return [self.programs / program, "-m", self.gguf(form), "-t", str(self.threads), *flags]
+
+    def rate(self, form: str, flags: list[str], prompt_tokens: int, output_tokens: int) -> float:
+        """Tokens a second, after a warm-up run. One of the two counts must be zero."""
+        work = ["-p", str(prompt_tokens), "-n", str(output_tokens), "-r", "3", "-o", "json"]
+        report = json.loads(output_of(self.command("llama-bench", form, flags + work)))
+        return float(median(report[0]["samples_ts"]))
+
+    def server_command(self, flags: list[str]) -> list[str | Path]:
+        slots = ["-np", str(STREAMS), "-c", str(STREAMS * 256), "--cache-ram", "0"]
+        return self.command("llama-server", "Q8_0", [*slots, "--log-disable", *flags])
+
+    def best_prefill(self, form: str, tokens: int) -> list[str]:
+        best = max(ATTENTION, key=lambda flags: self.rate(form, flags, tokens, 0))
+        batches = [[*best, "-ub", size] for size in ["128", "256", "512"]]
+        return max(batches, key=lambda flags: self.rate(form, flags, tokens, 0))
+
+    def fastest_prefill_format(self, flags: list[str], tokens: int) -> str:
+        return max(FORMATS, key=lambda form: self.rate(form, flags, tokens, 0))
+
+    def best_decode(self, tokens: int) -> list[str]:
+        choices = [[*flags, "-lm", mode] for flags in ATTENTION for mode in ["mmap", "none"]]
+        return max(choices, key=lambda flags: self.rate("Q8_0", flags, 0, tokens))
+
+    def best_serving(self) -> list[str]:
+        def rate(flags: list[str]) -> float:
+            with warm_server(self.server_command(flags)) as server:
+                return server.stream_rate(seed=0)
+
+        layouts = ["--kv-unified", "--no-kv-unified"]
+        return max(([*flags, layout] for flags in ATTENTION for layout in layouts), key=rate)
+
+    def write_f32_logprobs(self, text: Path, chunks: int, path: Path) -> None:
+        exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32"]
+        work = ["-f", str(text), "-c", "512", "--chunks", str(chunks)]
+        flags = [*exact, *work, "--kl-divergence-base", str(path)]
+        output_of(self.command("llama-perplexity", "F32", flags))
+
+    def divergence(self, form: str, flags: list[str], base: Path) -> float:
+        flags = [*flags, "-c", "512", "--kl-divergence-base", str(base), "--kl-divergence"]
+        report = output_of(self.command("llama-perplexity", form, flags))
+        return float(re.findall(r"Mean\s+KLD:\s+(\S+)", report)[0])

@@ -1,0 +1,90 @@
+"""Starts a server on loopback, and puts the same load on it whichever it is."""
+
+import json
+import random
+import socket
+import subprocess
+import time
+import urllib.request
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+STREAMS = 16
+STREAM_PROMPT_TOKENS = 64
+STREAM_OUTPUT_TOKENS = 48
+START_SECONDS = 300
+
+
+@dataclass
+class Server:
+    process: subprocess.Popen[bytes]
+    url: str
+
+    def wait_until_healthy(self) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while self.process.poll() is None and time.monotonic() < deadline:
+            try:
+                urllib.request.urlopen(f"{self.url}/health").close()
+                return
+            except OSError:
+                time.sleep(0.1)
+        raise RuntimeError(f"{self.process.args!r} did not start")
+
+    def complete(self, prompt: list[int], output_tokens: int) -> None:
+        body = {
+            "prompt": prompt,
+            "max_tokens": output_tokens,
+            "temperature": 0,
+            "ignore_eos": True,
+            "stream": True,
+            "stream_options": {"include_usage": True},
+        }
+        request = urllib.request.Request(
+            f"{self.url}/v1/completions",
+            json.dumps(body).encode(),
+            {"Content-Type": "application/json"},
+        )
+        with urllib.request.urlopen(request) as reply:
+            last = [line for line in reply if line.startswith(b"data: {")][-1]
+        usage = json.loads(last.removeprefix(b"data: ")).get("usage", {})
+        if (usage.get("prompt_tokens"), usage.get("completion_tokens")) != (
+            len(prompt),
+            output_tokens,
+        ):
+            raise RuntimeError(f"{self.process.args!r} did other work than was asked: {last!r}")
+
+    def stream_rate(self, seed: int) -> float:
+        """Output tokens a second over concurrent streams. A new seed meets no cached prefix."""
+        prompts = [random_prompt(seed * STREAMS + i, STREAM_PROMPT_TOKENS) for i in range(STREAMS)]
+        start = time.perf_counter()
+        with ThreadPoolExecutor(STREAMS) as clients:
+            list(clients.map(self.complete, prompts, [STREAM_OUTPUT_TOKENS] * STREAMS))
+        return STREAMS * STREAM_OUTPUT_TOKENS / (time.perf_counter() - start)
+
+
+def random_prompt(seed: int, length: int) -> list[int]:
+    return random.Random(seed).choices(range(300, 49000), k=length)
+
+
+@contextmanager
+def launch(command: list[str | Path]) -> Iterator[Server]:
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [*command, "--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        try:
+            yield Server(process, f"http://127.0.0.1:{port}")
+        finally:
+            process.kill()
+
+
+@contextmanager
+def warm_server(command: list[str | Path]) -> Iterator[Server]:
+    with launch(command) as server:
+        server.wait_until_healthy()
+        server.complete(random_prompt(-1, STREAM_PROMPT_TOKENS)[::-1], 4)
+        yield server
