@@ -1,14 +1,15 @@
 #!/usr/bin/env bash
-# Installs what is missing for each group named: build, test, lint, python.
+# Installs what is missing for each group named: build, test, lint, fuzz, python.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
   [build]="ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev
     libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
-    libutf8proc-dev nlohmann-json3-dev"
+    libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev"
   [test]="libgmock-dev libgtest-dev"
   [lint]="clang-format-19 clang-tidy-19"
+  [fuzz]="clang-19 libclang-rt-19-dev"
   [python]="python3 python3-venv"
 )
 
@@ -37,10 +38,13 @@ install_packages() {
 }
 
 install_python_packages() {
-  cmp -s tools/requirements.txt .venv/requirements.txt && return
+  # TGI's client asks for an older huggingface_hub than transformers allows, and works with this one.
+  local tgi_client=text-generation==0.7.0
+  cmp -s <(cat tools/requirements.txt; echo "$tgi_client") .venv/installed.txt && return
   python3 -m venv .venv
-  .venv/bin/pip install --quiet --requirement tools/requirements.txt
-  cp tools/requirements.txt .venv/
+  .venv/bin/pip install --quiet --no-warn-conflicts --requirement tools/requirements.txt
+  .venv/bin/pip install --quiet --no-deps "$tgi_client"
+  (cat tools/requirements.txt; echo "$tgi_client") >.venv/installed.txt
 }
 
 for group in "$@"; do

@@ -1,1 +1,1 @@
-tandem_room(api PUBLIC tandem_base tandem_http tandem_text)
+tandem_room(api PUBLIC tandem_base tandem_http tandem_text PRIVATE PkgConfig::prometheus)

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <mutex>
 
-#include "api/request_error.h"
-
 namespace tandem {
 namespace {
 
@@ -12,18 +10,21 @@ namespace {
 // that arrive together are written together.
 class Job : public std::enable_shared_from_this<Job> {
  public:
-  Job(const Tokenizer& tokenizer, const JobPlan& plan, std::shared_ptr<Exchange> exchange,
-      std::unique_ptr<JobListener> listener)
-      : exchange_(std::move(exchange)),
+  Job(const PromptCall& call, const JobPlan& plan, std::unique_ptr<JobListener> listener)
+      : exchange_(call.exchange),
+        record_(call.record),
         listener_(std::move(listener)),
-        needs_every_token_(plan.streamed || !plan.text.stop.empty()),
+        needs_every_token_(plan.streamed || !plan.text.stop.empty() || !plan.text.endings.empty()),
         unfinished_(plan.requests.size()),
         generations_(plan.requests.size()) {
     for (const Request& request : plan.requests) {
-      choices_.push_back({.text = {tokenizer, plan.text}, .counts_prompt = request.choice == 0});
+      choices_.push_back(
+          {.text = {call.model.tokenizer(), plan.text}, .counts_prompt = request.choice == 0});
       if (request.choice == 0) usage_.prompt += std::ssize(request.prompt);
-      // Logprobs can run to megabytes. Plain text is not worth waking a second thread for.
-      if (request.logprobs || request.prompt_logprobs) lane_ = Lane::kWorker;
+      // Logprobs can run to megabytes. Text, or one logprob, is not worth waking a second thread
+      // for.
+      if (request.prompt_logprobs || request.logprobs >= (plan.streamed ? 1 : 0))
+        lane_ = Lane::kWorker;
     }
   }
 
@@ -39,7 +40,10 @@ class Job : public std::enable_shared_from_this<Job> {
       cancel_all();
       throw;
     }
-    exchange_->on_abandoned([self] { self->cancel_all(); });
+    exchange_->on_abandoned([self] {
+      self->cancel_all();
+      self->record_->end(Outcome::kDropped);
+    });
     end_turn();
   }
 
@@ -57,6 +61,7 @@ class Job : public std::enable_shared_from_this<Job> {
   };
 
   void deliver(std::size_t choice, Event event) {
+    record_->add_event(choice, event);
     {
       const std::scoped_lock lock(mutex_);
       if (cancelled_) return;
@@ -83,12 +88,13 @@ class Job : public std::enable_shared_from_this<Job> {
       if (choice.finished) continue;
       if (mail.event.finish == FinishReason::kError) {
         cancel_all();
+        record_->end(Outcome::kGeneration);
         return listener_->on_failure(mail.event.error);
       }
       advance(mail.choice, std::move(mail.event));
     }
     opened_.clear();
-    if (unfinished_ == 0) return listener_->on_finish(usage_);
+    if (unfinished_ == 0) return listener_->on_finish(record_->end(Outcome::kSuccess, &usage_));
     listener_->on_pause();
     end_turn();
   }
@@ -132,6 +138,7 @@ class Job : public std::enable_shared_from_this<Job> {
   }
 
   std::shared_ptr<Exchange> exchange_;
+  std::shared_ptr<RequestRecord> record_;
   std::unique_ptr<JobListener> listener_;
   Lane lane_ = Lane::kNetwork;
   bool needs_every_token_;
@@ -152,25 +159,11 @@ class Job : public std::enable_shared_from_this<Job> {
 
 }  // namespace
 
-void require_prompt_fits(const Request& request, const EngineLimits& limits,
-                         const std::string& param) {
-  if (request.prompt.empty()) throw RequestError(fmt::format("'{}' gives no tokens", param), param);
-  if (std::ssize(request.prompt) + std::min(request.max_tokens, 1) <= limits.max_total_tokens)
-    return;
-  throw RequestError(
-      fmt::format("this model's maximum context length is {} tokens, output included, but the "
-                  "prompt has {} tokens. Shorten it, or start Tandem with a larger "
-                  "--max-total-tokens",
-                  limits.max_total_tokens, request.prompt.size()),
-      param, "context_length_exceeded");
-}
-
-void start_job(const ServedModel& model, JobPlan plan, std::shared_ptr<Exchange> exchange,
-               std::unique_ptr<JobListener> listener) {
-  if (exchange->abandoned()) return;
-  const auto job =
-      std::make_shared<Job>(model.tokenizer(), plan, std::move(exchange), std::move(listener));
-  job->start(model.engine(), std::move(plan.requests));
+void start_job(const PromptCall& call, JobPlan plan, std::unique_ptr<JobListener> listener) {
+  if (call.exchange->abandoned()) return;
+  call.record->begin(plan.requests);
+  const auto job = std::make_shared<Job>(call, plan, std::move(listener));
+  job->start(call.model.engine(), std::move(plan.requests));
 }
 
 }  // namespace tandem

@@ -1,14 +1,12 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdint>
 #include <memory>
 #include <string_view>
 #include <vector>
 
-#include "api/served_model.h"
+#include "api/prompt_call.h"
 #include "api/text_stream.h"
-#include "http/exchange.h"
 
 namespace tandem {
 
@@ -25,13 +23,6 @@ struct ChoiceDelta {
   std::vector<ScoredToken> prompt_scores;  // only in a choice's first delta
 };
 
-// A prompt counts once, however many choices it has.
-struct TokenUsage {
-  std::int64_t prompt = 0;
-  std::int64_t cached = 0;
-  std::int64_t completion = 0;
-};
-
 // Puts a job's progress into a wire format. Calls never overlap, nor come on the engine's thread.
 class JobListener {
  public:
@@ -43,17 +34,12 @@ class JobListener {
   // No more deltas are waiting: the time to send what has gathered.
   virtual void on_pause() = 0;
   // One of these comes last, unless the client leaves.
-  virtual void on_finish(const TokenUsage& usage) = 0;
+  virtual void on_finish(const RequestSummary& summary) = 0;
   virtual void on_failure(std::string_view message) = 0;
 };
 
-// Throws a RequestError that gives both counts, if `request`'s prompt is empty or too long.
-void require_prompt_fits(const Request& request, const EngineLimits& limits,
-                         const std::string& param);
-
 // Runs the plan's requests, and cancels them if the exchange is abandoned. If the engine refuses
 // one, it throws before the listener hears anything.
-void start_job(const ServedModel& model, JobPlan plan, std::shared_ptr<Exchange> exchange,
-               std::unique_ptr<JobListener> listener);
+void start_job(const PromptCall& call, JobPlan plan, std::unique_ptr<JobListener> listener);
 
 }  // namespace tandem

@@ -6,8 +6,6 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "api/request_error.h"
-
 namespace tandem {
 namespace {
 
@@ -62,7 +60,9 @@ class BoundedBuilder final : public Json::json_sax_t {
     cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
     const auto dash = cause.find(" - ");
     cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find(' ') + 1);
-    refuse(fmt::format("is not valid JSON at byte {}: {}", position, cause));
+    throw MalformedJson(
+        JsonField(nullptr, field_)
+            .error(fmt::format("is not valid JSON at byte {}: {}", position, cause)));
   }
 
  private:
@@ -205,6 +205,16 @@ float JsonField::number_or(float absent, double least, double most) const {
   return value_->get<float>();
 }
 
+float JsonField::positive_number_or(float absent, std::optional<double> most) const {
+  if (value_ == nullptr) return absent;
+  const double number = is_number() ? value_->get<double>() : 0;
+  if (number <= 0 || number > most.value_or(number)) {
+    refuse_as_not(most ? fmt::format("a number above 0 and at most {}", *most)
+                       : "a number above 0");
+  }
+  return static_cast<float>(std::clamp(number, 1e-30, 1e30));
+}
+
 std::int64_t JsonField::integer(std::int64_t least, std::int64_t most) const {
   if (value_ != nullptr && is_whole_number(*value_)) {
     const std::int64_t number = saturated(*value_);
@@ -245,9 +255,9 @@ std::vector<TokenId> JsonField::tokens(int vocab_size) const {
   return ids;
 }
 
-void JsonField::refuse(std::string_view cause) const {
+RequestError JsonField::error(std::string_view cause) const {
   const std::string subject = path_.empty() ? "the body" : fmt::format("'{}'", path_);
-  throw RequestError(fmt::format("{} {}", subject, cause), path_);
+  return {fmt::format("{} {}", subject, cause), path_};
 }
 
 void JsonField::refuse_as_not(std::string_view expected) const {

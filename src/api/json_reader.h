@@ -3,11 +3,13 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "api/request_error.h"
 #include "base/json.h"
 #include "base/token.h"
 
@@ -38,6 +40,8 @@ class JsonField {
   const std::string& string() const;
   bool boolean_or(bool absent) const;
   float number_or(float absent, double least, double most) const;
+  // Above zero. Values that a float cannot hold are moved to where it can.
+  float positive_number_or(float absent, std::optional<double> most = std::nullopt) const;
   std::int64_t integer(std::int64_t least, std::int64_t most) const;
   int integer_or(int absent, int least, int most) const;
   // For a cap, where any larger value means the same as the largest int.
@@ -47,7 +51,8 @@ class JsonField {
   std::vector<TokenId> tokens(int vocab_size) const;
 
   // `cause` continues a sentence that starts with the field's name.
-  [[noreturn]] void refuse(std::string_view cause) const;
+  RequestError error(std::string_view cause) const;
+  [[noreturn]] void refuse(std::string_view cause) const { throw error(cause); }
 
  private:
   [[noreturn]] void refuse_as_not(std::string_view expected) const;

@@ -19,6 +19,8 @@ class JsonWriter {
   JsonWriter& string(std::string_view text);
   JsonWriter& string_or_null(std::string_view text) { return text.empty() ? null() : string(text); }
   JsonWriter& integer(std::int64_t value);
+  JsonWriter& unsigned_integer(std::uint64_t value) { return raw(std::to_string(value)); }
+  JsonWriter& boolean(bool value) { return raw(value ? "true" : "false"); }
   // The shortest digits that read back as the same float. `value` must be finite.
   JsonWriter& number(float value);
   JsonWriter& null() { return raw("null"); }
@@ -36,5 +38,8 @@ class JsonWriter {
 
   std::string text_;
 };
+
+// JSON has no infinity; this is OpenAI's stand-in for it.
+inline float finite_logprob(float logprob) { return logprob > -9999 ? logprob : -9999; }
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <utility>
 
 #include "base/error.h"
@@ -25,5 +26,23 @@ class RequestError : public Error {
   std::string code_;
   int status_;
 };
+
+class MalformedJson : public RequestError {
+ public:
+  explicit MalformedJson(const RequestError& error) : RequestError(error) {}
+};
+
+// The chat template refuses the messages, or there is none.
+class TemplateError : public RequestError {
+ public:
+  explicit TemplateError(const std::string& message) : RequestError(message, "messages") {}
+};
+
+// Errors quote the request, which can be megabytes long.
+inline std::string shortened(std::string_view text) {
+  constexpr std::size_t kEndBytes = 500;
+  if (text.size() <= 2 * kEndBytes) return std::string(text);
+  return fmt::format("{}...{}", text.substr(0, kEndBytes), text.substr(text.size() - kEndBytes));
+}
 
 }  // namespace tandem

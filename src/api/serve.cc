@@ -2,29 +2,75 @@
 
 #include "api/openai/errors.h"
 #include "api/openai/routes.h"
+#include "api/tgi/errors.h"
+#include "api/tgi/routes.h"
 #include "base/log.h"
-#include "http/server.h"
 
 namespace tandem {
+namespace {
 
-Router make_api_router(const ServedModel& model, const ApiOptions& options) {
-  Router router(openai::status_response);
-  router.add("GET", "/health", Lane::kNetwork,
-             [&model](const HttpRequest&, const std::shared_ptr<Exchange>& exchange) {
-               exchange->respond(model.engine().healthy()
-                                     ? HttpResponse{.body = R"({"status":"ok"})"}
-                                     : openai::unhealthy_response());
-             });
-  openai::add_routes(router, model, options.api_key);
+using SharedExchange = std::shared_ptr<Exchange>;
+
+HttpResponse status_response(std::string_view path, int status, std::string_view message) {
+  return path.starts_with("/v1") ? openai::status_response(status, message)
+                                 : tgi::status_response(status, message);
+}
+
+HttpResponse empty_response() { return {.content_type = "text/plain"}; }
+
+Router make_live_router() {
+  Router router(status_response);
+  router.add_page("/live", empty_response);
   return router;
 }
 
-void serve_api(HttpListener listener, const ServedModel& model, const ApiOptions& options) {
-  const std::string url = listener.url();
-  HttpServer server(std::move(listener), make_api_router(model, options),
-                    {.stop_on_signals = true});
-  log_info("listening on {}", url);
-  server.wait();
+Router make_loading_router() {
+  Router router = make_live_router();
+  const auto refuse = [](const HttpRequest& request, const SharedExchange& exchange) {
+    exchange->respond(status_response(request.path, 503, "the model is still loading"));
+  };
+  for (const char* method : {"GET", "POST"}) router.add(method, "/*", Lane::kNetwork, refuse);
+  return router;
+}
+
+}  // namespace
+
+ApiServer::ApiServer(HttpListener listener, ApiOptions options)
+    : options_(std::move(options)),
+      url_(listener.url()),
+      server_(std::move(listener), make_loading_router(), options_.http) {}
+
+void ApiServer::serve(const ServedModel& model) {
+  const auto traffic = std::make_shared<Traffic>(model.engine().limits().kv_cache_tokens);
+  traffic_ = traffic;
+  model.engine().observe([traffic](const StepReport& step) { traffic->metrics.add_step(step); });
+
+  Router router = make_live_router();
+  for (const char* path : {"/", "/health", "/ping"}) {
+    router.add_page(path, [&model, traffic] {
+      return model.engine().healthy() && !traffic->draining
+                 ? empty_response()
+                 : tgi::status_response(503, "unhealthy");
+    });
+  }
+  router.add("GET", "/metrics", Lane::kWorker,
+             [traffic](const HttpRequest&, const SharedExchange& exchange) {
+               exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                                  .body = traffic->metrics.text()});
+             });
+  const PromptGate gate(model, traffic, options_.api_key);
+  openai::add_routes(router, gate, model);
+  tgi::add_routes(router, gate, model, options_.http.workers);
+  server_.set_router(std::move(router));
+}
+
+void ApiServer::wait() {
+  server_.stop_on_signals([traffic = traffic_] {
+    traffic->draining = true;
+    log_info("draining {} open request(s)", traffic->open_choices.load());
+  });
+  log_info("listening on {}", url_);
+  server_.wait();
   log_info("stopping");
 }
 

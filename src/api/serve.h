@@ -1,22 +1,37 @@
 #pragma once
 
+#include <memory>
 #include <string>
 
+#include "api/request_record.h"
 #include "api/served_model.h"
-#include "http/listener.h"
-#include "http/router.h"
+#include "http/server.h"
 
 namespace tandem {
 
 struct ApiOptions {
   std::string api_key;  // if not empty, routes that take a prompt need it as a Bearer token
+  HttpOptions http;
 };
 
-// Every route of every wire format. `model` must outlive the server that is given them.
-Router make_api_router(const ServedModel& model, const ApiOptions& options);
+// The server, with every route of every wire format. It listens from the start, so that a
+// supervisor can tell a process that is loading from one that is dead: until serve(), /live answers
+// 200 and all else 503.
+class ApiServer {
+ public:
+  ApiServer(HttpListener listener, ApiOptions options);
 
-// Logs "listening on URL", and serves every route until SIGINT or SIGTERM. When it returns, open
-// requests have been cancelled.
-void serve_api(HttpListener listener, const ServedModel& model, const ApiOptions& options);
+  // `model` must outlive this object, or the return of wait().
+  void serve(const ServedModel& model);
+  // Logs "listening on URL", and returns after SIGINT, or once open requests are over after
+  // SIGTERM.
+  void wait();
+
+ private:
+  ApiOptions options_;
+  std::string url_;
+  std::shared_ptr<Traffic> traffic_;
+  HttpServer server_;
+};
 
 }  // namespace tandem

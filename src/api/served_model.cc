@@ -16,6 +16,8 @@ ServedModel::ServedModel(const std::filesystem::path& folder, Engine& engine,
       defaults_(read_generation_defaults(folder, tokenizer_.eos_id(), engine.limits().vocab_size)),
       names_{options.id},
       fingerprint_("tandem-" TANDEM_VERSION),
+      commit_(options.commit),
+      limits_(options.limits),
       created_(std::time(nullptr)) {
   for (const std::string& alias : options.aliases) {
     if (!is_named(alias)) names_.push_back(alias);
@@ -41,6 +43,11 @@ const ChatTemplate& ServedModel::chat_template() const {
 
 bool ServedModel::is_named(std::string_view name) const {
   return std::ranges::find(names_, name) != names_.end();
+}
+
+int ServedModel::max_input_tokens() const {
+  const int most = engine_.limits().max_total_tokens - 1;
+  return std::min(most, limits_.max_input_tokens.value_or(most));
 }
 
 Request ServedModel::default_request() const {

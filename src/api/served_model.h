@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "api/generation_defaults.h"
+#include "api/limits.h"
 #include "engine/engine.h"
 #include "text/chat_template.h"
 #include "text/tokenizer.h"
@@ -20,6 +21,8 @@ struct ServedModelOptions {
   std::optional<std::filesystem::path> chat_template;  // overrides the checkpoint's
   // The model options that change its output, such as "int8". They go into system_fingerprint.
   std::string variant;
+  std::string commit;  // on the hub; empty for a folder
+  ApiLimits limits;
 };
 
 // An engine, and what it takes to talk to it in text. Any number of threads may use one.
@@ -41,6 +44,10 @@ class ServedModel {
   const std::vector<std::string>& names() const { return names_; }
   bool is_named(std::string_view name) const;
   const std::string& fingerprint() const { return fingerprint_; }
+  const std::string& commit() const { return commit_; }
+  const ApiLimits& limits() const { return limits_; }
+  // The longest prompt that leaves room for output.
+  int max_input_tokens() const;
   // When it was loaded, in Unix time.
   std::int64_t created() const { return created_; }
 
@@ -56,6 +63,8 @@ class ServedModel {
   GenerationDefaults defaults_;
   std::vector<std::string> names_;
   std::string fingerprint_;
+  std::string commit_;
+  ApiLimits limits_;
   std::int64_t created_;
 };
 

@@ -1,5 +1,7 @@
 #include "api/text_stream.h"
 
+#include <algorithm>
+
 #include "text/utf8.h"
 
 namespace tandem {
@@ -7,7 +9,13 @@ namespace tandem {
 TextStream::TextStream(const Tokenizer& tokenizer, const TextOptions& options)
     : detokenizer_(tokenizer, options.detokenizer),
       stops_(options.stop),
-      include_stop_(options.include_stop) {}
+      include_stop_(options.include_stop),
+      endings_(options.endings) {
+  std::erase(endings_, "");
+  if (options.spell_tokens) {
+    speller_.emplace(tokenizer, DetokenizerOptions{false, options.detokenizer.starts_text});
+  }
+}
 
 TextDelta TextStream::push(Event event) {
   TextDelta delta;
@@ -17,15 +25,30 @@ TextDelta TextStream::push(Event event) {
     const bool is_stop_token = has_stop_token && &scored == &event.tokens.back();
     ++token_count_;
     delta.tokens.push_back({std::move(scored), characters_});
+    if (speller_) spell(delta.tokens.back());
     if (!is_stop_token || include_stop_) add_text(detokenizer_.push(token), delta);
+    if (!is_stop_token && has_ending()) finish(TextFinish::kStopString, delta);
     if (delta.finish) return delta;
   }
-  if (!event.finish) return delta;
-  add_text(detokenizer_.finish(), delta);
-  if (delta.finish) return delta;
-  delta.text += stops_.finish();
-  delta.finish = has_stop_token ? TextFinish::kStopToken : TextFinish::kLength;
+  if (event.finish) finish(has_stop_token ? TextFinish::kStopToken : TextFinish::kLength, delta);
   return delta;
+}
+
+void TextStream::spell(PlacedToken& token) {
+  token.text = speller_->push(token.scored.token);
+  if (!endings_.empty()) spelled_ += token.text;
+}
+
+bool TextStream::has_ending() const {
+  return std::ranges::any_of(endings_, [&](const auto& each) { return spelled_.ends_with(each); });
+}
+
+void TextStream::finish(TextFinish reason, TextDelta& delta) {
+  if (speller_ && !delta.tokens.empty()) delta.tokens.back().text += speller_->finish();
+  add_text(detokenizer_.finish(), delta);
+  if (delta.finish) return;
+  delta.text += stops_.finish();
+  delta.finish = reason;
 }
 
 void TextStream::add_text(std::string_view piece, TextDelta& delta) {

@@ -15,6 +15,11 @@ struct TextOptions {
   std::vector<std::string> stop;
   bool include_stop = false;  // keeps the stop string or stop token in the text
   DetokenizerOptions detokenizer;
+  // Gives each token a text of its own, special ones too.
+  bool spell_tokens = false;
+  // TGI's stop strings, which need `spell_tokens`: the output ends after a token if the tokens'
+  // texts then end with one of these.
+  std::vector<std::string> endings;
 };
 
 enum class TextFinish { kStopToken, kStopString, kLength };
@@ -22,6 +27,7 @@ enum class TextFinish { kStopToken, kStopString, kLength };
 struct PlacedToken {
   ScoredToken scored;
   std::size_t offset = 0;  // where its text starts in the whole output, in characters
+  std::string text;        // with `spell_tokens`: the characters that it completes
 };
 
 // What one Event added to the output. The text can lag behind the tokens: it is valid UTF-8, and
@@ -46,10 +52,16 @@ class TextStream {
 
  private:
   void add_text(std::string_view piece, TextDelta& delta);
+  void spell(PlacedToken& token);
+  bool has_ending() const;
+  void finish(TextFinish reason, TextDelta& delta);
 
   Detokenizer detokenizer_;
   StopStrings stops_;
   bool include_stop_;
+  std::optional<Detokenizer> speller_;
+  std::vector<std::string> endings_;
+  std::string spelled_;  // only if there are endings
   int token_count_ = 0;
   std::size_t characters_ = 0;
 };

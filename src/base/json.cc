@@ -12,9 +12,11 @@ Json read_json_file(const std::filesystem::path& path) {
   try {
     json = Json::parse(read_file(path));
   } catch (const Json::exception& error) {
-    fail("{} is not valid JSON in UTF-8: {}", path.string(), error.what());
+    fail("{} is not valid JSON in UTF-8: {}. Correct it, or download it again", path.string(),
+         error.what());
   }
-  if (!json.is_object()) fail("{} must hold a JSON object", path.string());
+  if (!json.is_object())
+    fail("{} must hold a JSON object. Correct it, or download it again", path.string());
   return json;
 }
 

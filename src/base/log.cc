@@ -3,12 +3,36 @@
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
 
+#include <cmath>
+#include <nlohmann/json.hpp>
+
 namespace tandem {
 namespace {
+
+constexpr const char* kJsonLogger = "tandem-json";
 
 spdlog::level::level_enum to_spdlog(LogLevel level) {
   if (level == LogLevel::kInfo) return spdlog::level::info;
   return level == LogLevel::kWarning ? spdlog::level::warn : spdlog::level::err;
+}
+
+std::string as_json(std::string_view text) {
+  return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
+}
+
+void write(LogLevel level, std::string_view message, std::initializer_list<LogField> fields) {
+  const bool json = spdlog::default_logger_raw()->name() == kJsonLogger;
+  const auto spell = [&](std::string_view text) { return json ? as_json(text) : printable(text); };
+  std::string line = (json ? R"("message":)" : "") + spell(message);
+  for (const auto& [name, value] : fields) {
+    line += json ? fmt::format(",{}:", as_json(name)) : fmt::format(" {}=", name);
+    if (const double* number = std::get_if<double>(&value)) {
+      line += fmt::format("{}", std::round(*number * 10) / 10);
+    } else {
+      line += spell(std::get<std::string_view>(value));
+    }
+  }
+  spdlog::log(to_spdlog(level), "{}", line);
 }
 
 }  // namespace
@@ -30,14 +54,19 @@ std::string printable(std::string_view text, std::string_view kept) {
   return result;
 }
 
-void start_log(LogLevel level) {
-  spdlog::set_default_logger(spdlog::stderr_color_mt("tandem"));
-  spdlog::set_pattern("%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
+void start_log(LogLevel level, LogFormat format) {
+  const bool json = format == LogFormat::kJson;
+  spdlog::set_default_logger(std::make_shared<spdlog::logger>(
+      json ? kJsonLogger : "tandem", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()));
+  spdlog::set_pattern(json ? R"({"timestamp":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l",%v})"
+                           : "%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
   spdlog::set_level(to_spdlog(level));
 }
 
-void log_line(LogLevel level, std::string_view message) {
-  spdlog::log(to_spdlog(level), "{}", printable(message));
+void log_line(LogLevel level, std::string_view message) { write(level, message, {}); }
+
+void log_event(std::string_view message, std::initializer_list<LogField> fields) {
+  write(LogLevel::kInfo, message, fields);
 }
 
 }  // namespace tandem

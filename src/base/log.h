@@ -2,9 +2,11 @@
 
 #include <fmt/core.h>
 
+#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <variant>
 
 namespace tandem {
 
@@ -14,10 +16,20 @@ enum class LogLevel { kInfo, kWarning, kError };
 // Those in `kept` stay as they are.
 std::string printable(std::string_view text, std::string_view kept = "");
 
+enum class LogFormat { kText, kJson };
+
 // Sends the log to standard error, and drops lines below `level`.
-void start_log(LogLevel level);
+void start_log(LogLevel level, LogFormat format = LogFormat::kText);
 // Writes one line, whatever `message` holds.
 void log_line(LogLevel level, std::string_view message);
+
+struct LogField {
+  std::string_view name;
+  std::variant<std::string_view, double> value;  // a word of ours, or a number
+};
+
+// Writes `message name=value ...`, or in JSON a member for each field.
+void log_event(std::string_view message, std::initializer_list<LogField> fields);
 
 template <typename... Args>
 void log_info(fmt::format_string<Args...> format, Args&&... args) {

@@ -14,4 +14,11 @@ inline std::string format_bytes(std::uint64_t bytes) {
   return fmt::format("{:.1f} KiB", bytes / double{1 << 10});
 }
 
+// Such as "134.5 M".
+inline std::string format_count(double count) {
+  if (count >= 1e9) return fmt::format("{:.2f} B", count / 1e9);
+  if (count >= 1e6) return fmt::format("{:.1f} M", count / 1e6);
+  return fmt::format("{:.0f}", count);
+}
+
 }  // namespace tandem

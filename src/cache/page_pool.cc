@@ -41,6 +41,11 @@ int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
   return matched;
 }
 
+int PagePool::cached_length(std::span<const TokenId> tokens) {
+  PageTable scratch;
+  return match(scratch, tokens) * kPageTokens;
+}
+
 std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tokens, int reusable) {
   const int matched = match(table, tokens.first(reusable));
   const int first = first_visible_page(matched * kPageTokens);
@@ -63,6 +68,17 @@ std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tok
   return matched * kPageTokens;
 }
 
+int PagePool::catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable) {
+  for (int index = static_cast<int>(table.nodes_.size()); index < reusable / kPageTokens; ++index) {
+    PrefixTree::Node* node = tree_.find(table.tip(), page_tokens(tokens, index));
+    if (node == nullptr || node->page == kNoPage) break;
+    use(node->page);
+    unuse(std::exchange(table.pages_[index], node->page));
+    append_node(table, node);
+  }
+  return static_cast<int>(table.nodes_.size()) * kPageTokens;
+}
+
 bool PagePool::grow(PageTable& table, int tokens) {
   const int missing = divide_up(tokens, kPageTokens) - static_cast<int>(table.pages_.size());
   if (missing > available()) return false;
@@ -74,11 +90,15 @@ void PagePool::publish(PageTable& table, std::span<const TokenId> tokens) {
   if (!options_.prefix_cache) return;
   for (std::size_t index = table.nodes_.size(); index < tokens.size() / kPageTokens; ++index) {
     PrefixTree::Node* node = tree_.find_or_add(table.tip(), page_tokens(tokens, index));
-    PrefixTree::hold(node);
-    tree_.release(table.tip());
-    table.nodes_.push_back(node);
+    append_node(table, node);
     if (node->page == kNoPage) adopt(node, table.pages_[index]);
   }
+}
+
+void PagePool::append_node(PageTable& table, PrefixTree::Node* node) {
+  PrefixTree::hold(node);
+  tree_.release(table.tip());
+  table.nodes_.push_back(node);
 }
 
 void PagePool::slide(PageTable& table, int position) {

@@ -40,9 +40,14 @@ class PagePool {
  public:
   explicit PagePool(const PagePoolOptions& options);
 
+  // About how many of `tokens` open() would reuse now.
+  int cached_length(std::span<const TokenId> tokens);
   // Gives an empty table pages for `tokens`, with up to `reusable` tokens from the prefix cache.
   // Returns how many were reused, or nothing if there is no room.
   std::optional<int> open(PageTable& table, std::span<const TokenId> tokens, int reusable);
+  // Takes over the pages, within `reusable` of the `tokens`, that others have published since the
+  // table's own last one. Returns the tokens in all its published pages.
+  int catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable);
   // Returns false if there is no room for the table to hold this many tokens.
   bool grow(PageTable& table, int tokens);
   // Offers the table's full pages, which hold `tokens`, to other sequences.
@@ -67,6 +72,7 @@ class PagePool {
   int available() const { return static_cast<int>(free_.size()) + cached_; }
   int first_visible_page(int position) const;
   int match(PageTable& table, std::span<const TokenId> tokens);
+  void append_node(PageTable& table, PrefixTree::Node* node);
   PageId allocate();
   void use(PageId id);
   void unuse(PageId id);

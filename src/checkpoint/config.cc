@@ -55,7 +55,7 @@ std::optional<int> Config::integer(std::string_view key, int lowest) {
 
 int Config::required_integer(std::string_view key) {
   if (const auto value = integer(key)) return *value;
-  fail("config.json lacks {}{}", prefix_, key);
+  fail("config.json lacks {}{}. Add it, or download the file again", prefix_, key);
 }
 
 std::optional<double> Config::positive_number(std::string_view key) {
@@ -67,7 +67,7 @@ std::optional<double> Config::positive_number(std::string_view key) {
 
 double Config::required_positive_number(std::string_view key) {
   if (const auto value = positive_number(key)) return *value;
-  fail("config.json lacks {}{}", prefix_, key);
+  fail("config.json lacks {}{}. Add it, or download the file again", prefix_, key);
 }
 
 std::optional<bool> Config::flag(std::string_view key) {

@@ -35,10 +35,13 @@ bool is_complete(const fs::path& snapshot) {
   return shards && std::ranges::all_of(*shards, has);
 }
 
-std::optional<fs::path> find_cached(const RepoCache& cache, const std::string& revision) {
-  const auto commit = cache.commit_of(revision);
-  if (!commit || !is_complete(cache.snapshot(*commit))) return std::nullopt;
-  return cache.snapshot(*commit);
+std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& options) {
+  const auto commit = cache.commit_of(options.revision);
+  if (!commit) return std::nullopt;
+  fs::path snapshot = cache.snapshot(*commit);
+  const bool enough =
+      options.config_only ? fs::is_regular_file(snapshot / kConfig) : is_complete(snapshot);
+  return enough ? std::optional(std::move(snapshot)) : std::nullopt;
 }
 
 [[noreturn]] void fail_gguf(const std::string& name) {
@@ -82,7 +85,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   RemoteRepo repo(id, options);
   const RepoListing listing =
       repo.list(has_fallback ? std::optional(kUpdateCheckLimit) : std::nullopt);
-  require_servable(id, listing);
+  if (!options.config_only || !listing.files.contains(kConfig)) require_servable(id, listing);
 
   fs::path snapshot = cache.snapshot(listing.commit);
   const auto fetch = [&](const std::string& name) {
@@ -92,6 +95,12 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
     cache.link(listing.commit, name, file.hash);
   };
   fetch(kConfig);
+  if (options.config_only) {
+    // A name that leads to a whole model must not move to a lone config.json.
+    if (!has_fallback && !is_sha1(options.revision))
+      cache.set_ref(options.revision, listing.commit);
+    return snapshot;
+  }
   if (options.check_config) options.check_config(snapshot);
   fetch(kTokenizer);
   for (const char* name : kOptionalFiles) {
@@ -114,7 +123,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
 
 fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
   const RepoCache cache(options.cache, id);
-  const std::optional<fs::path> cached = find_cached(cache, options.revision);
+  const std::optional<fs::path> cached = find_cached(cache, options);
   if (options.offline) {
     if (cached) return *cached;
     fail(

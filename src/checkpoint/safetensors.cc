@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
+constexpr const char* kMismatchRemedy = "Use the config.json that was saved with these weights";
 
 std::optional<StoredType> float_type(std::string_view name) {
   if (name == "F32") return StoredType::kF32;
@@ -123,7 +124,8 @@ void Safetensors::add_file(const fs::path& path) {
 StoredTensor Safetensors::take(const std::string& name, const std::vector<std::int64_t>& shape) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
-    fail("the checkpoint lacks tensor {}, which its config.json calls for", name);
+    fail("the checkpoint lacks tensor {}, which its config.json calls for. {}", name,
+         kMismatchRemedy);
   }
   Entry& entry = found->second;
   const auto type = float_type(entry.type);
@@ -132,8 +134,8 @@ StoredTensor Safetensors::take(const std::string& name, const std::vector<std::i
          name, entry.type);
   }
   if (entry.shape != shape) {
-    fail("tensor {} has shape [{}], but config.json calls for [{}]", name,
-         fmt::join(entry.shape, ", "), fmt::join(shape, ", "));
+    fail("tensor {} has shape [{}], but config.json calls for [{}]. {}", name,
+         fmt::join(entry.shape, ", "), fmt::join(shape, ", "), kMismatchRemedy);
   }
   entry.used = true;
   return {.type = *type,
@@ -156,8 +158,8 @@ void Safetensors::require_all_used() const {
   if (unused.empty()) return;
   const std::size_t count = unused.size();
   unused.resize(std::min(count, kNamed));
-  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}",
-       count, fmt::join(unused, ", "), count > kNamed ? ", ..." : "");
+  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}. {}",
+       count, fmt::join(unused, ", "), count > kNamed ? ", ..." : "", kMismatchRemedy);
 }
 
 }  // namespace tandem

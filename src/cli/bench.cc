@@ -1,9 +1,9 @@
 #include <algorithm>
-#include <chrono>
 #include <latch>
 #include <random>
 
 #include "api/json_writer.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "engine/runtime.h"
@@ -11,8 +11,6 @@
 
 namespace tandem {
 namespace {
-
-using Clock = std::chrono::steady_clock;
 
 // The prompt of each of the concurrent streams.
 constexpr int kStreamPromptTokens = 64;
@@ -51,13 +49,13 @@ class Workload {
     explicit Progress(int streams) : open(streams) {}
 
     void note(const Event& event) {
-      timing.last_token = std::chrono::duration<double>(Clock::now() - start).count();
+      timing.last_token = steady_seconds() - start;
       if (timing.first_token == 0) timing.first_token = timing.last_token;
       if (event.finish == FinishReason::kError) error = event.error;
       if (event.finish) open.count_down();
     }
 
-    Clock::time_point start = Clock::now();
+    double start = steady_seconds();
     Timing timing;
     std::string error;
     std::latch open;
@@ -107,8 +105,9 @@ Results measure(Runtime& runtime, const BenchFlags& flags) {
     return flags.streams * output /
            workload.run(flags.streams, kStreamPromptTokens, output).last_token;
   });
-  results.used = {results.decode * static_cast<double>(runtime.plan().weight_bytes),
-                  results.prefill * 2 * static_cast<double>(runtime.spec().layer_weights())};
+  const ModelCost cost(runtime.spec(), runtime.plan().model.precision);
+  results.used = {results.decode * static_cast<double>(cost.weight_bytes()),
+                  results.prefill * cost.trunk(1).operations};
   Cpu cpu(runtime.isa(), runtime.threads());
   results.limits = measure_limits(cpu, runtime.plan().model.precision);
   return results;

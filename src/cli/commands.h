@@ -6,8 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "api/limits.h"
 #include "base/error.h"
 #include "engine/plan.h"
+#include "http/server.h"
 
 namespace tandem {
 
@@ -15,14 +17,20 @@ struct ModelFlags {
   std::string model;  // a hub id or a folder
   std::string revision = "main";
   std::optional<std::filesystem::path> chat_template;
+  std::optional<std::string> hub_cache;
   EngineOptions engine;
 };
 
 struct ServeFlags {
   std::string host = "127.0.0.1";
   int port = 8080;
-  std::string api_key;
+  std::optional<std::string> api_key;
+  std::optional<std::string> api_key_file;
   std::vector<std::string> aliases;
+  ApiLimits limits;
+  HttpOptions http;
+  bool json_log = false;
+  std::vector<std::string> notes;  // on how TGI's flags were taken
 };
 
 struct ChatFlags {
@@ -48,9 +56,12 @@ class ModelUnavailable : public Error {
 // Finds or downloads the checkpoint, or throws ModelUnavailable. A model that cannot run here is
 // refused before its weights come.
 std::filesystem::path find_checkpoint(const ModelFlags& flags);
+// The same, for a folder that need hold only config.json.
+std::filesystem::path find_config(const ModelFlags& flags);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
+void run_plan(const ModelFlags& model, bool json);
 void run_bench(const ModelFlags& model, const BenchFlags& flags);
 
 }  // namespace tandem

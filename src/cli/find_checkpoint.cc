@@ -3,10 +3,13 @@
 #include "cli/commands.h"
 
 namespace tandem {
+namespace {
 
-std::filesystem::path find_checkpoint(const ModelFlags& flags) {
+std::filesystem::path resolve(const ModelFlags& flags, bool config_only) {
   HubOptions hub = HubOptions::from_environment();
   hub.revision = flags.revision;
+  if (flags.hub_cache) hub.cache = *flags.hub_cache;
+  hub.config_only = config_only;
   hub.check_config = [&](const std::filesystem::path& folder) {
     make_plan(read_model_spec(folder), flags.engine, available_memory());
   };
@@ -16,5 +19,11 @@ std::filesystem::path find_checkpoint(const ModelFlags& flags) {
     throw ModelUnavailable(error.what());
   }
 }
+
+}  // namespace
+
+std::filesystem::path find_checkpoint(const ModelFlags& flags) { return resolve(flags, false); }
+
+std::filesystem::path find_config(const ModelFlags& flags) { return resolve(flags, true); }
 
 }  // namespace tandem

@@ -1,31 +1,25 @@
 #include <sysexits.h>
 
-#include <CLI/CLI.hpp>
 #include <cstdio>
+#include <cstdlib>
 
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/flags.h"
 #include "kernels/matrix.h"
 
 namespace tandem {
 namespace {
-
-constexpr int kMostTokens = 1 << 30;
 
 Isa parse_isa(const std::string& name) {
   if (name == "avx512") return std::max(Isa::kAvx512, supported_isas().back());
   return name == "avx2" ? Isa::kAvx2 : Isa::kScalar;
 }
 
-CLI::Option* add_count(CLI::App& command, const std::string& name, auto& value, int most,
-                       const std::string& help) {
-  return command.add_option(name, value, help)->check(CLI::Range(1, most).description(""));
-}
-
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
-  command.add_option("MODEL", flags.model, "A Hugging Face id or a folder")->required();
+  command.add_option("MODEL", flags.model, "A Hugging Face id or a folder");
   command.add_option("--revision", flags.revision, "A branch, tag or commit on the hub [main]");
   command
       .add_option_function<std::string>(
@@ -42,8 +36,16 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
             "A request's prompt and output together [the model's, if memory allows]");
   add_count(command, "--kv-cache-tokens", engine.kv_cache_tokens, kMostTokens,
             "The size of the KV pool [from the memory available]");
-  add_count(command, "--max-batch-prefill-tokens", engine.max_batch_prefill_tokens, 1 << 15,
-            "Prompt tokens in one step [512]");
+  add_count(command, "--max-batch-prefill-tokens", engine.max_batch_prefill_tokens, kMostTokens,
+            "Prompt tokens in one step, whatever time they take [measured]");
+  command
+      .add_option("--max-step-ms", engine.max_step_ms,
+                  "The time that a step is filled to [measured]")
+      ->check([](const std::string& text) {
+        return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be above 0";
+      });
+  add_count(command, "--max-batch-size", engine.max_batch_size, 1 << 14,
+            "Sequences that run at once [256]");
   command.add_flag_callback(
       "--no-prefix-cache", [&] { engine.prefix_cache = false; }, "Never reuse a prompt's cache");
 }
@@ -58,12 +60,40 @@ void add_template_flag(CLI::App& command, ModelFlags& flags) {
 
 void add_serve_flags(CLI::App& command, ServeFlags& flags) {
   command.add_option("--host", flags.host, "The address to listen on [127.0.0.1]");
-  command.add_option("--port", flags.port, "0 picks a free one [8080]")
+  command.add_option("-p,--port", flags.port, "0 picks a free one [8080]")
       ->check(CLI::Range(0, 65535).description(""));
-  // An unset shell variable must not leave the server open.
-  command.add_option("--api-key", flags.api_key, "Require this Bearer token with every prompt")
-      ->check([](const std::string& key) { return key.empty() ? "the key is empty" : ""; });
+  CLI::Option* key =
+      command.add_option("--api-key", flags.api_key, "Require this Bearer token with every prompt");
+  command.add_option("--api-key-file", flags.api_key_file, "A file that holds it")->excludes(key);
   command.add_option("--served-model-name", flags.aliases, "Further names for the model");
+  command
+      .add_option("--cors-allow-origin", flags.http.cors_origins,
+                  "Let pages from this origin, or from *, call the API")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--json-output", flags.json_log, "Log a JSON object for each line");
+  command
+      .add_option_function<int>(
+          "--graceful-termination-timeout",
+          [&](int seconds) { flags.http.drain_timeout = std::chrono::seconds(seconds); },
+          "Seconds that open requests get after SIGTERM [90]")
+      ->check(CLI::Range(0, 1 << 20).description(""));
+}
+
+void add_limit_flags(CLI::App& command, ServeFlags& flags) {
+  ApiLimits& limits = flags.limits;
+  const auto add = [&](const std::string& name, auto& value, int most, const std::string& help) {
+    add_count(command, name, value, most, help)->group("Limits");
+  };
+  add("--max-concurrent-requests", limits.max_concurrent_requests, 1 << 20,
+      "Running or waiting; more get 429 [1024]");
+  add("--max-input-tokens", limits.max_input_tokens, kMostTokens, "In a prompt [the context]");
+  add("--max-best-of", limits.max_best_of, 128, "[16]");
+  add("--max-stop-sequences", limits.max_stop_sequences, 1024, "[64]");
+  add("--max-top-n-tokens", limits.max_top_n_tokens, 1024, "Alternatives in logprobs [20]");
+  add("--max-client-batch-size", limits.max_client_batch_size, 512, "Prompts in a request [512]");
+  add("--payload-limit", flags.http.max_body_bytes, 1 << 30, "Bytes in a body [16777216]");
+  add("--validation-workers", flags.http.workers, 256, "Threads that tokenize [4]");
 }
 
 void add_chat_flags(CLI::App& command, ChatFlags& flags) {
@@ -85,6 +115,20 @@ void add_bench_flags(CLI::App& command, BenchFlags& flags) {
   command.add_flag("--json", flags.json, "Print one JSON object");
 }
 
+// A flag's value may have come from a variable that the user has forgotten.
+std::string remedy_for(std::string_view error, const CLI::App& app) {
+  for (const CLI::App* command : app.get_subcommands()) {
+    for (const CLI::Option* option : command->get_options()) {
+      const std::string& variable = option->get_envname();
+      if (std::getenv(variable.c_str()) != nullptr &&
+          error.find(option->get_name()) != error.npos) {
+        return fmt::format("Check the flag, and the variable {}", variable);
+      }
+    }
+  }
+  return "See --help";
+}
+
 int run(int argc, char** argv) {
   CLI::App app("An LLM inference server for CPUs: faster, never different.", "tandem");
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
@@ -93,32 +137,40 @@ int run(int argc, char** argv) {
   ServeFlags serve_flags;
   ChatFlags chat_flags;
   BenchFlags bench_flags;
+  bool plan_as_json = false;
 
-  CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's API");
+  CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's and TGI's APIs");
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
+  CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
-  for (CLI::App* command : {&serve, &chat, &bench}) add_model_flags(*command, model);
+  add_tgi_flags(serve, model, serve_flags);
+  for (CLI::App* command : {&serve, &chat, &plan, &bench}) add_model_flags(*command, model);
   for (CLI::App* command : {&serve, &chat}) add_template_flag(*command, model);
   add_serve_flags(serve, serve_flags);
+  add_limit_flags(serve, serve_flags);
+  read_tgi_variables(serve);
+  plan.add_flag("--json", plan_as_json, "Print one JSON object");
   add_chat_flags(chat, chat_flags);
   add_bench_flags(bench, bench_flags);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error);
+    fail("{}. {}", error.what(), remedy_for(error.what(), app));
   }
 
-  start_log(LogLevel::kInfo);
-  if (serve) {
-    run_serve(model, serve_flags);
-  } else if (chat) {
-    run_chat(model, chat_flags);
-  } else if (bench) {
-    run_bench(model, bench_flags);
-  } else {
+  if (app.get_subcommands().empty()) {
     fmt::print(stderr, "{}", app.help());
     return 1;
   }
+  if (model.model.empty()) fail("MODEL is required. Give a Hugging Face id or a folder");
+
+  start_log(LogLevel::kInfo, serve_flags.json_log ? LogFormat::kJson : LogFormat::kText);
+  if (serve) run_serve(model, serve_flags);
+  if (chat) run_chat(model, chat_flags);
+  if (plan) run_plan(model, plan_as_json);
+  if (bench) run_bench(model, bench_flags);
   return 0;
 }
 

@@ -1,20 +1,76 @@
 #include "api/serve.h"
 
+#include <sys/resource.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "base/file.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "engine/runtime.h"
 
 namespace tandem {
+namespace {
+
+// An empty key is an error: an unset shell variable must not leave the server open.
+std::string checked_key(std::string key, std::string_view source) {
+  if (key.empty()) fail("the key is empty in {}. Give one, or leave that out", source);
+  if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' ' || byte > '~'; })) {
+    fail("the key in {} must be one line of ASCII, as a header carries it", source);
+  }
+  return key;
+}
+
+// As editors save it: perhaps with a byte order mark, and a line break at the end.
+std::string read_key_file(const std::filesystem::path& path) {
+  constexpr const char* kBlank = " \t\r\n";
+  std::string key = read_file(path);
+  if (key.starts_with("\xEF\xBB\xBF")) key.erase(0, 3);
+  key.erase(key.find_last_not_of(kBlank) + 1);
+  return key.erase(0, key.find_first_not_of(kBlank));
+}
+
+std::string find_api_key(const ServeFlags& flags) {
+  if (flags.api_key) return checked_key(*flags.api_key, "--api-key");
+  if (flags.api_key_file) return checked_key(read_key_file(*flags.api_key_file), "--api-key-file");
+  for (const char* name : {"TANDEM_API_KEY", "API_KEY"}) {
+    if (const char* key = std::getenv(name)) return checked_key(key, name);
+  }
+  return {};
+}
+
+// The usual soft limit of 1,024 descriptors is below the limit on open requests.
+void allow_many_connections() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = std::max(limit.rlim_cur, std::min<rlim_t>(limit.rlim_max, 1 << 16));
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+// A snapshot in the hub's cache is named after its commit.
+std::string commit_of(const ModelFlags& model, const std::filesystem::path& folder) {
+  return folder == model.model ? "" : folder.filename().string();
+}
+
+}  // namespace
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags) {
-  HttpListener listener(flags.host, flags.port);
+  for (const std::string& note : flags.notes) log_warning("{}", note);
+  allow_many_connections();
+  const ApiOptions options{.api_key = find_api_key(flags), .http = flags.http};
+  ApiServer server(HttpListener(flags.host, flags.port), options);
   const std::filesystem::path folder = find_checkpoint(model);
   Runtime runtime(folder, model.engine);
   const ServedModel served(folder, runtime.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
                             .chat_template = model.chat_template,
-                            .variant = std::string(precision_name(model.engine.precision))});
-  serve_api(std::move(listener), served, {.api_key = flags.api_key});
+                            .variant = std::string(precision_name(model.engine.precision)),
+                            .commit = commit_of(model, folder),
+                            .limits = flags.limits});
+  server.serve(served);
+  server.wait();
 }
 
 }  // namespace tandem

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "engine/step_report.h"
 #include "sampling/options.h"
 #include "sampling/scored_token.h"
 
@@ -25,6 +26,8 @@ struct Request {
   // If set, tokens carry their logprob and this many of the likeliest tokens.
   std::optional<int> logprobs;
   std::optional<int> prompt_logprobs;
+  // Output tokens are scored by the distribution that they were drawn from, not the model's own.
+  bool logprobs_after_sampling = false;
 };
 
 enum class FinishReason { kStopToken, kLength, kError };
@@ -36,7 +39,8 @@ struct Event {
   // With kStopToken, the last of these is the stop token.
   std::vector<ScoredToken> tokens;
   int cached_tokens = 0;               // prompt tokens that came from the prefix cache
-  std::optional<FinishReason> finish;  // set in the last event
+  double queue_seconds = 0;            // from its arrival to its first step
+  std::optional<FinishReason> finish;  // set in the event of the last token, if there is one
   std::string error;                   // with kError
 };
 
@@ -53,6 +57,7 @@ class Generation {
 struct EngineLimits {
   int max_total_tokens = 0;  // prompt and output together
   int vocab_size = 0;
+  int kv_cache_tokens = 0;
 };
 
 // Tokens in, tokens out. Any thread may call it.
@@ -64,7 +69,10 @@ class Engine {
   // is empty, leaves no room for a token that is asked for, or has ids outside the vocabulary.
   [[nodiscard]] virtual std::unique_ptr<Generation> generate(Request request, EventSink sink) = 0;
   virtual EngineLimits limits() const = 0;
+  // False once it has failed, and while a step is stuck.
   virtual bool healthy() const = 0;
+  // Replaces any earlier observer.
+  virtual void observe(StepObserver observer) = 0;
 };
 
 }  // namespace tandem

@@ -32,10 +32,11 @@ int check(const Request& request, const EngineLimits& limits) {
 
 }  // namespace
 
-Job::Job(Request request, EventSink sink, const EngineLimits& limits)
+Job::Job(Request request, EventSink sink, const EngineLimits& limits, double now)
     : request_(std::move(request)),
       sink_(std::move(sink)),
       max_length_(check(request_, limits)),
+      arrival_(now),
       penalties_(request_.sampling, request_.prompt, max_length_ - prompt_size()) {
   tokens.reserve(max_length_);
   table.reserve(max_length_);
@@ -48,21 +49,34 @@ Job::Job(Request request, EventSink sink, const EngineLimits& limits)
   if (request_.prompt_logprobs) prompt_scores_.resize(prompt_size() - 1);
 }
 
+bool Job::start(double now) {
+  if (queue_seconds_) return false;
+  queue_seconds_ = std::max(0.0, now - arrival_);
+  return true;
+}
+
 void Job::read_logits(int position, std::span<const float> logits, Sampler& sampler) {
   const int next = position + 1;
   if (next < prompt_size()) {
     prompt_scores_[position] = sampler.score(logits, tokens[next], *request_.prompt_logprobs);
   } else if (next == known() && next < max_length_) {
-    const TokenId token = sampler.pick(logits, request_.sampling, penalties_,
-                                       random_bits(request_.seed, request_.choice, next));
-    sampled_ =
-        request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
+    sampled_ = sample(logits, sampler);
   }
+}
+
+ScoredToken Job::sample(std::span<const float> logits, Sampler& sampler) const {
+  const std::uint64_t random = random_bits(request_.seed, request_.choice, known());
+  if (request_.logprobs && request_.logprobs_after_sampling) {
+    return sampler.pick_scored(logits, request_.sampling, penalties_, random, *request_.logprobs);
+  }
+  const TokenId token = sampler.pick(logits, request_.sampling, penalties_, random);
+  return request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
 }
 
 void Job::advance() {
   Event event{.prompt_scores = std::exchange(prompt_scores_, {}),
-              .cached_tokens = std::min(cached_tokens.value_or(0), prompt_size())};
+              .cached_tokens = std::min(cached_tokens, prompt_size()),
+              .queue_seconds = queue_seconds_.value_or(0)};
   if (sampled_) {
     const TokenId token = sampled_->token;
     tokens.push_back(token);

@@ -19,16 +19,17 @@ class LocalGeneration final : public Generation {
 
 }  // namespace
 
-LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options,
-                         int max_total_tokens)
-    : limits_{max_total_tokens, model.vocab_size()},
-      runner_(cpu, model, options),
+LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
+                         int max_total_tokens, Clock clock)
+    : limits_{max_total_tokens, model.vocab_size(), options.cache.pages * kPageTokens},
+      runner_(cpu, model, options, std::move(costs), std::move(clock)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {
-  const auto job = std::make_shared<Job>(std::move(request), std::move(sink), limits_);
+  const auto job =
+      std::make_shared<Job>(std::move(request), std::move(sink), limits_, runner_.now());
   std::unique_lock lock(mutex_);
-  if (healthy_) {
+  if (alive_) {
     arrivals_.push_back(job);
     arrived_.notify_one();
   } else {
@@ -38,33 +39,46 @@ std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sin
   return std::make_unique<LocalGeneration>(job);
 }
 
+void LocalEngine::observe(StepObserver observer) {
+  const std::scoped_lock lock(observer_mutex_);
+  observer_ = std::move(observer);
+}
+
 void LocalEngine::run(const std::stop_token& stop) {
   become_background_thread("tandem-engine");
   std::string cause = "the server is shutting down";
   try {
     while (!stop.stop_requested()) {
-      {
-        std::unique_lock lock(mutex_);
-        arrived_.wait(lock, stop, [&] { return !arrivals_.empty() || !runner_.idle(); });
-        take_arrivals();
-      }
-      runner_.step();
+      take_arrivals(stop);
+      report(runner_.step());
     }
   } catch (const std::exception& error) {
     cause = fmt::format("the engine failed: {}", error.what());
     log_error("{}", cause);
+    report({.failed = true});
   }
   {
     const std::scoped_lock lock(mutex_);
-    healthy_ = false;
+    alive_ = false;
   }
   runner_.abort_all(cause);
+  for (const auto& job : taken_) job->abort(cause);
   for (const auto& job : arrivals_) job->abort(cause);
 }
 
-void LocalEngine::take_arrivals() {
-  for (const auto& job : arrivals_) runner_.add(job);
-  arrivals_.clear();
+void LocalEngine::take_arrivals(const std::stop_token& stop) {
+  {
+    std::unique_lock lock(mutex_);
+    arrived_.wait(lock, stop, [&] { return !arrivals_.empty() || !runner_.idle(); });
+    taken_.swap(arrivals_);
+  }
+  for (const auto& job : taken_) runner_.add(job);
+  taken_.clear();
+}
+
+void LocalEngine::report(const StepReport& step) {
+  const std::scoped_lock lock(observer_mutex_);
+  if (observer_) observer_(step);
 }
 
 }  // namespace tandem

@@ -16,22 +16,28 @@ namespace tandem {
 // Jobs that are open when it is destroyed, or when a step fails, end with an error.
 class LocalEngine final : public Engine {
  public:
-  LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, int max_total_tokens);
+  LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
+              int max_total_tokens, Clock clock = steady_seconds);
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   EngineLimits limits() const override { return limits_; }
-  bool healthy() const override { return healthy_; }
+  bool healthy() const override { return alive_ && !runner_.stuck(); }
+  void observe(StepObserver observer) override;
 
  private:
   void run(const std::stop_token& stop);
-  void take_arrivals();
+  void take_arrivals(const std::stop_token& stop);
+  void report(const StepReport& step);
 
   EngineLimits limits_;
   StepRunner runner_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;
   std::vector<std::shared_ptr<Job>> arrivals_;
-  std::atomic<bool> healthy_ = true;
+  std::atomic<bool> alive_ = true;
+  std::vector<std::shared_ptr<Job>> taken_;  // only for the engine's thread
+  std::mutex observer_mutex_;
+  StepObserver observer_;
   std::jthread thread_;  // last, so that it stops first
 };
 

@@ -3,8 +3,10 @@
 #include <algorithm>
 
 #include "base/error.h"
+#include "base/resources.h"
 #include "base/units.h"
-#include "model/transformer.h"
+#include "model/formats.h"
+#include "model/model_cost.h"
 
 namespace tandem {
 namespace {
@@ -14,18 +16,32 @@ constexpr std::int64_t kWorkingBytes = 128 << 20;
 // By default the pool takes at most half of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
 constexpr std::int64_t kMostPages = (1 << 30) / kPageTokens;
+constexpr int kMostPrefillRows = 1 << 15;
+
+// A third below the 150 ms, or four decode steps, at which a stream is felt to stall.
+constexpr TimeTarget kStreaming{.seconds = 0.1, .stretch = 3};
+// Long enough that reading the weights hardly counts; a new arrival waits for one such step.
+constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12};
+// Under --max-step-ms: rows that cost next to nothing are still taken.
+constexpr double kLeastStretch = 1.1;
+
+std::int64_t page_bytes_of(const ModelSpec& spec, Precision precision) {
+  if (!spec.runnable) return ModelCost(spec, precision).kv_bytes_per_token() * kPageTokens;
+  return static_cast<std::int64_t>(
+      KvStore::page_bytes(spec.heads, static_cast<int>(spec.layers.size()), cache_type(precision)));
+}
 
 [[noreturn]] void refuse_model(const ModelSpec& spec, Precision precision, std::int64_t memory) {
   std::string remedy = "Use a smaller model, or a machine with more memory";
   for (const Precision smaller : {Precision::kInt4, Precision::kInt8, Precision::kBf16}) {
-    const std::int64_t bytes = packed_bytes(spec, smaller) + kWorkingBytes;
+    const std::int64_t bytes = least_memory(spec, smaller);
     if (smaller > precision && bytes < memory) {
       remedy = fmt::format("Try --precision {} ({})", precision_name(smaller), format_bytes(bytes));
     }
   }
   fail("the model needs {} at {}, but {} is available. {}",
-       format_bytes(packed_bytes(spec, precision) + kWorkingBytes), precision_name(precision),
-       format_bytes(memory), remedy);
+       format_bytes(least_memory(spec, precision)), precision_name(precision), format_bytes(memory),
+       remedy);
 }
 
 std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
@@ -47,14 +63,37 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
 
 }  // namespace
 
+Cpu make_cpu(const EngineOptions& options) {
+  return {options.isa.value_or(supported_isas().back()),
+          options.threads ? *options.threads : compute_threads(allowed_cores())};
+}
+
+std::int64_t least_memory(const ModelSpec& spec, Precision precision) {
+  return ModelCost(spec, precision).weight_bytes() + kWorkingBytes;
+}
+
+SchedulerOptions plan_steps(const EngineOptions& options) {
+  SchedulerOptions steps;
+  steps.max_sequences = options.max_batch_size.value_or(steps.max_sequences);
+  steps.max_prefill_rows =
+      std::min(options.max_batch_prefill_tokens.value_or(steps.max_prefill_rows), kMostPrefillRows);
+  if (options.max_step_ms) {
+    steps.streaming = steps.prompts_only = {*options.max_step_ms / 1000, kLeastStretch};
+  } else if (!options.max_batch_prefill_tokens) {
+    steps.streaming = kStreaming;
+    steps.prompts_only = kPromptsOnly;
+  }
+  return steps;
+}
+
 Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t memory) {
   if (options.max_total_tokens > spec.max_positions) {
     fail("--max-total-tokens {} is beyond the model's {} positions (max_position_embeddings)",
          *options.max_total_tokens, spec.max_positions);
   }
-  Plan plan{.weight_bytes = packed_bytes(spec, options.precision)};
-  const auto page_bytes = static_cast<std::int64_t>(KvStore::page_bytes(
-      spec.heads, static_cast<int>(spec.layers.size()), cache_type(options.precision)));
+  Plan plan{.scheduler = plan_steps(options),
+            .weight_bytes = ModelCost(spec, options.precision).weight_bytes()};
+  const std::int64_t page_bytes = page_bytes_of(spec, options.precision);
   const std::int64_t spare_pages = (memory - plan.weight_bytes - kWorkingBytes) / page_bytes;
   if (spare_pages < 1) refuse_model(spec, options.precision, memory);
 
@@ -68,8 +107,6 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   plan.max_total_tokens =
       options.max_total_tokens.value_or(std::min(spec.max_positions, pages * kPageTokens));
   plan.scheduler.cache = {pages, options.prefix_cache, spec.window()};
-  plan.scheduler.max_prefill_rows =
-      options.max_batch_prefill_tokens.value_or(plan.scheduler.max_prefill_rows);
   plan.model = {options.precision, plan.scheduler.max_rows(), pages};
   return plan;
 }

@@ -18,10 +18,14 @@ struct EngineOptions {
   std::optional<int> max_total_tokens;
   std::optional<int> kv_cache_tokens;
   std::optional<int> max_batch_prefill_tokens;
+  std::optional<double> max_step_ms;
+  std::optional<int> max_batch_size;
   bool prefix_cache = true;
 };
 
-// How a model will use memory.
+Cpu make_cpu(const EngineOptions& options);
+
+// How a model will use memory and time.
 struct Plan {
   ModelOptions model;
   SchedulerOptions scheduler;
@@ -30,6 +34,10 @@ struct Plan {
   std::int64_t cache_bytes = 0;  // once the pool is full
 };
 
+// The weights, and what it takes to run them without a KV cache.
+std::int64_t least_memory(const ModelSpec& spec, Precision precision);
+// All but the cache's options, so they need no memory to be known.
+SchedulerOptions plan_steps(const EngineOptions& options);
 // Throws, with a remedy, if the model or the cache that was asked for does not fit in `memory`.
 Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t memory);
 

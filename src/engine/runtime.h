@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "engine/forecast.h"
 #include "engine/local_engine.h"
 #include "engine/plan.h"
 #include "model/transformer.h"
@@ -23,6 +24,7 @@ class Runtime {
   ModelSpec spec_;
   Plan plan_;
   Cpu cpu_;
+  CostModel costs_;  // measured before the weights take their memory
   Transformer model_;
   LocalEngine engine_;
 };

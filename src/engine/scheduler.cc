@@ -1,20 +1,29 @@
 #include "engine/scheduler.h"
 
-#include <algorithm>
+#include <utility>
 
 namespace tandem {
 
-Scheduler::Scheduler(const SchedulerOptions& options) : options_(options), pool_(options.cache) {
-  running_.reserve(options.max_sequences);
+Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs)
+    : options_(options), costs_(std::move(costs)), pool_(options.cache) {
   scheduled_.reserve(options.max_sequences);
   step_.sequences.reserve(options.max_sequences);
   step_.rows.reserve(options.max_rows());
 }
 
-void Scheduler::add(Sequence& sequence) { waiting_.push_back(&sequence); }
+void Scheduler::add(Sequence& sequence) {
+  sequence.computed = pool_.cached_length(std::span(sequence.tokens).first(sequence.first_read));
+  sequences_.push_back(&sequence);
+  prompts_.reserve(sequences_.capacity());
+}
 
 void Scheduler::remove(Sequence& sequence) {
-  if (std::erase(running_, &sequence) == 0) std::erase(waiting_, &sequence);
+  std::erase(sequences_, &sequence);
+  release(sequence);
+}
+
+void Scheduler::release(Sequence& sequence) {
+  if (std::exchange(sequence.running, false)) --running_;
   pool_.close(sequence.table);
 }
 
@@ -22,61 +31,103 @@ const Step& Scheduler::schedule() {
   step_.rows.clear();
   step_.sequences.clear();
   scheduled_.clear();
+  prompts_.clear();
+  work_ = {};
   make_room();
 
-  int budget = options_.max_prefill_rows;
-  for (Sequence* sequence : running_) {
-    if (sequence->known() - sequence->computed == 1) {
+  for (Sequence* sequence : sequences_) {
+    if (sequence->running && sequence->rows_left() == 1) {
       add_rows(*sequence, 1);
-    } else if (budget > 0) {
-      budget -= add_rows(*sequence, budget);
+    } else {
+      prompts_.push_back(sequence);
     }
   }
-  while (budget > 0 && admit_next()) budget -= add_rows(*running_.back(), budget);
+  decode_rows_ = work_.rows;
+  if (!prompts_.empty()) add_prompts();
   return step_;
 }
 
 void Scheduler::make_room() {
-  for (Sequence* sequence : running_) pool_.slide(sequence->table, sequence->computed);
-  for (std::size_t index = 0; index < running_.size();) {
-    if (pool_.grow(running_[index]->table, running_[index]->known())) {
-      ++index;
-      continue;
+  for (Sequence* sequence : sequences_) {
+    if (sequence->running) pool_.slide(sequence->table, sequence->computed);
+  }
+  auto youngest = sequences_.rbegin();
+  for (Sequence* sequence : sequences_) {
+    while (sequence->running && !pool_.grow(sequence->table, sequence->known())) {
+      while (!(*youngest)->running) ++youngest;
+      release(**youngest);
+      (*youngest)->preempted = true;
+      ++preemptions_;
     }
-    pool_.close(running_.back()->table);
-    waiting_.push_front(running_.back());
-    running_.pop_back();
-    ++preemptions_;
+  }
+}
+
+void Scheduler::rank_prompts() {
+  const bool oldest_first = oldest_prompt_passed_ >= kPatience;
+  std::ranges::sort(prompts_.begin() + (oldest_first ? 1 : 0), prompts_.end(), {},
+                    [](const Sequence* each) { return std::pair(each->rows_left(), each->id); });
+}
+
+void Scheduler::add_prompts() {
+  const Sequence* oldest = prompts_.front();
+  rank_prompts();
+  const double without_prompts = decode_rows_ > 0 ? costs_.seconds(work_) : costs_.least_seconds();
+  const double streaming_limit = options_.streaming.limit(without_prompts);
+  double limit = decode_rows_ > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts);
+
+  // Once one finds no room, those behind it must not take the pages that it is waiting for.
+  bool admitting = true;
+  for (Sequence* sequence : prompts_) {
+    const int taken = work_.rows - decode_rows_;
+    const auto affordable = [&] {
+      const int most = std::min(sequence->rows_left(), options_.max_prefill_rows - taken);
+      const RowRun run{sequence->computed, most, sequence->first_read};
+      return std::max(costs_.rows_within(limit, work_, run), taken == 0 ? 1 : 0);
+    };
+    if (affordable() == 0) break;
+    if (!sequence->running) admitting = admitting && admit(*sequence);
+    if (!sequence->running) continue;
+    skip_to(*sequence, pool_.catch_up(sequence->table, sequence->tokens, sequence->first_read));
+    const int rows = affordable();
+    if (rows == 0) break;
+    add_rows(*sequence, rows);
+    if (taken == 0) oldest_prompt_passed_ = sequence == oldest ? 0 : oldest_prompt_passed_ + 1;
+    if (sequence->rows_left() > 0) break;
+    limit = streaming_limit;
   }
 }
 
 // A prompt gets all of its pages at once, so that no prefill is begun that could not be finished.
-bool Scheduler::admit_next() {
-  if (waiting_.empty() || std::ssize(running_) == options_.max_sequences) return false;
-  Sequence& sequence = *waiting_.front();
+bool Scheduler::admit(Sequence& sequence) {
+  if (running_ == options_.max_sequences) return false;
   const auto reused = pool_.open(sequence.table, sequence.tokens, sequence.first_read);
   if (!reused) return false;
-  sequence.computed = *reused;
-  if (!sequence.cached_tokens) sequence.cached_tokens = reused;
-  waiting_.pop_front();
-  running_.push_back(&sequence);
+  sequence.running = true;
+  ++running_;
+  sequence.computed = 0;
+  skip_to(sequence, *reused);
   return true;
 }
 
-int Scheduler::add_rows(Sequence& sequence, int most) {
-  const int count = std::min(most, sequence.known() - sequence.computed);
+void Scheduler::skip_to(Sequence& sequence, int position) {
+  if (position <= sequence.computed) return;
+  if (!sequence.preempted) sequence.cached_tokens += position - sequence.computed;
+  sequence.computed = position;
+}
+
+void Scheduler::add_rows(Sequence& sequence, int count) {
   const int index = static_cast<int>(scheduled_.size());
   for (int position = sequence.computed; position < sequence.computed + count; ++position) {
     step_.rows.push_back(
         {sequence.tokens[position], position, index, position >= sequence.first_read});
   }
+  work_ = costs_.with(work_, {sequence.computed, count, sequence.first_read});
   sequence.computed += count;
   sequence.first_read = std::max(sequence.first_read, sequence.computed);
   step_.sequences.push_back({sequence.id, sequence.table.pages()});
   scheduled_.push_back(&sequence);
   // Published before they are computed, so that requests which arrive together share one prefill.
   pool_.publish(sequence.table, std::span(sequence.tokens).first(sequence.computed));
-  return count;
 }
 
 }  // namespace tandem

@@ -1,69 +1,106 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
-#include <deque>
-#include <optional>
+#include <limits>
 #include <span>
 #include <vector>
 
 #include "cache/page_pool.h"
+#include "engine/cost_model.h"
 #include "model/step.h"
 
 namespace tandem {
 
 // What the scheduler knows of a request: the tokens that are known, and how many are computed.
 struct Sequence {
-  std::uint64_t id = 0;
+  std::uint64_t id = 0;  // counts up in order of arrival
   std::vector<TokenId> tokens;
   int first_read = 0;  // logits are needed from this position on
 
-  int computed = 0;
-  std::optional<int> cached_tokens;  // reused when it was first admitted
+  bool running = false;  // it holds pages
+  bool preempted = false;
+  int computed = 0;       // until it runs, a guess at what the prefix cache will give
+  int cached_tokens = 0;  // taken from the prefix cache, before any preemption
   PageTable table;
 
   int known() const { return static_cast<int>(tokens.size()); }
+  int rows_left() const { return known() - computed; }
+};
+
+// How long a step may take.
+struct TimeTarget {
+  double seconds = std::numeric_limits<double>::infinity();
+  // Or this many times as long as it would without prompts, if that is longer: a step that is slow
+  // anyway has to carry enough of a prompt to pay for reading the weights.
+  double stretch = 1;
+
+  double limit(double without_prompts) const {
+    return std::max(seconds, stretch * without_prompts);
+  }
 };
 
 struct SchedulerOptions {
   PagePoolOptions cache;
   int max_prefill_rows = 512;  // in one step
   int max_sequences = 256;     // running at once
+  TimeTarget streaming;        // for a step that ends in a token for someone
+  TimeTarget prompts_only;
 
   int max_rows() const { return max_prefill_rows + max_sequences; }
 };
 
 // Fills steps that close the gap between known and computed tokens: a row for each decoding
-// sequence, then prompts in order of arrival. When pages run out, the youngest sequence gives up
-// its own and waits to be recomputed. Every sequence must fit in the pool alone.
+// sequence, then prompts until the time target, shortest first. When pages run out, the youngest
+// sequence gives up its own and waits to be recomputed. Every sequence must fit in the pool alone.
 class Scheduler {
  public:
-  explicit Scheduler(const SchedulerOptions& options);
+  // After others have gone before it in this many steps, the oldest prompt goes first.
+  static constexpr int kPatience = 3;
+
+  Scheduler(const SchedulerOptions& options, CostModel costs);
 
   // The sequence stays the caller's, and must stay in place until it is removed.
   void add(Sequence& sequence);
   void remove(Sequence& sequence);
-  bool idle() const { return running_.empty() && waiting_.empty(); }
+  bool idle() const { return sequences_.empty(); }
 
-  // The caller must run the step before it calls anything else here.
+  // The caller must run the step before it changes anything else here.
   const Step& schedule();
-  // The sequence that a row of the last step names.
+  // The rest is about the step that was scheduled last.
   Sequence& sequence_of(const Step::Row& row) const { return *scheduled_[row.sequence]; }
+  int decode_rows() const { return decode_rows_; }
+  double expected_seconds() const { return costs_.seconds(work_); }
+  void learn(double measured_seconds) { costs_.learn(work_, measured_seconds); }
 
+  int max_rows() const { return options_.max_rows(); }
   const PagePool& pool() const { return pool_; }
+  int running() const { return running_; }
+  int waiting() const { return static_cast<int>(sequences_.size()) - running_; }
   std::uint64_t preemptions() const { return preemptions_; }
 
  private:
   void make_room();
-  bool admit_next();
-  int add_rows(Sequence& sequence, int most);
+  void release(Sequence& sequence);
+  void rank_prompts();
+  void add_prompts();
+  bool admit(Sequence& sequence);
+  void skip_to(Sequence& sequence, int position);
+  void add_rows(Sequence& sequence, int count);
 
   SchedulerOptions options_;
+  CostModel costs_;
   PagePool pool_;
-  std::vector<Sequence*> running_;  // oldest first, and all older than those waiting
-  std::deque<Sequence*> waiting_;
+  std::vector<Sequence*> sequences_;  // oldest first
+  int running_ = 0;
+  int oldest_prompt_passed_ = 0;  // in this many steps since it last went first
+  std::uint64_t preemptions_ = 0;
+
+  std::vector<Sequence*> prompts_;
   std::vector<Sequence*> scheduled_;
   Step step_;
-  std::uint64_t preemptions_ = 0;
+  StepWork work_;
+  int decode_rows_ = 0;
 };
 
 }  // namespace tandem

@@ -1,36 +1,48 @@
 #pragma once
 
+#include <atomic>
 #include <memory>
 #include <vector>
 
+#include "base/clock.h"
 #include "engine/job.h"
 #include "engine/scheduler.h"
+#include "engine/step_report.h"
 #include "model/model.h"
 #include "sampling/sampler.h"
 
 namespace tandem {
 
-// Schedules, runs and samples one step at a time. It has no thread or clock of its own.
+// Schedules, runs, samples and times one step at a time. It has no thread of its own.
 class StepRunner {
  public:
-  StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options);
+  StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
+             Clock clock = steady_seconds);
 
   // Jobs' sequence ids count up from 0, in the order in which they are added.
   void add(std::shared_ptr<Job> job);
   bool idle() const { return jobs_.empty(); }
-  void step();
+  StepReport step();
   // Ends every job with an error. After a step has thrown, nothing else may be called.
   void abort_all(const std::string& error);
 
   const Scheduler& scheduler() const { return scheduler_; }
+  // Any thread may call these two.
+  double now() const { return clock_(); }
+  // Whether a step has been running for far longer than it can reasonably take.
+  bool stuck() const { return now() > stuck_after_; }
 
  private:
+  void run(StepReport& report);
+  void sample(const Step& step);
   Job& job_of(const Step::Row& row) const;
   void remove_ended();
 
   Cpu& cpu_;
   Model& model_;
   Scheduler scheduler_;
+  Clock clock_;
+  std::atomic<double> stuck_after_;
   Arena arena_;
   std::vector<Sampler> samplers_;  // one for each thread
   std::vector<std::shared_ptr<Job>> jobs_;

@@ -7,6 +7,8 @@
 #include <boost/beast/http/string_body.hpp>
 #include <optional>
 
+#include "http/cors.h"
+
 namespace tandem {
 namespace {
 
@@ -32,7 +34,10 @@ class HttpConnection final : public Connection,
                              public std::enable_shared_from_this<HttpConnection> {
  public:
   HttpConnection(Socket socket, ServerState& server)
-      : socket_(std::move(socket)), timer_(socket_.get_executor()), server_(server) {}
+      : socket_(std::move(socket)),
+        timer_(socket_.get_executor()),
+        silence_timer_(socket_.get_executor()),
+        server_(server) {}
 
   void start() {
     error_code error;
@@ -46,28 +51,30 @@ class HttpConnection final : public Connection,
 
   void respond(const HttpResponse& response) override {
     if (phase_ == Phase::kStreaming) return close();
-    append_status(response.status);
+    append_status(response.status, response.headers);
     append_header(output_, "Content-Type", response.content_type);
     append_header(output_, "Content-Length", std::to_string(response.body.size()));
-    for (const auto& [name, value] : response.headers) append_header(output_, name, value);
     output_ += "\r\n";
     if (!head_only_) output_ += response.body;
     end_reply();
   }
 
-  void begin_events() override {
+  void begin_events(const HttpHeaders& headers) override {
     phase_ = Phase::kStreaming;
     keep_alive_ = keep_alive_ && http_1_1_;  // without chunks, only closing can end the stream
-    append_status(200);
+    append_status(200, headers);
     append_header(output_, "Content-Type", "text/event-stream; charset=utf-8");
     append_header(output_, "Cache-Control", "no-cache");
     append_header(output_, "X-Accel-Buffering", "no");  // for nginx
     if (http_1_1_) append_header(output_, "Transfer-Encoding", "chunked");
     output_ += "\r\n";
+    last_event_ = Timer::clock_type::now();
+    await_silence();
     flush();
   }
 
   void send_events(std::string_view events, bool last) override {
+    last_event_ = Timer::clock_type::now();
     if (output_.size() - sent_ > server_.options.max_unsent_bytes) return close();
     if (!http_1_1_) {
       output_ += events;
@@ -79,11 +86,14 @@ class HttpConnection final : public Connection,
     end_reply();
   }
 
-  void fail_reply() override {
+  void fail_reply(int status, std::string_view message) override {
+    if (!exchange_) return;
     // Whatever still works on the reply has to stop, as if the client had left.
     std::exchange(exchange_, nullptr)->detach(true);
-    respond(server_.router.error(500, "the server failed on this request; its log has the cause"));
+    respond(server_.router.error(path_, status, message));
   }
+
+  bool busy() const override { return phase_ >= Phase::kHandling && phase_ <= Phase::kReplied; }
 
   void close() override {
     if (phase_ == Phase::kClosed) return;
@@ -92,6 +102,7 @@ class HttpConnection final : public Connection,
     error_code ignored;
     ignored = socket_.close(ignored);
     timer_.cancel();
+    silence_timer_.cancel();
     if (exchange_) std::exchange(exchange_, nullptr)->detach(true);
     server_.connections.erase(shared_from_this());
   }
@@ -105,6 +116,7 @@ class HttpConnection final : public Connection,
     phase_ = Phase::kIdle;
     head_only_ = false;
     header_bytes_ = 0;
+    cors_headers_.clear();
     parser_.emplace();
     parser_->header_limit(kMaxHeaderBytes);
     parser_->body_limit(server_.options.max_body_bytes);
@@ -164,7 +176,8 @@ class HttpConnection final : public Connection,
     }
   }
 
-  void dispatch() {
+  // What has been parsed so far.
+  HttpRequest take_request() {
     auto& message = parser_->get();
     HttpRequest request{.method = std::string(message.method_string()),
                         .path = path_of_target(std::string(message.target())),
@@ -172,12 +185,22 @@ class HttpConnection final : public Connection,
     for (const auto& field : message) {
       request.headers.emplace_back(field.name_string(), field.value());
     }
-    keep_alive_ = message.keep_alive();
-    http_1_1_ = message.version() >= 11;
+    path_ = request.path;
+    cors_headers_ = cors_headers(request, server_.options.cors_origins);
+    return request;
+  }
+
+  void dispatch() {
+    HttpRequest request = take_request();
+    keep_alive_ = parser_->get().keep_alive();
+    http_1_1_ = parser_->get().version() >= 11;
     head_only_ = request.method == "HEAD";
     phase_ = Phase::kHandling;
     clear_timeout();
     exchange_ = std::make_shared<ConnectionExchange>(*this, server_.dispatcher);
+    if (!cors_headers_.empty() && is_preflight(request)) {
+      return exchange_->respond({.content_type = "text/plain"});
+    }
     server_.router.dispatch(std::move(request), exchange_);
   }
 
@@ -195,19 +218,34 @@ class HttpConnection final : public Connection,
 
   void refuse(int status, std::string_view message) {
     keep_alive_ = false;
-    respond(server_.router.error(status, message));
+    respond(server_.router.error(take_request().path, status, message));
   }
 
-  void append_status(int status) {
+  void append_status(int status, const HttpHeaders& headers) {
+    keep_alive_ = keep_alive_ && !server_.draining;
     const auto reason = beast::http::obsolete_reason(beast::http::int_to_status(status));
     output_ += fmt::format("HTTP/1.1 {} {}\r\n", status, std::string(reason));
     if (!keep_alive_ || !http_1_1_) {
       append_header(output_, "Connection", keep_alive_ ? "keep-alive" : "close");
     }
+    for (const auto& [name, value] : headers) append_header(output_, name, value);
+    for (const auto& [name, value] : cors_headers_) append_header(output_, name, value);
+  }
+
+  // Set from the last event only when it fires, so that a flowing stream costs no timer calls.
+  void await_silence() {
+    silence_timer_.expires_at(last_event_ + server_.options.keep_alive_interval);
+    silence_timer_.async_wait([self = shared_from_this()](error_code error) {
+      if (error || self->phase_ != Phase::kStreaming) return;
+      const auto silence = Timer::clock_type::now() - self->last_event_;
+      if (silence >= self->server_.options.keep_alive_interval) self->send_events(":\n\n", false);
+      if (self->phase_ == Phase::kStreaming) self->await_silence();
+    });
   }
 
   void end_reply() {
     phase_ = Phase::kReplied;
+    silence_timer_.cancel();
     if (exchange_) std::exchange(exchange_, nullptr)->detach(false);
     flush();
   }
@@ -269,6 +307,7 @@ class HttpConnection final : public Connection,
 
   Socket socket_;
   Timer timer_;
+  Timer silence_timer_;
   ServerState& server_;
   Phase phase_ = Phase::kIdle;
 
@@ -278,6 +317,9 @@ class HttpConnection final : public Connection,
   std::size_t header_bytes_ = 0;
 
   std::shared_ptr<ConnectionExchange> exchange_;
+  std::string path_;
+  HttpHeaders cors_headers_;
+  Timer::time_point last_event_;
   bool keep_alive_ = false;
   bool http_1_1_ = true;
   bool head_only_ = false;

@@ -26,6 +26,7 @@ struct ServerState {
   HttpOptions options;
   std::shared_ptr<Dispatcher> dispatcher;
   std::unordered_set<std::shared_ptr<Connection>> connections;
+  bool draining = false;
 };
 
 // Serves requests from `socket`. The connection is in `server.connections` until it closes.

@@ -15,8 +15,8 @@ void ConnectionExchange::respond(HttpResponse response) {
   with_connection([response = std::move(response)](Connection& to) { to.respond(response); });
 }
 
-void ConnectionExchange::begin_events() {
-  with_connection([](Connection& to) { to.begin_events(); });
+void ConnectionExchange::begin_events(HttpHeaders headers) {
+  with_connection([headers = std::move(headers)](Connection& to) { to.begin_events(headers); });
 }
 
 void ConnectionExchange::send_events(std::string events) {
@@ -50,7 +50,9 @@ void ConnectionExchange::post(Lane lane, std::function<void()> task) {
       task();
     } catch (const std::exception& error) {
       log_error("a request failed: {}", error.what());
-      self->with_connection([](Connection& to) { to.fail_reply(); });
+      self->with_connection([](Connection& to) {
+        to.fail_reply(500, "the server failed on this request; its log has the cause");
+      });
     }
   });
 }

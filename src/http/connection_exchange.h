@@ -23,10 +23,12 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual void respond(const HttpResponse& response) = 0;
-  virtual void begin_events() = 0;
+  virtual void begin_events(const HttpHeaders& headers) = 0;
   virtual void send_events(std::string_view events, bool last) = 0;
-  // Answers 500, or breaks off a stream.
-  virtual void fail_reply() = 0;
+  // Answers with an error, or breaks off a stream, if a reply is being made.
+  virtual void fail_reply(int status, std::string_view message) = 0;
+  // Whether a reply is being made or sent.
+  virtual bool busy() const = 0;
   virtual void close() = 0;
 };
 
@@ -38,7 +40,7 @@ class ConnectionExchange final : public Exchange,
       : connection_(&connection), dispatcher_(std::move(dispatcher)) {}
 
   void respond(HttpResponse response) override;
-  void begin_events() override;
+  void begin_events(HttpHeaders headers) override;
   void send_events(std::string events) override;
   void end_events(std::string last_events) override;
   void on_abandoned(std::function<void()> callback) override;

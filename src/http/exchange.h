@@ -22,8 +22,9 @@ class Exchange {
 
   virtual void respond(HttpResponse response) = 0;
 
-  // Answers 200 with a stream of server-sent events, which append_event() makes.
-  virtual void begin_events() = 0;
+  // Answers 200 with a stream of server-sent events, which append_event() makes. While it is
+  // silent, comments keep it alive.
+  virtual void begin_events(HttpHeaders headers) = 0;
   virtual void send_events(std::string events) = 0;
   virtual void end_events(std::string last_events) = 0;
 

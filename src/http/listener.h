@@ -5,8 +5,7 @@
 
 namespace tandem {
 
-// A bound TCP socket. It refuses connections until an HttpServer takes it, so it can be made before
-// a slow start-up, to report a busy port at once.
+// A bound TCP socket, which refuses connections until an HttpServer takes it.
 class HttpListener {
  public:
   // `host` is an IPv4 or IPv6 address or a name. Port 0 picks a free one.

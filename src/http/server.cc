@@ -2,10 +2,12 @@
 
 #include <pthread.h>
 
+#include <algorithm>
 #include <boost/asio/executor_work_guard.hpp>
 #include <boost/asio/post.hpp>
 #include <boost/asio/signal_set.hpp>
 #include <csignal>
+#include <future>
 #include <mutex>
 #include <shared_mutex>
 #include <thread>
@@ -21,6 +23,7 @@ namespace asio = boost::asio;
 using boost::system::error_code;
 
 constexpr std::chrono::milliseconds kAcceptPause{250};
+constexpr std::chrono::milliseconds kDrainPoll{10};
 
 class LaneDispatcher final : public Dispatcher {
  public:
@@ -65,13 +68,6 @@ class HttpServer::Impl {
     acceptor_.assign(listener.ipv6() ? asio::ip::tcp::v6() : asio::ip::tcp::v4(),
                      listener.listen_and_release());
     accept();
-    if (options.stop_on_signals) {
-      signals_.add(SIGINT);
-      signals_.add(SIGTERM);
-      signals_.async_wait([this](error_code error, int /*signal*/) {
-        if (!error) stop_network();
-      });
-    }
     for (int i = 0; i < options.workers; ++i) {
       worker_threads_.emplace_back([this] { run_lane(workers_, "http-worker"); });
     }
@@ -81,16 +77,54 @@ class HttpServer::Impl {
   ~Impl() {
     asio::post(network_, [this] { stop_network(); });
     wait();
+  }
+
+  void set_router(Router router) {
+    on_network([&] { state_.router = std::move(router); });
+  }
+
+  void stop_on_signals(std::function<void()> on_drain) {
+    on_network([&] {
+      signals_.add(SIGINT);
+      signals_.add(SIGTERM);
+      signals_.async_wait([this, on_drain = std::move(on_drain)](error_code error, int signal) {
+        if (error) return;
+        signals_.clear();
+        if (signal == SIGINT) return stop_network();
+        on_drain();
+        state_.draining = true;
+        drain_until(Timer::clock_type::now() + state_.options.drain_timeout);
+      });
+    });
+  }
+
+  void wait() {
+    if (!network_thread_.joinable()) return;
+    network_thread_.join();
     dispatcher_->close();
     workers_.stop();
     for (std::thread& thread : worker_threads_) thread.join();
   }
 
-  void wait() {
-    if (network_thread_.joinable()) network_thread_.join();
+ private:
+  void on_network(const std::function<void()>& task) {
+    std::packaged_task<void()> awaited(task);
+    std::future<void> done = awaited.get_future();
+    asio::post(network_, std::move(awaited));
+    done.get();
   }
 
- private:
+  void drain_until(Timer::time_point deadline) {
+    const auto open = std::ranges::count_if(state_.connections, &Connection::busy);
+    if (open > 0 && Timer::clock_type::now() < deadline) {
+      drain_timer_.expires_after(kDrainPoll);
+      drain_timer_.async_wait([this, deadline](error_code) { drain_until(deadline); });
+      return;
+    }
+    if (open > 0) log_warning("the time to drain is over, and {} request(s) are cut short", open);
+    stop_network();
+  }
+
   void accept() {
     acceptor_.async_accept([this](error_code error, Socket socket) {
       if (!error) {
@@ -109,9 +143,13 @@ class HttpServer::Impl {
   }
 
   void stop_network() {
-    signals_.clear();  // a second signal ends the process
+    signals_.clear();
     acceptor_.close();
-    for (const auto& connection : std::exchange(state_.connections, {})) connection->close();
+    state_.draining = true;
+    for (const auto& connection : std::exchange(state_.connections, {})) {
+      connection->fail_reply(503, "the server is shutting down");
+      connection->close();
+    }
     network_.stop();
   }
 
@@ -122,6 +160,7 @@ class HttpServer::Impl {
   ServerState state_;
   asio::basic_socket_acceptor<asio::ip::tcp, NetworkExecutor> acceptor_{network_};
   Timer accept_pause_{network_};
+  Timer drain_timer_{network_};
   bool refusing_ = false;
   asio::basic_signal_set<NetworkExecutor> signals_{network_};
   std::vector<std::thread> worker_threads_;
@@ -132,6 +171,12 @@ HttpServer::HttpServer(HttpListener listener, Router router, const HttpOptions& 
     : impl_(std::make_unique<Impl>(std::move(listener), std::move(router), options)) {}
 
 HttpServer::~HttpServer() = default;
+
+void HttpServer::set_router(Router router) { impl_->set_router(std::move(router)); }
+
+void HttpServer::stop_on_signals(std::function<void()> on_drain) {
+  impl_->stop_on_signals(std::move(on_drain));
+}
 
 void HttpServer::wait() { impl_->wait(); }
 

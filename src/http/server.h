@@ -2,7 +2,10 @@
 
 #include <chrono>
 #include <cstddef>
+#include <functional>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "http/listener.h"
 #include "http/router.h"
@@ -12,14 +15,17 @@ namespace tandem {
 struct HttpOptions {
   std::size_t max_body_bytes = 16 << 20;
   // A client that falls this far behind its stream is dropped.
-  std::size_t max_unsent_bytes = 64 << 20;
+  std::size_t max_unsent_bytes = 16 << 20;
   // For all of a request's headers, from their first byte.
   std::chrono::milliseconds header_timeout = std::chrono::seconds(30);
   // For silence between requests or inside a body, and for a client that reads nothing. It is above
   // the 60 s of common proxies, so that they are the ones to close an idle connection.
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
+  // A silent stream gets a comment this often. It is below the 5 s at which httpx gives up.
+  std::chrono::milliseconds keep_alive_interval = std::chrono::seconds(4);
+  std::chrono::milliseconds drain_timeout = std::chrono::seconds(90);
   int workers = 4;
-  bool stop_on_signals = false;  // SIGINT and SIGTERM
+  std::vector<std::string> cors_origins;
 };
 
 // An HTTP/1.1 server on threads of its own. Stopping it abandons every open exchange.
@@ -29,7 +35,12 @@ class HttpServer {
   // Stops, and waits for running handlers.
   ~HttpServer();
 
-  // Returns once a signal has stopped the server.
+  // For the requests that arrive after it returns.
+  void set_router(Router router);
+  // From now on SIGINT stops the server. SIGTERM calls `on_drain`, and stops it once no reply is
+  // open or the drain timeout has passed. A second signal ends the process.
+  void stop_on_signals(std::function<void()> on_drain);
+  // Returns once a signal has stopped the server, and no handler runs.
   void wait();
 
  private:

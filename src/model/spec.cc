@@ -16,6 +16,8 @@ struct Family {
 
 constexpr Family kFamilies[] = {
     {"llama", read_llama}, {"mistral", read_mistral}, {"qwen2", read_qwen2}, {"qwen3", read_qwen3}};
+constexpr Family kSizedOnlyFamilies[] = {
+    {"deepseek_v2", size_deepseek}, {"deepseek_v3", size_deepseek}, {"mixtral", size_mixtral}};
 
 const Family& find_family(Config& config) {
   const auto model_type = config.text("model_type");
@@ -68,11 +70,6 @@ std::optional<int> ModelSpec::window() const {
   return widest;
 }
 
-std::int64_t ModelSpec::layer_weights() const {
-  const std::int64_t widths = heads.projected_width() + heads.query_width() + 3LL * mlp_size;
-  return widths * hidden_size * std::ssize(layers);
-}
-
 ModelSpec read_model_spec(const std::filesystem::path& folder) {
   Config config(folder);
   refuse_quantized(config);
@@ -83,6 +80,18 @@ ModelSpec read_model_spec(const std::filesystem::path& folder) {
   skip_inert_keys(config);
   spec.unknown_keys = config.unused_keys();
   return spec;
+}
+
+ModelSpec read_model_sizes(const std::filesystem::path& folder) {
+  Config config(folder);
+  for (const Family& family : kSizedOnlyFamilies) {
+    if (family.model_type != config.text("model_type")) continue;
+    ModelSpec spec = family.read(config);
+    spec.family = family.model_type;
+    spec.runnable = false;
+    return spec;
+  }
+  return read_model_spec(folder);
 }
 
 }  // namespace tandem

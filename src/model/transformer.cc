@@ -2,28 +2,9 @@
 
 #include "kernels/linear.h"
 #include "kernels/rows.h"
+#include "model/formats.h"
 
 namespace tandem {
-namespace {
-
-// The head's error goes straight into the logits, so it keeps eight bits.
-Precision head_precision(Precision precision) {
-  return precision == Precision::kInt4 ? Precision::kInt8 : precision;
-}
-
-}  // namespace
-
-std::int64_t packed_bytes(const ModelSpec& spec, Precision precision) {
-  const auto bytes = [](int outputs, int inputs, Precision kind) {
-    return static_cast<std::int64_t>(
-        Matrix{.outputs = outputs, .inputs = inputs, .precision = kind}.bytes());
-  };
-  const std::int64_t layer = bytes(spec.heads.projected_width(), spec.hidden_size, precision) +
-                             bytes(spec.hidden_size, spec.heads.query_width(), precision) +
-                             3 * bytes(spec.mlp_size, spec.hidden_size, precision);
-  return layer * std::ssize(spec.layers) +
-         bytes(spec.vocab_size, spec.hidden_size, head_precision(precision));
-}
 
 Transformer::Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
                          const ModelOptions& options)

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <filesystem>
 #include <vector>
 
@@ -10,9 +9,6 @@
 #include "model/trunk.h"
 
 namespace tandem {
-
-// The bytes that the model's matrices take once packed, all of which a decode step reads.
-std::int64_t packed_bytes(const ModelSpec& spec, Precision precision);
 
 // Embedding, trunk and head, loaded from a checkpoint.
 class Transformer final : public Model {

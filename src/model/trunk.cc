@@ -1,5 +1,7 @@
 #include "model/trunk.h"
 
+#include "model/formats.h"
+
 namespace tandem {
 
 Trunk::Trunk(Cpu& cpu, const WeightLoader& weights, const ModelSpec& spec,

@@ -15,10 +15,6 @@ struct ModelOptions {
   int pages = 0;
 };
 
-constexpr CacheType cache_type(Precision precision) {
-  return precision == Precision::kF32 ? CacheType::kF32 : CacheType::kF16;
-}
-
 // The decoder layers, and the bytes of their cache.
 class Trunk {
  public:

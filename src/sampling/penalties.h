@@ -20,11 +20,13 @@ class Penalties {
  private:
   struct Seen {
     TokenId token;
+    int in_prompt;
     int outputs;
   };
 
   SamplingOptions options_;
   bool tracking_;
+  int length_;              // of the prompt and the output
   std::vector<Seen> seen_;  // sorted by token
 };
 

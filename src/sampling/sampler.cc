@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <functional>
 
+#include "kernels/portable_math.h"
 #include "kernels/softmax.h"
 
 namespace tandem {
@@ -24,6 +26,32 @@ std::uint64_t total_mass(const Candidates& candidates) {
   std::uint64_t total = 0;
   for (const auto& candidate : candidates) total += mass_of(candidate.weight);
   return total;
+}
+
+template <typename Candidates>
+std::uint64_t share_of_mass(const Candidates& candidates, float share) {
+  const double mass = std::ceil(share * static_cast<double>(total_mass(candidates)));
+  return static_cast<std::uint64_t>(std::max(mass, 1.0));
+}
+
+template <typename Candidate>
+Candidate draw(std::span<Candidate> candidates, std::uint64_t random) {
+  __extension__ using Wide = unsigned __int128;
+  auto point = static_cast<std::uint64_t>(Wide{random} * total_mass(candidates) >> 64);
+  for (const Candidate& each : candidates) {
+    if (point < mass_of(each.weight)) return each;
+    point -= mass_of(each.weight);
+  }
+  return {1, 0};
+}
+
+// Orders candidates from the highest rank down.
+template <typename Rank>
+auto ranks_higher(const Rank& rank) {
+  return [rank](const auto& a, const auto& b) {
+    return rank(a.weight) > rank(b.weight) ||
+           (rank(a.weight) == rank(b.weight) && a.token < b.token);
+  };
 }
 
 // Removes the others, keeping the order.
@@ -56,61 +84,100 @@ std::span<Sampler::Candidate> Sampler::gather(float floor) {
   return candidates_.first(count);
 }
 
-// Keeps the fewest of the likeliest candidates whose measures add up to `target`. A histogram finds
-// the bucket where that happens, and only that bucket is sorted.
-template <typename Measure>
-std::span<Sampler::Candidate> Sampler::keep_likeliest(std::span<Candidate> candidates,
-                                                      std::uint64_t target, Measure measure) {
+// Keeps the fewest of the best candidates whose measures add up to `target`. A rank has a weight's
+// range. A histogram finds the bucket where that happens, and only that bucket is sorted.
+template <typename Measure, typename Rank>
+std::span<Sampler::Candidate> Sampler::keep_best(std::span<Candidate> candidates,
+                                                 std::uint64_t target, Measure measure, Rank rank) {
   std::ranges::fill(histogram_, 0);
-  for (const Candidate& each : candidates)
-    histogram_[bucket_of(each.weight)] += measure(each.weight);
+  for (const Candidate& each : candidates) {
+    histogram_[bucket_of(rank(each.weight))] += measure(each.weight);
+  }
   std::size_t bucket = 0;
   for (; bucket < histogram_.size() && histogram_[bucket] < target; ++bucket) {
     target -= histogram_[bucket];
   }
   if (bucket == histogram_.size()) return candidates;
 
-  const auto likelier = [](const Candidate& a, const Candidate& b) {
-    return a.weight > b.weight || (a.weight == b.weight && a.token < b.token);
+  const auto better = ranks_higher(rank);
+  const auto in_bucket = [&](const Candidate& each) {
+    return bucket_of(rank(each.weight)) == bucket;
   };
-  const auto in_bucket = [&](const Candidate& each) { return bucket_of(each.weight) == bucket; };
   auto last = boundary_.begin();
-  std::sort(last, std::ranges::copy_if(candidates, last, in_bucket).out, likelier);
+  std::sort(last, std::ranges::copy_if(candidates, last, in_bucket).out, better);
   for (; measure(last->weight) < target; ++last) target -= measure(last->weight);
-  return keep_if(candidates, [&](const Candidate& each) { return !likelier(*last, each); });
+  return keep_if(candidates, [&](const Candidate& each) { return !better(*last, each); });
 }
 
-TokenId Sampler::pick(std::span<const float> logits, const SamplingOptions& options,
-                      const Penalties& penalties, std::uint64_t random) {
-  if (penalties.active()) {
-    std::ranges::copy(logits, weights_.begin());
-    penalties.apply(weights_);
-    logits = weights_;
+// A token is typical if its surprise is near the entropy: if its weight is near the weights'
+// geometric mean.
+std::span<Sampler::Candidate> Sampler::keep_typical(std::span<Candidate> candidates, float share) {
+  if (candidates.empty()) return candidates;
+  double total = 0;
+  double total_log = 0;
+  for (const Candidate& each : candidates) {
+    total += each.weight;
+    total_log += each.weight * portable_log(each.weight);
   }
-  if (options.temperature == 0 || options.top_k == 1) return argmax(cpu_, logits);
+  const auto mean =
+      std::clamp(static_cast<float>(portable_exp(total_log / total)), kLightest, 1.0F);
+  const auto nearness = [mean](float weight) {
+    return std::min(weight, mean) / std::max(weight, mean);
+  };
+  return keep_best(candidates, share_of_mass(candidates, share), mass_of, nearness);
+}
 
+std::span<const float> Sampler::penalize(std::span<const float> logits,
+                                         const Penalties& penalties) {
+  if (!penalties.active()) return logits;
+  std::ranges::copy(logits, weights_.begin());
+  penalties.apply(weights_);
+  return weights_;
+}
+
+std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
+                                                 const SamplingOptions& options) {
   softmax_weights(cpu_, logits, options.temperature, weights_);
   // Top-p is a share of what top-k leaves, before min-p; without top-p, min-p can go first.
   const bool nucleus = options.top_p < 1;
   auto candidates = gather(nucleus ? kLightest : std::max(kLightest, options.min_p));
   if (options.top_k > 0) {
-    candidates = keep_likeliest(candidates, options.top_k, [](float) { return std::uint64_t{1}; });
+    candidates = keep_best(
+        candidates, options.top_k, [](float) { return std::uint64_t{1}; }, std::identity());
   }
   if (nucleus) {
-    const double share = std::ceil(options.top_p * static_cast<double>(total_mass(candidates)));
     candidates =
-        keep_likeliest(candidates, static_cast<std::uint64_t>(std::max(share, 1.0)), mass_of);
+        keep_best(candidates, share_of_mass(candidates, options.top_p), mass_of, std::identity());
     candidates =
         keep_if(candidates, [&](const Candidate& each) { return each.weight >= options.min_p; });
   }
+  return options.typical_p < 1 ? keep_typical(candidates, options.typical_p) : candidates;
+}
 
-  __extension__ using Wide = unsigned __int128;
-  auto point = static_cast<std::uint64_t>(Wide{random} * total_mass(candidates) >> 64);
-  for (const auto [weight, token] : candidates) {
-    if (point < mass_of(weight)) return token;
-    point -= mass_of(weight);
-  }
-  return 0;
+TokenId Sampler::pick(std::span<const float> logits, const SamplingOptions& options,
+                      const Penalties& penalties, std::uint64_t random) {
+  logits = penalize(logits, penalties);
+  if (options.temperature == 0 || options.top_k == 1) return argmax(cpu_, logits);
+  return draw(shortlist(logits, options), random).token;
+}
+
+ScoredToken Sampler::pick_scored(std::span<const float> logits, const SamplingOptions& options,
+                                 const Penalties& penalties, std::uint64_t random, int top_count) {
+  logits = penalize(logits, penalties);
+  if (options.temperature == 0) return score(logits, argmax(cpu_, logits), top_count);
+
+  const std::span<Candidate> candidates = shortlist(logits, options);
+  const auto total = static_cast<double>(std::max<std::uint64_t>(total_mass(candidates), 1));
+  const auto scored = [&](const Candidate& each) {
+    const double chance = static_cast<double>(mass_of(each.weight)) / total;
+    return TokenLogprob{each.token, static_cast<float>(portable_log(chance))};
+  };
+  const auto [token, logprob] = scored(draw(candidates, random));
+  std::vector<TokenLogprob> top(std::min<std::size_t>(top_count, candidates.size()));
+  std::partial_sort(candidates.begin(), candidates.begin() + std::ssize(top), candidates.end(),
+                    ranks_higher(std::identity()));
+  std::ranges::transform(candidates.first(top.size()), top.begin(), scored);
+  return {token, logprob, std::move(top)};
 }
 
 ScoredToken Sampler::score(std::span<const float> logits, TokenId token, int top_count) {
@@ -131,9 +198,10 @@ ScoredToken Sampler::score(std::span<const float> logits, TokenId token, int top
   }
   std::ranges::sort_heap(top, likelier);
 
+  const float logit = logits[token];  // `logits` may be the scratch memory
   const double normalizer = log_normalizer(cpu_, logits, weights_);
   for (TokenLogprob& entry : top) entry.logprob = static_cast<float>(entry.logprob - normalizer);
-  return {token, static_cast<float>(logits[token] - normalizer), std::move(top)};
+  return {token, static_cast<float>(logit - normalizer), std::move(top)};
 }
 
 }  // namespace tandem

@@ -20,6 +20,10 @@ class Sampler {
   // `random` is the draw's 64 random bits.
   TokenId pick(std::span<const float> logits, const SamplingOptions& options,
                const Penalties& penalties, std::uint64_t random);
+  // Picks the same token, and scores it by the distribution that it was drawn from.
+  ScoredToken pick_scored(std::span<const float> logits, const SamplingOptions& options,
+                          const Penalties& penalties, std::uint64_t random, int top_count);
+  // By the model's own distribution: before bias, penalties and temperature.
   ScoredToken score(std::span<const float> logits, TokenId token, int top_count);
 
  private:
@@ -29,10 +33,13 @@ class Sampler {
     TokenId token;
   };
 
+  std::span<const float> penalize(std::span<const float> logits, const Penalties& penalties);
+  std::span<Candidate> shortlist(std::span<const float> logits, const SamplingOptions& options);
   std::span<Candidate> gather(float floor);
-  template <typename Measure>
-  std::span<Candidate> keep_likeliest(std::span<Candidate> candidates, std::uint64_t target,
-                                      Measure measure);
+  template <typename Measure, typename Rank>
+  std::span<Candidate> keep_best(std::span<Candidate> candidates, std::uint64_t target,
+                                 Measure measure, Rank rank);
+  std::span<Candidate> keep_typical(std::span<Candidate> candidates, float share);
 
   const Cpu& cpu_;
   std::span<float> weights_;

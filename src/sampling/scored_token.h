@@ -14,7 +14,6 @@ struct TokenLogprob {
 };
 
 // A token and, if they were asked for, its logprob and the likeliest tokens at its position.
-// Logprobs are the model's own: before bias, penalties and temperature.
 struct ScoredToken {
   TokenId token = 0;
   float logprob = 0;

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "text/bpe/added_token_finder.h"
 #include "text/bpe/definition.h"
+#include "text/bpe/token_spans.h"
 #include "text/utf8.h"
 
 namespace tandem {
@@ -143,6 +144,13 @@ std::vector<TokenId> Tokenizer::encode_filtered(std::string_view text,
   std::vector<TokenId> tokens;
   Impl::Encoding(*impl_, filter, tokens).add_text(text);
   return tokens;
+}
+
+std::vector<TextSpan> Tokenizer::locate(std::string_view text,
+                                        std::span<const TokenId> tokens) const {
+  std::vector<std::string_view> bytes(tokens.size());
+  std::ranges::transform(tokens, bytes.begin(), [&](TokenId id) { return token_bytes(id); });
+  return find_token_spans(text, impl_->definition.normalizer, bytes);
 }
 
 std::string_view Tokenizer::token_bytes(TokenId id) const {

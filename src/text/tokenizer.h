@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
 #include <functional>
 #include <map>
@@ -26,6 +27,12 @@ struct AddedToken {
   bool normalized = false;
 };
 
+// Bytes of a text.
+struct TextSpan {
+  std::uint32_t begin = 0;
+  std::uint32_t end = 0;
+};
+
 // Says whether the bytes [begin, end) of a text, which spell `token`, may be read as that token.
 using AddedTokenFilter =
     std::function<bool(const AddedToken& token, std::size_t begin, std::size_t end)>;
@@ -44,6 +51,9 @@ class Tokenizer {
   std::vector<TokenId> encode(std::string_view text, bool add_special_tokens) const;
   // Adds nothing, and reads the added tokens that `filter` turns down as plain text.
   std::vector<TokenId> encode_filtered(std::string_view text, const AddedTokenFilter& filter) const;
+  // Where each of the tokens that `text` was encoded as came from, in whole characters. A token
+  // that the tokenizer added gets an empty span.
+  std::vector<TextSpan> locate(std::string_view text, std::span<const TokenId> tokens) const;
 
   // What the token stands for in mid-text, which may be part of a character. Empty for an id
   // outside the vocabulary, as the rows that pad an embedding are.

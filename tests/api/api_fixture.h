@@ -10,7 +10,7 @@
 
 #include "api/scripted_engine.h"
 #include "api/serve.h"
-#include "http/server.h"
+#include "base/log.h"
 #include "http/test_client.h"
 
 namespace tandem {
@@ -41,6 +41,7 @@ inline std::vector<TokenId> bytes_of(std::string_view text) {
 class ApiTest : public testing::Test {
  protected:
   ApiTest() {
+    start_log(LogLevel::kWarning, LogFormat::kText);
     std::string name = std::filesystem::temp_directory_path() / "tandem-api-XXXXXX";
     if (::mkdtemp(name.data()) == nullptr) fail("cannot make a temporary folder");
     folder_ = name;
@@ -61,12 +62,14 @@ class ApiTest : public testing::Test {
     std::ofstream(folder_ / name) << text;
   }
 
-  void start(const ApiOptions& options = {}) {
+  void start(const ApiOptions& options = {}, const ApiLimits& limits = {}) {
     server_.reset();
-    model_.emplace(folder_, engine_, ServedModelOptions{.id = "org/base", .aliases = {"alias"}});
+    model_.emplace(folder_, engine_,
+                   ServedModelOptions{.id = "org/base", .aliases = {"alias"}, .limits = limits});
     HttpListener listener("127.0.0.1", 0);
     port_ = listener.port();
-    server_.emplace(std::move(listener), make_api_router(*model_, options), HttpOptions{});
+    server_.emplace(std::move(listener), options);
+    server_->serve(*model_);
   }
 
   // `fields` with the smallest valid input for the route, unless it has its own.
@@ -99,7 +102,7 @@ class ApiTest : public testing::Test {
   ScriptedEngine engine_{{.max_total_tokens = kContext, .vocab_size = kVocabSize}};
   std::optional<ServedModel> model_;
   int port_ = 0;
-  std::optional<HttpServer> server_;
+  std::optional<ApiServer> server_;
 
  private:
   void write_tokenizer() const {

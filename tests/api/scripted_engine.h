@@ -63,6 +63,7 @@ class ScriptedEngine final : public Engine {
 
   EngineLimits limits() const override { return limits_; }
   bool healthy() const override { return healthy_; }
+  void observe(StepObserver /*observer*/) override {}
 
  private:
   class Handle final : public Generation {

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 import openai
+import requests
+from prometheus_client.parser import text_string_to_metric_families
 
 REPO = Path(__file__).resolve().parents[2]
 TANDEM = Path(os.environ.get("TANDEM_BUILD", REPO / "build")).resolve() / "tandem"
@@ -43,19 +45,49 @@ class Server:
     @property
     def url(self) -> str:
         """Waits until the server listens."""
-        return self.wait_for_log(r"listening on (http://\S+)\n")[1]
+        return self.wait_for_log(r"listening on (http://\S+:\d+)\D")[1]
 
     def client(self, api_key: str = "unused") -> openai.OpenAI:
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=api_key, max_retries=0)
 
+    def get(self, path: str, **options: Any) -> requests.Response:
+        return requests.get(self.url + path, timeout=PATIENCE_SECONDS, **options)
+
+    def post(self, path: str, body: Any, **options: Any) -> requests.Response:
+        return requests.post(self.url + path, json=body, timeout=PATIENCE_SECONDS, **options)
+
+    def metrics(self) -> dict[str, float]:
+        """Each series by its name as sent, followed by its labels' values: `name:a:b`."""
+        text = self.get("/metrics").text
+        # The parser adds _total to a counter that lacks it.
+        untyped = re.sub(r"# TYPE \S+ counter\n", "", text)
+        return {
+            ":".join([sample.name, *sample.labels.values()]): sample.value
+            for family in text_string_to_metric_families(untyped)
+            for sample in family.samples
+        }
+
+    def wait_for_metrics(self, **values: float) -> dict[str, float]:
+        deadline = time.monotonic() + 60
+        while True:
+            metrics = self.metrics()
+            seen = {name: metrics[name] for name in values}
+            if seen == values:
+                return metrics
+            assert time.monotonic() < deadline, seen
+            time.sleep(0.01)
+
 
 @contextmanager
 def launch(
-    model: str | Path, *flags: str, env: Mapping[str, str] | None = None, **popen_options: Any
+    model: str | Path | None,
+    *flags: str,
+    env: Mapping[str, str] | None = None,
+    **popen_options: Any,
 ) -> Iterator[Server]:
     """Starts a server, on a free port unless `flags` name one, and stops it on exit."""
     port = [] if "--port" in flags else ["--port", "0"]
-    command = [str(TANDEM), "serve", str(model), *port, *flags]
+    command = [str(TANDEM), "serve", *([str(model)] if model else []), *port, *flags]
     with tempfile.NamedTemporaryFile(prefix="tandem-", suffix=".log") as log:
         options = {"stdin": subprocess.DEVNULL, "stderr": log, "env": env, **popen_options}
         process = subprocess.Popen(command, **options)
@@ -70,7 +102,9 @@ def launch(
 
 
 @contextmanager
-def serve(model: str | Path, *flags: str, env: Mapping[str, str] | None = None) -> Iterator[Server]:
+def serve(
+    model: str | Path | None, *flags: str, env: Mapping[str, str] | None = None
+) -> Iterator[Server]:
     """Like `launch`, but waits until the server listens, and checks that it stops cleanly."""
     with launch(model, *flags, env=env) as server:
         server.wait_for_log("listening on")

@@ -5,14 +5,17 @@ import os
 import pty
 import resource
 import signal
+import socket
 import struct
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
 import huggingface_hub
 import pytest
+import requests
 from mock_hub import REPO_ID, MockHub, file_hash
-from program import TINY_MODELS, launch, refusal, serve
+from program import TANDEM, TINY_MODELS, launch, refusal, serve
 
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
@@ -297,3 +300,22 @@ def test_progress_is_a_bar_only_on_a_terminal(hub, env, files, tmp_path):
         while b"listening on" not in shown:
             shown += output.read(4096)
     assert b"\r[####################] 100%" in shown
+
+
+def test_plan_fetches_only_the_config(hub, env):
+    plan = subprocess.run([TANDEM, "plan", REPO_ID, "--json"], env=env, capture_output=True)
+    assert json.loads(plan.stdout)["fits"]
+    fetched = {seen.path.rpartition("/")[2] for seen in hub.seen if "/api/" not in seen.path}
+    assert fetched == {"config.json"}
+    start(env)
+
+
+def test_live_answers_while_the_model_downloads(hub, env):
+    hub.faults = ["stall"]
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with launch(REPO_ID, "--port", str(port), env=env):
+        assert hub.stalled.wait(60)
+        for path, status in [("live", 200), ("health", 503)]:
+            assert requests.get(f"http://127.0.0.1:{port}/{path}").status_code == status

@@ -1,7 +1,5 @@
 """The real program, driven by OpenAI's own client and checked against its types."""
 
-import json
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from itertools import accumulate
 
@@ -9,7 +7,7 @@ import openai
 import pytest
 from openai.types import Completion, Model
 from openai.types.chat import ChatCompletion, ChatCompletionChunk
-from program import REAL_MODEL, TINY_MODELS, refusal, serve
+from program import REAL_MODEL, TINY_MODELS, serve
 
 # The client marks every call of /v1/completions with just this word.
 pytestmark = pytest.mark.filterwarnings("ignore:deprecated$:DeprecationWarning")
@@ -100,15 +98,13 @@ def test_logit_bias_forces_a_token(client):
     assert reply.choices[0].logprobs.tokens == ["token_id:77"] * 16
 
 
-def test_models_and_health(tiny_server, client):
+def test_models(client):
     assert [model.id for model in client.models.list()] == [str(TINY_MODELS / "llama"), "tiny"]
     raw = client.models.with_raw_response.retrieve(str(TINY_MODELS / "llama"))
     assert Model.model_validate_json(raw.text, strict=True).id == str(TINY_MODELS / "llama")
     with pytest.raises(openai.NotFoundError) as error:
         client.chat.completions.create(model="other", messages=MESSAGES)
     assert error.value.code == "model_not_found"
-    with urllib.request.urlopen(f"{tiny_server.url}/health") as reply:
-        assert json.load(reply) == {"status": "ok"}
 
 
 def test_an_api_key_and_a_template_from_flags(tmp_path):
@@ -119,12 +115,6 @@ def test_an_api_key_and_a_template_from_flags(tmp_path):
             ours.client("wrong").completions.create(model="tgi", prompt=PROMPT)
         with pytest.raises(openai.BadRequestError, match="my own template"):
             ours.client("k3y").chat.completions.create(model="tgi", messages=MESSAGES)
-
-
-def test_a_busy_port_is_reported_with_the_remedy(tiny_server):
-    port = tiny_server.url.rpartition(":")[2]
-    message = refusal(TINY_MODELS / "llama", "--port", port)
-    assert port in message and "--port" in message
 
 
 def test_a_real_model_chats(real):

@@ -186,6 +186,36 @@ def test_published_style(probe, tmp_path, style):
     compare(probe, reference, 250)
 
 
+@pytest.mark.parametrize("style", ["gpt2", "smollm2", "llama3", "deepseek-v3"])
+def test_offsets(probe, tmp_path, style):
+    reference = STYLES[style]()
+    reference.add_tokens(ADDED[:2])
+    load(probe, reference, tmp_path)
+    reference.post_processor = (
+        processors.TemplateProcessing(single="<s> $A", special_tokens=[("<s>", 1)])
+        if style == "llama3"
+        else None  # it would trim spaces from the offsets
+    )
+    rng = random.Random(4)
+    for _ in range(200):
+        text = random_text(rng, ["<|end|>"])
+        offsets = reference.encode(text).offsets
+        in_bytes = [[len(text[:at].encode()) for at in pair] for pair in offsets]
+        assert probe("locate", text=text) == in_bytes, ascii(text)
+
+
+@pytest.mark.parametrize("style", ["qwen", "llama2", "metaspace-first-False"])
+def test_offsets_cover_text_that_is_normalized(probe, tmp_path, style):
+    load(probe, STYLES[style](), tmp_path)
+    rng = random.Random(5)
+    for _ in range(200):
+        text = random_text(rng)
+        spans = probe("locate", text=text)
+        assert spans == sorted(spans), ascii(text)
+        covered = {at for begin, end in spans for at in range(begin, end)}
+        assert covered == set(range(len(text.encode()))), ascii(text)
+
+
 def test_merges_as_strings_and_the_metaspace_decoder(probe, tmp_path):
     reference = metaspace("always", True, byte_fallback=False)
     reference.decoder = decoders.Metaspace()

@@ -37,14 +37,15 @@ TEST(Allocation, AStepAllocatesOnlyTheEventsThatItHandsOver) {
   Cpu cpu(supported_isas().back(), 2);
   Transformer model(cpu, tiny_model("qwen3"), read_model_spec(tiny_model("qwen3")),
                     {Precision::kInt8, options.max_rows(), options.cache.pages});
-  StepRunner runner(cpu, model, options);
+  StepRunner runner(cpu, model, options, {});
   int events = 0;
   Draws draw(1);
   for (const int length : {300, 20, 1}) {
     runner.add(std::make_shared<Job>(
         Request{.prompt = draw.integers(length, model.vocab_size()),
                 .max_tokens = 40,
-                .sampling = {.repetition_penalty = 1.1F, .top_k = 50, .top_p = 0.9F}},
+                .sampling =
+                    {.repetition_penalty = 1.1F, .top_k = 50, .top_p = 0.9F, .typical_p = 0.9F}},
         [&](const Event&) { ++events; }, EngineLimits{1024, model.vocab_size()}));
   }
   const int before = allocations();

@@ -12,6 +12,7 @@ namespace tandem {
 namespace {
 
 using testing::ElementsAre;
+using testing::Field;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
@@ -64,7 +65,9 @@ class EngineTest : public testing::Test {
 
   Cpu cpu_{Isa::kScalar, 2};
   CountingModel model_;
-  LocalEngine engine_{cpu_, model_, {.cache = {.pages = 8}, .max_prefill_rows = 55}, 64};
+  std::atomic<double> now_ = 0;
+  LocalEngine engine_{cpu_, model_, {.cache = {.pages = 8}, .max_prefill_rows = 55},
+                      {},   64,     [this] { return now_.load(); }};
 };
 
 TEST_F(EngineTest, EndsAtAStopTokenAtMaxTokensOrAtTheContextsEnd) {
@@ -124,6 +127,45 @@ TEST_F(EngineTest, AFailedStepEndsEveryRequestAndShowsInHealth) {
   EXPECT_THAT(run({.prompt = {1}, .max_tokens = 5}).error, HasSubstr("out of cheese"));
   EXPECT_FALSE(engine_.healthy());
   EXPECT_EQ(run({.prompt = {1}, .max_tokens = 5}).finish, FinishReason::kError);
+}
+
+TEST_F(EngineTest, AStuckStepShowsInHealthUntilItEnds) {
+  std::vector<bool> health;
+  model_.before_step = [&](const Step&) {
+    for (const double seconds : {10, 100}) {
+      now_ += seconds;
+      health.push_back(engine_.healthy());
+    }
+  };
+  std::binary_semaphore stepped(0);
+  engine_.observe([&](const StepReport&) { stepped.release(); });
+  run({.prompt = {1}, .max_tokens = 1});
+  stepped.acquire();
+  engine_.observe({});
+  EXPECT_THAT(health, ElementsAre(true, false));
+  now_ += 1000;
+  EXPECT_TRUE(engine_.healthy());
+}
+
+TEST_F(EngineTest, ReportsEachStep) {
+  model_.before_step = [&](const Step&) { now_ += 2; };
+  std::vector<StepReport> reports;
+  std::binary_semaphore emptied(0);
+  engine_.observe([&](const StepReport& report) {
+    reports.push_back(report);
+    if (report.running == 0) emptied.release();
+  });
+  run({.prompt = std::vector<TokenId>(60, 7), .max_tokens = 2});
+  emptied.acquire();
+  engine_.observe({});
+  const auto step = [](int prefill_rows, int decode_rows, int started, int kv_tokens) {
+    return AllOf(Field(&StepReport::prefill_rows, prefill_rows),
+                 Field(&StepReport::decode_rows, decode_rows),
+                 Field(&StepReport::started_sequences, started),
+                 Field(&StepReport::kv_tokens_in_use, kv_tokens),
+                 Field(&StepReport::forward_seconds, 2));
+  };
+  EXPECT_THAT(reports, ElementsAre(step(55, 0, 1, 64), step(5, 0, 0, 64), step(0, 1, 0, 0)));
 }
 
 TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {

@@ -15,7 +15,7 @@ namespace {
 class Bench {
  public:
   explicit Bench(const SchedulerOptions& options)
-      : scheduler(options), options_(options), slots_(options.cache.pages * kPageTokens) {}
+      : scheduler(options, {}), options_(options), slots_(options.cache.pages * kPageTokens) {}
 
   Sequence& add(std::vector<TokenId> prompt, int output) {
     Sequence& sequence = sequences_.emplace_back();
@@ -55,7 +55,7 @@ class Bench {
   int cached_tokens_for(std::vector<TokenId> prompt) {
     const Sequence& sequence = add(std::move(prompt), 1);
     finish();
-    return sequence.cached_tokens.value_or(-1);
+    return sequence.cached_tokens;
   }
 
   Scheduler scheduler;
@@ -94,10 +94,53 @@ TEST(Scheduler, AStreamKeepsFlowingWhileALongPromptIsReadInChunks) {
   EXPECT_EQ(bench.step(), (Rows{{1, 3}}));
   bench.add(repeated(6, 100), 2);
   bench.add(repeated(7, 30), 1);
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 10}, {3, 30}}));
   EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 40}}));
   EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 40}}));
-  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 20}, {3, 20}}));
-  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 1}, {3, 10}}));
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {2, 10}}));
+}
+
+TEST(Scheduler, AFloodOfShortPromptsDoesNotStarveALongOne) {
+  Bench bench({.cache = {.pages = 200}, .max_prefill_rows = 20});
+  const Sequence& long_one = bench.add(repeated(5, 100), 1);
+  for (int step = 0; step < 5 * (Scheduler::kPatience + 1); ++step) {
+    bench.add(repeated(6 + step, 20), 1);
+    bench.step();
+  }
+  EXPECT_EQ(long_one.known(), 101);
+}
+
+TEST(Scheduler, ALongPromptThatWaitsForPagesIsNotStarvedEither) {
+  Bench bench({.cache = {.pages = 8}});
+  bench.add(repeated(4, 10), 6);
+  bench.step();
+  const Sequence& long_one = bench.add(repeated(5, 120), 1);
+  for (int step = 0; step < 30; ++step) {
+    bench.add(repeated(6 + step, 10), 6);
+    bench.step();
+  }
+  EXPECT_EQ(long_one.known(), 121);
+}
+
+TEST(Scheduler, ChoicesOfALongPromptShareItsChunks) {
+  Bench bench({.cache = {.pages = 40}, .max_prefill_rows = 40});
+  for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 200), 1);
+  int rows = 0;
+  while (!bench.scheduler.idle()) {
+    for (const auto& [id, count] : bench.step()) rows += count;
+  }
+  EXPECT_EQ(rows, 200 + 2 * 8);
+}
+
+TEST(Scheduler, ASequenceThatLeavesTheQueueIsNeverComputed) {
+  Bench bench({.cache = {.pages = 20}, .max_sequences = 1});
+  bench.add(repeated(5, 3), 2);
+  Sequence& queued = bench.add(repeated(6, 30), 2);
+  EXPECT_EQ(bench.step(), (Rows{{1, 3}}));
+  EXPECT_EQ(bench.scheduler.waiting(), 1);
+  bench.scheduler.remove(queued);
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}}));
+  EXPECT_TRUE(bench.scheduler.idle());
 }
 
 TEST(Scheduler, RequestsThatArriveTogetherShareOnePrefill) {

@@ -22,6 +22,7 @@ struct Scale {
   int longest_output;
   int settings_per_isa;
   bool scalar_reference;  // else the scalar kernels are too slow for more than a few tokens
+  bool together = false;  // too few settings to leave it to chance that requests meet
 };
 
 Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
@@ -37,10 +38,13 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
   request.choice = draw.between(0, 2);
   request.sampling = {.repetition_penalty = draw.one_of({1.F, 1.3F}),
                       .frequency_penalty = draw.one_of({0.F, 0.5F}),
+                      .share_penalty = draw.one_of({0.F, 2.F}),
                       .temperature = draw.one_of({0.F, 0.7F, 1.5F}),
                       .top_k = draw.one_of({0, 20}),
                       .top_p = draw.one_of({1.F, 0.9F}),
-                      .min_p = draw.one_of({0.F, 0.02F})};
+                      .min_p = draw.one_of({0.F, 0.02F}),
+                      .typical_p = draw.one_of({1.F, 0.8F})};
+  request.logprobs_after_sampling = draw.one_in(2);
   if (draw.one_in(2)) request.logprobs = draw.between(0, 5);
   if (!longest && draw.one_in(4)) request.prompt_logprobs = draw.between(0, 2);
   return request;
@@ -67,14 +71,21 @@ class Exactness : public testing::TestWithParam<Precision> {
 
     for (const Isa isa : isas) {
       for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
-        const Setting setting{
+        Setting setting{
             isa,
             draw.between(1, 4),
             {.cache = {pages + draw.one_of({0, 0, 2, 4 * pages}), !draw.one_in(4), spec.window()},
              .max_prefill_rows = draw.one_of({draw.between(3, 70), 256, 1000}),
-             .max_sequences = draw.one_of({2, 64, 64})}};
+             .max_sequences = draw.one_of({2, 64, 64})},
+            draw.bits()};
+        if (draw.one_in(2)) {
+          setting.scheduler.streaming = {draw.between(50, 400) / 1000.0, 3};
+          setting.scheduler.prompts_only = {1, 12};
+        }
+        if (scale.together) setting.scheduler.cache.pages = scale.requests * pages;
         for (Arrival& arrival : arrivals) {
-          arrival.step = draw.one_of({0, draw.between(0, 2 * scale.longest_output)});
+          arrival.step =
+              scale.together ? 0 : draw.one_of({0, draw.between(0, 2 * scale.longest_output)});
           arrival.resumed_after.reset();
           if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
         }
@@ -127,7 +138,7 @@ TEST_P(Exactness, RealModel) {
   const char* checkpoint = std::getenv("TANDEM_REAL_MODEL");
   if (checkpoint == nullptr) GTEST_SKIP() << "tests/e2e runs this, with TANDEM_REAL_MODEL set";
   check(checkpoint, {1, 3, 2, 1, true}, seed());
-  check(checkpoint, {3, 280, 8, 1, false}, seed());
+  check(checkpoint, {3, 280, 8, 1, false, true}, seed());
   EXPECT_GT(coverage_["spans folded by one thread"] + coverage_["spans dealt out to threads"], 0);
   EXPECT_GT(coverage_["steps with batch mates"], 0);
 }

@@ -7,6 +7,7 @@
 
 #include "engine/step_runner.h"
 #include "model/transformer.h"
+#include "support/draws.h"
 
 namespace tandem {
 namespace {
@@ -18,6 +19,8 @@ class WatchedModel final : public Model {
 
   // Call it for each job that is added, in order.
   void record_next_in(Outcome& outcome) { outcomes_.push_back(&outcome); }
+
+  bool ended_inside_a_prompt() const { return ended_inside_a_prompt_; }
 
   int vocab_size() const override { return model_.vocab_size(); }
 
@@ -32,7 +35,8 @@ class WatchedModel final : public Model {
       if (row.read) read_.push_back(&outcomes_.at(id)->logit_bits[row.position]);
     }
     coverage_["steps with batch mates"] += step.sequences.size() > 1;
-    coverage_["steps that end inside a prompt"] += !step.rows.back().read;
+    ended_inside_a_prompt_ = !step.rows.back().read;
+    coverage_["steps that end inside a prompt"] += ended_inside_a_prompt_;
     coverage_["steps past a window"] += step.sequences[0].pages[0] == kNoPage;
     model_.forward(step);
   }
@@ -51,6 +55,7 @@ class WatchedModel final : public Model {
   Coverage& coverage_;
   std::vector<Outcome*> outcomes_;
   std::vector<std::vector<std::uint32_t>*> read_;
+  bool ended_inside_a_prompt_ = false;
 };
 
 }  // namespace
@@ -60,11 +65,18 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precisio
                                Coverage& coverage) {
   const SchedulerOptions& options = setting.scheduler;
   Cpu cpu(setting.isa, setting.threads);
-  Transformer transformer(cpu, checkpoint, read_model_spec(checkpoint),
+  const ModelSpec spec = read_model_spec(checkpoint);
+  Transformer transformer(cpu, checkpoint, spec,
                           {precision, options.max_rows(), options.cache.pages});
   const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
   WatchedModel model(transformer, coverage);
-  StepRunner runner(cpu, model, options);
+  // At these rates the layers take 10 ms for a row.
+  const ModelCost cost(spec, precision);
+  const double operations = 100 * cost.trunk(1).operations;
+  Draws draw(setting.clock_seed);
+  double now = 0;
+  StepRunner runner(cpu, model, options, {cost, {operations, operations, 10 * operations, 1e6}},
+                    [&] { return now += draw.between(0, 100) / 1000.0; });
 
   std::vector<Outcome> outcomes(arrivals.size());
   std::vector<std::shared_ptr<Job>> jobs(arrivals.size());
@@ -95,7 +107,10 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precisio
         resumed[i] = true;
       }
     }
-    runner.step();
+    const StepReport report = runner.step();
+    coverage["steps cut short by time"] += model.ended_inside_a_prompt() &&
+                                           report.prefill_rows > 0 &&
+                                           report.prefill_rows < options.max_prefill_rows;
   }
   EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
 

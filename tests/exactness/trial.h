@@ -18,6 +18,7 @@ struct Setting {
   Isa isa = Isa::kScalar;
   int threads = 1;
   SchedulerOptions scheduler;
+  std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
 };
 
 struct Arrival {

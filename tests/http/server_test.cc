@@ -29,7 +29,7 @@ T await(std::promise<T>& promise) {
 class HttpServerTest : public testing::Test {
  protected:
   void start(const HttpOptions& options = {}) {
-    Router router([](int status, std::string_view message) {
+    Router router([](std::string_view /*path*/, int status, std::string_view message) {
       return HttpResponse{.status = status, .body = std::string(message)};
     });
     const auto echo = [](const HttpRequest& request, const SharedExchange& exchange) {
@@ -160,7 +160,7 @@ TEST_F(HttpServerTest, StreamsEventsAsTheyCome) {
   start();
   TestClient client(port_);
   const SharedExchange exchange = hold(client);
-  exchange->begin_events();
+  exchange->begin_events({});
   EXPECT_THAT(client.read_head().head, HasSubstr("Content-Type: text/event-stream"));
   std::string events;
   append_event(events, "one\n\nevent");
@@ -175,12 +175,46 @@ TEST_F(HttpServerTest, StreamsEventsAsTheyCome) {
   EXPECT_FALSE(exchange->abandoned());
 }
 
+TEST_F(HttpServerTest, KeepsASilentStreamAliveWithComments) {
+  start({.keep_alive_interval = milliseconds(5)});
+  TestClient client(port_);
+  const SharedExchange exchange = hold(client);
+  exchange->begin_events({});
+  client.read_head();
+  for (int i = 0; i < 3; ++i) EXPECT_EQ(client.read_chunk(), ":\n\n");
+  exchange->end_events("");
+  while (client.read_chunk()) {
+  }
+  EXPECT_EQ(client.request("GET", "/quick").body, "quick");
+}
+
+TEST_F(HttpServerTest, AllowsOtherOriginsOnlyWhenAsked) {
+  const auto preflight = [&](std::string_view origin) {
+    return TestClient(port_).request(
+        "OPTIONS", "/echo", "",
+        fmt::format("Origin: {}\r\nAccess-Control-Request-Method: POST\r\n"
+                    "Access-Control-Request-Headers: authorization\r\n",
+                    origin));
+  };
+  start();
+  EXPECT_THAT(preflight("http://a.test").head, Not(HasSubstr("Access-Control")));
+  start({.cors_origins = {"http://a.test"}});
+  EXPECT_THAT(preflight("http://a.test.b.test").head, Not(HasSubstr("Access-Control")));
+  const TestReply allowed = preflight("http://a.test");
+  EXPECT_EQ(allowed.status, 200);
+  EXPECT_THAT(allowed.head, HasSubstr("Access-Control-Allow-Headers: authorization\r\n"));
+  for (const char* path : {"/quick", "/missing"}) {
+    EXPECT_THAT(TestClient(port_).request("GET", path, "", "Origin: http://a.test\r\n").head,
+                HasSubstr("Access-Control-Allow-Origin: http://a.test\r\n"));
+  }
+}
+
 TEST_F(HttpServerTest, StreamsWithoutChunksToHttp10) {
   start();
   TestClient client(port_);
   client.send("GET /hold HTTP/1.0\r\n\r\n");
   const SharedExchange exchange = await(held_);
-  exchange->begin_events();
+  exchange->begin_events({});
   exchange->end_events("data: 1\n\n");
   EXPECT_THAT(client.read_until_closed(), EndsWith("\r\n\r\ndata: 1\n\n"));
 }
@@ -198,7 +232,7 @@ TEST_F(HttpServerTest, DropsAClientThatReadsNothingAndServesOthers) {
   start({.max_unsent_bytes = 1 << 20});
   const TestClient sleeper(port_);
   const SharedExchange exchange = hold(sleeper);
-  exchange->begin_events();
+  exchange->begin_events({});
   TestClient other(port_);
   for (int i = 0; i < 200 && !exchange->abandoned(); ++i) {
     exchange->send_events(std::string(1 << 19, 'x'));
@@ -224,6 +258,7 @@ TEST_F(HttpServerTest, StoppingAbandonsExchangesAndLeavesThemSafeToCall) {
   EXPECT_TRUE(exchange->abandoned());
   exchange->respond({});
   exchange->post(Lane::kWorker, [] { ADD_FAILURE(); });
+  EXPECT_EQ(client.read_reply().status, 503);
   EXPECT_EQ(client.read_until_closed(), "");
   EXPECT_EQ(HttpListener("127.0.0.1", port_).port(), port_);
 }

@@ -12,11 +12,33 @@
 namespace tandem {
 namespace {
 
+// Keeps the tokens whose surprise is nearest to the entropy.
+std::vector<double> keep_typical(const std::vector<double>& chances, double share) {
+  double entropy = 0;
+  std::vector<int> order;
+  for (int token = 0; token < std::ssize(chances); ++token) {
+    if (chances[token] == 0) continue;
+    entropy -= chances[token] * std::log(chances[token]);
+    order.push_back(token);
+  }
+  std::ranges::sort(order, {}, [&](int token) {
+    return std::pair(std::abs(-std::log(chances[token]) - entropy), token);
+  });
+  std::vector<double> result(chances.size());
+  double kept = 0;
+  for (const int token : order) {
+    if (kept >= share) break;
+    kept += result[token] = chances[token];
+  }
+  for (double& probability : result) probability /= kept;
+  return result;
+}
+
 // The textbook way: sort, cut, normalize.
 std::vector<double> reference(const std::vector<float>& logits, const SamplingOptions& options) {
   std::vector<int> order(logits.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, std::greater{}, [&](int token) { return logits[token]; });
+  std::ranges::sort(order, {}, [&](int token) { return std::pair(-logits[token], token); });
   if (options.top_k > 0) order.resize(std::min<std::size_t>(order.size(), options.top_k));
   const auto weight = [&](int token) {
     return std::exp((1.0 * logits[token] - logits[order[0]]) / options.temperature);
@@ -30,7 +52,7 @@ std::vector<double> reference(const std::vector<float>& logits, const SamplingOp
     kept += result[token] = weight(token);
   }
   for (double& probability : result) probability /= kept;
-  return result;
+  return options.typical_p < 1 ? keep_typical(result, options.typical_p) : result;
 }
 
 class SamplerTest : public testing::Test {
@@ -56,7 +78,8 @@ TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
     const SamplingOptions options{.temperature = draw.one_of({0.3F, 1.F, 2.F}),
                                   .top_k = draw.one_of({0, 0, 1, 2, 41, 1000}),
                                   .top_p = draw.one_of({1.F, 1.F, 0.913F, 0.377F, 0.F}),
-                                  .min_p = draw.one_of({0.F, 0.F, 0.07F, 1.F})};
+                                  .min_p = draw.one_of({0.F, 0.F, 0.07F, 1.F}),
+                                  .typical_p = draw.one_of({1.F, 1.F, 0.211F, 0.877F})};
     std::vector<int> counts(kVocab);
     for (std::uint64_t point = 0; point < kPoints; ++point) {
       ++counts[pick(logits, options, (2 * point + 1) << 54)];
@@ -66,6 +89,14 @@ TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
       ASSERT_NEAR(counts[token], expected[token] * kPoints, expected[token] == 0 ? 0 : 1.01)
           << "trial " << trial << ", token " << token;
     }
+    const std::uint64_t random = draw.bits();
+    const ScoredToken scored =
+        sampler_.pick_scored(logits, options, Penalties(options, {}, 0), random, 3);
+    ASSERT_EQ(scored.token, pick(logits, options, random));
+    ASSERT_NEAR(scored.logprob, std::log(expected[scored.token]), 1e-4);
+    ASSERT_NEAR(scored.top.at(0).logprob, std::log(std::ranges::max(expected)), 1e-4);
+    for (const auto [token, logprob] : scored.top)
+      ASSERT_NEAR(std::exp(logprob), expected[token], 1e-4);
   }
 }
 
@@ -104,6 +135,15 @@ TEST(Penalties, RepetitionCountsThePromptAndTheOthersOnlyTheOutput) {
   std::vector<float> logits = {4, -4, 4, 4, 4, 4};
   penalties.apply(logits);
   EXPECT_EQ(logits, (std::vector<float>{2, -8, 0.75F, 0.5F, 5.5F, 4}));
+}
+
+TEST(Penalties, TgisFrequencyPenaltyIsAShareOfPromptAndOutput) {
+  const std::vector<TokenId> prompt = {1, 0, 1};
+  Penalties penalties({.share_penalty = 2}, prompt, 1);
+  penalties.add_output(1);
+  std::vector<float> logits = {4, 4, 4};
+  penalties.apply(logits);
+  EXPECT_EQ(logits, (std::vector<float>{3.5F, 2.5F, 4}));
 }
 
 TEST(Random, IsUniformAlongSeedsChoicesAndPositions) {

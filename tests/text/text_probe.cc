@@ -24,6 +24,7 @@ class Probe {
     if (op == "encode") {
       return tokenizer_->encode(request.at("text").get<std::string>(), request.at("add_special"));
     }
+    if (op == "locate") return locate(request.at("text"));
     if (op == "decode") {
       return detokenize(*tokenizer_, request.at("ids").get<std::vector<TokenId>>(),
                         {.skip_special_tokens = request.at("skip_special")});
@@ -50,6 +51,14 @@ class Probe {
   static Json jinja(const Json& request) {
     const jinja::Value variables = from_json(request.at("variables"), jinja::Origin::kRequest);
     return jinja::Template(request.at("source").get<std::string>()).render(*variables.dict()).str();
+  }
+
+  Json locate(const std::string& text) const {
+    Json spans = Json::array();
+    for (const auto [begin, end] : tokenizer_->locate(text, tokenizer_->encode(text, true))) {
+      spans.push_back({begin, end});
+    }
+    return spans;
   }
 
   Json chat(const Json& request) const {

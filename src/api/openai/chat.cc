@@ -36,7 +36,8 @@ class ChatFormat final : public ChoiceFormat {
  private:
   void write_logprobs(JsonWriter& json, const std::vector<PlacedToken>& tokens) const {
     json.begin_object().key("content").begin_array();
-    for (const auto& [scored, offset] : tokens) {
+    for (const PlacedToken& placed : tokens) {
+      const ScoredToken& scored = placed.scored;
       write_token(json.begin_object(), scored.token, scored.logprob);
       json.key("top_logprobs").begin_array();
       for (const TokenLogprob& top : scored.top) {
@@ -62,7 +63,8 @@ class ChatFormat final : public ChoiceFormat {
 };
 
 void refuse_what_is_missing(const JsonField& body) {
-  refuse_if_active(body, {"audio", "chat_template", "documents", "echo", "moderation", "store"});
+  refuse_if_active(
+      body, {"audio", "chat_template", "documents", "echo", "moderation", "store", "tool_prompt"});
   if (body["functions"].is_active()) refuse_unsupported(body["functions"], "Use 'tools'");
   if (body["reasoning_effort"]) {
     refuse_unsupported(body["reasoning_effort"], "Use 'chat_template_kwargs'");
@@ -83,8 +85,8 @@ void refuse_what_is_missing(const JsonField& body) {
 
 }  // namespace
 
-void start_chat(const JsonField& body, const ServedModel& model,
-                const std::shared_ptr<Exchange>& exchange) {
+void start_chat(const JsonField& body, const PromptCall& call) {
+  const ServedModel& model = call.model;
   const EngineLimits limits = model.engine().limits();
   Parameters parameters = read_parameters(body, model);
   refuse_what_is_missing(body);
@@ -93,7 +95,7 @@ void start_chat(const JsonField& body, const ServedModel& model,
   max_tokens = body["max_tokens"].saturated_integer_or(max_tokens, 1);
   max_tokens = body["max_completion_tokens"].saturated_integer_or(max_tokens, 1);
 
-  const int top_logprobs = body["top_logprobs"].integer_or(0, 0, kMaxTopLogprobs);
+  const int top_logprobs = body["top_logprobs"].integer_or(0, 0, model.limits().max_top_n_tokens);
   if (body["logprobs"].boolean_or(false)) {
     parameters.ask_for_logprobs(top_logprobs, limits);
   } else if (top_logprobs > 0) {
@@ -101,9 +103,9 @@ void start_chat(const JsonField& body, const ServedModel& model,
   }
 
   parameters.plan.text.detokenizer.starts_text = !body["continue_final_message"].boolean_or(false);
-  parameters.add_prompt(read_chat_prompt(body, model), "messages", limits);
+  parameters.add_prompt(read_chat_prompt(body, model).tokens, "messages", model);
   auto format = std::make_unique<ChatFormat>(model.tokenizer(), parameters.reply);
-  start_reply(model, std::move(parameters), std::move(format), exchange);
+  start_reply(call, std::move(parameters), std::move(format));
 }
 
 }  // namespace tandem::openai

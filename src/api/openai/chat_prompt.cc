@@ -4,8 +4,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "api/openai/parameters.h"
 #include "api/request_error.h"
+#include "api/shared_fields.h"
 
 namespace tandem::openai {
 namespace {
@@ -105,16 +105,16 @@ void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
 
 }  // namespace
 
-std::vector<TokenId> read_chat_prompt(const JsonField& body, const ServedModel& model) {
+ChatPrompt read_chat_prompt(const JsonField& body, const ServedModel& model) {
   const Json messages = read_messages(body["messages"]);
   const ChatOptions options = read_chat_options(body);
   const bool add_special_tokens = body["add_special_tokens"].boolean_or(false);
   try {
-    std::vector<TokenId> tokens = model.chat_template().render(messages, options).tokens;
-    if (add_special_tokens) add_missing_bos(tokens, model.tokenizer());
-    return tokens;
+    ChatPrompt prompt = model.chat_template().render(messages, options);
+    if (add_special_tokens) add_missing_bos(prompt.tokens, model.tokenizer());
+    return prompt;
   } catch (const Error& error) {
-    throw RequestError(error.what(), "messages");
+    throw TemplateError(error.what());
   }
 }
 

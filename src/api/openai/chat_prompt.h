@@ -1,13 +1,11 @@
 #pragma once
 
-#include <vector>
-
 #include "api/json_reader.h"
 #include "api/served_model.h"
 
 namespace tandem::openai {
 
-// Checks a chat request's messages, tools and template options, and renders them as tokens.
-std::vector<TokenId> read_chat_prompt(const JsonField& body, const ServedModel& model);
+// Checks a chat request's messages, tools and template options, and renders them.
+ChatPrompt read_chat_prompt(const JsonField& body, const ServedModel& model);
 
 }  // namespace tandem::openai

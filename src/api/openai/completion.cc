@@ -90,8 +90,8 @@ class CompletionFormat final : public ChoiceFormat {
       }
     }
     const std::size_t start = echo == nullptr ? 0 : echo->characters;
-    for (const auto& [scored, offset] : part.delta.output.tokens) {
-      entries.push_back({scored.token, start + offset, &scored});
+    for (const PlacedToken& placed : part.delta.output.tokens) {
+      entries.push_back({placed.scored.token, start + placed.offset, &placed.scored});
     }
     return entries;
   }
@@ -144,7 +144,7 @@ class CompletionFormat final : public ChoiceFormat {
 };
 
 // Each is a string or an array of token ids.
-std::vector<JsonField> list_prompts(const JsonField& field, int n) {
+std::vector<JsonField> list_prompts(const JsonField& field, int n, const ApiLimits& limits) {
   if (field.is_string()) return {field};
   if (!field.is_array() || field.item_count() == 0) {
     field.refuse("must be a string, an array of token ids, or an array of either");
@@ -154,13 +154,13 @@ std::vector<JsonField> list_prompts(const JsonField& field, int n) {
     field.refuse(fmt::format("has {} prompts with {} choices each, over the limit of {} choices",
                              field.item_count(), n, kMaxChoices));
   }
-  return field.items(kMaxChoices);
+  return field.items(limits.max_client_batch_size);
 }
 
 }  // namespace
 
-void start_completion(const JsonField& body, const ServedModel& model,
-                      const std::shared_ptr<Exchange>& exchange) {
+void start_completion(const JsonField& body, const PromptCall& call) {
+  const ServedModel& model = call.model;
   const EngineLimits limits = model.engine().limits();
   const Tokenizer& tokenizer = model.tokenizer();
   Parameters parameters = read_parameters(body, model);
@@ -174,26 +174,26 @@ void start_completion(const JsonField& body, const ServedModel& model,
   request.max_tokens = body["max_tokens"].saturated_integer_or(kDefaultMaxTokens, 0);
   request.max_tokens = body["max_completion_tokens"].saturated_integer_or(request.max_tokens, 0);
   if (const JsonField logprobs = body["logprobs"]) {
-    parameters.ask_for_logprobs(logprobs.integer_or(0, 0, kMaxTopLogprobs), limits);
+    parameters.ask_for_logprobs(logprobs.integer_or(0, 0, model.limits().max_top_n_tokens), limits);
     if (echo) request.prompt_logprobs = request.logprobs;
   }
 
   std::vector<Echo> echoes;
-  for (const JsonField& prompt : list_prompts(body["prompt"], parameters.n)) {
+  for (const JsonField& prompt : list_prompts(body["prompt"], parameters.n, model.limits())) {
     if (!prompt.is_string() && !prompt.is_array()) {
       prompt.refuse("must be a string or an array of token ids");
     }
     const std::vector<TokenId> tokens = prompt.is_string()
                                             ? tokenizer.encode(prompt.string(), add_special_tokens)
                                             : prompt.tokens(limits.vocab_size);
-    parameters.add_prompt(tokens, prompt.path(), limits);
+    parameters.add_prompt(tokens, prompt.path(), model);
     if (!echo) continue;
     echoes.push_back(prompt.is_string()
                          ? echo_text(tokenizer, tokens, prompt.string(), add_special_tokens)
                          : echo_tokens(tokenizer, tokens, detokenizer.skip_special_tokens, 0));
   }
   auto format = std::make_unique<CompletionFormat>(tokenizer, parameters, std::move(echoes));
-  start_reply(model, std::move(parameters), std::move(format), exchange);
+  start_reply(call, std::move(parameters), std::move(format));
 }
 
 }  // namespace tandem::openai

@@ -11,6 +11,5 @@ namespace tandem::openai {
 HttpResponse error_response(const RequestError& error);
 // For errors that no field is to blame for.
 HttpResponse status_response(int status, std::string_view message);
-HttpResponse unhealthy_response();
 
 }  // namespace tandem::openai

@@ -9,13 +9,7 @@ namespace tandem::openai {
 namespace {
 
 constexpr int kMaxN = 128;
-constexpr std::size_t kMaxStops = 64;
-constexpr std::size_t kMaxStopBytes = 256;
 constexpr std::size_t kMaxStopTokens = 1024;
-// Prompt tokens and prompt logprobs, over all choices: it bounds the memory that one request takes.
-constexpr std::size_t kMaxPlannedSize = 4 << 20;
-// Dividing by less could overflow, and would pick the same token.
-constexpr float kColdestTemperature = 1e-5F;
 constexpr float kSmallestTopP = 1e-9F;
 
 std::string read_model_name(const JsonField& field, const ServedModel& model) {
@@ -24,7 +18,7 @@ std::string read_model_name(const JsonField& field, const ServedModel& model) {
   if (model.is_named(name)) return name;
   // TGI's clients send these when they were given no name.
   if (name.empty() || name == "tgi" || name == "dummy") return model.names().front();
-  refuse_unknown_model(name, model);
+  throw unknown_model(name, model);
 }
 
 std::vector<LogitBias> read_logit_bias(const JsonField& field, int vocab_size) {
@@ -53,6 +47,7 @@ void read_sampling(const JsonField& body, int vocab_size, SamplingOptions& sampl
       std::clamp(body["top_k"].saturated_integer_or(sampling.top_k, -1), 0, vocab_size);
   sampling.top_p = std::max(body["top_p"].number_or(sampling.top_p, 0, 1), kSmallestTopP);
   sampling.min_p = body["min_p"].number_or(sampling.min_p, 0, 1);
+  sampling.typical_p = body["typical_p"].positive_number_or(1, 1);
 }
 
 void read_stop_tokens(const JsonField& body, int vocab_size, std::vector<TokenId>& stop_tokens) {
@@ -62,18 +57,8 @@ void read_stop_tokens(const JsonField& body, int vocab_size, std::vector<TokenId
   }
 }
 
-TextOptions read_text_options(const JsonField& body) {
-  TextOptions text;
-  const JsonField stop = body["stop"];
-  if (stop && !stop.is_string() && !stop.is_array()) {
-    stop.refuse("must be a string or an array of strings");
-  }
-  for (const JsonField& item : stop.is_string() ? std::vector{stop} : stop.items(kMaxStops)) {
-    if (item.string().size() > kMaxStopBytes) {
-      item.refuse(fmt::format("may be at most {} bytes long", kMaxStopBytes));
-    }
-    text.stop.push_back(item.string());
-  }
+TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
+  TextOptions text{.stop = read_stop_strings(body["stop"], limits)};
   text.include_stop = body["include_stop_str_in_output"].boolean_or(false);
   text.detokenizer.skip_special_tokens = body["skip_special_tokens"].boolean_or(true);
   return text;
@@ -82,10 +67,10 @@ TextOptions read_text_options(const JsonField& body) {
 // Fields that would change the reply, in OpenAI's, vLLM's or TGI's hands, are never just ignored.
 void refuse_what_is_missing(const JsonField& body, int n) {
   refuse_if_active(
-      body, {"allowed_token_ids", "bad_words", "cache_salt", "grammar", "guided_choice",
-             "guided_grammar", "guided_json", "guided_regex", "logits_processors", "min_tokens",
-             "prompt_embeds", "prompt_logprobs", "return_token_ids", "structured_outputs",
-             "truncate_prompt_tokens", "use_beam_search", "watermark"});
+      body, {"adapter_id", "allowed_token_ids", "bad_words", "cache_salt", "grammar",
+             "guided_choice", "guided_grammar", "guided_json", "guided_regex", "logits_processors",
+             "min_tokens", "prompt_embeds", "prompt_logprobs", "return_token_ids",
+             "structured_outputs", "truncate_prompt_tokens", "use_beam_search", "watermark"});
   const JsonField format = body["response_format"];
   if (format && format["type"].string() != "text") {
     refuse_unsupported(format, "Only the type 'text' is");
@@ -93,7 +78,6 @@ void refuse_what_is_missing(const JsonField& body, int n) {
   if (body["best_of"].integer_or(1, 1, kMaxN) > n) {
     refuse_unsupported(body["best_of"], "Use 'n', and choose by logprobs");
   }
-  if (body["typical_p"].number_or(1, 0, 1) != 1) refuse_unsupported(body["typical_p"]);
 }
 
 }  // namespace
@@ -104,20 +88,14 @@ void Parameters::ask_for_logprobs(int top, const EngineLimits& limits) {
 }
 
 void Parameters::add_prompt(std::vector<TokenId> prompt, const std::string& param,
-                            const EngineLimits& limits) {
+                            const ServedModel& model) {
   request.prompt = std::move(prompt);
-  require_prompt_fits(request, limits, param);
-  planned_size_ += request.prompt.size() * n * (1 + request.prompt_logprobs.value_or(0));
-  if (planned_size_ > kMaxPlannedSize) {
-    throw RequestError(fmt::format("the choices have over {} prompt tokens and prompt logprobs in "
-                                   "all. Split the request",
-                                   kMaxPlannedSize),
-                       param);
-  }
+  require_prompt_fits(request, model, param);
+  require_moderate_size(plan.requests, request, n, param);
   for (int choice = 0; choice < n; ++choice) {
     Request& added = plan.requests.emplace_back(request);
     added.choice = choice;
-    added.max_tokens = std::min(added.max_tokens, limits.max_total_tokens);
+    added.max_tokens = std::min(added.max_tokens, model.engine().limits().max_total_tokens);
   }
 }
 
@@ -129,7 +107,8 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
                       .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false)};
   parameters.n = body["n"].integer_or(1, 1, kMaxN);
   refuse_what_is_missing(body, parameters.n);
-  parameters.plan = {.text = read_text_options(body), .streamed = body["stream"].boolean_or(false)};
+  parameters.plan = {.text = read_text_options(body, model.limits()),
+                     .streamed = body["stream"].boolean_or(false)};
 
   Request& request = parameters.request = model.default_request();
   read_sampling(body, vocab_size, request.sampling);
@@ -138,21 +117,10 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   return parameters;
 }
 
-void refuse_unknown_model(std::string_view name, const ServedModel& model) {
-  throw RequestError(fmt::format("the model '{}' does not exist here. This server has '{}'", name,
-                                 model.names().front()),
-                     "model", "model_not_found", 404);
-}
-
-void refuse_unsupported(const JsonField& field, std::string_view remedy) {
-  throw RequestError(fmt::format("'{}' is not supported. {}", field.path(), remedy), field.path(),
-                     "unsupported_parameter");
-}
-
-void refuse_if_active(const JsonField& object, std::initializer_list<std::string_view> names) {
-  for (const std::string_view name : names) {
-    if (object[name].is_active()) refuse_unsupported(object[name]);
-  }
+RequestError unknown_model(std::string_view name, const ServedModel& model) {
+  return {fmt::format("the model '{}' does not exist here. This server has '{}'", name,
+                      model.names().front()),
+          "model", "model_not_found", 404};
 }
 
 }  // namespace tandem::openai

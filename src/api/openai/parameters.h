@@ -1,17 +1,15 @@
 #pragma once
 
-#include <initializer_list>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "api/job.h"
 #include "api/json_reader.h"
-#include "api/served_model.h"
+#include "api/shared_fields.h"
 
 namespace tandem::openai {
 
-inline constexpr int kMaxTopLogprobs = 20;
 inline constexpr int kMaxChoices = 512;
 
 struct ReplyOptions {
@@ -31,19 +29,11 @@ struct Parameters {
   // Asks for each output token's logprob, and for this many of the likeliest.
   void ask_for_logprobs(int top, const EngineLimits& limits);
   // Adds `n` requests for one prompt to the plan. `param` is the field that the prompt came from.
-  void add_prompt(std::vector<TokenId> prompt, const std::string& param,
-                  const EngineLimits& limits);
-
- private:
-  std::size_t planned_size_ = 0;
+  void add_prompt(std::vector<TokenId> prompt, const std::string& param, const ServedModel& model);
 };
 
 Parameters read_parameters(const JsonField& body, const ServedModel& model);
 
-[[noreturn]] void refuse_unknown_model(std::string_view name, const ServedModel& model);
-[[noreturn]] void refuse_unsupported(const JsonField& field,
-                                     std::string_view remedy = "Leave it out");
-// Refuses the first of these fields that is active.
-void refuse_if_active(const JsonField& object, std::initializer_list<std::string_view> names);
+RequestError unknown_model(std::string_view name, const ServedModel& model);
 
 }  // namespace tandem::openai

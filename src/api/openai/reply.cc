@@ -21,10 +21,9 @@ void write_usage(JsonWriter& json, const TokenUsage& usage) {
 
 class Reply : public JobListener {
  public:
-  Reply(const ServedModel& model, const Parameters& parameters,
-        std::unique_ptr<ChoiceFormat> format, std::shared_ptr<Exchange> exchange)
+  Reply(const PromptCall& call, const Parameters& parameters, std::unique_ptr<ChoiceFormat> format)
       : options_(parameters.reply),
-        exchange_(std::move(exchange)),
+        exchange_(call.exchange),
         format_(std::move(format)),
         choice_count_(parameters.plan.requests.size()),
         streamed_(parameters.plan.streamed) {
@@ -34,7 +33,7 @@ class Reply : public JobListener {
     opening_.key("object").string(format_->object_name(streamed_));
     opening_.key("created").integer(std::time(nullptr));
     opening_.key("model").string(options_.model);
-    opening_.key("system_fingerprint").string(model.fingerprint());
+    opening_.key("system_fingerprint").string(call.model.fingerprint());
     opening_.key("choices").begin_array();
   }
 
@@ -78,12 +77,12 @@ class WholeReply final : public Reply {
     }
   }
 
-  void on_finish(const TokenUsage& usage) override {
+  void on_finish(const RequestSummary& summary) override {
     JsonWriter json = opening_;
     for (std::size_t i = 0; i < choices_.size(); ++i) {
       write_choice(json, {.index = i, .delta = std::move(choices_[i])});
     }
-    write_usage(json.end_array(), usage);
+    write_usage(json.end_array(), summary.tokens);
     exchange_->respond({.body = std::move(json.end_object()).text()});
   }
 
@@ -99,7 +98,7 @@ class StreamedReply final : public Reply {
  public:
   using Reply::Reply;
 
-  void on_start() override { exchange_->begin_events(); }
+  void on_start() override { exchange_->begin_events({}); }
 
   void on_delta(std::size_t choice, ChoiceDelta delta) override {
     // OpenAI's client files choices in the order in which it first sees them.
@@ -117,10 +116,10 @@ class StreamedReply final : public Reply {
 
   void on_pause() override { exchange_->send_events(std::exchange(events_, {})); }
 
-  void on_finish(const TokenUsage& usage) override {
+  void on_finish(const RequestSummary& summary) override {
     if (options_.include_usage) {
       chunk_ = opening_;
-      write_usage(chunk_.end_array(), usage);
+      write_usage(chunk_.end_array(), summary.tokens);
       append_event(events_, chunk_.end_object().text());
     }
     end();
@@ -153,15 +152,15 @@ class StreamedReply final : public Reply {
 
 }  // namespace
 
-void start_reply(const ServedModel& model, Parameters parameters,
-                 std::unique_ptr<ChoiceFormat> format, const std::shared_ptr<Exchange>& exchange) {
+void start_reply(const PromptCall& call, Parameters parameters,
+                 std::unique_ptr<ChoiceFormat> format) {
   std::unique_ptr<JobListener> reply;
   if (parameters.plan.streamed) {
-    reply = std::make_unique<StreamedReply>(model, parameters, std::move(format), exchange);
+    reply = std::make_unique<StreamedReply>(call, parameters, std::move(format));
   } else {
-    reply = std::make_unique<WholeReply>(model, parameters, std::move(format), exchange);
+    reply = std::make_unique<WholeReply>(call, parameters, std::move(format));
   }
-  start_job(model, std::move(parameters.plan), exchange, std::move(reply));
+  start_job(call, std::move(parameters.plan), std::move(reply));
 }
 
 }  // namespace tandem::openai

@@ -32,11 +32,8 @@ class ChoiceFormat {
 };
 
 // Runs the plan, and answers with one JSON object or a stream of chunks.
-void start_reply(const ServedModel& model, Parameters parameters,
-                 std::unique_ptr<ChoiceFormat> format, const std::shared_ptr<Exchange>& exchange);
-
-// JSON has no infinity; this is OpenAI's stand-in for it.
-inline float finite_logprob(float logprob) { return logprob > -9999 ? logprob : -9999; }
+void start_reply(const PromptCall& call, Parameters parameters,
+                 std::unique_ptr<ChoiceFormat> format);
 
 // How return_tokens_as_token_ids spells a token.
 inline std::string token_id_name(TokenId token) { return "token_id:" + std::to_string(token); }

@@ -9,35 +9,7 @@
 namespace tandem::openai {
 namespace {
 
-using SharedExchange = std::shared_ptr<Exchange>;
-
 constexpr std::string_view kModelPrefix = "/v1/models/";
-
-HttpHandler reporting_errors(HttpHandler handler) {
-  return
-      [handler = std::move(handler)](const HttpRequest& request, const SharedExchange& exchange) {
-        try {
-          handler(request, exchange);
-        } catch (const RequestError& error) {
-          exchange->respond(error_response(error));
-        } catch (const Error& error) {
-          exchange->respond(status_response(400, error.what()));
-        }
-      };
-}
-
-HttpHandler prompt_route(decltype(&start_chat) start, const ServedModel& model,
-                         const std::string& api_key) {
-  return reporting_errors([start, &model, api_key](const HttpRequest& request,
-                                                   const SharedExchange& exchange) {
-    if (!api_key.empty() && !request.has_bearer_token(api_key)) {
-      throw RequestError("the API key is missing or wrong. Send it as 'Authorization: Bearer KEY'",
-                         "", "invalid_api_key", 401);
-    }
-    if (!model.engine().healthy()) return exchange->respond(unhealthy_response());
-    start(JsonDocument(request.body).root(), model, exchange);
-  });
-}
 
 void write_model(JsonWriter& json, std::string_view name, const ServedModel& model) {
   json.begin_object();
@@ -58,7 +30,7 @@ HttpResponse list_models(const ServedModel& model) {
 
 HttpResponse describe_model(std::string_view name, const ServedModel& model) {
   if (name.empty()) return list_models(model);
-  if (!model.is_named(name)) refuse_unknown_model(name, model);
+  if (!model.is_named(name)) return error_response(unknown_model(name, model));
   JsonWriter json;
   write_model(json, name, model);
   return {.body = json.text()};
@@ -66,19 +38,14 @@ HttpResponse describe_model(std::string_view name, const ServedModel& model) {
 
 }  // namespace
 
-void add_routes(Router& router, const ServedModel& model, const std::string& api_key) {
-  router.add("POST", "/v1/chat/completions", Lane::kWorker,
-             prompt_route(start_chat, model, api_key));
-  router.add("POST", "/v1/completions", Lane::kWorker,
-             prompt_route(start_completion, model, api_key));
-  router.add("GET", "/v1/models", Lane::kNetwork,
-             [&model](const HttpRequest&, const SharedExchange& exchange) {
-               exchange->respond(list_models(model));
-             });
+void add_routes(Router& router, const PromptGate& gate, const ServedModel& model) {
+  gate.add(router, {"/v1/chat/completions", start_chat, error_response});
+  gate.add(router, {"/v1/completions", start_completion, error_response});
+  router.add_page("/v1/models", [&model] { return list_models(model); });
   router.add("GET", fmt::format("{}*", kModelPrefix), Lane::kNetwork,
-             reporting_errors([&model](const HttpRequest& request, const SharedExchange& exchange) {
+             [&model](const HttpRequest& request, const std::shared_ptr<Exchange>& exchange) {
                exchange->respond(describe_model(request.path.substr(kModelPrefix.size()), model));
-             }));
+             });
 }
 
 }  // namespace tandem::openai

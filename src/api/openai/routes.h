@@ -1,13 +1,11 @@
 #pragma once
 
-#include <string>
-
-#include "api/served_model.h"
+#include "api/prompt_gate.h"
 #include "http/router.h"
 
 namespace tandem::openai {
 
-// Adds the routes under /v1. An empty `api_key` lets everyone in.
-void add_routes(Router& router, const ServedModel& model, const std::string& api_key);
+// Adds the routes under /v1.
+void add_routes(Router& router, const PromptGate& gate, const ServedModel& model);
 
 }  // namespace tandem::openai

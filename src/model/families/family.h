@@ -16,7 +16,9 @@ struct FamilyDefaults {
   std::optional<int> head_size;    // else the hidden size, divided among the heads
 };
 
-// Reads the keys that all families share. Every layer starts as `layer`.
+// Reads the dimensions that all families share. Every layer starts as `layer`.
+ModelSpec read_sizes(Config& config, const FamilyDefaults& defaults, const LayerSpec& layer);
+// Reads those, and the shared keys that shape the arithmetic.
 ModelSpec read_decoder(Config& config, const FamilyDefaults& defaults, const LayerSpec& layer);
 RopeSpec read_rope(Config& config, int max_positions);
 // `sliding_window`, which is 4096 when absent and off when null.
@@ -28,5 +30,8 @@ ModelSpec read_llama(Config& config);
 ModelSpec read_mistral(Config& config);
 ModelSpec read_qwen2(Config& config);
 ModelSpec read_qwen3(Config& config);
+
+ModelSpec size_deepseek(Config& config);
+ModelSpec size_mixtral(Config& config);
 
 }  // namespace tandem

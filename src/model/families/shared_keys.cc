@@ -28,21 +28,25 @@ HeadShape read_heads(Config& config, const FamilyDefaults& defaults, int hidden_
 
 }  // namespace
 
-ModelSpec read_decoder(Config& config, const FamilyDefaults& defaults, const LayerSpec& layer) {
+ModelSpec read_sizes(Config& config, const FamilyDefaults& defaults, const LayerSpec& layer) {
   ModelSpec spec;
   spec.vocab_size = config.required_integer("vocab_size");
   spec.hidden_size = config.required_integer("hidden_size");
   spec.mlp_size = config.required_integer("intermediate_size");
   spec.max_positions = config.integer("max_position_embeddings").value_or(defaults.max_positions);
   spec.heads = read_heads(config, defaults, spec.hidden_size);
-  spec.norm_epsilon = static_cast<float>(config.positive_number("rms_norm_eps").value_or(1e-6));
-  spec.rope = read_rope(config, spec.max_positions);
   spec.tied_embeddings = config.flag("tie_word_embeddings").value_or(false);
 
   const int layers = config.required_integer("num_hidden_layers");
   if (layers > kMostLayers) config.refuse("num_hidden_layers", "that is too many");
   spec.layers.assign(layers, layer);
+  return spec;
+}
 
+ModelSpec read_decoder(Config& config, const FamilyDefaults& defaults, const LayerSpec& layer) {
+  ModelSpec spec = read_sizes(config, defaults, layer);
+  spec.norm_epsilon = static_cast<float>(config.positive_number("rms_norm_eps").value_or(1e-6));
+  spec.rope = read_rope(config, spec.max_positions);
   const std::string activation = config.text("hidden_act").value_or("silu");
   if (activation != "silu" && activation != "swish") {
     config.refuse("hidden_act", "only silu is supported");

@@ -304,7 +304,7 @@ auto reading(const fs::path& path, const Read& read) {
   try {
     return read();
   } catch (const Json::exception& error) {
-    fail("{} is malformed: {}", path.string(), error.what());
+    fail("{} is malformed: {}. Correct it, or download it again", path.string(), error.what());
   } catch (const Error& error) {
     fail("{}: {}", path.string(), error.what());
   }

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <memory>
+
+#include "api/request_record.h"
+#include "api/served_model.h"
+#include "http/exchange.h"
+
+namespace tandem {
+
+// A request with a prompt, once it has been let in.
+struct PromptCall {
+  const ServedModel& model;
+  std::shared_ptr<Exchange> exchange;
+  std::shared_ptr<RequestRecord> record;
+};
+
+}  // namespace tandem

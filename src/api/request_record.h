@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "api/metrics.h"
+#include "api/request_summary.h"
+#include "engine/engine.h"
+
+namespace tandem {
+
+// What all of a server's requests share.
+struct Traffic {
+  explicit Traffic(int kv_cache_tokens) : metrics(kv_cache_tokens) {}
+
+  Metrics metrics;
+  std::atomic<int> open_choices = 0;
+  std::atomic<bool> draining = false;
+};
+
+// Follows one request from its arrival: it holds the request's place among the open ones, feeds the
+// metrics, and writes its line in the log. Any thread may call it.
+class RequestRecord {
+ public:
+  // `route` must outlive it. Only requests that generate count in the metrics.
+  RequestRecord(std::shared_ptr<Traffic> traffic, std::string_view route, bool generates);
+  RequestRecord(const RequestRecord&) = delete;
+  RequestRecord& operator=(const RequestRecord&) = delete;
+  // A request that has not ended was dropped.
+  ~RequestRecord() { end(Outcome::kDropped); }
+
+  // The request is valid, and these go to the engine.
+  void begin(std::span<const Request> requests);
+  void add_event(std::size_t choice, const Event& event);
+  // Only the first ending counts. Call it before the reply ends, so that whatever the client does
+  // next finds this request over. `usage` replaces what the events added up to.
+  RequestSummary end(Outcome outcome, const TokenUsage* usage = nullptr);
+
+ private:
+  struct Choice {
+    bool counts_prompt = false;
+    double last_event = 0;  // none yet
+  };
+
+  void hold_places(int count);
+
+  std::shared_ptr<Traffic> traffic_;
+  std::string_view route_;
+  bool generates_;
+  double arrival_;
+
+  std::mutex mutex_;
+  RequestSummary summary_;
+  std::vector<Choice> choices_;
+  int places_ = 0;
+  bool ended_ = false;
+};
+
+}  // namespace tandem

@@ -1,0 +1,33 @@
+#pragma once
+
+// Reading that OpenAI's and TGI's requests have in common.
+
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "api/json_reader.h"
+#include "api/served_model.h"
+
+namespace tandem {
+
+// Dividing by less could overflow, and would pick the same token.
+inline constexpr float kColdestTemperature = 1e-5F;
+
+// A string, or an array of them.
+std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimits& limits);
+
+// Throws a RequestError that gives both counts, if `request`'s prompt is empty or too long.
+void require_prompt_fits(const Request& request, const ServedModel& model,
+                         const std::string& param);
+// Bounds the memory that one HTTP request takes, over all of its choices.
+void require_moderate_size(const std::vector<Request>& planned, const Request& next, int copies,
+                           const std::string& param);
+
+[[noreturn]] void refuse_unsupported(const JsonField& field,
+                                     std::string_view remedy = "Leave it out");
+// Refuses the first of these fields that is active.
+void refuse_if_active(const JsonField& object, std::initializer_list<std::string_view> names);
+
+}  // namespace tandem

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string_view>
+
+#include "api/request_error.h"
+#include "http/message.h"
+
+namespace tandem::tgi {
+
+// {"error", "error_type"}. TGI's clients choose their exception by the type.
+HttpResponse error_response(const RequestError& error);
+// For errors that no field is to blame for.
+HttpResponse status_response(int status, std::string_view message);
+
+}  // namespace tandem::tgi

@@ -1,0 +1,112 @@
+#include "api/tgi/parameters.h"
+
+#include <algorithm>
+
+#include "api/random_bits.h"
+#include "api/shared_fields.h"
+#include "text/utf8.h"
+
+namespace tandem::tgi {
+namespace {
+
+SamplingOptions read_sampling(const JsonField& parameters, int vocab_size) {
+  SamplingOptions sampling{
+      .repetition_penalty = parameters["repetition_penalty"].positive_number_or(1),
+      .share_penalty = parameters["frequency_penalty"].number_or(0, -2, 2),
+      .temperature = std::max(parameters["temperature"].positive_number_or(1), kColdestTemperature),
+      .top_k = std::min(parameters["top_k"].saturated_integer_or(0, 1), vocab_size),
+      .top_p = parameters["top_p"].positive_number_or(1, 1),
+      .typical_p = parameters["typical_p"].positive_number_or(1, 1)};
+  const bool shaped = sampling.temperature != 1 || sampling.top_k > 0 || sampling.top_p < 1 ||
+                      sampling.typical_p < 1;
+  // TGI samples when there is no `parameters` at all, and is greedy when it is empty.
+  if (!parameters["do_sample"].boolean_or(!parameters) && !shaped) sampling.temperature = 0;
+  return sampling;
+}
+
+void refuse_what_is_missing(const JsonField& parameters, const ServedModel& model) {
+  refuse_if_active(parameters, {"grammar", "watermark"});
+  const JsonField adapter = parameters["adapter_id"];
+  if (adapter.is_active() && !model.is_named(adapter.string())) {
+    adapter.refuse(
+        fmt::format("names '{}', but this server has no such adapter", adapter.string()));
+  }
+}
+
+int read_best_of(const JsonField& parameters, const Request& request, const ApiLimits& limits,
+                 bool streamed) {
+  const JsonField field = parameters["best_of"];
+  const int best_of = field.integer_or(1, 1, limits.max_best_of);
+  if (best_of == 1) return 1;
+  if (streamed) field.refuse("must be 1 in a stream");
+  if (request.sampling.temperature == 0) field.refuse("above 1 needs sampling: set 'do_sample'");
+  if (parameters["seed"]) parameters["seed"].refuse("must be left out when 'best_of' is above 1");
+  return best_of;
+}
+
+Request read_request(const JsonField& body, const ServedModel& model) {
+  const JsonField parameters = body["parameters"];
+  const EngineLimits limits = model.engine().limits();
+  Request request = model.default_request();
+  request.sampling = read_sampling(parameters, limits.vocab_size);
+  request.logprobs_after_sampling = true;
+  request.max_tokens = parameters["max_new_tokens"].saturated_integer_or(request.max_tokens, 1);
+  if (const JsonField seed = parameters["seed"]) request.seed = seed.bits();
+
+  const JsonField inputs = body["inputs"];
+  if (inputs.string().empty()) inputs.refuse("must not be empty");
+  std::vector<TokenId>& prompt = request.prompt = model.tokenizer().encode(inputs.string(), true);
+  const auto dropped =
+      static_cast<std::ptrdiff_t>(truncated_count(parameters, prompt.size(), model));
+  prompt.erase(prompt.begin(), prompt.begin() + dropped);
+  require_prompt_fits(request, model, "inputs");
+  request.max_tokens =
+      std::min(request.max_tokens, limits.max_total_tokens - static_cast<int>(prompt.size()));
+  return request;
+}
+
+}  // namespace
+
+Parameters read_parameters(const JsonField& body, const ServedModel& model, RouteOptions route) {
+  const JsonField parameters = body["parameters"];
+  const ApiLimits& limits = model.limits();
+  refuse_what_is_missing(parameters, model);
+  const int top_count = parameters["top_n_tokens"].integer_or(0, 0, limits.max_top_n_tokens);
+  const JsonField input_details = parameters["decoder_input_details"];
+  if (route.streamed && input_details.boolean_or(false)) {
+    input_details.refuse("cannot be streamed");
+  }
+
+  const std::string& inputs = body["inputs"].string();
+  Parameters result{
+      .plan = {.text = {.detokenizer = {.starts_text = false},
+                        .spell_tokens = true,
+                        .endings = read_stop_strings(parameters["stop"], limits)},
+               .streamed = route.streamed},
+      .reply = {
+          .route = route,
+          .text_prefix = parameters["return_full_text"].boolean_or(route.compatible) ? inputs : "",
+          .input_characters = count_characters(inputs),
+          .details = parameters["details"].boolean_or(false) || input_details.boolean_or(false),
+          .prefill = input_details.boolean_or(false),
+          .top_tokens = top_count > 0}};
+
+  Request request = read_request(body, model);
+  const int best_of = read_best_of(parameters, request, limits, route.streamed);
+  if (route.streamed || result.reply.details || best_of > 1) request.logprobs = top_count;
+  if (result.reply.prefill) request.prompt_logprobs = 0;
+  require_moderate_size({}, request, best_of, "inputs");
+  // Each has a seed of its own, which gives that sequence again when it is asked for alone.
+  result.plan.requests.assign(best_of, request);
+  for (int i = 1; i < best_of; ++i) result.plan.requests[i].seed = random_bits();
+  return result;
+}
+
+std::size_t truncated_count(const JsonField& parameters, std::size_t length,
+                            const ServedModel& model) {
+  const JsonField truncate = parameters["truncate"];
+  if (!truncate) return 0;
+  return length - std::min<std::size_t>(length, truncate.integer(1, model.max_input_tokens()));
+}
+
+}  // namespace tandem::tgi

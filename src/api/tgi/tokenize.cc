@@ -1,0 +1,56 @@
+#include "api/tgi/tokenize.h"
+
+#include "api/json_writer.h"
+#include "api/openai/chat_prompt.h"
+#include "api/tgi/parameters.h"
+
+namespace tandem::tgi {
+namespace {
+
+// A token takes some fifty bytes of the reply.
+constexpr std::size_t kMaxTokens = 1 << 20;
+
+void write_tokens(JsonWriter& json, const Tokenizer& tokenizer, const JsonField& source,
+                  std::string_view text, std::span<const TokenId> tokens, std::size_t first) {
+  if (tokens.size() > kMaxTokens) {
+    source.refuse(fmt::format("gives {} tokens, over the limit of {}", tokens.size(), kMaxTokens));
+  }
+  const std::vector<TextSpan> spans = tokenizer.locate(text, tokens);
+  json.begin_array();
+  for (std::size_t i = first; i < tokens.size(); ++i) {
+    const auto [begin, end] = spans[i];
+    json.begin_object().key("id").integer(tokens[i]);
+    json.key("text").string(text.substr(begin, end - begin));
+    json.key("start").integer(begin).key("stop").integer(end).end_object();
+  }
+  json.end_array();
+}
+
+void respond(const PromptCall& call, JsonWriter json, std::int64_t token_count) {
+  const TokenUsage usage{.prompt = token_count};
+  call.record->end(Outcome::kSuccess, &usage);
+  call.exchange->respond({.body = std::move(json).text()});
+}
+
+}  // namespace
+
+void tokenize(const JsonField& body, const PromptCall& call) {
+  const Tokenizer& tokenizer = call.model.tokenizer();
+  const JsonField inputs = body["inputs"];
+  const std::vector<TokenId> tokens = tokenizer.encode(inputs.string(), true);
+  JsonWriter json;
+  write_tokens(json, tokenizer, inputs, inputs.string(), tokens,
+               truncated_count(body["parameters"], tokens.size(), call.model));
+  respond(call, std::move(json), std::ssize(tokens));
+}
+
+void tokenize_chat(const JsonField& body, const PromptCall& call) {
+  const ChatPrompt prompt = openai::read_chat_prompt(body, call.model);
+  JsonWriter json;
+  json.begin_object().key("tokenize_response");
+  write_tokens(json, call.model.tokenizer(), body["messages"], prompt.text, prompt.tokens, 0);
+  json.key("templated_text").string(prompt.text).end_object();
+  respond(call, std::move(json), std::ssize(prompt.tokens));
+}
+
+}  // namespace tandem::tgi

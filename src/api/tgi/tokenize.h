@@ -1,0 +1,12 @@
+#pragma once
+
+#include "api/json_reader.h"
+#include "api/prompt_call.h"
+
+namespace tandem::tgi {
+
+// POST /tokenize and /chat_tokenize: the very tokens that a generating route would use.
+void tokenize(const JsonField& body, const PromptCall& call);
+void tokenize_chat(const JsonField& body, const PromptCall& call);
+
+}  // namespace tandem::tgi

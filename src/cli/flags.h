@@ -1,0 +1,23 @@
+#pragma once
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.h"
+
+namespace tandem {
+
+inline constexpr int kMostTokens = 1 << 30;
+
+inline CLI::Option* add_count(CLI::App& command, const std::string& name, auto& value, int most,
+                              const std::string& help) {
+  return command.add_option(name, value, help)->check(CLI::Range(1, most).description(""));
+}
+
+// The flags of TGI's launcher that Tandem spells otherwise, or lacks. Add them before Tandem's own,
+// which then win.
+void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags);
+// Lets the variable of the same name in capitals, such as MAX_TOTAL_TOKENS, stand in for each flag
+// that TGI has too.
+void read_tgi_variables(CLI::App& serve);
+
+}  // namespace tandem

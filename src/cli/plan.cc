@@ -1,0 +1,160 @@
+#include <array>
+
+#include "api/json_writer.h"
+#include "base/log.h"
+#include "base/resources.h"
+#include "base/units.h"
+#include "cli/commands.h"
+#include "engine/forecast.h"
+#include "kernels/matrix.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Precision::kInt8,
+                                    Precision::kInt4};
+
+// What `serve` would do with these flags on this machine.
+struct Outlook {
+  ModelSpec spec;
+  Precision precision = Precision::kInt8;
+  ModelCost cost;
+  std::int64_t memory = 0;
+  std::optional<Plan> plan;
+  std::string misfit;  // why there is no plan
+  Isa isa = Isa::kScalar;
+  int threads = 0;
+  KernelRates rates;
+  Forecast forecast;
+
+  double flops_per_token() const { return cost.trunk(1).operations + cost.readout(1).operations; }
+  double flops_per_context_token() const { return cost.attention({.rows = 1}).operations; }
+  bool fits_at(Precision other) const { return least_memory(spec, other) < memory; }
+};
+
+Outlook make_outlook(const ModelFlags& flags) {
+  const EngineOptions& options = flags.engine;
+  Outlook outlook{.spec = read_model_sizes(find_config(flags)),
+                  .precision = options.precision,
+                  .memory = available_memory()};
+  outlook.cost = ModelCost(outlook.spec, options.precision);
+  try {
+    outlook.plan = make_plan(outlook.spec, options, outlook.memory);
+  } catch (const Error& error) {
+    outlook.misfit = error.what();
+  }
+  Cpu cpu = make_cpu(options);
+  outlook.isa = cpu.isa();
+  outlook.threads = cpu.threads();
+  outlook.rates = measure_rates(cpu, outlook.spec, options.precision);
+  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(options));
+  return outlook;
+}
+
+template <typename... Args>
+void print_row(std::string_view label, fmt::format_string<Args...> format, Args&&... args) {
+  fmt::print("{:<22}{}\n", label, fmt::format(format, std::forward<Args>(args)...));
+}
+
+void print_memory(const Outlook& outlook) {
+  print_row("memory available", "{}", format_bytes(outlook.memory));
+  for (const Precision precision : kPrecisions) {
+    print_row(fmt::format("  needed at {}", precision_name(precision)), "{}{}",
+              format_bytes(least_memory(outlook.spec, precision)),
+              outlook.fits_at(precision) ? "" : ", too much");
+  }
+  const std::string label = fmt::format("fits at {}", precision_name(outlook.precision));
+  if (const auto& plan = outlook.plan) {
+    print_row(label, "yes: a context of {} tokens, and a KV cache that grows to {} ({})",
+              plan->max_total_tokens, plan->model.pages * kPageTokens,
+              format_bytes(plan->cache_bytes));
+  } else {
+    print_row(label, "no: {}", outlook.misfit);
+  }
+}
+
+void print_text(const Outlook& outlook, const std::string& model) {
+  const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
+  print_row("model", "{} ({}, {} layers{})", printable(model), outlook.spec.family,
+            outlook.cost.layers(), outlook.spec.runnable ? "" : "; Tandem cannot run this family");
+  print_row("parameters", "{}, of which {} are active for a token",
+            format_count(outlook.cost.parameters()),
+            format_count(outlook.cost.active_parameters()));
+  print_row("FLOPs per token", "{}, and {} for each token of context",
+            format_count(outlook.flops_per_token()),
+            format_count(outlook.flops_per_context_token()));
+  print_row("KV cache per token", "{}\n", format_bytes(outlook.cost.kv_bytes_per_token()));
+  print_memory(outlook);
+  fmt::print("\n");
+  print_row("measured here",
+            "{:.1f} GB/s of weights, {:.0f} G op/s in matrices, {:.0f} in attention",
+            outlook.rates.bytes_per_second / 1e9, outlook.rates.matrix_operations_per_second / 1e9,
+            outlook.rates.attention_operations_per_second / 1e9);
+  print_row("", "{} kernels, {} thread(s)", isa_name(outlook.isa), outlook.threads);
+  print_row("prefill budget", "{} tokens a step ({:.0f} ms), or {} beside a stream ({:.0f} ms)",
+            prompts_only.tokens, 1000 * prompts_only.seconds, beside_a_stream.tokens,
+            1000 * beside_a_stream.seconds);
+  print_row("expected speed", "{:.0f} tokens/s to read {} tokens, {:.1f} to decode one stream",
+            prefill, Forecast::kPromptTokens, decode);
+}
+
+void write_memory(JsonWriter& json, const Outlook& outlook) {
+  json.key("available_memory_bytes")
+      .integer(outlook.memory)
+      .key("memory_by_precision")
+      .begin_object();
+  for (const Precision precision : kPrecisions) {
+    json.key(precision_name(precision)).begin_object();
+    json.key("weight_bytes").integer(ModelCost(outlook.spec, precision).weight_bytes());
+    json.key("needed_bytes").integer(least_memory(outlook.spec, precision));
+    json.key("fits").boolean(outlook.fits_at(precision)).end_object();
+  }
+  const auto& plan = outlook.plan;
+  json.end_object()
+      .key("fits")
+      .boolean(plan.has_value())
+      .key("misfit")
+      .string_or_null(outlook.misfit);
+  json.key("max_total_tokens");
+  plan ? json.integer(plan->max_total_tokens) : json.null();
+  json.key("kv_cache_tokens");
+  plan ? json.integer(std::int64_t{plan->model.pages} * kPageTokens) : json.null();
+}
+
+void print_json(const Outlook& outlook, const std::string& model) {
+  const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
+  JsonWriter json;
+  json.begin_object().key("model").string(model).key("family").string(outlook.spec.family);
+  json.key("runnable").boolean(outlook.spec.runnable);
+  json.key("precision").string(precision_name(outlook.precision));
+  json.key("isa").string(isa_name(outlook.isa));
+  const std::pair<std::string_view, std::int64_t> counts[] = {
+      {"threads", outlook.threads},
+      {"parameters", outlook.cost.parameters()},
+      {"active_parameters", outlook.cost.active_parameters()},
+      {"flops_per_token", static_cast<std::int64_t>(outlook.flops_per_token())},
+      {"flops_per_context_token", static_cast<std::int64_t>(outlook.flops_per_context_token())},
+      {"kv_bytes_per_token", outlook.cost.kv_bytes_per_token()},
+      {"max_batch_prefill_tokens", prompts_only.tokens},
+      {"prefill_tokens_beside_a_stream", beside_a_stream.tokens}};
+  for (const auto& [name, count] : counts) json.key(name).integer(count);
+  write_memory(json, outlook);
+  const std::pair<std::string_view, double> rates[] = {
+      {"step_ms", 1000 * prompts_only.seconds},
+      {"step_ms_beside_a_stream", 1000 * beside_a_stream.seconds},
+      {"weight_bytes_per_second", outlook.rates.bytes_per_second},
+      {"matrix_operations_per_second", outlook.rates.matrix_operations_per_second},
+      {"attention_operations_per_second", outlook.rates.attention_operations_per_second},
+      {"prefill_tokens_per_second", prefill},
+      {"decode_tokens_per_second", decode}};
+  for (const auto& [name, rate] : rates) json.key(name).number(static_cast<float>(rate));
+  fmt::print("{}\n", json.end_object().text());
+}
+
+}  // namespace
+
+void run_plan(const ModelFlags& model, bool json) {
+  (json ? print_json : print_text)(make_outlook(model), model.model);
+}
+
+}  // namespace tandem

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <array>
+
+#include "kernels/kernel_rates.h"
+#include "model/model_cost.h"
+
+namespace tandem {
+
+// The rows of a step, as far as its time depends on them.
+struct StepWork {
+  int rows = 0;
+  int read_rows = 0;
+  Load attention;
+};
+
+// Predicts how long a step takes, and corrects itself from the steps that have run.
+class CostModel {
+ public:
+  CostModel() = default;  // predicts no time at all
+  CostModel(ModelCost model, const KernelRates& rates);
+
+  StepWork with(StepWork work, const RowRun& run) const;
+  double seconds(const StepWork& work) const;
+  // The shortest step there is: one row that is read.
+  double least_seconds() const { return seconds(with({}, {.rows = 1})); }
+  // How many of `run`'s first rows can join `work` before it takes longer than `limit`.
+  int rows_within(double limit, const StepWork& work, RowRun run) const;
+
+  void learn(const StepWork& work, double measured_seconds);
+
+ private:
+  enum Unit { kLayer, kWeightByte, kMatrixOperation, kCacheByte, kKeyOperation, kLogit, kUnits };
+  using ByUnit = std::array<double, kUnits>;
+
+  // The step's seconds, by what they are spent on.
+  ByUnit break_down(const StepWork& work) const;
+
+  ModelCost model_;
+  ByUnit first_prices_{};  // seconds for each unit
+  ByUnit prices_{};
+  std::array<ByUnit, kUnits> doubt_{};  // the covariance of their logarithms
+};
+
+}  // namespace tandem

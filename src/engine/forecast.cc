@@ -1,0 +1,46 @@
+#include "engine/forecast.h"
+
+#include <limits>
+
+#include "model/formats.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kNoRowRead = std::numeric_limits<int>::max();
+
+Forecast::Budget budget_for(const CostModel& costs, const TimeTarget& target, const StepWork& work,
+                            const RowRun& prompt) {
+  RowRun run = prompt;
+  run.rows = std::max(1, costs.rows_within(target.limit(costs.least_seconds()), work, prompt));
+  return {run.rows, costs.seconds(costs.with(work, run))};
+}
+
+}  // namespace
+
+KernelRates measure_rates(Cpu& cpu, const ModelSpec& spec, Precision precision) {
+  const auto& experts = spec.layers.back().experts;
+  return measure_kernel_rates(cpu, {.precision = precision,
+                                    .hidden_size = spec.hidden_size,
+                                    .mlp_size = experts ? experts->size : spec.mlp_size,
+                                    .weight_bytes = ModelCost(spec, precision).weight_bytes(),
+                                    .heads = spec.heads,
+                                    .cache = cache_type(precision)});
+}
+
+Forecast make_forecast(const CostModel& costs, const SchedulerOptions& options) {
+  const RowRun long_prompt{0, options.max_prefill_rows, kNoRowRead};
+  double prefill_seconds = 0;
+  for (int position = 0; position < Forecast::kPromptTokens;) {
+    const int rows = std::min(options.max_prefill_rows, Forecast::kPromptTokens - position);
+    const auto step =
+        budget_for(costs, options.prompts_only, {}, {position, rows, Forecast::kPromptTokens - 1});
+    position += step.tokens;
+    prefill_seconds += step.seconds;
+  }
+  return {budget_for(costs, options.prompts_only, {}, long_prompt),
+          budget_for(costs, options.streaming, costs.with({}, {.rows = 1}), long_prompt),
+          Forecast::kPromptTokens / prefill_seconds, 1 / costs.least_seconds()};
+}
+
+}  // namespace tandem

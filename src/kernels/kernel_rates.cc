@@ -1,0 +1,155 @@
+#include "kernels/kernel_rates.h"
+
+#include <algorithm>
+#include <array>
+#include <chrono>
+#include <numeric>
+#include <vector>
+
+#include "kernels/attention.h"
+#include "kernels/linear.h"
+
+namespace tandem {
+namespace {
+
+constexpr std::int64_t kMostBytes = 192 << 20;
+constexpr int kWidestMatrix = 2048;
+constexpr int kMostRows = 96;
+constexpr int kMostKeys = 2048;
+constexpr double kLongEnoughSeconds = 0.008;
+// Repeated, it is an ordinary number in every format of weights, activations and cached keys.
+constexpr std::byte kFiller{0x38};
+
+// run(size) does some work and returns how much. The size doubles until that takes long enough to
+// time, which bounds the whole on a slow machine.
+template <typename Run>
+double median_rate(int largest_size, const Run& run) {
+  double seconds = 0;
+  const auto rate_at = [&](int size) {
+    const auto start = std::chrono::steady_clock::now();
+    const double work = run(size);
+    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return work / std::max(seconds, 1e-9);
+  };
+  int size = 1;
+  rate_at(size);  // wakes the threads
+  while (rate_at(size), seconds < kLongEnoughSeconds && size < largest_size) {
+    size = std::min(2 * size, largest_size);
+  }
+  std::array<double, 7> rates{};
+  std::ranges::generate(rates, [&] { return rate_at(size); });
+  std::ranges::sort(rates);
+  return rates[rates.size() / 2];
+}
+
+std::byte* filled(Cpu& cpu, std::byte* data, std::size_t size) {
+  constexpr std::size_t kBlock = 2 << 20;
+  cpu.pool().for_each(static_cast<int>(divide_up(size, kBlock)), [&](int block, int /*thread*/) {
+    std::fill_n(data + block * kBlock, std::min(kBlock, size - block * kBlock), kFiller);
+  });
+  return data;
+}
+
+// Runs gated MLPs, each on weights that have not been read for as long as possible.
+class MlpProbe {
+ public:
+  MlpProbe(Cpu& cpu, Arena& arena, const KernelShapes& shapes)
+      : cpu_(cpu),
+        hidden_(std::min(shapes.hidden_size, kWidestMatrix)),
+        inner_(round_up(std::min(shapes.mlp_size, kWidestMatrix), kPanel)),
+        gate_up_{{.outputs = 2 * inner_, .inputs = hidden_, .precision = shapes.precision}},
+        down_{.outputs = hidden_, .inputs = inner_, .precision = shapes.precision},
+        copies_(static_cast<int>(divide_up(std::min(shapes.weight_bytes, kMostBytes), bytes()))),
+        weights_(
+            filled(cpu, arena.allocate<std::byte>(copies_ * bytes()).data(), copies_ * bytes())),
+        x_(Operand::allocate(arena, kMostRows, hidden_, shapes.precision)),
+        activated_(Operand::allocate(arena, kMostRows, inner_, shapes.precision)),
+        out_(Tensor::allocate(arena, kMostRows, hidden_)) {}
+
+  double bytes_per_second() {
+    return median_rate(copies_, [&](int count) {
+      for (int i = 0; i < count; ++i) run(1);
+      return static_cast<double>(count * bytes());
+    });
+  }
+
+  double operations_per_second() {
+    // Enough rows to hide the reading of the weights, which the scalar kernels do with one.
+    const int rows = cpu_.isa() == Isa::kScalar ? 1 : kMostRows;
+    return median_rate(copies_, [&](int count) {
+      for (int i = 0; i < count; ++i) run(rows);
+      return 6.0 * hidden_ * inner_ * rows * count;
+    });
+  }
+
+ private:
+  std::int64_t bytes() const {
+    return static_cast<std::int64_t>(gate_up_.pairs.bytes() + down_.bytes());
+  }
+
+  void run(int rows) {
+    gate_up_.pairs.data = weights_ + (next_++ % copies_) * bytes();
+    down_.data = gate_up_.pairs.data + gate_up_.pairs.bytes();
+    gated_linear(cpu_, x_.first_rows(rows), gate_up_, activated_.first_rows(rows));
+    linear(cpu_, activated_.first_rows(rows), down_, out_.slice_rows(0, rows));
+  }
+
+  Cpu& cpu_;
+  int hidden_;
+  int inner_;
+  GatedMatrix gate_up_;
+  Matrix down_;
+  int copies_;
+  const std::byte* weights_;
+  Operand x_;
+  Operand activated_;
+  Tensor out_;
+  int next_ = 0;
+};
+
+double attention_operations_per_second(Cpu& cpu, Arena& arena, const KernelShapes& shapes) {
+  constexpr int kMostCacheHeads = 8;
+  constexpr int kMostSharing = 16;
+  constexpr int kRows = 48;
+  HeadShape heads = shapes.heads;
+  const int sharing = std::min(heads.query_heads / heads.cache_heads, kMostSharing);
+  heads.cache_heads = std::min(heads.cache_heads, kMostCacheHeads);
+  heads.query_heads = heads.cache_heads * sharing;
+
+  PagedCache cache{.type = shapes.cache, .shape = heads};
+  cache.page_stride = (heads.cache_heads | 1) * cache.head_bytes();
+  std::vector<PageId> pages(kMostKeys / kPageTokens);
+  std::iota(pages.begin(), pages.end(), 0);
+  const std::size_t bytes = pages.size() * cache.page_stride;
+  cache.data = filled(cpu, arena.allocate<std::byte>(bytes).data(), bytes);
+
+  PagedAttention attention(cpu, arena, heads, kRows);
+  const Tensor queries = Tensor::allocate(arena, kRows, heads.query_width());
+  const Operand out = Operand::allocate(arena, kRows, heads.query_width(), shapes.precision);
+  constexpr int kFewestKeys = 64;
+  return median_rate(kMostKeys / kFewestKeys, [&](int size) {
+    const int first = size * kFewestKeys - kRows;
+    std::array<RowPlace, kRows> places;
+    for (int row = 0; row < kRows; ++row) places[row] = {first + row, pages.data()};
+    attention.run(queries, places, cache, std::nullopt, out);
+    return 4.0 * heads.query_width() * kRows * (first + (kRows + 1) / 2.0);
+  });
+}
+
+double loops_per_second(Cpu& cpu) {
+  return median_rate(256, [&](int count) {
+    for (int i = 0; i < count; ++i) cpu.pool().for_each(4 * cpu.threads(), [](int, int) {});
+    return static_cast<double>(count);
+  });
+}
+
+}  // namespace
+
+KernelRates measure_kernel_rates(Cpu& cpu, const KernelShapes& shapes) {
+  Arena arena;
+  MlpProbe mlp(cpu, arena, shapes);
+  return {mlp.bytes_per_second(), mlp.operations_per_second(),
+          attention_operations_per_second(cpu, arena, shapes), loops_per_second(cpu)};
+}
+
+}  // namespace tandem

@@ -1,0 +1,45 @@
+"""`tandem plan`."""
+
+import json
+import math
+import shutil
+import struct
+import subprocess
+
+import pytest
+from program import TANDEM, TINY_MODELS
+from text_support import real_checkpoint
+
+
+def plan(model, *flags):
+    return subprocess.run([TANDEM, "plan", model, *flags], capture_output=True, check=True).stdout
+
+
+@pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "qwen3"])
+def test_the_config_alone_gives_the_number_of_stored_values(family, tmp_path):
+    stored = 0
+    for path in (TINY_MODELS / family).glob("*.safetensors"):
+        data = path.read_bytes()
+        header = json.loads(data[8 : 8 + struct.unpack("<Q", data[:8])[0]])
+        stored += sum(math.prod(entry["shape"]) for entry in header.values() if "shape" in entry)
+    shutil.copy(TINY_MODELS / family / "config.json", tmp_path)
+    assert json.loads(plan(tmp_path, "--json"))["parameters"] == stored
+
+
+def test_a_real_model():
+    report = json.loads(plan(real_checkpoint(), "--json"))
+    assert report["parameters"] == report["active_parameters"] == 134_515_008
+    assert report["flops_per_token"] == pytest.approx(2 * 134_515_008, rel=1e-3)
+    assert report["kv_bytes_per_token"] == 30 * 2 * 3 * 64 * 2
+    assert report["fits"] and report["max_total_tokens"] == 8192
+    assert 1 <= report["prefill_tokens_beside_a_stream"] <= report["max_batch_prefill_tokens"]
+    fixed = json.loads(plan(real_checkpoint(), "--json", "--max-batch-prefill-tokens", "777"))
+    assert fixed["max_batch_prefill_tokens"] == fixed["prefill_tokens_beside_a_stream"] == 777
+
+
+def test_a_model_that_does_not_fit_is_still_described(tmp_path):
+    config = json.loads((TINY_MODELS / "llama/config.json").read_text())
+    sizes = {"hidden_size": 2**18, "intermediate_size": 2**23}
+    (tmp_path / "config.json").write_text(json.dumps(config | sizes))
+    assert json.loads(plan(tmp_path, "--json"))["fits"] is False
+    assert b"no: the model needs" in plan(tmp_path)

@@ -1,0 +1,97 @@
+#include <gtest/gtest.h>
+
+#include "base/error.h"
+#include "model/model_cost.h"
+#include "support/scratch_folder.h"
+
+namespace tandem {
+namespace {
+
+ModelCost cost_of(std::string_view config, Precision precision = Precision::kInt8) {
+  const ScratchFolder folder;
+  folder.write("config.json", config);
+  return {read_model_sizes(folder.path()), precision};
+}
+
+double billions(std::int64_t count) { return static_cast<double>(count) / 1e9; }
+
+constexpr const char* kDeepSeekV2Lite = R"({
+  "model_type": "deepseek_v2", "vocab_size": 102400, "hidden_size": 2048, "intermediate_size": 10944,
+  "moe_intermediate_size": 1408, "num_hidden_layers": 27, "num_attention_heads": 16,
+  "num_key_value_heads": 16, "n_shared_experts": 2, "n_routed_experts": 64, "num_experts_per_tok": 6,
+  "first_k_dense_replace": 1, "kv_lora_rank": 512, "q_lora_rank": null, "qk_nope_head_dim": 128,
+  "qk_rope_head_dim": 64, "v_head_dim": 128, "max_position_embeddings": 163840,
+  "rope_scaling": {"type": "yarn", "factor": 40}, "tie_word_embeddings": false})";
+
+constexpr const char* kDeepSeekV3 = R"({
+  "model_type": "deepseek_v3", "vocab_size": 129280, "hidden_size": 7168, "intermediate_size": 18432,
+  "moe_intermediate_size": 2048, "num_hidden_layers": 61, "num_attention_heads": 128,
+  "num_key_value_heads": 128, "n_shared_experts": 1, "n_routed_experts": 256, "num_experts_per_tok": 8,
+  "first_k_dense_replace": 3, "kv_lora_rank": 512, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
+  "qk_rope_head_dim": 64, "v_head_dim": 128, "max_position_embeddings": 163840,
+  "quantization_config": {"quant_method": "fp8"}, "tie_word_embeddings": false})";
+
+constexpr const char* kMixtral = R"({
+  "model_type": "mixtral", "vocab_size": 32000, "hidden_size": 4096, "intermediate_size": 14336,
+  "num_hidden_layers": 32, "num_attention_heads": 32, "num_key_value_heads": 8,
+  "num_local_experts": 8, "num_experts_per_tok": 2, "max_position_embeddings": 32768,
+  "sliding_window": null, "tie_word_embeddings": false})";
+
+// Two layers with 4 query heads and 2 cached ones of size 16.
+constexpr const char* kSmall = R"({
+  "model_type": "mistral", "vocab_size": 128, "hidden_size": 64, "intermediate_size": 256,
+  "num_hidden_layers": 2, "num_attention_heads": 4, "num_key_value_heads": 2,
+  "max_position_embeddings": 1000, "sliding_window": 100})";
+
+TEST(ModelCost, GivesThePublishedSizes) {
+  EXPECT_NEAR(billions(cost_of(kDeepSeekV2Lite).parameters()), 15.7, 0.05);
+  EXPECT_NEAR(billions(cost_of(kDeepSeekV2Lite).active_parameters()), 2.4, 0.1);
+  EXPECT_NEAR(billions(cost_of(kDeepSeekV3).parameters()), 671, 0.5);
+  EXPECT_NEAR(billions(cost_of(kDeepSeekV3).active_parameters()), 37, 0.5);
+  EXPECT_NEAR(billions(cost_of(kMixtral).parameters()), 46.7, 0.05);
+  EXPECT_NEAR(billions(cost_of(kMixtral).active_parameters()), 12.9, 0.2);
+}
+
+TEST(ModelCost, LatentAttentionCachesOnlyTheLatent) {
+  EXPECT_EQ(cost_of(kDeepSeekV3).kv_bytes_per_token(), 61 * (512 + 64) * 2);
+  EXPECT_EQ(cost_of(kMixtral).kv_bytes_per_token(), 32 * 2 * 8 * 128 * 2);
+  EXPECT_EQ(cost_of(kMixtral, Precision::kF32).kv_bytes_per_token(), 32 * 2 * 8 * 128 * 4);
+}
+
+TEST(ModelCost, MoreRowsWakeMoreExperts) {
+  const ModelCost cost = cost_of(kMixtral);
+  const auto bytes = [&](int rows) { return cost.trunk(rows).bytes + cost.readout(rows).bytes; };
+  const auto all = static_cast<double>(cost.weight_bytes());
+  EXPECT_NEAR(bytes(1) / all, 12.9 / 46.7, 0.01);
+  EXPECT_NEAR(bytes(100) / all, 1, 1e-6);
+  EXPECT_DOUBLE_EQ(cost.trunk(100).operations, 100 * cost.trunk(1).operations);
+}
+
+TEST(ModelCost, OnlyRowsThatAreReadPayForTheHeadAndTheLastLayer) {
+  const ModelCost cost = cost_of(kSmall);
+  constexpr int kQkv = 64 * (64 + 32 + 32);
+  constexpr int kRest = 64 * 64 + 3 * 64 * 256;
+  EXPECT_EQ(cost.trunk(10).operations, 2 * 10 * (2 * kQkv + kRest));
+  EXPECT_EQ(cost.readout(3).operations, 2 * 3 * (kRest + 128 * 64));
+  EXPECT_EQ(cost.readout(0).bytes, 0);
+}
+
+TEST(ModelCost, AttentionGrowsWithTheContextUntilTheWindow) {
+  const ModelCost cost = cost_of(kSmall);
+  for (const RowRun run : {RowRun{0, 1, 0}, {10, 50, 59}, {80, 50, 0}, {500, 7, 900}}) {
+    double keys = 0;
+    for (int position = run.position; position < run.position + run.rows; ++position) {
+      keys += std::min(position + 1, 100) * (position >= run.first_read ? 2 : 1);
+    }
+    EXPECT_EQ(cost.attention(run).operations, 4 * 64 * keys) << run.position;
+  }
+}
+
+TEST(ModelCost, AFamilyThatIsOnlySizedIsNotRun) {
+  const ScratchFolder folder;
+  folder.write("config.json", kMixtral);
+  EXPECT_THROW(read_model_spec(folder.path()), Error);
+}
+
+}  // namespace
+}  // namespace tandem
