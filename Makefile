@@ -5,10 +5,12 @@ DEFAULT_MODELS := Qwen/Qwen3-0.6B Qwen/Qwen2.5-0.5B-Instruct \
                   HuggingFaceTB/SmolLM2-360M-Instruct HuggingFaceTB/SmolLM2-135M-Instruct
 JOBS ?= $(shell nproc)
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tandem
+# The peer is compiled and tuned for one kind of processor.
+PROCESSOR = $(shell grep -m1 -E '^(flags|Features)' /proc/cpuinfo | cksum | cut -d' ' -f1)
 CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build run test sanitize lint format bench goldens clean
+.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing goldens clean
 .NOTPARALLEL:
 
 build:
@@ -31,6 +33,19 @@ sanitize:
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
 	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
+tsan: dev-setup
+	cmake -S . -B build/tsan $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DTANDEM_SANITIZE=thread
+	cmake --build build/tsan -j $(JOBS) --target tandem base_test engine_test http_test api_test
+	ctest --test-dir build/tsan --output-on-failure -R 'base|engine|http|api'
+	TANDEM_BUILD=build/tsan .venv/bin/pytest tests/e2e/test_load.py
+
+fuzz:
+	@tools/setup.sh build test fuzz
+	cmake -S . -B build/fuzz $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DCMAKE_CXX_COMPILER=clang++-19 \
+	  -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS=-O1 -DTANDEM_SANITIZE=address,undefined,fuzzer-no-link
+	cmake --build build/fuzz -j $(JOBS) --target fuzzers
+	tests/fuzz/run.sh build/fuzz $(or $(SECONDS),60) $(TARGETS)
+
 lint: dev-setup
 	@tools/setup.sh lint
 	@clang-format-19 --dry-run --Werror $(SOURCES)
@@ -46,8 +61,12 @@ format: dev-setup
 
 bench: dev-setup
 	cmake --build build -j $(JOBS) --target tandem dump_logits
-	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer"
-	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/build/bin" --work "$(CACHE)/bench" $(ARGS)
+	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
+
+bench-pacing: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/pacing.py --work "$(CACHE)/bench" $(ARGS)
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt

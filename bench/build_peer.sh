@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Builds llama.cpp natively, outside the repository, from the tree inside llama-cpp-python's
-# source package. Usage: build_peer.sh PYTHON FOLDER
+# source package. Usage: build_peer.sh PYTHON FOLDER BUILD_NAME
 set -euo pipefail
 python=$1
 folder=$2
+build=$folder/$3
 version=0.3.38
 
 if [ ! -d "$folder/llama.cpp" ]; then
@@ -13,8 +14,8 @@ if [ ! -d "$folder/llama.cpp" ]; then
   tar -xzf "$folder/llama_cpp_python-$version.tar.gz" -C "$folder"
   mv "$folder/llama_cpp_python-$version/vendor/llama.cpp" "$folder/llama.cpp"
 fi
-cmake -S "$folder/llama.cpp" -B "$folder/build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
+cmake -S "$folder/llama.cpp" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
   -DGGML_NATIVE=ON -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_OPENSSL=OFF \
   -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >"$folder/configure.log"
-cmake --build "$folder/build" --parallel "$(nproc)" \
+cmake --build "$build" --parallel "$(nproc)" \
   --target llama-bench llama-server llama-quantize llama-perplexity

@@ -51,7 +51,9 @@ class Comparison:
         return json.loads(output_of(self.tandem("bench", *sizes, "--streams", "1", "--json")))
 
     def tune_peer(self) -> Any:
-        path = self.peer.work / f"settings-{self.peer.threads}-threads.json"
+        path = (
+            self.peer.work / f"settings-{self.peer.programs.parent.name}-{self.peer.threads}.json"
+        )
         if not path.exists():
             prefill = self.peer.best_prefill("Q8_0", PROMPT_TOKENS)
             fastest = self.peer.fastest_prefill_format(prefill, PROMPT_TOKENS)
@@ -139,7 +141,7 @@ def main() -> None:
         print(f"\n## {name}, {arguments.threads} threads\n", flush=True)
         work = arguments.work / name
         work.mkdir(parents=True, exist_ok=True)
-        checkpoint = models.smollm2() if name == "135M" else models.shape_1b(work / "checkpoint")
+        checkpoint = models.checkpoint(name, arguments.work)
         Comparison(Peer(arguments.peer, checkpoint, work, arguments.threads), arguments.pairs).run()
 
 

@@ -99,6 +99,10 @@ def shape_1b(folder: Path) -> Path:
     return folder
 
 
+def checkpoint(name: str, work: Path) -> Path:
+    return smollm2() if name == "135M" else shape_1b(work / name / "checkpoint")
+
+
 def read_bf16_tensors(path: Path) -> Iterator[tuple[str, NDArray[np.float32]]]:
     data = np.memmap(path, mode="r")
     start = 8 + struct.unpack("<Q", data[:8].tobytes())[0]

@@ -33,6 +33,12 @@ class Server:
                 time.sleep(0.1)
         raise RuntimeError(f"{self.process.args!r} did not start")
 
+    def events(self, path: str, body: object) -> Iterator[bytes]:
+        headers = {"Content-Type": "application/json"}
+        request = urllib.request.Request(self.url + path, json.dumps(body).encode(), headers)
+        with urllib.request.urlopen(request) as reply:
+            yield from (line[6:] for line in reply if line.startswith(b"data: {"))
+
     def complete(self, prompt: list[int], output_tokens: int) -> None:
         body = {
             "prompt": prompt,
@@ -42,14 +48,8 @@ class Server:
             "stream": True,
             "stream_options": {"include_usage": True},
         }
-        request = urllib.request.Request(
-            f"{self.url}/v1/completions",
-            json.dumps(body).encode(),
-            {"Content-Type": "application/json"},
-        )
-        with urllib.request.urlopen(request) as reply:
-            last = [line for line in reply if line.startswith(b"data: {")][-1]
-        usage = json.loads(last.removeprefix(b"data: ")).get("usage", {})
+        *_, last = self.events("/v1/completions", body)
+        usage = json.loads(last).get("usage", {})
         if (usage.get("prompt_tokens"), usage.get("completion_tokens")) != (
             len(prompt),
             output_tokens,

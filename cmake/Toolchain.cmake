@@ -26,5 +26,8 @@ endif()
 if(TANDEM_SANITIZE)
   add_compile_options(-fsanitize=${TANDEM_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1 -D_GLIBCXX_ASSERTIONS)
+  if(TANDEM_SANITIZE STREQUAL thread)
+    add_compile_options(-Wno-tsan) # about a fence in Asio
+  endif()
   add_link_options(-fsanitize=${TANDEM_SANITIZE})
 endif()

@@ -1,0 +1,16 @@
+# Under `make fuzz` these are programs. Otherwise they are only compiled, so that they do not rot.
+add_custom_target(fuzzers)
+foreach(name IN ITEMS safetensors tokenizer jinja request)
+  if(TANDEM_SANITIZE MATCHES fuzzer)
+    add_executable(fuzz_${name} ${name}.cc)
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${name}.cc)
+    target_compile_options(fuzz_${name} PRIVATE -O0)
+  endif()
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_compile_definitions(fuzz_${name}
+                             PRIVATE TANDEM_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+  target_link_libraries(fuzz_${name} PRIVATE tandem_api tandem_checkpoint tandem_engine)
+  add_dependencies(fuzzers fuzz_${name})
+endforeach()

@@ -1,0 +1,95 @@
+// The input is a request's body. Every route that takes a prompt must answer it, in JSON, and never
+// with a server's error.
+
+#include <nlohmann/json.hpp>
+
+#include "api/openai/errors.h"
+#include "api/openai/routes.h"
+#include "api/tgi/routes.h"
+#include "base/log.h"
+#include "engine/job.h"
+#include "fuzz/target.h"
+
+namespace tandem {
+namespace {
+
+// Runs the real Job and sampler on constant logits, before it returns.
+class InstantEngine final : public Engine {
+ public:
+  std::unique_ptr<Generation> generate(Request request, EventSink sink) override {
+    request.max_tokens = std::min(request.max_tokens, 3);
+    Job job(std::move(request), std::move(sink), limits());
+    for (int position = job.first_read; !job.ended(); ++position) {
+      job.read_logits(position, logits_, sampler_);
+      if (position + 1 == job.known()) job.advance();
+    }
+    return std::make_unique<Generation>();
+  }
+  EngineLimits limits() const override { return {64, kVocab, 64}; }
+  bool healthy() const override { return true; }
+  void observe(StepObserver /*observer*/) override {}
+
+ private:
+  static constexpr int kVocab = 331;
+
+  Cpu cpu_{Isa::kScalar, 1};
+  Arena arena_;
+  Sampler sampler_{cpu_, arena_, kVocab};
+  std::vector<float> logits_ = std::vector<float>(kVocab, 1);
+};
+
+class CheckedExchange final : public Exchange {
+ public:
+  void respond(HttpResponse response) override {
+    require(response.status < 500 && Json::accept(response.body));
+    end();
+  }
+  void begin_events(HttpHeaders /*headers*/) override {}
+  void send_events(std::string events) override {
+    for (std::string_view rest = events; !rest.empty(); rest.remove_prefix(rest.find("\n\n") + 2)) {
+      const std::string_view data = rest.substr(6, rest.find("\n\n") - 6);
+      require(data == "[DONE]" || Json::accept(data));
+    }
+  }
+  void end_events(std::string last_events) override {
+    send_events(std::move(last_events));
+    end();
+  }
+  void on_abandoned(std::function<void()> /*callback*/) override {}
+  bool abandoned() const override { return false; }
+  void post(Lane /*lane*/, std::function<void()> task) override { task(); }
+
+  bool ended = false;
+
+ private:
+  void end() { require(!std::exchange(ended, true)); }
+};
+
+struct Api {
+  Api() {
+    start_log(LogLevel::kError, LogFormat::kText);
+    const PromptGate gate(model, std::make_shared<Traffic>(0), "");
+    openai::add_routes(router, gate, model);
+    tgi::add_routes(router, gate, model, 1);
+  }
+
+  InstantEngine engine;
+  ServedModel model{TANDEM_FIXTURES "/models/llama", engine, {.id = "tiny"}};
+  Router router{[](std::string_view, int status, std::string_view message) {
+    return openai::status_response(status, message);
+  }};
+};
+
+}  // namespace
+
+void fuzz(std::string_view input) {
+  static Api api;
+  for (const char* path :
+       {"/v1/chat/completions", "/v1/completions", "/", "/tokenize", "/chat_tokenize"}) {
+    const auto exchange = std::make_shared<CheckedExchange>();
+    api.router.dispatch({.method = "POST", .path = path, .body = std::string(input)}, exchange);
+    require(exchange->ended);
+  }
+}
+
+}  // namespace tandem
