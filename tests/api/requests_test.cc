@@ -7,7 +7,6 @@ using testing::AllOf;
 using testing::ElementsAre;
 using testing::FieldsAre;
 using testing::HasSubstr;
-using testing::Not;
 
 std::string repeat(std::string_view text, int count) {
   std::string result;
