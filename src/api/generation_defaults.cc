@@ -2,10 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <nlohmann/json.hpp>
 
 #include "api/json_reader.h"
 #include "api/request_error.h"
-#include "base/file.h"
+#include "base/log.h"
 
 namespace tandem {
 namespace {
@@ -19,9 +20,10 @@ template <typename Reader>
 void read_if_present(const fs::path& path, const Reader& read) {
   if (!fs::exists(path)) return;
   try {
-    read(JsonDocument(read_file(path)).root());
+    const Json json = read_json_file(path);
+    read(JsonField(&json, ""));
   } catch (const RequestError& error) {
-    fail("in {}, {}", path.string(), error.what());
+    fail("in {}, {}. Correct it", path.string(), error.what());
   }
 }
 
@@ -40,8 +42,29 @@ SamplingOptions read_sampling(const JsonField& config) {
   sampling.top_p = config["top_p"].number_or(1, 0, 1);
   sampling.min_p = config["min_p"].number_or(0, 0, 1);
   sampling.repetition_penalty = config["repetition_penalty"].number_or(1, 1 / kMaxScale, kMaxScale);
+  sampling.typical_p = config["typical_p"].positive_number_or(1, 1);
+  sampling.frequency_penalty = config["frequency_penalty"].number_or(0, -2, 2);
+  sampling.presence_penalty = config["presence_penalty"].number_or(0, -2, 2);
   if (!config["do_sample"].boolean_or(true)) sampling.temperature = 0;
   return sampling;
+}
+
+// Settings with which transformers would generate something else.
+void warn_of_unused_keys(const JsonField& config) {
+  const auto warn = [](std::string_view key) {
+    log_warning("generation_config.json: {} is not supported, and is ignored", key);
+  };
+  for (const char* key :
+       {"bad_words_ids", "begin_suppress_tokens", "dola_layers", "epsilon_cutoff", "eta_cutoff",
+        "exponential_decay_length_penalty", "force_words_ids", "forced_bos_token_id",
+        "forced_eos_token_id", "max_new_tokens", "min_length", "min_new_tokens",
+        "no_repeat_ngram_size", "penalty_alpha", "sequence_bias", "stop_strings", "suppress_tokens",
+        "top_h", "watermarking_config"}) {
+    if (config[key].is_active()) warn(key);
+  }
+  for (const char* key : {"guidance_scale", "num_beams"}) {
+    if (config[key].is_number() && config[key].positive_number_or(1) != 1) warn(key);
+  }
 }
 
 }  // namespace
@@ -53,6 +76,7 @@ GenerationDefaults read_generation_defaults(const fs::path& folder,
   read_if_present(folder / "generation_config.json", [&](const JsonField& config) {
     defaults.sampling = read_sampling(config);
     add_eos(config, stops);
+    warn_of_unused_keys(config);
   });
   read_if_present(folder / "config.json", [&](const JsonField& config) { add_eos(config, stops); });
   if (tokenizer_eos) stops.push_back(*tokenizer_eos);

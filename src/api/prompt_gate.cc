@@ -40,6 +40,7 @@ void PromptGate::add(Router& router, const PromptRoute& route) const {
         std::make_shared<RequestRecord>(gate.traffic_, route.path, route.generates)};
     try {
       gate.require_entry(request);
+      call.record->require_room();
     } catch (const RequestError& error) {
       return refuse(route, call, error);
     }
@@ -57,12 +58,6 @@ void PromptGate::require_entry(const HttpRequest& request) const {
   if (traffic_->draining) throw RequestError("the server is shutting down", "", "", 503);
   if (!model_.engine().healthy()) {
     throw RequestError("the engine has failed or is stuck; see the server's log", "", "", 503);
-  }
-  const int most = model_.limits().max_concurrent_requests;
-  if (traffic_->open_choices > most) {
-    throw RequestError(
-        fmt::format("the server is overloaded, at its limit of {} open requests. Try again", most),
-        "", "overloaded", 429);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "api/request_error.h"
 #include "base/clock.h"
 #include "base/log.h"
 
@@ -38,11 +39,20 @@ void RequestRecord::hold_places(int count) {
   traffic_->open_choices += count - std::exchange(places_, count);
 }
 
+void RequestRecord::require_room() const {
+  const int most = traffic_->most_open_choices;
+  if (traffic_->open_choices <= std::max(most, places_)) return;
+  throw RequestError(
+      fmt::format("the server is overloaded, at its limit of {} open requests. Try again", most),
+      "", "overloaded", 429);
+}
+
 void RequestRecord::begin(std::span<const Request> requests) {
   const std::scoped_lock lock(mutex_);
   summary_.validation_seconds = steady_seconds() - arrival_;
   summary_.choices = static_cast<int>(requests.size());
   hold_places(summary_.choices);
+  require_room();
   for (const Request& request : requests) {
     choices_.push_back({.counts_prompt = request.choice == 0});
     if (request.choice == 0) summary_.tokens.prompt += std::ssize(request.prompt);
@@ -77,7 +87,7 @@ RequestSummary RequestRecord::end(Outcome outcome, const TokenUsage* usage) {
     summary_.total_seconds = steady_seconds() - arrival_;
     if (usage != nullptr) summary_.tokens = *usage;
   }
-  // Outside the lock, which the engine's thread takes: writing the log can block.
+  // Outside the lock, which the engine's thread takes.
   if (generates_) traffic_->metrics.add_ending(summary_);
   log_request(route_, summary_);
   return summary_;

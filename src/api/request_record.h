@@ -15,9 +15,10 @@ namespace tandem {
 
 // What all of a server's requests share.
 struct Traffic {
-  explicit Traffic(int kv_cache_tokens) : metrics(kv_cache_tokens) {}
+  Traffic(int kv_cache_tokens, int most) : metrics(kv_cache_tokens), most_open_choices(most) {}
 
   Metrics metrics;
+  int most_open_choices;
   std::atomic<int> open_choices = 0;
   std::atomic<bool> draining = false;
 };
@@ -33,7 +34,9 @@ class RequestRecord {
   // A request that has not ended was dropped.
   ~RequestRecord() { end(Outcome::kDropped); }
 
-  // The request is valid, and these go to the engine.
+  // Throws a RequestError if the server is over its limit. A request alone always has room.
+  void require_room() const;
+  // The request is valid, and these go to the engine if there is room for them all.
   void begin(std::span<const Request> requests);
   void add_event(std::size_t choice, const Event& event);
   // Only the first ending counts. Call it before the reply ends, so that whatever the client does

@@ -41,7 +41,8 @@ ApiServer::ApiServer(HttpListener listener, ApiOptions options)
       server_(std::move(listener), make_loading_router(), options_.http) {}
 
 void ApiServer::serve(const ServedModel& model) {
-  const auto traffic = std::make_shared<Traffic>(model.engine().limits().kv_cache_tokens);
+  const auto traffic = std::make_shared<Traffic>(model.engine().limits().kv_cache_tokens,
+                                                 model.limits().max_concurrent_requests);
   traffic_ = traffic;
   model.engine().observe([traffic](const StepReport& step) { traffic->metrics.add_step(step); });
 
@@ -53,11 +54,10 @@ void ApiServer::serve(const ServedModel& model) {
                  : tgi::status_response(503, "unhealthy");
     });
   }
-  router.add("GET", "/metrics", Lane::kWorker,
-             [traffic](const HttpRequest&, const SharedExchange& exchange) {
-               exchange->respond({.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                                  .body = traffic->metrics.text()});
-             });
+  router.add_page("/metrics", [traffic] {
+    return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
+                        .body = traffic->metrics.text()};
+  });
   const PromptGate gate(model, traffic, options_.api_key);
   openai::add_routes(router, gate, model);
   tgi::add_routes(router, gate, model, options_.http.workers);

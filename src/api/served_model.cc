@@ -50,6 +50,12 @@ int ServedModel::max_input_tokens() const {
   return std::min(most, limits_.max_input_tokens.value_or(most));
 }
 
+std::size_t ServedModel::max_prompt_bytes() const {
+  constexpr std::size_t kLeast = 2 << 20;     // above TGI's limit on a body
+  constexpr std::size_t kBytesPerToken = 32;  // eight times what prose has
+  return std::max(kLeast, kBytesPerToken * engine_.limits().max_total_tokens);
+}
+
 Request ServedModel::default_request() const {
   return {.max_tokens = engine_.limits().max_total_tokens,
           .stop_tokens = defaults_.stop_tokens,

@@ -48,6 +48,8 @@ class ServedModel {
   const ApiLimits& limits() const { return limits_; }
   // The longest prompt that leaves room for output.
   int max_input_tokens() const;
+  // Longer text is refused without being tokenized, which could take seconds.
+  std::size_t max_prompt_bytes() const;
   // When it was loaded, in Unix time.
   std::int64_t created() const { return created_; }
 

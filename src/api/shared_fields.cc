@@ -31,6 +31,17 @@ std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimi
   return stops;
 }
 
+std::vector<TokenId> encode_prompt(const JsonField& field, const ServedModel& model,
+                                   bool add_special_tokens) {
+  const std::string& text = field.string();
+  if (text.size() > model.max_prompt_bytes()) {
+    throw RequestError(fmt::format("'{}' has {} bytes, over the limit of {}. Shorten it",
+                                   field.path(), text.size(), model.max_prompt_bytes()),
+                       field.path(), "context_length_exceeded");
+  }
+  return model.tokenizer().encode(text, add_special_tokens);
+}
+
 void require_prompt_fits(const Request& request, const ServedModel& model,
                          const std::string& param) {
   const auto length = std::ssize(request.prompt);
@@ -71,6 +82,12 @@ void refuse_unsupported(const JsonField& field, std::string_view remedy) {
 void refuse_if_active(const JsonField& object, std::initializer_list<std::string_view> names) {
   for (const std::string_view name : names) {
     if (object[name].is_active()) refuse_unsupported(object[name]);
+  }
+}
+
+void refuse_if_present(const JsonField& object, std::initializer_list<std::string_view> names) {
+  for (const std::string_view name : names) {
+    if (object[name]) refuse_unsupported(object[name]);
   }
 }
 

@@ -17,6 +17,8 @@ inline constexpr float kColdestTemperature = 1e-5F;
 
 // A string, or an array of them.
 std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimits& limits);
+std::vector<TokenId> encode_prompt(const JsonField& field, const ServedModel& model,
+                                   bool add_special_tokens);
 
 // Throws a RequestError that gives both counts, if `request`'s prompt is empty or too long.
 void require_prompt_fits(const Request& request, const ServedModel& model,
@@ -29,5 +31,7 @@ void require_moderate_size(const std::vector<Request>& planned, const Request& n
                                      std::string_view remedy = "Leave it out");
 // Refuses the first of these fields that is active.
 void refuse_if_active(const JsonField& object, std::initializer_list<std::string_view> names);
+// For fields where even zero or an empty value asks for something.
+void refuse_if_present(const JsonField& object, std::initializer_list<std::string_view> names);
 
 }  // namespace tandem

@@ -1,15 +1,49 @@
 #include "base/log.h"
 
+#include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
 #include <spdlog/spdlog.h>
+#include <unistd.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
+
+#include "base/line_writer.h"
 
 namespace tandem {
 namespace {
 
 constexpr const char* kJsonLogger = "tandem-json";
+
+constexpr std::size_t kMaxWaitingBytes = 4 << 20;
+
+bool logs_json() { return spdlog::default_logger_raw()->name() == kJsonLogger; }
+
+class BackgroundSink final : public spdlog::sinks::base_sink<std::mutex> {
+  void sink_it_(const spdlog::details::log_msg& message) override {
+    if (lost_ > 0) {
+      const std::string note = fmt::format("{} lines were lost, as nobody read them", lost_);
+      const std::string payload = logs_json() ? fmt::format(R"("message":"{}")", note) : note;
+      if (send({message.logger_name, spdlog::level::warn, payload})) lost_ = 0;
+    }
+    if (!send(message)) ++lost_;
+  }
+  void flush_() override {}
+
+  bool send(const spdlog::details::log_msg& message) {
+    spdlog::memory_buf_t line;
+    formatter_->format(message, line);
+    return writer_.write({line.data(), line.size()});
+  }
+
+  LineWriter writer_{STDERR_FILENO, kMaxWaitingBytes};
+  std::size_t lost_ = 0;
+};
+
+spdlog::sink_ptr make_sink() {
+  if (::isatty(STDERR_FILENO) == 0) return std::make_shared<BackgroundSink>();
+  return std::make_shared<spdlog::sinks::stderr_color_sink_mt>();
+}
 
 spdlog::level::level_enum to_spdlog(LogLevel level) {
   if (level == LogLevel::kInfo) return spdlog::level::info;
@@ -21,7 +55,7 @@ std::string as_json(std::string_view text) {
 }
 
 void write(LogLevel level, std::string_view message, std::initializer_list<LogField> fields) {
-  const bool json = spdlog::default_logger_raw()->name() == kJsonLogger;
+  const bool json = logs_json();
   const auto spell = [&](std::string_view text) { return json ? as_json(text) : printable(text); };
   std::string line = (json ? R"("message":)" : "") + spell(message);
   for (const auto& [name, value] : fields) {
@@ -56,11 +90,17 @@ std::string printable(std::string_view text, std::string_view kept) {
 
 void start_log(LogLevel level, LogFormat format) {
   const bool json = format == LogFormat::kJson;
-  spdlog::set_default_logger(std::make_shared<spdlog::logger>(
-      json ? kJsonLogger : "tandem", std::make_shared<spdlog::sinks::stderr_color_sink_mt>()));
+  spdlog::set_default_logger(
+      std::make_shared<spdlog::logger>(json ? kJsonLogger : "tandem", make_sink()));
   spdlog::set_pattern(json ? R"({"timestamp":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l",%v})"
                            : "%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
   spdlog::set_level(to_spdlog(level));
+}
+
+void log_failure(std::string_view message) {
+  if (logs_json()) return log_line(LogLevel::kError, message);
+  spdlog::set_pattern("error: %v");
+  log_line(LogLevel::kError, message);
 }
 
 void log_line(LogLevel level, std::string_view message) { write(level, message, {}); }

@@ -18,8 +18,11 @@ std::string printable(std::string_view text, std::string_view kept = "");
 
 enum class LogFormat { kText, kJson };
 
-// Sends the log to standard error, and drops lines below `level`.
+// Sends the log to standard error, and drops lines below `level`. Unless that is a terminal, a
+// thread writes them: a reader that stalls loses lines, and blocks nobody.
 void start_log(LogLevel level, LogFormat format = LogFormat::kText);
+// Writes the line that a failing program ends with, after all others.
+void log_failure(std::string_view message);
 // Writes one line, whatever `message` holds.
 void log_line(LogLevel level, std::string_view message);
 

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <span>
+#include <string_view>
 
 #include "base/file.h"
 
@@ -16,6 +17,7 @@ struct StoredTensor {
   int columns = 0;
   const std::byte* data = nullptr;
   const MappedFile* file = nullptr;  // null if the bytes are not in a mapped file
+  std::string_view name;
 
   std::size_t row_bytes() const {
     return static_cast<std::size_t>(columns) * (type == StoredType::kF32 ? 4 : 2);

@@ -117,7 +117,7 @@ void ThreadPool::work(int thread) {
     seen = await_change(loops_started_, seen, sleeping_workers_);
     if (stopping_) return;
     const int done = drain(thread);
-    if (done > 0 && (unfinished_ -= done) == 0) wake(unfinished_, sleeping_callers_);
+    if (done > 0 && unfinished_.fetch_sub(done) == done) wake(unfinished_, sleeping_callers_);
   }
 }
 

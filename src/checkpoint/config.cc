@@ -98,6 +98,7 @@ std::optional<Config> Config::section(std::string_view key) {
   const Json* json = find(key);
   if (json == nullptr) return std::nullopt;
   if (!json->is_object()) refuse(key, "it must be an object");
+  if (json->empty()) return std::nullopt;
   return Config(std::shared_ptr<const Json>(object_, json), fmt::format("{}{}.", prefix_, key));
 }
 

@@ -28,6 +28,7 @@ class Config {
   std::optional<bool> flag(std::string_view key);
   std::optional<std::string> text(std::string_view key);
   std::optional<std::vector<std::string>> texts(std::string_view key);
+  // An empty one counts as absent.
   std::optional<Config> section(std::string_view key);
 
   // Knowingly leaves these keys out.

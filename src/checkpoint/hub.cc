@@ -19,13 +19,12 @@ constexpr const char* kConfig = "config.json";
 constexpr const char* kTokenizer = "tokenizer.json";
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
-constexpr std::array kOptionalFiles = {"generation_config.json", "tokenizer_config.json",
-                                       "special_tokens_map.json", "chat_template.jinja",
-                                       "chat_template.json"};
+constexpr std::array kOptionalFiles = {
+    "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
+    "chat_template.jinja",    "chat_template.json",    "additional_chat_templates/tool_use.jinja"};
 // How long a cached model waits to hear whether there is a newer one.
 constexpr std::chrono::seconds kUpdateCheckLimit{3};
 
-// Weights are downloaded last, so a snapshot that has them has the optional files too.
 bool is_complete(const fs::path& snapshot) {
   const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
   if (!has(kConfig) || !has(kTokenizer)) return false;
@@ -42,6 +41,17 @@ std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& op
   const bool enough =
       options.config_only ? fs::is_regular_file(snapshot / kConfig) : is_complete(snapshot);
   return enough ? std::optional(std::move(snapshot)) : std::nullopt;
+}
+
+// Tandem downloads the weights last, but another program may have fetched only some of the files.
+fs::path use_cached(const RepoCache& cache, fs::path snapshot, const HubOptions& options) {
+  for (const char* name : {"generation_config.json", "tokenizer_config.json"}) {
+    if (!options.config_only && !fs::exists(snapshot / name) &&
+        !cache.is_marked_absent(snapshot.filename(), name)) {
+      log_warning("the cached copy may lack {}. Start once with the hub in reach", name);
+    }
+  }
+  return snapshot;
 }
 
 [[noreturn]] void fail_gguf(const std::string& name) {
@@ -104,7 +114,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   if (options.check_config) options.check_config(snapshot);
   fetch(kTokenizer);
   for (const char* name : kOptionalFiles) {
-    if (listing.files.contains(name)) fetch(name);
+    listing.files.contains(name) ? fetch(name) : cache.mark_absent(listing.commit, name);
   }
   if (listing.files.contains(kWeights)) {
     fetch(kWeights);
@@ -125,7 +135,7 @@ fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
   const RepoCache cache(options.cache, id);
   const std::optional<fs::path> cached = find_cached(cache, options);
   if (options.offline) {
-    if (cached) return *cached;
+    if (cached) return use_cached(cache, *cached, options);
     fail(
         "{} is no folder, and its revision {} is not whole in the cache at {}. Unset "
         "HF_HUB_OFFLINE to download it",
@@ -136,7 +146,7 @@ fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
   } catch (const HubError& error) {
     if (!cached) throw;
     log_warning("using the cached copy of {}: {}", id, error.what());
-    return *cached;
+    return use_cached(cache, *cached, options);
   }
 }
 

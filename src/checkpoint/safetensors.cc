@@ -142,7 +142,8 @@ StoredTensor Safetensors::take(const std::string& name, const std::vector<std::i
           .rows = static_cast<int>(count_values(shape) / shape.back()),
           .columns = static_cast<int>(shape.back()),
           .data = entry.bytes.data(),
-          .file = entry.file};
+          .file = entry.file,
+          .name = found->first};
 }
 
 void Safetensors::skip(std::string_view suffix) {

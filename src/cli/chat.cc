@@ -6,6 +6,7 @@
 
 #include "api/served_model.h"
 #include "api/text_stream.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/event_queue.h"
@@ -42,7 +43,7 @@ void show(std::string_view text) {
   } else {
     std::cout << printable(text, "\n\t");
   }
-  std::cout.flush();
+  if (!std::cout.flush()) fail("cannot write to standard output: {}", last_system_error());
 }
 
 class Conversation {

@@ -87,7 +87,8 @@ void add_limit_flags(CLI::App& command, ServeFlags& flags) {
   };
   add("--max-concurrent-requests", limits.max_concurrent_requests, 1 << 20,
       "Running or waiting; more get 429 [1024]");
-  add("--max-input-tokens", limits.max_input_tokens, kMostTokens, "In a prompt [the context]");
+  add("--max-input-tokens,--max-input-length", limits.max_input_tokens, kMostTokens,
+      "In a prompt [the context]");
   add("--max-best-of", limits.max_best_of, 128, "[16]");
   add("--max-stop-sequences", limits.max_stop_sequences, 1024, "[64]");
   add("--max-top-n-tokens", limits.max_top_n_tokens, 1024, "Alternatives in logprobs [20]");
@@ -164,9 +165,12 @@ int run(int argc, char** argv) {
     fmt::print(stderr, "{}", app.help());
     return 1;
   }
-  if (model.model.empty()) fail("MODEL is required. Give a Hugging Face id or a folder");
+  if (model.model.empty()) {
+    fail("MODEL is required. Give a Hugging Face id or a folder{}",
+         serve_flags.aliases.empty() ? "" : ", before --served-model-name");
+  }
 
-  start_log(LogLevel::kInfo, serve_flags.json_log ? LogFormat::kJson : LogFormat::kText);
+  if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   if (serve) run_serve(model, serve_flags);
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_as_json);
@@ -178,10 +182,11 @@ int run(int argc, char** argv) {
 }  // namespace tandem
 
 int main(int argc, char** argv) {
+  tandem::start_log(tandem::LogLevel::kInfo);
   try {
     return tandem::run(argc, argv);
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: {}\n", tandem::printable(error.what()));
+    tandem::log_failure(error.what());
     return dynamic_cast<const tandem::ModelUnavailable*>(&error) != nullptr ? EX_UNAVAILABLE : 1;
   }
 }

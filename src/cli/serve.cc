@@ -3,6 +3,7 @@
 #include <sys/resource.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstdlib>
 
 #include "base/file.h"
@@ -58,6 +59,7 @@ std::string commit_of(const ModelFlags& model, const std::filesystem::path& fold
 void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   for (const std::string& note : flags.notes) log_warning("{}", note);
   allow_many_connections();
+  std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
   const ApiOptions options{.api_key = find_api_key(flags), .http = flags.http};
   ApiServer server(HttpListener(flags.host, flags.port), options);
   const std::filesystem::path folder = find_checkpoint(model);

@@ -19,10 +19,12 @@ struct MissingFeature {
 };
 
 constexpr MissingFeature kMissing[] = {
-    {"--num-shard", {"1"}},    {"--sharded", {"false"}}, {"--speculate", {"0"}},
-    {"--kv-cache-dtype", {}},  {"--lora-adapters", {}},  {"--rope-scaling", {}},
-    {"--rope-factor", {}},     {"--otlp-endpoint", {}},  {"--tokenizer-config-path", {}},
-    {"--watermark-gamma", {}}, {"--watermark-delta", {}}};
+    {"--num-shard", {"1"}},          {"--sharded", {"false"}},
+    {"--speculate", {"0"}},          {"--kv-cache-dtype", {}},
+    {"--lora-adapters", {}},         {"--rope-scaling", {}},
+    {"--rope-factor", {}},           {"--otlp-endpoint", {}},
+    {"--tokenizer-config-path", {}}, {"--weights-cache-override", {}},
+    {"--watermark-gamma", {}},       {"--watermark-delta", {}}};
 
 // These tune machinery that Tandem does not have, or allow what it does anyway.
 struct Needless {
@@ -43,12 +45,14 @@ constexpr Needless kNeedless[] = {
     {"--enable-prefill-logprobs", false, "they are always available"},
     {"--disable-grammar-support", false, "grammars are refused anyway"}};
 
+constexpr const char* kNeedlessVariables[] = {"ATTENTION", "COMPUTE_TYPE", "PREFILL_CHUNKING",
+                                              "TGI_WIGGLE_ROOM"};
+
 constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--revision",
                                         "--dtype",
                                         "--quantize",
                                         "--port",
-                                        "--max-input-length",
                                         "--max-input-tokens",
                                         "--max-total-tokens",
                                         "--max-batch-prefill-tokens",
@@ -141,14 +145,14 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
     const std::string value = CLI::detail::to_lower(caching);
     model.engine.prefix_cache = value != "0" && value != "false";
   }
+  for (const char* name : kNeedlessVariables) {
+    if (std::getenv(name) != nullptr) flags.notes.push_back(fmt::format("{} has no effect", name));
+  }
   serve.add_option("--model-id", model.model, "MODEL")->group(kSpellings);
   serve.add_option("--hostname", flags.host, "--host")->group(kSpellings);
   serve.add_option("--huggingface-hub-cache", model.hub_cache, "HF_HUB_CACHE")->group(kSpellings);
   add_precision_flag(serve, "--dtype", "--precision f32 or bf16", model, flags);
   add_precision_flag(serve, "--quantize", "--precision int8 or int4", model, flags);
-  add_count(serve, "--max-input-length", flags.limits.max_input_tokens, kMostTokens,
-            "--max-input-tokens")
-      ->group(kSpellings);
   add_count(serve, "--max-batch-total-tokens", model.engine.kv_cache_tokens, kMostTokens,
             "--kv-cache-tokens")
       ->group(kSpellings);
@@ -158,6 +162,9 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
 
 void read_tgi_variables(CLI::App& serve) {
   for (const char* flag : kSharedFlags) serve.get_option(flag)->envname(variable_of(flag));
+  if (std::getenv("MAX_INPUT_TOKENS") == nullptr) {
+    serve.get_option("--max-input-tokens")->envname("MAX_INPUT_LENGTH");
+  }
 }
 
 }  // namespace tandem

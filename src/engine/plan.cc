@@ -31,6 +31,13 @@ std::int64_t page_bytes_of(const ModelSpec& spec, Precision precision) {
       KvStore::page_bytes(spec.heads, static_cast<int>(spec.layers.size()), cache_type(precision)));
 }
 
+// kWorkingBytes covers the default number of rows.
+std::int64_t bytes_of_further_rows(const ModelSpec& spec, const SchedulerOptions& steps) {
+  const std::int64_t floats = 2LL * spec.hidden_size + spec.heads.projected_width() +
+                              2LL * spec.heads.query_width() + spec.mlp_size;
+  return 4 * floats * std::max(0, steps.max_rows() - SchedulerOptions().max_rows());
+}
+
 [[noreturn]] void refuse_model(const ModelSpec& spec, Precision precision, std::int64_t memory) {
   std::string remedy = "Use a smaller model, or a machine with more memory";
   for (const Precision smaller : {Precision::kInt4, Precision::kInt8, Precision::kBf16}) {
@@ -94,8 +101,14 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   Plan plan{.scheduler = plan_steps(options),
             .weight_bytes = ModelCost(spec, options.precision).weight_bytes()};
   const std::int64_t page_bytes = page_bytes_of(spec, options.precision);
-  const std::int64_t spare_pages = (memory - plan.weight_bytes - kWorkingBytes) / page_bytes;
-  if (spare_pages < 1) refuse_model(spec, options.precision, memory);
+  const std::int64_t spare_bytes = memory - plan.weight_bytes - kWorkingBytes;
+  if (spare_bytes < page_bytes) refuse_model(spec, options.precision, memory);
+  const std::int64_t spare_pages =
+      (spare_bytes - bytes_of_further_rows(spec, plan.scheduler)) / page_bytes;
+  if (spare_pages < 1) {
+    fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
+         plan.scheduler.max_rows());
+  }
 
   const int pages = static_cast<int>(choose_pages(spec, options, spare_pages));
   plan.cache_bytes = pages * page_bytes;

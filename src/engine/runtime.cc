@@ -16,6 +16,10 @@ Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& optio
   for (const std::string& key : spec_.unknown_keys) {
     log_warning("config.json: {} is no setting of a {} model, and is ignored", key, spec_.family);
   }
+  if (options.max_batch_prefill_tokens > plan_.scheduler.max_prefill_rows) {
+    log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",
+                plan_.scheduler.max_prefill_rows);
+  }
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",
            spec_.family, format_count(ModelCost(spec_, options.precision).parameters()),
            format_bytes(plan_.weight_bytes), precision_name(options.precision), isa_name(isa()),

@@ -17,6 +17,7 @@ namespace beast = boost::beast;
 using boost::system::error_code;
 
 constexpr std::size_t kMaxHeaderBytes = 32 << 10;
+constexpr std::size_t kSmallBodyBytes = 64 << 10;
 constexpr std::size_t kReadBytes = 16 << 10;
 constexpr std::size_t kMaxPipelinedBytes = 256 << 10;
 constexpr std::chrono::seconds kLingerTime{5};
@@ -93,11 +94,12 @@ class HttpConnection final : public Connection,
     respond(server_.router.error(path_, status, message));
   }
 
-  bool busy() const override { return phase_ >= Phase::kHandling && phase_ <= Phase::kReplied; }
+  bool busy() const override { return phase_ >= Phase::kBody && phase_ <= Phase::kReplied; }
 
   void close() override {
     if (phase_ == Phase::kClosed) return;
     phase_ = Phase::kClosed;
+    count_body(0);
     // The pending read keeps this object alive until the callers have returned.
     error_code ignored;
     ignored = socket_.close(ignored);
@@ -161,9 +163,20 @@ class HttpConnection final : public Connection,
         error = beast::http::error::header_limit;
       }
       if (error) return refuse_for(error);
+      if (!count_body(parser_->get().body().size())) {
+        return refuse(429, "too many large requests are open. Try again", {{"Retry-After", "1"}});
+      }
       if (parser_->is_done()) return dispatch();
       if (phase_ == Phase::kHeaders && parser_->is_header_done()) await_body();
     }
+  }
+
+  // Returns false if the server has no room for a body of this size.
+  bool count_body(std::size_t size) {
+    const std::size_t counted = size > kSmallBodyBytes ? size : 0;
+    server_.large_body_bytes += counted - std::exchange(counted_body_bytes_, counted);
+    return counted == 0 || server_.large_body_bytes <=
+                               server_.options.max_large_bodies * server_.options.max_body_bytes;
   }
 
   void await_body() {
@@ -216,9 +229,11 @@ class HttpConnection final : public Connection,
     }
   }
 
-  void refuse(int status, std::string_view message) {
+  void refuse(int status, std::string_view message, HttpHeaders headers = {}) {
     keep_alive_ = false;
-    respond(server_.router.error(take_request().path, status, message));
+    HttpResponse response = server_.router.error(take_request().path, status, message);
+    response.headers = std::move(headers);
+    respond(response);
   }
 
   void append_status(int status, const HttpHeaders& headers) {
@@ -245,6 +260,7 @@ class HttpConnection final : public Connection,
 
   void end_reply() {
     phase_ = Phase::kReplied;
+    count_body(0);
     silence_timer_.cancel();
     if (exchange_) std::exchange(exchange_, nullptr)->detach(false);
     flush();
@@ -315,6 +331,7 @@ class HttpConnection final : public Connection,
   std::string input_;  // read, but not yet parsed
   std::optional<beast::http::request_parser<beast::http::string_body>> parser_;
   std::size_t header_bytes_ = 0;
+  std::size_t counted_body_bytes_ = 0;
 
   std::shared_ptr<ConnectionExchange> exchange_;
   std::string path_;

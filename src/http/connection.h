@@ -26,6 +26,7 @@ struct ServerState {
   HttpOptions options;
   std::shared_ptr<Dispatcher> dispatcher;
   std::unordered_set<std::shared_ptr<Connection>> connections;
+  std::size_t large_body_bytes = 0;  // of open requests
   bool draining = false;
 };
 

@@ -26,7 +26,7 @@ class Router {
   // A path that ends in '*' matches whatever starts with the rest. A GET route answers HEAD too.
   // Of several that match, the first wins.
   void add(std::string method, std::string path, Lane lane, HttpHandler handler);
-  // A GET route whose reply takes microseconds to make.
+  // A GET route whose reply takes a millisecond at most to make.
   void add_page(std::string path, std::function<HttpResponse()> make);
 
   void dispatch(HttpRequest request, const std::shared_ptr<Exchange>& exchange) const;

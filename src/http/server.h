@@ -14,6 +14,8 @@ namespace tandem {
 
 struct HttpOptions {
   std::size_t max_body_bytes = 16 << 20;
+  // The bodies over 64 KiB of all open requests may add up to this many times that.
+  std::size_t max_large_bodies = 16;
   // A client that falls this far behind its stream is dropped.
   std::size_t max_unsent_bytes = 16 << 20;
   // For all of a request's headers, from their first byte.

@@ -1,5 +1,9 @@
 tandem_room(kernels PUBLIC tandem_base EXCLUDE isa/avx2.cc isa/avx512.cc isa/avx512_bf16.cc)
-target_compile_options(tandem_kernels PRIVATE $<IF:$<BOOL:${TANDEM_SANITIZE}>,-O1,-O3>)
+if(TANDEM_SANITIZE)
+  target_compile_options(tandem_kernels PRIVATE -O1)
+else()
+  target_compile_options(tandem_kernels PRIVATE -O3)
+endif()
 # Neither flag changes a value; they let plain loops with comparisons and square roots vectorize.
 target_compile_options(tandem_kernels PRIVATE -fno-math-errno -fno-trapping-math)
 

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
+#include <cfloat>
+#include <cmath>
 #include <cstring>
 
 #include "base/error.h"
@@ -21,7 +24,19 @@ struct SourceRow {
 
 using PanelRows = std::array<SourceRow, kPanel>;
 
-void pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
+bool all_finite(std::span<const float> values) {
+  int infinite = 0;
+  for (const float value : values) infinite |= !(std::abs(value) <= FLT_MAX);
+  return infinite == 0;
+}
+
+[[noreturn]] void refuse_not_finite(const StoredTensor& tensor) {
+  fail("tensor {} holds NaN or infinity. Download the checkpoint again, or use another",
+       tensor.name);
+}
+
+// Stops at a tensor with a value that is not finite, which quantizing would hide, and returns it.
+const StoredTensor* pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
   for (int first = 0; first < matrix.inputs; first += kGroup) {
     const int count = std::min(kGroup, matrix.inputs - first);
     F32Weights block;
@@ -29,12 +44,14 @@ void pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
       std::array<float, kGroup> values{};
       if (const auto [linear, row] = rows[column]; linear != nullptr) {
         read_floats(linear->weight, row, first, std::span(values).first(count));
+        if (!all_finite(values)) return &linear->weight;
       }
       for (int i = 0; i < kGroup; ++i) block.values[i][column] = values[i];
     }
     quantize_block(block, matrix.precision, out);
     out += weight_block_bytes(matrix.precision);
   }
+  return nullptr;
 }
 
 // `source_of` gives the SourceRow of each of the padded outputs.
@@ -42,6 +59,7 @@ template <typename SourceOf>
 Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& source_of) {
   std::byte* data = arena.allocate<std::byte>(matrix.bytes()).data();
   const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
+  std::atomic<const StoredTensor*> broken = nullptr;
   cpu.pool().for_each(matrix.panels(), [&](int panel, int /*thread*/) {
     PanelRows rows;
     for (int column = 0; column < kPanel; ++column) {
@@ -49,10 +67,13 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
       const auto [linear, row] = rows[column] = source_of(output);
       if (linear != nullptr && linear->bias) {
         read_floats(*linear->bias, 0, row, bias.subspan(output, 1));
+        if (!std::isfinite(bias[output])) broken = &*linear->bias;
       }
     }
-    pack_panel(rows, matrix, data + panel * matrix.panel_bytes());
+    if (const auto* found = pack_panel(rows, matrix, data + panel * matrix.panel_bytes()))
+      broken = found;
   });
+  if (broken != nullptr) refuse_not_finite(*broken);
   matrix.data = data;
   matrix.bias = biased ? bias.data() : nullptr;
   return matrix;
@@ -111,6 +132,13 @@ GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
   gate.weight.release();
   up.weight.release();
   return {pairs};
+}
+
+std::span<const float> read_vector(Arena& arena, const StoredTensor& tensor) {
+  const std::span<float> values = arena.allocate<float>(tensor.columns);
+  read_floats(tensor, 0, 0, values);
+  if (!all_finite(values)) refuse_not_finite(tensor);
+  return values;
 }
 
 void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {

@@ -45,6 +45,8 @@ Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,
                    Precision precision);
 GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
                               const StoredLinear& up, Precision precision);
+// Like those two, it throws if a value is not finite.
+std::span<const float> read_vector(Arena& arena, const StoredTensor& tensor);
 
 // Widens values of one row of `tensor`, from column `first` on.
 void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out);

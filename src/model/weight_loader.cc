@@ -24,10 +24,7 @@ GatedMatrix WeightLoader::pack_gated(const StoredLinear& gate, const StoredLinea
 }
 
 RmsNorm WeightLoader::norm(const std::string& name, int size, float epsilon) const {
-  const StoredTensor stored = tensors_.take(prefix_ + name + ".weight", {size});
-  const std::span<float> weights = arena_.allocate<float>(size);
-  read_floats(stored, 0, 0, weights);
-  return {weights, epsilon};
+  return {read_vector(arena_, tensors_.take(prefix_ + name + ".weight", {size})), epsilon};
 }
 
 }  // namespace tandem

@@ -83,6 +83,10 @@ class Format {
     if (options.continue_final_message) continued = mark_final_message(conversation.back());
     Text prompt = render_text(conversation, variables_for(tools, options));
     if (continued) prompt = cut_at_mark(prompt, *continued);
+    if (prompt.str().size() > options.max_bytes) {
+      fail("the prompt has {} bytes, over the limit of {}. Shorten it", prompt.str().size(),
+           options.max_bytes);
+    }
 
     const auto may_control = [&](const AddedToken& token, std::size_t begin, std::size_t end) {
       const Origin origin = prompt.least_trusted(begin, end);

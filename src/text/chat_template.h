@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -18,6 +19,7 @@ struct ChatOptions {
   bool add_generation_prompt = true;
   // Ends the prompt inside the last message. Needs add_generation_prompt off.
   bool continue_final_message = false;
+  std::size_t max_bytes = SIZE_MAX;  // a longer prompt is refused before it is tokenized
 };
 
 struct ChatPrompt {

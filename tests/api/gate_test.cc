@@ -84,7 +84,24 @@ TEST_F(GateTest, AFullQueueGives429UntilAClientLeaves) {
   }
   ASSERT_TRUE(engine_.reaches_alive(2));
   engine_.play({});
+  EXPECT_EQ(post(kCompletions, R"({"prompt": "hi", "n": 2})").status, 429);
   EXPECT_EQ(post("/generate", kAnyBody).status, 200);
+}
+
+TEST_F(GateTest, ARequestAloneMayHaveMoreChoicesThanTheLimit) {
+  start({}, {.max_concurrent_requests = 1});
+  EXPECT_EQ(post(kCompletions, R"({"prompt": "hi", "n": 2})").status, 200);
+}
+
+TEST_F(GateTest, AHugeTextIsRefusedByItsBytes) {
+  start();
+  const std::string text(3 << 20, 'a');
+  const Json body = {
+      {"inputs", text}, {"prompt", text}, {"messages", {{{"role", "user"}, {"content", text}}}}};
+  const std::string bytes = body.dump();
+  for (const char* route : {kChat, kCompletions, "/generate", "/tokenize"}) {
+    EXPECT_THAT(post(route, bytes).body, HasSubstr("over the limit of 2097152")) << route;
+  }
 }
 
 TEST_F(GateTest, ErrorsOfTheFrameworkHaveTheRoutesShape) {

@@ -319,3 +319,22 @@ def test_live_answers_while_the_model_downloads(hub, env):
         assert hub.stalled.wait(60)
         for path, status in [("live", 200), ("health", 503)]:
             assert requests.get(f"http://127.0.0.1:{port}/{path}").status_code == status
+
+
+def test_the_template_for_tools_is_fetched_too(hub, env, files):
+    hub.publish(files | {"additional_chat_templates/tool_use.jinja": b"with tools"})
+    tools = [{"type": "function", "function": {"name": "f"}}]
+    body = {"messages": [{"role": "user", "content": "a"}], "tools": tools}
+    with serve(REPO_ID, env=env) as server:
+        assert server.post("/chat_tokenize", body).json()["templated_text"] == "with tools"
+
+
+def test_a_cached_copy_that_may_lack_a_file_is_named(hub, env, files, repo):
+    offline = env | {"HF_HUB_OFFLINE": "1"}
+    start(env)
+    next(repo.glob("snapshots/*/generation_config.json")).unlink()
+    assert "may lack generation_config.json" in start(offline)
+    del files["generation_config.json"]
+    hub.publish(files)
+    start(env)
+    assert "may lack" not in start(offline)

@@ -1,11 +1,14 @@
 """What an operator meets: flags, metrics, logs, signals, and faults at the start."""
 
 import json
+import re
 import shutil
 import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import requests
 from program import REAL_MODEL, TINY_MODELS, launch, refusal, serve
 
 TINY = TINY_MODELS / "llama"
@@ -38,6 +41,7 @@ def test_metrics_and_the_log_count_requests_and_hold_none_of_their_text():
             server.post("/v1/completions", ENDLESS | {"prompt": [9] * 40, "max_tokens": 5})
         server.post("/generate", {"inputs": "a secret", "parameters": {"adapter_id": "secret"}})
         metrics = server.wait_for_metrics(tgi_batch_current_size=0)
+        server.wait_for_log('"validation".*\n')
         lines = [json.loads(line) for line in server.log.splitlines()]
         assert "secret" not in server.log
 
@@ -77,11 +81,14 @@ def test_tgis_flags_and_variables():
         "NUM_SHARD": "1",
         "JSON_OUTPUT": "false",
         "CUDA_GRAPHS": "0",
+        "ATTENTION": "paged",
+        "MAX_INPUT_TOKENS": "5",
     }
     flags = ["--max-input-length", "20", "--max-best-of", "3", "--dtype", "bfloat16"]
     with serve(None, *flags, "--max-concurrent-requests", "7", env=env) as server:
         assert server.url.startswith("http://127.0.0.1:")
         assert "bf16 weights" in server.log and "--cuda-graphs has no effect" in server.log
+        assert "ATTENTION has no effect" in server.log
         info = server.get("/info").json()
         keys = ["max_total_tokens", "max_input_tokens", "max_best_of", "max_concurrent_requests"]
         assert [info[key] for key in keys] == [200, 20, 3, 7]
@@ -110,6 +117,33 @@ def test_the_key_can_stay_off_the_command_line(source, tmp_path):
         assert server.post("/tokenize", {"inputs": "a"}).status_code == 401
         assert server.post("/tokenize", {"inputs": "a"}, headers={"Authorization": "Bearer k3y"}).ok
         assert "k3y" not in server.log
+
+
+@pytest.mark.parametrize("closed", [False, True])
+def test_a_log_that_nobody_reads_stops_nothing(closed):
+    with launch(TINY, stderr=subprocess.PIPE) as server, requests.Session() as session:
+        url = next(line for line in server.process.stderr if b"listening" in line).split()[-1]
+        if closed:
+            server.process.stderr.close()
+        for _ in range(1000):
+            assert session.post(url + b"/tokenize", json={"inputs": "a"}, timeout=60).ok
+        server.process.terminate()
+        assert server.process.wait(timeout=60) == 0
+
+
+def test_generation_config_is_used_or_named(tmp_path):
+    shutil.copytree(TINY, tmp_path, dirs_exist_ok=True)
+    settings = {"typical_p": 0.2, "presence_penalty": 2, "frequency_penalty": 1}
+    config = settings | {"suppress_tokens": [1], "num_beams": 1, "min_length": 0}
+    (tmp_path / "generation_config.json").write_text(json.dumps(config))
+    with serve(tmp_path) as server:
+
+        def text(**fields):
+            body = {"prompt": "Hi", "seed": 1, "ignore_eos": True, "max_tokens": 64, **fields}
+            return server.post("/v1/completions", body).json()["choices"][0]["text"]
+
+        assert text() == text(**settings) != text(typical_p=1)
+        assert re.findall(r"(\w+) is not supported", server.log) == ["suppress_tokens"]
 
 
 def open_stream(server, tokens):
@@ -183,6 +217,9 @@ def enlarge(config):
         ),
         ("config.json", lambda data: data[:99], "config.json is not valid JSON", "again"),
         ("config.json", lambda data: data.replace(b"vocab_size", b"v"), "lacks vocab_size", "Add"),
+        ("model.safetensors", lambda data: data[:-2] + b"\xc0\x7f", "NaN", "again"),
+        ("model.safetensors", lambda data: data[:-999] + b"\xff" * 4 + data[-995:], "NaN", "again"),
+        ("generation_config.json", lambda data: data[:9], "generation_config.json", "again"),
         ("config.json", enlarge, "is available", "Use a smaller model"),
         ("tokenizer.json", lambda data: data[:-99], "tokenizer.json", "again"),
     ],
@@ -192,6 +229,10 @@ def test_a_spoiled_checkpoint_gets_one_line_with_a_remedy(tmp_path, name, spoil,
     (tmp_path / name).write_bytes(spoil((TINY / name).read_bytes()))
     line = refusal(tmp_path)
     assert line.startswith("error: ") and cause in line and remedy in line
+
+
+def test_a_failure_is_json_too_when_the_log_is(tmp_path):
+    assert "config.json" in json.loads(refusal(tmp_path, "--json-output"))["message"]
 
 
 def test_a_busy_port_is_reported_with_the_remedy(tiny_server):

@@ -188,6 +188,7 @@ TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
   };
   refused({}, 6 * kGiB, "needs 7.6 GiB at int8, but 6.0 GiB is available. Try --precision int4");
   refused({.precision = Precision::kF32}, 16 * kGiB, "Try --precision bf16");
+  refused({.max_batch_prefill_tokens = 32768}, 9 * kGiB, "Lower --max-batch-prefill-tokens");
   refused({}, kGiB, "Use a smaller model");
   refused({.max_total_tokens = 100'000}, 16 * kGiB, "Lower --max-total-tokens");
   refused({.max_total_tokens = 200'000}, 64 * kGiB, "131072 positions");

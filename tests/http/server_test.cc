@@ -140,6 +140,21 @@ TEST_F(HttpServerTest, RefusesMalformedAndOversizedRequests) {
   }
 }
 
+TEST_F(HttpServerTest, BoundsTheLargeBodiesOfAllOpenRequests) {
+  start({.max_body_bytes = 1 << 20, .max_large_bodies = 1});
+  const std::string large(1 << 20, 'x');
+  TestClient holder(port_);
+  holder.send_request("GET", "/hold", large);
+  const SharedExchange exchange = await(held_);
+  const TestReply refused = TestClient(port_).request("POST", "/echo", large);
+  EXPECT_EQ(refused.status, 429);
+  EXPECT_THAT(refused.head, HasSubstr("Retry-After"));
+  EXPECT_EQ(TestClient(port_).request("POST", "/echo", "small").status, 200);
+  exchange->respond({});
+  holder.read_reply();
+  EXPECT_EQ(TestClient(port_).request("POST", "/echo", large).status, 200);
+}
+
 TEST_F(HttpServerTest, DropsSilentClients) {
   start({.header_timeout = milliseconds(20), .idle_timeout = milliseconds(20)});
   EXPECT_EQ(TestClient(port_).read_until_closed(), "");

@@ -69,6 +69,7 @@ TEST(Config, EverySpellingOfRopeGivesTheSameLogits) {
             .logprobs(),
         expected);
   }
+  EXPECT_EQ(Checkpoint().patch(R"({"rope_scaling": {}})").logprobs(), expected);
   EXPECT_NE(Checkpoint().patch(R"({"rope_parameters": null, "rope_theta": 5000})").logprobs(),
             expected);
 }

@@ -69,8 +69,7 @@ void refuse_what_is_missing(const JsonField& body) {
   if (body["reasoning_effort"]) {
     refuse_unsupported(body["reasoning_effort"], "Use 'chat_template_kwargs'");
   }
-  // Even an empty object turns the search on.
-  if (body["web_search_options"]) refuse_unsupported(body["web_search_options"]);
+  refuse_if_present(body, {"web_search_options"});
   if (const JsonField verbosity = body["verbosity"]; verbosity && verbosity.string() != "medium") {
     refuse_unsupported(verbosity);
   }

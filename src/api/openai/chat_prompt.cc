@@ -107,7 +107,8 @@ void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
 
 ChatPrompt read_chat_prompt(const JsonField& body, const ServedModel& model) {
   const Json messages = read_messages(body["messages"]);
-  const ChatOptions options = read_chat_options(body);
+  ChatOptions options = read_chat_options(body);
+  options.max_bytes = model.max_prompt_bytes();
   const bool add_special_tokens = body["add_special_tokens"].boolean_or(false);
   try {
     ChatPrompt prompt = model.chat_template().render(messages, options);

@@ -184,7 +184,7 @@ void start_completion(const JsonField& body, const PromptCall& call) {
       prompt.refuse("must be a string or an array of token ids");
     }
     const std::vector<TokenId> tokens = prompt.is_string()
-                                            ? tokenizer.encode(prompt.string(), add_special_tokens)
+                                            ? encode_prompt(prompt, model, add_special_tokens)
                                             : prompt.tokens(limits.vocab_size);
     parameters.add_prompt(tokens, prompt.path(), model);
     if (!echo) continue;

@@ -39,15 +39,16 @@ void read_sampling(const JsonField& body, int vocab_size, SamplingOptions& sampl
   sampling.logit_bias = read_logit_bias(body["logit_bias"], vocab_size);
   sampling.repetition_penalty =
       body["repetition_penalty"].number_or(sampling.repetition_penalty, 0.01, 100);
-  sampling.frequency_penalty = body["frequency_penalty"].number_or(0, -2, 2);
-  sampling.presence_penalty = body["presence_penalty"].number_or(0, -2, 2);
+  sampling.frequency_penalty =
+      body["frequency_penalty"].number_or(sampling.frequency_penalty, -2, 2);
+  sampling.presence_penalty = body["presence_penalty"].number_or(sampling.presence_penalty, -2, 2);
   sampling.temperature = body["temperature"].number_or(sampling.temperature, 0, 2);
   if (sampling.temperature < kColdestTemperature) sampling.temperature = 0;
   sampling.top_k =
       std::clamp(body["top_k"].saturated_integer_or(sampling.top_k, -1), 0, vocab_size);
   sampling.top_p = std::max(body["top_p"].number_or(sampling.top_p, 0, 1), kSmallestTopP);
   sampling.min_p = body["min_p"].number_or(sampling.min_p, 0, 1);
-  sampling.typical_p = body["typical_p"].positive_number_or(1, 1);
+  sampling.typical_p = body["typical_p"].positive_number_or(sampling.typical_p, 1);
 }
 
 void read_stop_tokens(const JsonField& body, int vocab_size, std::vector<TokenId>& stop_tokens) {
@@ -66,11 +67,11 @@ TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
 
 // Fields that would change the reply, in OpenAI's, vLLM's or TGI's hands, are never just ignored.
 void refuse_what_is_missing(const JsonField& body, int n) {
-  refuse_if_active(
-      body, {"adapter_id", "allowed_token_ids", "bad_words", "cache_salt", "grammar",
-             "guided_choice", "guided_grammar", "guided_json", "guided_regex", "logits_processors",
-             "min_tokens", "prompt_embeds", "prompt_logprobs", "return_token_ids",
-             "structured_outputs", "truncate_prompt_tokens", "use_beam_search", "watermark"});
+  refuse_if_active(body, {"adapter_id", "bad_words", "cache_salt", "grammar", "logits_processors",
+                          "min_tokens", "prompt_embeds", "return_token_ids", "structured_outputs",
+                          "truncate_prompt_tokens", "use_beam_search", "watermark"});
+  refuse_if_present(body, {"allowed_token_ids", "guided_choice", "guided_grammar", "guided_json",
+                           "guided_regex", "prompt_logprobs"});
   const JsonField format = body["response_format"];
   if (format && format["type"].string() != "text") {
     refuse_unsupported(format, "Only the type 'text' is");

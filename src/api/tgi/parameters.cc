@@ -55,7 +55,7 @@ Request read_request(const JsonField& body, const ServedModel& model) {
 
   const JsonField inputs = body["inputs"];
   if (inputs.string().empty()) inputs.refuse("must not be empty");
-  std::vector<TokenId>& prompt = request.prompt = model.tokenizer().encode(inputs.string(), true);
+  std::vector<TokenId>& prompt = request.prompt = encode_prompt(inputs, model, true);
   const auto dropped =
       static_cast<std::ptrdiff_t>(truncated_count(parameters, prompt.size(), model));
   prompt.erase(prompt.begin(), prompt.begin() + dropped);

@@ -2,6 +2,7 @@
 
 #include "api/json_writer.h"
 #include "api/openai/chat_prompt.h"
+#include "api/shared_fields.h"
 #include "api/tgi/parameters.h"
 
 namespace tandem::tgi {
@@ -37,7 +38,7 @@ void respond(const PromptCall& call, JsonWriter json, std::int64_t token_count) 
 void tokenize(const JsonField& body, const PromptCall& call) {
   const Tokenizer& tokenizer = call.model.tokenizer();
   const JsonField inputs = body["inputs"];
-  const std::vector<TokenId> tokens = tokenizer.encode(inputs.string(), true);
+  const std::vector<TokenId> tokens = encode_prompt(inputs, call.model, true);
   JsonWriter json;
   write_tokens(json, tokenizer, inputs, inputs.string(), tokens,
                truncated_count(body["parameters"], tokens.size(), call.model));

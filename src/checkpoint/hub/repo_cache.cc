@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <fstream>
 #include <random>
 
 #include "base/error.h"
@@ -73,12 +74,24 @@ FileDescriptor RepoCache::lock_blob(const std::string& hash) const {
 
 void RepoCache::link(const std::string& commit, const std::string& name,
                      const std::string& hash) const {
-  fs::create_directories(snapshot(commit));
+  const fs::path path = snapshot(commit) / name;
+  fs::create_directories(path.parent_path());
   const fs::path scratch = scratch_name(folder_);
   std::error_code no_links;
-  fs::create_symlink(fs::path("../../blobs") / hash, scratch, no_links);
+  fs::create_symlink(blob(hash).lexically_relative(path.parent_path()), scratch, no_links);
   if (no_links) fs::copy_file(blob(hash), scratch);
-  fs::rename(scratch, snapshot(commit) / name);
+  fs::rename(scratch, path);
+}
+
+void RepoCache::mark_absent(const std::string& commit, const std::string& name) const {
+  const fs::path marker = folder_ / ".no_exist" / commit / name;
+  std::error_code ignored;
+  fs::create_directories(marker.parent_path(), ignored);
+  const std::ofstream empty(marker);
+}
+
+bool RepoCache::is_marked_absent(const std::string& commit, const std::string& name) const {
+  return fs::exists(folder_ / ".no_exist" / commit / name);
 }
 
 void RepoCache::set_ref(const std::string& revision, const std::string& commit) const {

@@ -13,6 +13,7 @@ namespace tandem {
 //   models--OWNER--NAME/blobs/HASH              a file's bytes, only ever whole
 //   models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
 //   models--OWNER--NAME/refs/REVISION           a commit
+//   models--OWNER--NAME/.no_exist/COMMIT/FILE   says that the commit has no such file
 //   .locks/models--OWNER--NAME/HASH.lock        held while a blob is written
 //
 // Every name given to it must have passed the checks in names.h.
@@ -30,6 +31,9 @@ class RepoCache {
   // Waits until no other process writes the blob. Closing the descriptor lets the next one in.
   FileDescriptor lock_blob(const std::string& hash) const;
   void link(const std::string& commit, const std::string& name, const std::string& hash) const;
+  // Does nothing in a cache that cannot be written.
+  void mark_absent(const std::string& commit, const std::string& name) const;
+  bool is_marked_absent(const std::string& commit, const std::string& name) const;
   void set_ref(const std::string& revision, const std::string& commit) const;
 
  private:
