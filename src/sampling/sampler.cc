@@ -79,7 +79,7 @@ std::span<Sampler::Candidate> Sampler::gather(float floor) {
   for (TokenId token = 0; token < std::ssize(weights_); ++token) {
     candidates_[count] = {weights_[token], token};
     // Only broken weights, whose logits are not numbers, can give a weight above one.
-    count += (weights_[token] >= floor) & (weights_[token] <= 1);
+    count += int{weights_[token] >= floor} & int{weights_[token] <= 1};
   }
   return candidates_.first(count);
 }

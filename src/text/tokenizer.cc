@@ -31,6 +31,13 @@ struct Tokenizer::Impl {
     for (const AddedToken& token : definition.added_tokens) {
       spellings.resize(std::max<std::size_t>(spellings.size(), token.id + 1));
     }
+    for (const auto& ids : {definition.frame.before, definition.frame.after}) {
+      if (std::ranges::any_of(ids, [&](TokenId id) { return id >= std::ssize(spellings); })) {
+        fail(
+            "tokenizer.json: the post-processor adds an id that is no token. Correct it, or "
+            "download it again");
+      }
+    }
     std::vector<bool> added(spellings.size());
     special.resize(spellings.size());
     for (const AddedToken& token : definition.added_tokens) {

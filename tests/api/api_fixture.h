@@ -3,8 +3,6 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstdlib>
-#include <fstream>
 #include <nlohmann/json.hpp>
 #include <optional>
 
@@ -12,6 +10,7 @@
 #include "api/serve.h"
 #include "base/log.h"
 #include "http/test_client.h"
+#include "support/scratch_folder.h"
 
 namespace tandem {
 
@@ -42,9 +41,6 @@ class ApiTest : public testing::Test {
  protected:
   ApiTest() {
     start_log(LogLevel::kWarning, LogFormat::kText);
-    std::string name = std::filesystem::temp_directory_path() / "tandem-api-XXXXXX";
-    if (::mkdtemp(name.data()) == nullptr) fail("cannot make a temporary folder");
-    folder_ = name;
     write_tokenizer();
     write("tokenizer_config.json", R"({"bos_token": "<s>", "eos_token": "</s>"})");
     write("chat_template.jinja",
@@ -56,15 +52,11 @@ class ApiTest : public testing::Test {
           "{% endfor %}{% if add_generation_prompt %}[assistant]{% endif %}");
   }
 
-  void TearDown() override { std::filesystem::remove_all(folder_); }
-
-  void write(const std::string& name, std::string_view text) const {
-    std::ofstream(folder_ / name) << text;
-  }
+  void write(const std::string& name, std::string_view text) const { folder_.write(name, text); }
 
   void start(const ApiOptions& options = {}, const ApiLimits& limits = {}) {
     server_.reset();
-    model_.emplace(folder_, engine_,
+    model_.emplace(folder_.path(), engine_,
                    ServedModelOptions{.id = "org/base", .aliases = {"alias"}, .limits = limits});
     HttpListener listener("127.0.0.1", 0);
     port_ = listener.port();
@@ -98,7 +90,7 @@ class ApiTest : public testing::Test {
     return TestClient(port_).request("POST", route, body);
   }
 
-  std::filesystem::path folder_;
+  ScratchFolder folder_;
   ScriptedEngine engine_{{.max_total_tokens = kContext, .vocab_size = kVocabSize}};
   std::optional<ServedModel> model_;
   int port_ = 0;

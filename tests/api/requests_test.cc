@@ -119,7 +119,7 @@ TEST_F(RequestTest, TemplateOptionsReachTheTemplate) {
 
 TEST_F(RequestTest, AModelWithoutAUsableTemplateStillCompletes) {
   for (const bool broken : {false, true}) {
-    std::filesystem::remove(folder_ / "chat_template.jinja");
+    std::filesystem::remove(folder_.path() / "chat_template.jinja");
     if (broken) write("chat_template.jinja", "{% if %}");
     start();
     EXPECT_THAT(error_for(kChat, "{}")["message"].get<std::string>(), HasSubstr("--chat-template"));
@@ -198,6 +198,7 @@ TEST_F(RequestTest, BadValuesAreRefusedByName) {
                                {R"("response_format": {"type": "json_object"})", "response_format"},
                                {R"("best_of": 2)", "best_of"},
                                {R"("min_tokens": 3)", "min_tokens"},
+                               {R"("prompt_logprobs": 0)", "prompt_logprobs"},
                            });
   }
   expect_refusals(kCompletions, {

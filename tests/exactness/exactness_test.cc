@@ -125,7 +125,7 @@ std::uint64_t seed() { return GTEST_FLAG_GET(random_seed); }
 
 TEST_P(Exactness, TinyModels) {
 #ifdef __SANITIZE_ADDRESS__
-  constexpr Scale kScale{7, 540, 40, 1, false};
+  constexpr Scale kScale{7, 540, 40, 4, false};
 #else
   constexpr Scale kScale{7, 540, 40, 4, true};
 #endif

@@ -3,14 +3,13 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
-#include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <string>
 #include <string_view>
 
 #include "base/error.h"
 #include "base/token.h"
+#include "support/scratch_folder.h"
 
 namespace tandem {
 
@@ -53,21 +52,15 @@ class TinyCheckpoint : public testing::Test {
   }
 
   void SetUp() override {
-    std::string name = testing::TempDir() + "tandem-text-XXXXXX";
-    ASSERT_NE(mkdtemp(name.data()), nullptr);
-    folder_ = name;
     write("tokenizer.json", tokenizer_json());
     write("tokenizer_config.json", R"({"bos_token": {"content": "<s>"}, "pad_token": null})");
     write("special_tokens_map.json", R"({"eos_token": "</s>"})");
   }
 
-  void TearDown() override { std::filesystem::remove_all(folder_); }
+  void write(const std::string& name, std::string_view text) const { scratch_.write(name, text); }
 
-  void write(const std::string& name, std::string_view content) const {
-    std::ofstream(folder_ / name, std::ios::binary) << content;
-  }
-
-  std::filesystem::path folder_;
+  ScratchFolder scratch_;
+  std::filesystem::path folder_ = scratch_.path();
 };
 
 }  // namespace tandem

@@ -67,6 +67,7 @@ TEST_F(TokenizerTest, ExplainsBrokenFiles) {
   EXPECT_THAT(with("}}}", ""), throws_error("tokenizer.json is malformed"));
   EXPECT_THAT(with("258", "-1"), throws_error("-1 is not a token id"));
   EXPECT_THAT(with("270", "4000000000"), throws_error("not a token id"));
+  EXPECT_THAT(with("[256]", "[273]"), throws_error("adds an id that is no token"));
   EXPECT_THAT(with("258", "[258]"), throws_error("must map tokens to ids"));
   EXPECT_THAT(with(R"("H", "i")", R"("H")"), throws_error("not a pair"));
   EXPECT_THAT(with(R"("H", "i")", R"("i", "H")"), throws_error("`iH`"));

@@ -67,7 +67,7 @@ static inline void weigh_keys(QueryTile& tile, int q) {
     Floats values = load(scores + token);
     if (token < query.begin || token + kLanes > query.end) {
       const Ints tokens = lanes + token;
-      values = (tokens >= query.begin) & (tokens < query.end) ? values : splat(-kInfinity);
+      values = ((tokens >= query.begin) & (tokens < query.end)) ? values : splat(-kInfinity);
       store(scores + token, values);
     }
     best = max(values, best);

@@ -306,7 +306,7 @@ auto reading(const fs::path& path, const Read& read) {
   } catch (const Json::exception& error) {
     fail("{} is malformed: {}. Correct it, or download it again", path.string(), error.what());
   } catch (const Error& error) {
-    fail("{}: {}", path.string(), error.what());
+    fail("{}: {}. Correct it, or use another model", path.string(), error.what());
   }
 }
 
