@@ -6,6 +6,8 @@ python=$1
 folder=$2
 build=$folder/$3
 version=0.3.38
+# ccache does not know that -march=native differs between processors.
+export CCACHE_NAMESPACE=$3
 
 if [ ! -d "$folder/llama.cpp" ]; then
   mkdir -p "$folder"

@@ -37,8 +37,9 @@ def interleave(
 
 
 class Comparison:
-    def __init__(self, peer: Peer, pairs: int) -> None:
+    def __init__(self, peer: Peer, pairs: int, text_chunks: int) -> None:
         self.peer = peer
+        self.text_chunks = text_chunks
         self.pairs = pairs
         self.settings = self.tune_peer()
 
@@ -48,6 +49,7 @@ class Comparison:
 
     def tandem_bench(self, prompt_tokens: int, output_tokens: int) -> Any:
         sizes = ["--prompt-tokens", str(prompt_tokens), "--output-tokens", str(output_tokens)]
+        sizes += ["--repeats", str(self.peer.repeats)]
         return json.loads(output_of(self.tandem("bench", *sizes, "--streams", "1", "--json")))
 
     def tune_peer(self) -> Any:
@@ -98,7 +100,7 @@ class Comparison:
         if not base.exists():
             text = self.peer.work / "text.txt"
             quality.write_text(text)
-            self.peer.write_f32_logprobs(text, quality.CHUNKS, base.with_suffix(".partial"))
+            self.peer.write_f32_logprobs(text, self.text_chunks, base.with_suffix(".partial"))
             base.with_suffix(".partial").rename(base)
         for precision, form in [("int8", "Q8_0"), ("int4", "Q4_0")]:
             ours = quality.divergence(
@@ -142,7 +144,10 @@ def main() -> None:
         work = arguments.work / name
         work.mkdir(parents=True, exist_ok=True)
         checkpoint = models.checkpoint(name, arguments.work)
-        Comparison(Peer(arguments.peer, checkpoint, work, arguments.threads), arguments.pairs).run()
+        # The larger model's runs are long enough to be steady, and its weights are random.
+        repeats, text_chunks = (3, 16) if name == "135M" else (1, 2)
+        peer = Peer(arguments.peer, checkpoint, work, arguments.threads, repeats)
+        Comparison(peer, arguments.pairs, text_chunks).run()
 
 
 if __name__ == "__main__":

@@ -18,7 +18,7 @@ ATTENTION = [["-fa", "on"], ["-fa", "off"]]
 def output_of(command: list[str | Path]) -> str:
     result = subprocess.run(command, capture_output=True, text=True, errors="replace")
     if result.returncode != 0:
-        raise RuntimeError(f"{command} failed:\n{result.stderr[-2000:]}")
+        raise RuntimeError(f"{command} gave {result.returncode}:\n{result.stderr[-2000:]}")
     return result.stdout
 
 
@@ -28,6 +28,7 @@ class Peer:
     checkpoint: Path
     work: Path
     threads: int
+    repeats: int
 
     def gguf(self, form: str) -> Path:
         path = self.work / f"{form}.gguf"
@@ -46,7 +47,16 @@ class Peer:
 
     def rate(self, form: str, flags: list[str], prompt_tokens: int, output_tokens: int) -> float:
         """Tokens a second, after a warm-up run. One of the two counts must be zero."""
-        work = ["-p", str(prompt_tokens), "-n", str(output_tokens), "-r", "3", "-o", "json"]
+        work = [
+            "-p",
+            str(prompt_tokens),
+            "-n",
+            str(output_tokens),
+            "-r",
+            str(self.repeats),
+            "-o",
+            "json",
+        ]
         report = json.loads(output_of(self.command("llama-bench", form, flags + work)))
         return float(median(report[0]["samples_ts"]))
 

@@ -6,7 +6,6 @@ from pydoc_data.topics import topics
 
 import numpy as np
 
-CHUNKS = 16
 # llama-perplexity stores logprobs down to about here, and sums over those alone.
 LOWEST_LOGPROB = -16
 
