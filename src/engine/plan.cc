@@ -18,8 +18,8 @@ constexpr int kDefaultContexts = 32;
 constexpr std::int64_t kMostPages = (1 << 30) / kPageTokens;
 constexpr int kMostPrefillRows = 1 << 15;
 
-// A third below the 150 ms, or four decode steps, at which a stream is felt to stall.
-constexpr TimeTarget kStreaming{.seconds = 0.1, .stretch = 3};
+// Below the 150 ms, or four decode steps, at which a stream is felt to stall, with room for noise.
+constexpr TimeTarget kStreaming{.seconds = 0.09, .stretch = 3.2};
 // Long enough that reading the weights hardly counts; a new arrival waits for one such step.
 constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12};
 // Under --max-step-ms: rows that cost next to nothing are still taken.

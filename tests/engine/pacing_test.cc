@@ -194,7 +194,7 @@ TEST(Forecast, FollowsTheRoofline) {
   EXPECT_NEAR(forecast.decode, 20e9 / 1.313e9, 0.5);
   EXPECT_NEAR(forecast.prefill, 600e9 / (2 * 973e6), 20);
   EXPECT_NEAR(forecast.prompts_only.tokens, forecast.prefill, 15);
-  EXPECT_NEAR(forecast.beside_a_stream.seconds * forecast.decode, 3, 0.1);
+  EXPECT_NEAR(forecast.beside_a_stream.seconds * forecast.decode, 3.2, 0.1);
 }
 
 }  // namespace
