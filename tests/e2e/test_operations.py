@@ -182,7 +182,7 @@ def test_a_request_that_is_cut_short_is_told(number, flags):
 
 
 def test_a_short_prompt_and_a_stream_pass_a_long_prompt_which_stays_cached(real_server):
-    long_one = ENDLESS | {"prompt": "moss " * 3000, "max_tokens": 1, "stream": True}
+    long_one = ENDLESS | {"prompt": "moss " * 6000, "max_tokens": 1, "stream": True}
     stream = open_stream(real_server, 8000)
     with real_server.post("/v1/completions", long_one, stream=True):
         before = real_server.wait_for_metrics(tgi_batch_current_size=2)
@@ -190,7 +190,7 @@ def test_a_short_prompt_and_a_stream_pass_a_long_prompt_which_stays_cached(real_
         assert real_server.get("/health").ok
         after = real_server.wait_for_metrics(tgi_batch_current_size=2)
         read = after["tandem_step_prefill_tokens_sum"] - before["tandem_step_prefill_tokens_sum"]
-        assert 16 < read < 3000
+        assert 16 < read < 6000
         assert after["tgi_batch_concat:chunking"] >= before["tgi_batch_concat:chunking"] + 5
     stream.close()
     real_server.wait_for_metrics(tgi_batch_current_size=0, tandem_kv_cache_used_tokens=0)
