@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
 #include <numeric>
 #include <vector>
 
+#include "base/clock.h"
 #include "kernels/attention.h"
 #include "kernels/linear.h"
 
@@ -26,9 +26,9 @@ template <typename Run>
 double median_rate(int largest_size, const Run& run) {
   double seconds = 0;
   const auto rate_at = [&](int size) {
-    const auto start = std::chrono::steady_clock::now();
+    const double start = steady_seconds();
     const double work = run(size);
-    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    seconds = steady_seconds() - start;
     return work / std::max(seconds, 1e-9);
   };
   int size = 1;

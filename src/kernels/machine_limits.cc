@@ -1,9 +1,9 @@
 #include "kernels/machine_limits.h"
 
 #include <algorithm>
-#include <chrono>
 
 #include "base/arena.h"
+#include "base/clock.h"
 #include "kernels/isa/table.h"
 
 namespace tandem {
@@ -11,13 +11,13 @@ namespace {
 
 template <typename Body>
 double best_tasks_per_second(Cpu& cpu, int tasks, const Body& body) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::milliseconds(250);
+  const double deadline = steady_seconds() + 0.25;
   double best = 0;
-  while (best == 0 || std::chrono::steady_clock::now() < deadline) {
-    const auto start = std::chrono::steady_clock::now();
+  while (best == 0 || steady_seconds() < deadline) {
+    const double start = steady_seconds();
     cpu.pool().for_each(tasks, [&](int task, int /*thread*/) { body(task); });
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    best = std::max(best, tasks / elapsed.count());
+    const double elapsed = steady_seconds() - start;
+    best = std::max(best, tasks / elapsed);
   }
   return best;
 }
