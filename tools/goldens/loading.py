@@ -1,0 +1,38 @@
+"""Loads a tiny checkpoint into transformers at f32, from the files that Tandem reads."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors.torch import load_file, save_file
+from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
+
+from goldens import fp8
+from goldens.files import MODELS, Json, Tensors, merge_patch, read_json, write_config
+
+
+def load_model(name: str, config_patch: Json | None = None) -> Any:
+    config = merge_patch(read_json(MODELS / name / "config.json"), config_patch or {})
+    config.pop("quantization_config", None)
+    stored: Tensors = {}
+    for shard in (MODELS / name).glob("*.safetensors"):
+        stored |= load_file(shard)
+    loader = AutoModelForImageTextToText if "vision_config" in config else AutoModelForCausalLM
+    with tempfile.TemporaryDirectory() as folder:
+        write_config(Path(folder, "config.json"), config)
+        save_file(fp8.dequantize(stored), Path(folder, "model.safetensors"))
+        model, report = loader.from_pretrained(
+            folder,
+            dtype=torch.float32,
+            attn_implementation="eager",
+            experts_implementation="eager",
+            output_loading_info=True,
+        )
+    missing = [key for key in report["missing_keys"] if not key.startswith("model.visual.")]
+    assert not missing, f"{name} lacks {missing}"
+    return model
+
+
+def logprobs_of(model: Any, tokens: list[int]) -> torch.Tensor:
+    return model(input_ids=torch.tensor([tokens]), use_cache=False).logits[0].log_softmax(-1)
