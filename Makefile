@@ -10,7 +10,7 @@ PROCESSOR = $(shell grep -m1 -E '^(flags|Features)' /proc/cpuinfo | cksum | cut 
 CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing goldens clean
+.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing bench-adapters goldens clean
 .NOTPARALLEL:
 
 build:
@@ -67,6 +67,10 @@ bench: dev-setup
 bench-pacing: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/pacing.py --work "$(CACHE)/bench" $(ARGS)
+
+bench-adapters: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/adapters.py --work "$(CACHE)/bench" $(ARGS)
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt

@@ -5,43 +5,38 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import memory
 import models
 import quality
 from peer import Peer, output_of
-from serving import STREAMS, warm_server
+from serving import BUILD, STREAMS, warm_server
+from table import header, interleave, row
+from tuning import Tuning
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
 PROMPT_TOKENS = 512
 OUTPUT_TOKENS = 64
-
-
-def row(*cells: str) -> None:
-    print("| " + " | ".join(cells) + " |", flush=True)
-
-
-def interleave(
-    title: str, pairs: int, ours: Callable[[int], float], theirs: Callable[[int], float]
-) -> None:
-    """Each side is given the pair's number, and they take turns to go first."""
-    rates: dict[Callable[[int], float], list[float]] = {ours: [], theirs: []}
-    for pair in range(1, pairs + 1):
-        for side in [ours, theirs] if pair % 2 else [theirs, ours]:
-            rates[side].append(side(pair))
-    ratios = [our / their for our, their in zip(rates[ours], rates[theirs], strict=True)]
-    spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-    row(title, f"{median(rates[ours]):.1f}", f"{median(rates[theirs]):.1f}", spread)
+# Each row, with the peer's settings that it needs.
+ROWS = {
+    "prefill": ["prefill"],
+    "fastest-prefill": ["fastest_format", "fastest_prefill"],
+    "decode": ["decode"],
+    "streams": ["serving"],
+    "divergence": [],
+    "memory": [],
+}
+FEWER_ROWS = dict.fromkeys(["DeepSeek", "Qwen3.5"], ["prefill", "decode", "divergence"])
 
 
 class Comparison:
-    def __init__(self, peer: Peer, pairs: int, text_chunks: int) -> None:
+    def __init__(self, peer: Peer, rows: list[str], pairs: int, text_chunks: int) -> None:
         self.peer = peer
+        self.rows = [name for name in ROWS if name in rows]
         self.text_chunks = text_chunks
         self.pairs = pairs
-        self.settings = self.tune_peer()
+        tuning = Tuning(peer, PROMPT_TOKENS, OUTPUT_TOKENS)
+        self.settings = {setting: tuning[setting] for name in self.rows for setting in ROWS[name]}
 
     def tandem(self, command: str, *flags: str) -> list[str | Path]:
         threads = ["--threads", str(self.peer.threads)]
@@ -51,23 +46,6 @@ class Comparison:
         sizes = ["--prompt-tokens", str(prompt_tokens), "--output-tokens", str(output_tokens)]
         sizes += ["--repeats", str(self.peer.repeats)]
         return json.loads(output_of(self.tandem("bench", *sizes, "--streams", "1", "--json")))
-
-    def tune_peer(self) -> Any:
-        path = (
-            self.peer.work / f"settings-{self.peer.programs.parent.name}-{self.peer.threads}.json"
-        )
-        if not path.exists():
-            prefill = self.peer.best_prefill("Q8_0", PROMPT_TOKENS)
-            fastest = self.peer.fastest_prefill_format(prefill, PROMPT_TOKENS)
-            settings = {
-                "prefill": prefill,
-                "fastest_format": fastest,
-                "fastest_prefill": self.peer.best_prefill(fastest, PROMPT_TOKENS),
-                "decode": self.peer.best_decode(OUTPUT_TOKENS),
-                "serving": self.peer.best_serving(),
-            }
-            path.write_text(json.dumps(settings))
-        return models.read_json(path)
 
     def prefill(self, form: str, flags: list[str]) -> None:
         interleave(
@@ -120,22 +98,29 @@ class Comparison:
         print(f" + {peak - weights - cache:.0f}")
 
     def run(self) -> None:
-        print(f"llama.cpp's best settings: {json.dumps(self.settings)}\n")
-        row("work, int8 against Q8_0 unless named", "Tandem", "llama.cpp", "ratio")
-        row(*["---"] * 4)
-        self.prefill("Q8_0", self.settings["prefill"])
-        self.prefill(self.settings["fastest_format"], self.settings["fastest_prefill"])
-        self.decode()
-        self.streams()
-        self.divergence()
-        self.peak_memory()
+        settings = self.settings
+        measures: dict[str, Callable[[], None]] = {
+            "prefill": lambda: self.prefill("Q8_0", settings["prefill"]),
+            "fastest-prefill": lambda: self.prefill(
+                settings["fastest_format"], settings["fastest_prefill"]
+            ),
+            "decode": self.decode,
+            "streams": self.streams,
+            "divergence": self.divergence,
+            "memory": self.peak_memory,
+        }
+        print(f"llama.cpp's best settings: {json.dumps(settings)}\n")
+        header("work, int8 against Q8_0 unless named", "Tandem", "llama.cpp", "ratio")
+        for name in self.rows:
+            measures[name]()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, required=True, help="llama.cpp's programs")
     parser.add_argument("--work", type=Path, required=True, help="keeps models and settings")
-    parser.add_argument("--models", nargs="+", choices=["135M", "1B"], default=["135M", "1B"])
+    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=models.NAMES)
+    parser.add_argument("--rows", nargs="+", choices=ROWS, help="the default depends on the model")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5)
     arguments = parser.parse_args()
@@ -144,10 +129,11 @@ def main() -> None:
         work = arguments.work / name
         work.mkdir(parents=True, exist_ok=True)
         checkpoint = models.checkpoint(name, arguments.work)
-        # The larger model's runs are long enough to be steady, and its weights are random.
+        # The larger models' runs are long enough to be steady, and their weights are random.
         repeats, text_chunks = (3, 16) if name == "135M" else (1, 2)
         peer = Peer(arguments.peer, checkpoint, work, arguments.threads, repeats)
-        Comparison(peer, arguments.pairs, text_chunks).run()
+        rows = arguments.rows or FEWER_ROWS.get(name, list(ROWS))
+        Comparison(peer, rows, arguments.pairs, text_chunks).run()
 
 
 if __name__ == "__main__":

@@ -4,8 +4,10 @@ import re
 import threading
 from pathlib import Path
 
-from models import read_json
+from configs import Config
+from files import read_json
 from serving import STREAM_OUTPUT_TOKENS, STREAM_PROMPT_TOKENS, STREAMS, launch, random_prompt
+from shapes import head_size, is_recurrent, linear_attention
 
 
 def peak_bytes(command: list[str | Path], prompt_tokens: int) -> int:
@@ -31,9 +33,20 @@ def peak_bytes(command: list[str | Path], prompt_tokens: int) -> int:
     return max(int(kibibytes) for kibibytes in samples) * 1024
 
 
+def layer_cache_bytes(config: Config, layer: int, tokens: int) -> int:
+    """A stream's recurrent state in f32, or else its latents or its keys and values in f16."""
+    if is_recurrent(config, layer):
+        channels, _, taps = linear_attention(config)["conv1d.weight"]
+        head = config["linear_key_head_dim"] * config["linear_value_head_dim"]
+        return int(4 * (config["linear_num_value_heads"] * head + channels * (taps - 1)))
+    if "kv_lora_rank" in config:
+        return int(2 * tokens * (config["kv_lora_rank"] + config["qk_rope_head_dim"]))
+    return int(2 * tokens * 2 * config["num_key_value_heads"] * head_size(config))
+
+
 def cache_bytes(checkpoint: Path) -> int:
-    """What the concurrent streams hold in f16 keys and values at their end."""
+    """What the concurrent streams hold at their end."""
     config = read_json(checkpoint / "config.json")
-    width = config["hidden_size"] // config["num_attention_heads"] * config["num_key_value_heads"]
-    tokens = STREAMS * (STREAM_PROMPT_TOKENS + STREAM_OUTPUT_TOKENS)
-    return int(tokens * config["num_hidden_layers"] * 2 * width * 2)
+    tokens = STREAM_PROMPT_TOKENS + STREAM_OUTPUT_TOKENS
+    layers = range(config["num_hidden_layers"])
+    return STREAMS * sum(layer_cache_bytes(config, layer, tokens) for layer in layers)

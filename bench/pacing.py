@@ -12,8 +12,8 @@ from pathlib import Path
 from statistics import median
 
 import models
-from compare import BUILD, row
-from serving import Server, random_prompt, warm_server
+from serving import BUILD, Server, random_prompt, warm_server
+from table import row
 
 PROMPT_TOKENS = 4000
 SETTLING_TOKENS = 30

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from models import write_f32_gguf
+from gguf_conversion import write_f32_gguf
 from serving import STREAMS, warm_server
 
 FORMATS = ["Q8_0", "Q4_0", "Q4_K_S", "IQ4_NL", "Q2_K", "BF16", "F16"]

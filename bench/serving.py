@@ -6,12 +6,13 @@ import socket
 import subprocess
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+BUILD = Path(__file__).resolve().parent.parent / "build"
 STREAMS = 16
 STREAM_PROMPT_TOKENS = 64
 STREAM_OUTPUT_TOKENS = 48
@@ -39,7 +40,7 @@ class Server:
         with urllib.request.urlopen(request) as reply:
             yield from (line[6:] for line in reply if line.startswith(b"data: {"))
 
-    def complete(self, prompt: list[int], output_tokens: int) -> None:
+    def complete(self, prompt: list[int], output_tokens: int, model: str | None = None) -> None:
         body = {
             "prompt": prompt,
             "max_tokens": output_tokens,
@@ -48,21 +49,30 @@ class Server:
             "stream": True,
             "stream_options": {"include_usage": True},
         }
+        if model:
+            body["model"] = model
         *_, last = self.events("/v1/completions", body)
-        usage = json.loads(last).get("usage", {})
+        reply = json.loads(last)
+        usage = reply.get("usage", {})
         if (usage.get("prompt_tokens"), usage.get("completion_tokens")) != (
             len(prompt),
             output_tokens,
         ):
             raise RuntimeError(f"{self.process.args!r} did other work than was asked: {last!r}")
+        if model and reply.get("model") != model:
+            raise RuntimeError(f"{self.process.args!r} did not answer as {model}: {last!r}")
 
-    def stream_rate(self, seed: int) -> float:
-        """Output tokens a second over concurrent streams. A new seed meets no cached prefix."""
-        prompts = [random_prompt(seed * STREAMS + i, STREAM_PROMPT_TOKENS) for i in range(STREAMS)]
+    def stream_rate(self, seed: int, models: Sequence[str | None] = (None,) * STREAMS) -> float:
+        """Output tokens a second, with a stream for each of `models`, where None is the base.
+
+        A new seed meets no cached prefix.
+        """
+        streams = len(models)
+        prompts = [random_prompt(seed * streams + i, STREAM_PROMPT_TOKENS) for i in range(streams)]
         start = time.perf_counter()
-        with ThreadPoolExecutor(STREAMS) as clients:
-            list(clients.map(self.complete, prompts, [STREAM_OUTPUT_TOKENS] * STREAMS))
-        return STREAMS * STREAM_OUTPUT_TOKENS / (time.perf_counter() - start)
+        with ThreadPoolExecutor(streams) as clients:
+            list(clients.map(self.complete, prompts, [STREAM_OUTPUT_TOKENS] * streams, models))
+        return streams * STREAM_OUTPUT_TOKENS / (time.perf_counter() - start)
 
 
 def random_prompt(seed: int, length: int) -> list[int]:
