@@ -16,10 +16,10 @@ void dump(const std::filesystem::path& folder, Precision precision, int length, 
   std::iota(pages.begin(), pages.end(), 0);
   Cpu cpu(supported_isas().back(), compute_threads(allowed_cores()));
   Transformer model(cpu, folder, read_model_spec(folder),
-                    {precision, length, static_cast<int>(pages.size())});
+                    {precision, length, static_cast<int>(pages.size()), 1});
   std::vector<TokenId> tokens(length);
   while (std::fread(tokens.data(), sizeof(TokenId), length, stdin) == tokens.size()) {
-    Step step{.sequences = {{0, pages}}};
+    Step step{.sequences = {{.pages = pages, .state = 0}}};
     for (int i = 0; i < length; ++i) step.rows.push_back({tokens[i], i, 0, i >= first});
     model.forward(step);
     for (int done = 0; done < length - first; done += Model::kLogitRows) {

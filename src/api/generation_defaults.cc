@@ -78,7 +78,10 @@ GenerationDefaults read_generation_defaults(const fs::path& folder,
     add_eos(config, stops);
     warn_of_unused_keys(config);
   });
-  read_if_present(folder / "config.json", [&](const JsonField& config) { add_eos(config, stops); });
+  read_if_present(folder / "config.json", [&](const JsonField& config) {
+    add_eos(config, stops);
+    add_eos(config["text_config"], stops);
+  });
   if (tokenizer_eos) stops.push_back(*tokenizer_eos);
 
   std::erase_if(stops, [&](TokenId id) { return id < 0 || id >= vocab_size; });

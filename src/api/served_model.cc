@@ -15,12 +15,13 @@ ServedModel::ServedModel(const std::filesystem::path& folder, Engine& engine,
       tokenizer_(folder),
       defaults_(read_generation_defaults(folder, tokenizer_.eos_id(), engine.limits().vocab_size)),
       names_{options.id},
+      adapters_(options.adapters),
       fingerprint_("tandem-" TANDEM_VERSION),
       commit_(options.commit),
       limits_(options.limits),
       created_(std::time(nullptr)) {
   for (const std::string& alias : options.aliases) {
-    if (!is_named(alias)) names_.push_back(alias);
+    if (!find_adapter(alias)) names_.push_back(alias);
   }
   if (!options.variant.empty()) fingerprint_ += "-" + options.variant;
 
@@ -41,23 +42,25 @@ const ChatTemplate& ServedModel::chat_template() const {
   return *chat_template_;
 }
 
-bool ServedModel::is_named(std::string_view name) const {
-  return std::ranges::find(names_, name) != names_.end();
+std::optional<int> ServedModel::find_adapter(std::string_view name) const {
+  const auto found = std::ranges::find(adapters_, name);
+  if (found != adapters_.end()) return 1 + static_cast<int>(found - adapters_.begin());
+  return std::ranges::count(names_, name) > 0 ? std::optional(0) : std::nullopt;
 }
 
-int ServedModel::max_input_tokens() const {
-  const int most = engine_.limits().max_total_tokens - 1;
+int ServedModel::max_input_tokens(int adapter) const {
+  const int most = engine_.limits().context(adapter) - 1;
   return std::min(most, limits_.max_input_tokens.value_or(most));
 }
 
 std::size_t ServedModel::max_prompt_bytes() const {
   constexpr std::size_t kLeast = 2 << 20;     // above TGI's limit on a body
   constexpr std::size_t kBytesPerToken = 32;  // eight times what prose has
-  return std::max(kLeast, kBytesPerToken * engine_.limits().max_total_tokens);
+  return std::max(kLeast, kBytesPerToken * engine_.limits().longest_context());
 }
 
 Request ServedModel::default_request() const {
-  return {.max_tokens = engine_.limits().max_total_tokens,
+  return {.max_tokens = engine_.limits().longest_context(),
           .stop_tokens = defaults_.stop_tokens,
           .sampling = defaults_.sampling,
           .seed = random_bits()};

@@ -18,6 +18,7 @@ namespace tandem {
 struct ServedModelOptions {
   std::string id;  // as given on the command line
   std::vector<std::string> aliases;
+  std::vector<std::string> adapters;                   // their names, in the engine's order
   std::optional<std::filesystem::path> chat_template;  // overrides the checkpoint's
   // The model options that change its output, such as "int8". They go into system_fingerprint.
   std::string variant;
@@ -42,12 +43,14 @@ class ServedModel {
 
   // The id, then its aliases.
   const std::vector<std::string>& names() const { return names_; }
-  bool is_named(std::string_view name) const;
+  const std::vector<std::string>& adapters() const { return adapters_; }
+  // Gives Request::adapter for an adapter's name, or for one of the model's own.
+  std::optional<int> find_adapter(std::string_view name) const;
   const std::string& fingerprint() const { return fingerprint_; }
   const std::string& commit() const { return commit_; }
   const ApiLimits& limits() const { return limits_; }
   // The longest prompt that leaves room for output.
-  int max_input_tokens() const;
+  int max_input_tokens(int adapter = 0) const;
   // Longer text is refused without being tokenized, which could take seconds.
   std::size_t max_prompt_bytes() const;
   // When it was loaded, in Unix time.
@@ -64,6 +67,7 @@ class ServedModel {
   std::string why_no_chat_;
   GenerationDefaults defaults_;
   std::vector<std::string> names_;
+  std::vector<std::string> adapters_;
   std::string fingerprint_;
   std::string commit_;
   ApiLimits limits_;

@@ -31,6 +31,12 @@ std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimi
   return stops;
 }
 
+std::optional<int> read_adapter_id(const JsonField& field, const ServedModel& model) {
+  if (!field.is_active()) return std::nullopt;
+  if (const auto adapter = model.find_adapter(field.string())) return adapter;
+  field.refuse(fmt::format("names '{}', but this server has no such adapter", field.string()));
+}
+
 std::vector<TokenId> encode_prompt(const JsonField& field, const ServedModel& model,
                                    bool add_special_tokens) {
   const std::string& text = field.string();
@@ -46,7 +52,7 @@ void require_prompt_fits(const Request& request, const ServedModel& model,
                          const std::string& param) {
   const auto length = std::ssize(request.prompt);
   if (length == 0) throw RequestError(fmt::format("'{}' gives no tokens", param), param);
-  const int context = model.engine().limits().max_total_tokens;
+  const int context = model.engine().limits().context(request.adapter);
   if (length + std::min(request.max_tokens, 1) > context) {
     throw RequestError(
         fmt::format("this model's maximum context length is {} tokens, output included, but the "

@@ -17,6 +17,8 @@ inline constexpr float kColdestTemperature = 1e-5F;
 
 // A string, or an array of them.
 std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimits& limits);
+// Request::adapter for `adapter_id`, if that is given.
+std::optional<int> read_adapter_id(const JsonField& field, const ServedModel& model);
 std::vector<TokenId> encode_prompt(const JsonField& field, const ServedModel& model,
                                    bool add_special_tokens);
 

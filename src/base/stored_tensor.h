@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <string_view>
 
@@ -8,7 +9,26 @@
 
 namespace tandem {
 
-enum class StoredType { kF32, kF16, kBf16 };
+// kF8 is e4m3, without infinities.
+enum class StoredType { kF32, kF16, kBf16, kF8 };
+
+constexpr std::size_t stored_bytes(StoredType type) {
+  if (type == StoredType::kF8) return 1;
+  return type == StoredType::kF32 ? 4 : 2;
+}
+
+struct BlockShape {
+  int rows = 0;
+  int columns = 0;
+};
+
+// A factor for each block of a matrix, row-major.
+struct BlockScales {
+  BlockShape block;
+  StoredType type = StoredType::kF32;
+  const std::byte* data = nullptr;
+  int first_row = 0;  // of the matrix, where only a slice of it is in hand
+};
 
 // A row-major matrix or a vector (one row) as a checkpoint stores it. It may be unaligned.
 struct StoredTensor {
@@ -18,11 +38,17 @@ struct StoredTensor {
   const std::byte* data = nullptr;
   const MappedFile* file = nullptr;  // null if the bytes are not in a mapped file
   std::string_view name;
+  std::optional<BlockScales> scales;
 
-  std::size_t row_bytes() const {
-    return static_cast<std::size_t>(columns) * (type == StoredType::kF32 ? 4 : 2);
-  }
+  std::size_t row_bytes() const { return columns * stored_bytes(type); }
   const std::byte* row(int index) const { return data + index * row_bytes(); }
+  StoredTensor slice_rows(int first, int count) const {
+    StoredTensor slice = *this;
+    slice.rows = count;
+    slice.data = row(first);
+    if (slice.scales) slice.scales->first_row += first;
+    return slice;
+  }
   // Says that the rows will not be read again soon.
   void release() const {
     if (file != nullptr) file->release({data, rows * row_bytes()});

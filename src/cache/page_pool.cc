@@ -17,7 +17,8 @@ void PageTable::reserve(int tokens) {
   nodes_.reserve(tokens / kPageTokens);
 }
 
-PagePool::PagePool(const PagePoolOptions& options) : options_(options), pages_(options.pages) {
+PagePool::PagePool(const PagePoolOptions& options)
+    : options_(options), states_(options.states, tree_), pages_(options.pages) {
   free_.reserve(options.pages);
   for (PageId id = options.pages - 1; id >= 0; --id) free_.push_back(id);
 }
@@ -26,28 +27,39 @@ int PagePool::first_visible_page(int position) const {
   return options_.window ? std::max(0, position + 1 - *options_.window) / kPageTokens : 0;
 }
 
-// Sets the table's nodes to the longest prefix whose visible pages are all there, and counts them.
-int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
-  int matched = 0;
-  int last_missing = -1;
-  for (int index = 0; index < std::ssize(tokens) / kPageTokens; ++index) {
-    PrefixTree::Node* node = tree_.find(table.tip(), page_tokens(tokens, index));
-    if (node == nullptr) break;
-    table.nodes_.push_back(node);
-    if (node->page == kNoPage) last_missing = index;
-    if (last_missing < first_visible_page((index + 1) * kPageTokens)) matched = index + 1;
-  }
-  table.nodes_.resize(matched);
-  return matched;
+PrefixTree::Node* PagePool::find_next(const PageTable& table, PrefixTree::Node* parent,
+                                      std::span<const TokenId> tokens, int index) {
+  if (index >= std::ssize(tokens) / kPageTokens) return nullptr;
+  return tree_.find(parent, table.adapter_, page_tokens(tokens, index));
 }
 
-int PagePool::cached_length(std::span<const TokenId> tokens) {
-  PageTable scratch;
-  return match(scratch, tokens) * kPageTokens;
+// Sets the table's nodes to the longest prefix at whose end every kind of layer has what it needs.
+// Returns how many pages of `tokens` the tree knows, whatever is left of them.
+int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
+  int known = 0;
+  int matched = 0;
+  int last_missing = -1;
+  while (PrefixTree::Node* node = find_next(table, table.tip(), tokens, known)) {
+    table.nodes_.push_back(node);
+    if (node->page == kNoPage) last_missing = known;
+    ++known;
+    if (last_missing < first_visible_page(known * kPageTokens) && states_.can_resume_at(node)) {
+      matched = known;
+    }
+  }
+  table.nodes_.resize(matched);
+  return known;
+}
+
+int PagePool::cached_length(const PageTable& table, std::span<const TokenId> tokens) {
+  PageTable scratch(table.adapter_);
+  match(scratch, tokens);
+  return static_cast<int>(scratch.nodes_.size()) * kPageTokens;
 }
 
 std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  const int matched = match(table, tokens.first(reusable));
+  const int known = match(table, tokens.first(reusable));
+  const int matched = static_cast<int>(table.nodes_.size());
   const int first = first_visible_page(matched * kPageTokens);
   const auto reused = std::span(table.nodes_).subspan(first);
   const auto revived = std::ranges::count_if(
@@ -58,6 +70,8 @@ std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tok
     return std::nullopt;
   }
   PrefixTree::hold(table.tip());
+  states_.open(table.track_, (length - 1) / kPageTokens, known);
+  states_.resume_at(table.track_, table.tip());
   table.first_held_ = first;
   table.pages_.assign(first, kNoPage);
   for (const PrefixTree::Node* node : reused) {
@@ -69,14 +83,22 @@ std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tok
 }
 
 int PagePool::catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  for (int index = static_cast<int>(table.nodes_.size()); index < reusable / kPageTokens; ++index) {
-    PrefixTree::Node* node = tree_.find(table.tip(), page_tokens(tokens, index));
+  const int own = static_cast<int>(table.nodes_.size());
+  int end = own;
+  PrefixTree::Node* node = table.tip();
+  for (int index = own;; ++index) {
+    node = find_next(table, node, tokens.first(reusable), index);
     if (node == nullptr || node->page == kNoPage) break;
+    if (states_.can_resume_at(node)) end = index + 1;
+  }
+  for (int index = own; index < end; ++index) {
+    node = find_next(table, table.tip(), tokens, index);
     use(node->page);
     unuse(std::exchange(table.pages_[index], node->page));
     append_node(table, node);
   }
-  return static_cast<int>(table.nodes_.size()) * kPageTokens;
+  if (end > own) states_.resume_at(table.track_, table.tip());
+  return end * kPageTokens;
 }
 
 bool PagePool::grow(PageTable& table, int tokens) {
@@ -89,10 +111,17 @@ bool PagePool::grow(PageTable& table, int tokens) {
 void PagePool::publish(PageTable& table, std::span<const TokenId> tokens) {
   if (!options_.prefix_cache) return;
   for (std::size_t index = table.nodes_.size(); index < tokens.size() / kPageTokens; ++index) {
-    PrefixTree::Node* node = tree_.find_or_add(table.tip(), page_tokens(tokens, index));
+    PrefixTree::Node* node =
+        tree_.find_or_add(table.tip(), table.adapter_, page_tokens(tokens, index));
     append_node(table, node);
     if (node->page == kNoPage) adopt(node, table.pages_[index]);
   }
+}
+
+StateId PagePool::snapshot_after(PageTable& table, int position) {
+  const std::size_t pages = (position + 1) / kPageTokens;
+  if ((position + 1) % kPageTokens != 0 || pages > table.nodes_.size()) return kNoState;
+  return states_.snapshot_for(table.track_, std::span(table.nodes_).first(pages));
 }
 
 void PagePool::append_node(PageTable& table, PrefixTree::Node* node) {
@@ -110,6 +139,7 @@ void PagePool::close(PageTable& table) {
   for (int index = static_cast<int>(table.pages_.size()) - 1; index >= table.first_held_; --index) {
     drop(table, index);
   }
+  states_.close(table.track_);
   tree_.release(table.tip());
   table.pages_.clear();
   table.nodes_.clear();

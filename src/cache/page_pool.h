@@ -7,12 +7,18 @@
 
 #include "base/token.h"
 #include "cache/prefix_tree.h"
+#include "cache/state_pool.h"
 
 namespace tandem {
 
-// One sequence's pages. Only a PagePool changes it.
+// One sequence's pages and recurrent state. Only a PagePool changes it.
 class PageTable {
  public:
+  // Sequences share a prefix only under the same adapter.
+  explicit PageTable(int adapter = 0) : adapter_(adapter) {}
+
+  int adapter() const { return adapter_; }
+  StateId state() const { return track_.state; }
   // Makes room for this many tokens, so that growing to them allocates nothing.
   void reserve(int tokens);
   // Indexed by position / kPageTokens. Pages that have left the window are kNoPage.
@@ -23,15 +29,18 @@ class PageTable {
 
   PrefixTree::Node* tip() const { return nodes_.empty() ? nullptr : nodes_.back(); }
 
+  int adapter_;
   std::vector<PageId> pages_;
   std::vector<PrefixTree::Node*> nodes_;  // of the published pages; the table holds the last
   int first_held_ = 0;
+  StateTrack track_;
 };
 
 struct PagePoolOptions {
   int pages = 0;
   bool prefix_cache = true;
   std::optional<int> window;  // set if no layer looks further back
+  StateCounts states;         // no more tables may be open than there are running states
 };
 
 // Deals out page ids; their bytes are the trunk's. A page is free, in use, or cached: unused, but
@@ -41,7 +50,7 @@ class PagePool {
   explicit PagePool(const PagePoolOptions& options);
 
   // About how many of `tokens` open() would reuse now.
-  int cached_length(std::span<const TokenId> tokens);
+  int cached_length(const PageTable& table, std::span<const TokenId> tokens);
   // Gives an empty table pages for `tokens`, with up to `reusable` tokens from the prefix cache.
   // Returns how many were reused, or nothing if there is no room.
   std::optional<int> open(PageTable& table, std::span<const TokenId> tokens, int reusable);
@@ -52,6 +61,10 @@ class PagePool {
   bool grow(PageTable& table, int tokens);
   // Offers the table's full pages, which hold `tokens`, to other sequences.
   void publish(PageTable& table, std::span<const TokenId> tokens);
+  // For rows that have just been published: where to copy the state after the one at `position`, if
+  // anywhere, and then which state they start from.
+  StateId snapshot_after(PageTable& table, int position);
+  StateId advance_state(PageTable& table) { return states_.advance(table.track_); }
   // Gives back the pages that no row from `position` on can see.
   void slide(PageTable& table, int position);
   void close(PageTable& table);
@@ -60,6 +73,7 @@ class PagePool {
   int pages_in_use() const { return pages() - available(); }
   int cached_pages() const { return cached_; }
   std::uint64_t evictions() const { return evictions_; }
+  const StatePool& states() const { return states_; }
 
  private:
   struct Page {
@@ -72,6 +86,8 @@ class PagePool {
   int available() const { return static_cast<int>(free_.size()) + cached_; }
   int first_visible_page(int position) const;
   int match(PageTable& table, std::span<const TokenId> tokens);
+  PrefixTree::Node* find_next(const PageTable& table, PrefixTree::Node* parent,
+                              std::span<const TokenId> tokens, int index);
   void append_node(PageTable& table, PrefixTree::Node* node);
   PageId allocate();
   void use(PageId id);
@@ -81,6 +97,7 @@ class PagePool {
 
   PagePoolOptions options_;
   PrefixTree tree_;
+  StatePool states_;
   std::vector<Page> pages_;
   std::vector<PageId> free_;  // a stack, so that memory already touched is used again first
   PageId oldest_ = kNoPage;

@@ -23,6 +23,7 @@ class PrefixTree {
 
   struct Key {
     Node* parent = nullptr;  // null for a sequence's first page
+    int adapter = 0;
     std::array<TokenId, kPageTokens> tokens{};
 
     std::strong_ordering operator<=>(const Key&) const = default;
@@ -31,13 +32,14 @@ class PrefixTree {
   struct Node {
     // A node outlives its page while it leads to others: a sliding window needs only the last ones.
     PageId page = kNoPage;
-    int holders = 0;  // its children, and callers of hold()
+    StateId snapshot = kNoState;  // of the recurrent state at the page's end
+    int holders = 0;              // its children, and callers of hold()
     const Key* key = nullptr;
   };
 
-  Node* find(Node* parent, PageTokens tokens);
+  Node* find(Node* parent, int adapter, PageTokens tokens);
   // The caller must hold a new node.
-  Node* find_or_add(Node* parent, PageTokens tokens);
+  Node* find_or_add(Node* parent, int adapter, PageTokens tokens);
   static void hold(Node* node);
   // Removes the node once nothing holds it, and so on upwards. Both accept null.
   void release(Node* node);

@@ -30,10 +30,14 @@ Json read_config(const fs::path& folder) {
 }  // namespace
 
 Config::Config(const fs::path& folder)
-    : Config(std::make_shared<const Json>(read_config(folder)), "") {}
+    : Config(std::make_shared<const Json>(read_config(folder)), "config.json", "") {}
 
-Config::Config(std::shared_ptr<const Json> object, std::string prefix)
-    : object_(std::move(object)), prefix_(std::move(prefix)) {}
+Config::Config(const fs::path& folder, std::string file_name)
+    : object_(std::make_shared<const Json>(read_json_file(folder / file_name))),
+      file_name_(std::move(file_name)) {}
+
+Config::Config(std::shared_ptr<const Json> object, std::string file_name, std::string prefix)
+    : object_(std::move(object)), file_name_(std::move(file_name)), prefix_(std::move(prefix)) {}
 
 bool Config::mentions(std::string_view key) const { return object_->contains(key); }
 
@@ -43,19 +47,52 @@ const Json* Config::find(std::string_view key) {
   return found == object_->end() || found->is_null() ? nullptr : &*found;
 }
 
-std::optional<int> Config::integer(std::string_view key, int lowest) {
+const Json& Config::find_list(std::string_view key) {
+  static const Json empty = Json::array();
   const Json* json = find(key);
-  if (json == nullptr) return std::nullopt;
-  const double value = json->is_number() ? json->get<double>() : NAN;
+  if (json != nullptr && !json->is_array()) refuse(key, "it must be a list");
+  return json != nullptr ? *json : empty;
+}
+
+bool Config::is_active(std::string_view key) {
+  const Json* json = find(key);
+  return json != nullptr && *json != false && !json->empty();
+}
+
+bool Config::is_text(std::string_view key) const {
+  return mentions(key) && object_->find(key)->is_string();
+}
+
+std::vector<std::string> Config::keys() const {
+  std::vector<std::string> keys;
+  for (const auto& [key, value] : object_->items()) keys.push_back(key);
+  return keys;
+}
+
+int Config::to_integer(std::string_view key, const Json& json, int lowest) const {
+  const double value = json.is_number() ? json.get<double>() : NAN;
   if (value != std::floor(value) || value < lowest || value > kLargestInteger) {
     refuse(key, fmt::format("it must be a whole number from {} to {}", lowest, kLargestInteger));
   }
   return static_cast<int>(value);
 }
 
+std::optional<int> Config::integer(std::string_view key, int lowest) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  return to_integer(key, *json, lowest);
+}
+
 int Config::required_integer(std::string_view key) {
   if (const auto value = integer(key)) return *value;
-  fail("config.json lacks {}{}. Add it, or download the file again", prefix_, key);
+  fail_lacking(key);
+}
+
+std::optional<double> Config::number(std::string_view key) {
+  const Json* json = find(key);
+  if (json == nullptr) return std::nullopt;
+  if (!json->is_number()) refuse(key, "it must be a number");
+  return json->get<double>();
 }
 
 std::optional<double> Config::positive_number(std::string_view key) {
@@ -67,7 +104,7 @@ std::optional<double> Config::positive_number(std::string_view key) {
 
 double Config::required_positive_number(std::string_view key) {
   if (const auto value = positive_number(key)) return *value;
-  fail("config.json lacks {}{}. Add it, or download the file again", prefix_, key);
+  fail_lacking(key);
 }
 
 std::optional<bool> Config::flag(std::string_view key) {
@@ -94,12 +131,28 @@ std::optional<std::vector<std::string>> Config::texts(std::string_view key) {
   return json->get<std::vector<std::string>>();
 }
 
+std::vector<int> Config::integers(std::string_view key, int lowest) {
+  std::vector<int> values;
+  for (const Json& item : find_list(key)) values.push_back(to_integer(key, item, lowest));
+  return values;
+}
+
+std::vector<double> Config::positive_numbers(std::string_view key) {
+  std::vector<double> values;
+  for (const Json& item : find_list(key)) {
+    if (!item.is_number() || item.get<double>() <= 0) refuse(key, "each must be a number above 0");
+    values.push_back(item.get<double>());
+  }
+  return values;
+}
+
 std::optional<Config> Config::section(std::string_view key) {
   const Json* json = find(key);
   if (json == nullptr) return std::nullopt;
   if (!json->is_object()) refuse(key, "it must be an object");
   if (json->empty()) return std::nullopt;
-  return Config(std::shared_ptr<const Json>(object_, json), fmt::format("{}{}.", prefix_, key));
+  return Config(std::shared_ptr<const Json>(object_, json), file_name_,
+                fmt::format("{}{}.", prefix_, key));
 }
 
 void Config::skip(std::initializer_list<std::string_view> keys) {
@@ -117,7 +170,11 @@ std::vector<std::string> Config::unused_keys() const {
 void Config::refuse(std::string_view key, std::string_view reason) const {
   const auto found = object_->find(key);
   const bool shown = found != object_->end() && found->is_primitive();
-  fail("config.json: {}{}{}: {}", prefix_, key, shown ? " is " + found->dump() : "", reason);
+  fail("{}: {}{}{}: {}", file_name_, prefix_, key, shown ? " is " + found->dump() : "", reason);
+}
+
+void Config::fail_lacking(std::string_view key) const {
+  fail("{} lacks {}{}. Add it, or download the file again", file_name_, prefix_, key);
 }
 
 }  // namespace tandem

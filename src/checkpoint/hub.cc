@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/log.h"
+#include "checkpoint/adapter.h"
 #include "checkpoint/hub/documents.h"
 #include "checkpoint/hub/download.h"
 #include "checkpoint/hub/names.h"
@@ -22,11 +23,14 @@ constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {
     "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
     "chat_template.jinja",    "chat_template.json",    "additional_chat_templates/tool_use.jinja"};
+constexpr std::array kAdapterFiles = {Adapter::kConfigFile, Adapter::kWeightsFile};
 // How long a cached model waits to hear whether there is a newer one.
 constexpr std::chrono::seconds kUpdateCheckLimit{3};
 
-bool is_complete(const fs::path& snapshot) {
+bool is_complete(const fs::path& snapshot, HubContent content) {
   const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
+  if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
+  if (content == HubContent::kConfig) return has(kConfig);
   if (!has(kConfig) || !has(kTokenizer)) return false;
   if (has(kWeights)) return true;
   if (!has(kShardIndex)) return false;
@@ -38,15 +42,13 @@ std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& op
   const auto commit = cache.commit_of(options.revision);
   if (!commit) return std::nullopt;
   fs::path snapshot = cache.snapshot(*commit);
-  const bool enough =
-      options.config_only ? fs::is_regular_file(snapshot / kConfig) : is_complete(snapshot);
-  return enough ? std::optional(std::move(snapshot)) : std::nullopt;
+  return is_complete(snapshot, options.content) ? std::optional(std::move(snapshot)) : std::nullopt;
 }
 
 // Tandem downloads the weights last, but another program may have fetched only some of the files.
 fs::path use_cached(const RepoCache& cache, fs::path snapshot, const HubOptions& options) {
   for (const char* name : {"generation_config.json", "tokenizer_config.json"}) {
-    if (!options.config_only && !fs::exists(snapshot / name) &&
+    if (options.content == HubContent::kModel && !fs::exists(snapshot / name) &&
         !cache.is_marked_absent(snapshot.filename(), name)) {
       log_warning("the cached copy may lack {}. Start once with the hub in reach", name);
     }
@@ -68,8 +70,11 @@ void require_servable(const std::string& id, const RepoListing& listing) {
   };
   if (!listing.files.contains(kWeights) && !listing.files.contains(kShardIndex)) {
     if (has_type(".gguf")) fail_gguf(id);
-    if (listing.files.contains("adapter_config.json")) {
-      fail("{} is an adapter, not a whole model. Give the model that it was trained on", id);
+    if (listing.files.contains(Adapter::kConfigFile)) {
+      fail(
+          "{} is an adapter, not a whole model. Give the model that it was trained on, and add it "
+          "with --lora",
+          id);
     }
     if (has_type(".bin") || has_type(".pt") || has_type(".pth")) {
       fail(
@@ -95,8 +100,6 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   RemoteRepo repo(id, options);
   const RepoListing listing =
       repo.list(has_fallback ? std::optional(kUpdateCheckLimit) : std::nullopt);
-  if (!options.config_only || !listing.files.contains(kConfig)) require_servable(id, listing);
-
   fs::path snapshot = cache.snapshot(listing.commit);
   const auto fetch = [&](const std::string& name) {
     if (fs::is_regular_file(snapshot / name)) return;
@@ -104,8 +107,20 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
     download_blob(repo, file, cache);
     cache.link(listing.commit, name, file.hash);
   };
+  if (options.content == HubContent::kAdapter) {
+    for (const char* name : kAdapterFiles) {
+      if (!listing.files.contains(name))
+        fail("{} has no {}. Give an adapter in PEFT's format", id, name);
+    }
+    std::ranges::for_each(kAdapterFiles, fetch);
+    if (!is_sha1(options.revision)) cache.set_ref(options.revision, listing.commit);
+    return snapshot;
+  }
+
+  const bool config_only = options.content == HubContent::kConfig;
+  if (!config_only || !listing.files.contains(kConfig)) require_servable(id, listing);
   fetch(kConfig);
-  if (options.config_only) {
+  if (config_only) {
     // A name that leads to a whole model must not move to a lone config.json.
     if (!has_fallback && !is_sha1(options.revision))
       cache.set_ref(options.revision, listing.commit);
@@ -156,16 +171,16 @@ fs::path resolve_model(const std::string& id_or_folder, const HubOptions& option
   std::error_code unreadable;
   const fs::file_status status = fs::status(id_or_folder, unreadable);
   if (fs::is_directory(status)) return id_or_folder;
+  const bool adapter = options.content == HubContent::kAdapter;
   if (fs::exists(status)) {
     if (id_or_folder.ends_with(".gguf")) fail_gguf(printable(id_or_folder));
-    fail("{} is a file. Give the folder that holds config.json and the weights",
-         printable(id_or_folder));
+    fail("{} is a file. Give the folder that holds {} and the weights", printable(id_or_folder),
+         adapter ? Adapter::kConfigFile : kConfig);
   }
   if (!is_repo_id(id_or_folder)) {
-    fail(
-        "cannot open the folder '{}': {}. Give a model's folder, or a hub id such as "
-        "Qwen/Qwen3-0.6B",
-        printable(id_or_folder), unreadable.message());
+    fail("cannot open the folder '{}': {}. Give {}", printable(id_or_folder), unreadable.message(),
+         adapter ? "an adapter's folder or hub id"
+                 : "a model's folder, or a hub id such as Qwen/Qwen3-0.6B");
   }
   if (!is_revision(options.revision)) {
     fail("'{}' is no revision. Give --revision a branch, a tag or a commit",

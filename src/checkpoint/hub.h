@@ -7,6 +7,9 @@
 
 namespace tandem {
 
+// What a folder must hold.
+enum class HubContent { kModel, kConfig, kAdapter };
+
 struct HubOptions {
   std::string revision = "main";  // a branch, a tag, a commit or refs/pr/N
   std::string endpoint = "https://huggingface.co";
@@ -14,7 +17,7 @@ struct HubOptions {
   std::filesystem::path cache;      // the folder that holds models--OWNER--NAME
   std::filesystem::path ca_bundle;  // the system's if empty
   bool offline = false;
-  bool config_only = false;  // the folder need hold nothing but config.json
+  HubContent content = HubContent::kModel;
   // How long a transfer may stay silent before it is tried again.
   std::chrono::seconds stall_timeout{30};
   // Given the folder once config.json is in it, before any weights are downloaded. It may throw.

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/json.h"
+#include "base/numbers.h"
 
 namespace tandem {
 namespace {
@@ -17,12 +18,13 @@ namespace fs = std::filesystem;
 
 constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
-constexpr const char* kMismatchRemedy = "Use the config.json that was saved with these weights";
+constexpr const char* kScalesSuffix = "_scale_inv";
 
 std::optional<StoredType> float_type(std::string_view name) {
   if (name == "F32") return StoredType::kF32;
   if (name == "F16") return StoredType::kF16;
   if (name == "BF16") return StoredType::kBf16;
+  if (name == "F8_E4M3") return StoredType::kF8;
   return std::nullopt;
 }
 
@@ -82,10 +84,16 @@ std::int64_t count_values(const std::vector<std::int64_t>& shape) {
 
 }  // namespace
 
-Safetensors::Safetensors(const fs::path& folder) {
+Safetensors::Safetensors(const fs::path& folder, std::optional<BlockShape> f8_block)
+    : f8_block_(f8_block) {
   const std::vector<fs::path> paths = weight_files(folder);
   files_.reserve(paths.size());  // entries point at the files
   for (const fs::path& path : paths) add_file(path);
+}
+
+Safetensors::Safetensors(const fs::path& file, std::string config_name)
+    : config_name_(std::move(config_name)) {
+  add_file(file);
 }
 
 void Safetensors::add_file(const fs::path& path) {
@@ -111,8 +119,7 @@ void Safetensors::add_file(const fs::path& path) {
     entry.bytes = data.subspan(begin, end - begin);
     const std::int64_t count = count_values(entry.shape);
     const auto type = float_type(entry.type);
-    if (count < 0 ||
-        (type && std::cmp_not_equal(count * (type == StoredType::kF32 ? 4 : 2), end - begin))) {
+    if (count < 0 || (type && count * stored_bytes(*type) != end - begin)) {
       fail_damaged(path, fmt::format("the size of tensor {} does not match its shape", name));
     }
     if (!entries_.emplace(name, std::move(entry)).second) {
@@ -121,21 +128,38 @@ void Safetensors::add_file(const fs::path& path) {
   }
 }
 
-StoredTensor Safetensors::take(const std::string& name, const std::vector<std::int64_t>& shape) {
+bool Safetensors::contains_prefix(const std::string& prefix) const {
+  const auto found = entries_.lower_bound(prefix);
+  return found != entries_.end() && found->first.starts_with(prefix);
+}
+
+std::vector<Safetensors::Shape> Safetensors::shapes() const {
+  std::vector<Shape> shapes;
+  shapes.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) shapes.push_back(entry.shape);
+  return shapes;
+}
+
+StoredTensor Safetensors::take(const std::string& name, const Shape& shape) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {
-    fail("the checkpoint lacks tensor {}, which its config.json calls for. {}", name,
-         kMismatchRemedy);
+    fail(
+        "the checkpoint lacks tensor {0}, which its {1} calls for. Use the {1} that was saved with "
+        "these weights",
+        name, config_name_);
   }
   Entry& entry = found->second;
   const auto type = float_type(entry.type);
-  if (!type) {
+  const bool scaled = type == StoredType::kF8;
+  if (!type || (scaled && (!f8_block_ || shape.size() < 2 || name.ends_with(kScalesSuffix)))) {
     fail("tensor {} is stored as {}. Use the model's unquantized checkpoint (F32, F16 or BF16)",
          name, entry.type);
   }
   if (entry.shape != shape) {
-    fail("tensor {} has shape [{}], but config.json calls for [{}]. {}", name,
-         fmt::join(entry.shape, ", "), fmt::join(shape, ", "), kMismatchRemedy);
+    fail(
+        "tensor {0} has shape [{1}], but {3} calls for [{2}]. Use the {3} that was saved with "
+        "these weights",
+        name, fmt::join(entry.shape, ", "), fmt::join(shape, ", "), config_name_);
   }
   entry.used = true;
   return {.type = *type,
@@ -143,24 +167,53 @@ StoredTensor Safetensors::take(const std::string& name, const std::vector<std::i
           .columns = static_cast<int>(shape.back()),
           .data = entry.bytes.data(),
           .file = entry.file,
-          .name = found->first};
+          .name = found->first,
+          .scales = scaled ? std::optional(take_scales(name, shape)) : std::nullopt};
 }
 
-void Safetensors::skip(std::string_view suffix) {
-  for (auto& [name, entry] : entries_) entry.used |= name.ends_with(suffix);
+BlockScales Safetensors::take_scales(const std::string& name, Shape shape) {
+  shape.end()[-2] = divide_up(shape.end()[-2], f8_block_->rows);
+  shape.end()[-1] = divide_up(shape.end()[-1], f8_block_->columns);
+  const StoredTensor scales = take(name + kScalesSuffix, shape);
+  return {*f8_block_, scales.type, scales.data};
 }
 
-void Safetensors::require_all_used() const {
+std::vector<StoredTensor> Safetensors::take_stacked(const std::string& name, int count, int rows,
+                                                    int columns) {
+  const StoredTensor all = take(name, {count, rows, columns});
+  std::vector<StoredTensor> matrices;
+  for (int index = 0; index < count; ++index) {
+    auto& scales = matrices.emplace_back(all.slice_rows(index * rows, rows)).scales;
+    // Each matrix starts a block.
+    if (scales) scales->first_row = index * round_up(rows, scales->block.rows);
+  }
+  return matrices;
+}
+
+void Safetensors::skip(std::string_view part) {
+  for (auto& [name, entry] : entries_) entry.used |= name.find(part) != name.npos;
+}
+
+std::optional<std::string> Safetensors::describe_unused() const {
   constexpr std::size_t kNamed = 3;
   std::vector<std::string_view> unused;
   for (const auto& [name, entry] : entries_) {
     if (!entry.used) unused.push_back(name);
   }
-  if (unused.empty()) return;
+  if (unused.empty()) return std::nullopt;
   const std::size_t count = unused.size();
   unused.resize(std::min(count, kNamed));
-  fail("the checkpoint has {} tensor(s) that the model in its config.json does not use: {}{}. {}",
-       count, fmt::join(unused, ", "), count > kNamed ? ", ..." : "", kMismatchRemedy);
+  return fmt::format("{}{}", fmt::join(unused, ", "),
+                     count > kNamed ? fmt::format(" and {} more", count - kNamed) : "");
+}
+
+void Safetensors::require_all_used() const {
+  if (const auto unused = describe_unused()) {
+    fail(
+        "the checkpoint has tensors that the model in its {0} does not use: {1}. Use the {0} that "
+        "was saved with these weights",
+        config_name_, *unused);
+  }
 }
 
 }  // namespace tandem

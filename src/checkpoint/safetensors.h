@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,27 +19,42 @@ namespace tandem {
 // were taken, so that none is left out unnoticed.
 class Safetensors {
  public:
-  explicit Safetensors(const std::filesystem::path& folder);
+  using Shape = std::vector<std::int64_t>;
+
+  // A model's weights. FP8 tensors are read only if the shape of their blocks is given.
+  explicit Safetensors(const std::filesystem::path& folder,
+                       std::optional<BlockShape> f8_block = std::nullopt);
+  // One file, whose shapes follow from the file `config_name`.
+  Safetensors(const std::filesystem::path& file, std::string config_name);
 
   bool contains(const std::string& name) const { return entries_.contains(name); }
+  bool contains_prefix(const std::string& prefix) const;
+  std::vector<Shape> shapes() const;
   // Throws unless the tensor is there, with this shape and a float type. Valid while this lives.
-  StoredTensor take(const std::string& name, const std::vector<std::int64_t>& shape);
-  // Knowingly leaves out every tensor whose name ends with `suffix`.
-  void skip(std::string_view suffix);
-  // Throws, naming them, if some tensors were neither taken nor skipped.
+  StoredTensor take(const std::string& name, const Shape& shape);
+  // The same, for `count` matrices in one tensor.
+  std::vector<StoredTensor> take_stacked(const std::string& name, int count, int rows, int columns);
+  // Knowingly leaves out every tensor whose name has `part` in it.
+  void skip(std::string_view part);
+  // The tensors that were neither taken nor skipped: the first few by name, or nothing.
+  std::optional<std::string> describe_unused() const;
+  // Throws if there are any.
   void require_all_used() const;
 
  private:
   struct Entry {
     std::string type;
-    std::vector<std::int64_t> shape;
+    Shape shape;
     std::span<const std::byte> bytes;
     const MappedFile* file = nullptr;
     bool used = false;
   };
 
   void add_file(const std::filesystem::path& path);
+  BlockScales take_scales(const std::string& name, Shape shape);
 
+  std::string config_name_ = "config.json";
+  std::optional<BlockShape> f8_block_;
   std::vector<MappedFile> files_;
   std::map<std::string, Entry> entries_;
 };

@@ -20,7 +20,8 @@ struct Timing {
   double last_token = 0;
 };
 
-// Runs greedy requests with random prompts, which never meet the prefix cache.
+// Runs greedy requests with random prompts, which never meet the prefix cache. If there are
+// adapters, the requests take them in turn.
 class Workload {
  public:
   explicit Workload(Engine& engine) : engine_(engine) {}
@@ -63,12 +64,15 @@ class Workload {
 
   Request make_request(int prompt_tokens, int output_tokens) {
     Request request{.max_tokens = output_tokens, .sampling = {.temperature = 0}};
+    const int adapters = static_cast<int>(engine_.limits().adapter_contexts.size());
+    if (adapters > 0) request.adapter = 1 + requests_++ % adapters;
     std::uniform_int_distribution<TokenId> any_token(0, engine_.limits().vocab_size - 1);
     for (int i = 0; i < prompt_tokens; ++i) request.prompt.push_back(any_token(random_));
     return request;
   }
 
   Engine& engine_;
+  int requests_ = 0;
   std::mt19937 random_{1};
 };
 
@@ -106,7 +110,7 @@ Results measure(Runtime& runtime, const BenchFlags& flags) {
            workload.run(flags.streams, kStreamPromptTokens, output).last_token;
   });
   const ModelCost cost(runtime.spec(), runtime.plan().model.precision);
-  results.used = {results.decode * static_cast<double>(cost.weight_bytes()),
+  results.used = {results.decode * (cost.trunk(1).bytes + cost.readout(1).bytes),
                   results.prefill * cost.trunk(1).operations};
   Cpu cpu(runtime.isa(), runtime.threads());
   results.limits = measure_limits(cpu, runtime.plan().model.precision);

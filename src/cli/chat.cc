@@ -64,6 +64,7 @@ class Conversation {
     Json messages = messages_;
     messages.push_back({{"role", "user"}, {"content", question}});
     Request request = model_.default_request();
+    request.adapter = static_cast<int>(model_.engine().limits().adapter_contexts.size());
     request.prompt = template_.render(messages, {}).tokens;
     request.sampling.temperature = flags_.temperature.value_or(request.sampling.temperature);
     request.max_tokens = flags_.max_tokens.value_or(request.max_tokens);
@@ -120,6 +121,7 @@ std::string read_piped_question() {
 }  // namespace
 
 void run_chat(const ModelFlags& model, const ChatFlags& flags) {
+  if (model.adapters.size() > 1) fail("a chat talks to one adapter. Give --lora once");
   const bool piped = ::isatty(STDIN_FILENO) == 0;
   const std::string question = piped ? read_piped_question() : "";
   const std::filesystem::path folder = find_checkpoint(model);

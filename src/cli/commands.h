@@ -18,6 +18,7 @@ struct ModelFlags {
   std::string revision = "main";
   std::optional<std::filesystem::path> chat_template;
   std::optional<std::string> hub_cache;
+  std::vector<std::string> adapters;  // each [NAME=]PATH_OR_ID[@REVISION]
   EngineOptions engine;
 };
 
@@ -27,6 +28,7 @@ struct ServeFlags {
   std::optional<std::string> api_key;
   std::optional<std::string> api_key_file;
   std::vector<std::string> aliases;
+  std::vector<std::string> tgi_adapters;  // in addition to ModelFlags::adapters
   ApiLimits limits;
   HttpOptions http;
   bool json_log = false;
@@ -58,6 +60,9 @@ class ModelUnavailable : public Error {
 std::filesystem::path find_checkpoint(const ModelFlags& flags);
 // The same, for a folder that need hold only config.json.
 std::filesystem::path find_config(const ModelFlags& flags);
+
+// Finds or downloads the adapters. No two may share a name, nor have one of the model's.
+std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<std::string> aliases);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);

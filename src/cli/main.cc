@@ -46,6 +46,19 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       });
   add_count(command, "--max-batch-size", engine.max_batch_size, 1 << 14,
             "Sequences that run at once [256]");
+  command
+      .add_option("--max-snapshots", engine.max_snapshots,
+                  "Of a recurrent model's state, for the prefix cache [64, if memory allows]")
+      ->check(CLI::Range(0, 1 << 14).description(""));
+  command.add_option("--lora", flags.adapters, "A LoRA adapter, as NAME=PATH_OR_ID; repeatable")
+      ->allow_extra_args(false);
+  command.add_option("--rope-scaling", engine.rope.type, "Instead of the config's")
+      ->check(CLI::IsMember({"linear", "dynamic", "yarn"}));
+  command.add_option("--rope-factor", engine.rope.factor, "Instead of the config's; alone, linear")
+      ->check([](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value >= 1 && value <= 1e6 ? "" : "it must be from 1 to 1000000";
+      });
   command.add_flag_callback(
       "--no-prefix-cache", [&] { engine.prefix_cache = false; }, "Never reuse a prompt's cache");
 }
@@ -171,6 +184,9 @@ int run(int argc, char** argv) {
   }
 
   if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
+  model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),
+                        serve_flags.tgi_adapters.end());
+  model.engine.adapters = find_adapters(model, serve_flags.aliases);
   if (serve) run_serve(model, serve_flags);
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_as_json);

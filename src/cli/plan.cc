@@ -28,13 +28,16 @@ struct Outlook {
   Forecast forecast;
 
   double flops_per_token() const { return cost.trunk(1).operations + cost.readout(1).operations; }
-  double flops_per_context_token() const { return cost.attention({.rows = 1}).operations; }
+  double flops_per_context_token() const {
+    return cost.attention({.position = 1, .rows = 1}).operations -
+           cost.attention({.rows = 1}).operations;
+  }
   bool fits_at(Precision other) const { return least_memory(spec, other) < memory; }
 };
 
 Outlook make_outlook(const ModelFlags& flags) {
   const EngineOptions& options = flags.engine;
-  Outlook outlook{.spec = read_model_sizes(find_config(flags)),
+  Outlook outlook{.spec = read_model_spec(find_config(flags), options.spec_options()),
                   .precision = options.precision,
                   .memory = available_memory()};
   outlook.cost = ModelCost(outlook.spec, options.precision);
@@ -66,8 +69,12 @@ void print_memory(const Outlook& outlook) {
   const std::string label = fmt::format("fits at {}", precision_name(outlook.precision));
   if (const auto& plan = outlook.plan) {
     print_row(label, "yes: a context of {} tokens, and a KV cache that grows to {} ({})",
-              plan->max_total_tokens, plan->model.pages * kPageTokens,
+              plan->limits.max_total_tokens, plan->model.pages * kPageTokens,
               format_bytes(plan->cache_bytes));
+    if (const StateCounts& states = plan->scheduler.cache.states; states.running > 0) {
+      print_row("", "recurrent states for {} sequences and {} snapshots ({})", states.running,
+                states.snapshots, format_bytes(plan->state_bytes));
+    }
   } else {
     print_row(label, "no: {}", outlook.misfit);
   }
@@ -75,15 +82,19 @@ void print_memory(const Outlook& outlook) {
 
 void print_text(const Outlook& outlook, const std::string& model) {
   const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
-  print_row("model", "{} ({}, {} layers{})", printable(model), outlook.spec.family,
-            outlook.cost.layers(), outlook.spec.runnable ? "" : "; Tandem cannot run this family");
+  print_row("model", "{} ({}, {} layers)", printable(model), outlook.spec.family,
+            outlook.cost.layers());
   print_row("parameters", "{}, of which {} are active for a token",
             format_count(outlook.cost.parameters()),
             format_count(outlook.cost.active_parameters()));
   print_row("FLOPs per token", "{}, and {} for each token of context",
             format_count(outlook.flops_per_token()),
             format_count(outlook.flops_per_context_token()));
-  print_row("KV cache per token", "{}\n", format_bytes(outlook.cost.kv_bytes_per_token()));
+  print_row("KV cache per token", "{}", format_bytes(outlook.cost.kv_bytes_per_token()));
+  if (outlook.cost.state_bytes() > 0) {
+    print_row("state per sequence", "{}", format_bytes(outlook.cost.state_bytes()));
+  }
+  fmt::print("\n");
   print_memory(outlook);
   fmt::print("\n");
   print_row("measured here",
@@ -116,7 +127,7 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
       .key("misfit")
       .string_or_null(outlook.misfit);
   json.key("max_total_tokens");
-  plan ? json.integer(plan->max_total_tokens) : json.null();
+  plan ? json.integer(plan->limits.max_total_tokens) : json.null();
   json.key("kv_cache_tokens");
   plan ? json.integer(std::int64_t{plan->model.pages} * kPageTokens) : json.null();
 }
@@ -125,7 +136,6 @@ void print_json(const Outlook& outlook, const std::string& model) {
   const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
   JsonWriter json;
   json.begin_object().key("model").string(model).key("family").string(outlook.spec.family);
-  json.key("runnable").boolean(outlook.spec.runnable);
   json.key("precision").string(precision_name(outlook.precision));
   json.key("isa").string(isa_name(outlook.isa));
   const std::pair<std::string_view, std::int64_t> counts[] = {
@@ -135,6 +145,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
       {"flops_per_token", static_cast<std::int64_t>(outlook.flops_per_token())},
       {"flops_per_context_token", static_cast<std::int64_t>(outlook.flops_per_context_token())},
       {"kv_bytes_per_token", outlook.cost.kv_bytes_per_token()},
+      {"state_bytes_per_sequence", outlook.cost.state_bytes()},
       {"max_batch_prefill_tokens", prompts_only.tokens},
       {"prefill_tokens_beside_a_stream", beside_a_stream.tokens}};
   for (const auto& [name, count] : counts) json.key(name).integer(count);

@@ -54,6 +54,19 @@ std::string commit_of(const ModelFlags& model, const std::filesystem::path& fold
   return folder == model.model ? "" : folder.filename().string();
 }
 
+std::vector<std::string> names_of(const std::vector<AdapterSource>& adapters) {
+  std::vector<std::string> names(adapters.size());
+  std::ranges::transform(adapters, names.begin(), &AdapterSource::name);
+  return names;
+}
+
+std::string variant_of(const EngineOptions& options) {
+  std::string variant(precision_name(options.precision));
+  if (options.rope.type) variant += "-" + *options.rope.type;
+  if (options.rope.factor) variant += fmt::format("-x{}", *options.rope.factor);
+  return variant;
+}
+
 }  // namespace
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags) {
@@ -67,8 +80,9 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   const ServedModel served(folder, runtime.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
+                            .adapters = names_of(model.engine.adapters),
                             .chat_template = model.chat_template,
-                            .variant = std::string(precision_name(model.engine.precision)),
+                            .variant = variant_of(model.engine),
                             .commit = commit_of(model, folder),
                             .limits = flags.limits});
   server.serve(served);

@@ -19,12 +19,9 @@ struct MissingFeature {
 };
 
 constexpr MissingFeature kMissing[] = {
-    {"--num-shard", {"1"}},          {"--sharded", {"false"}},
-    {"--speculate", {"0"}},          {"--kv-cache-dtype", {}},
-    {"--lora-adapters", {}},         {"--rope-scaling", {}},
-    {"--rope-factor", {}},           {"--otlp-endpoint", {}},
-    {"--tokenizer-config-path", {}}, {"--weights-cache-override", {}},
-    {"--watermark-gamma", {}},       {"--watermark-delta", {}}};
+    {"--num-shard", {"1"}},           {"--sharded", {"false"}},  {"--speculate", {"0"}},
+    {"--kv-cache-dtype", {}},         {"--otlp-endpoint", {}},   {"--tokenizer-config-path", {}},
+    {"--weights-cache-override", {}}, {"--watermark-gamma", {}}, {"--watermark-delta", {}}};
 
 // These tune machinery that Tandem does not have, or allow what it does anyway.
 struct Needless {
@@ -52,6 +49,9 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--revision",
                                         "--dtype",
                                         "--quantize",
+                                        "--lora-adapters",
+                                        "--rope-scaling",
+                                        "--rope-factor",
                                         "--port",
                                         "--max-input-tokens",
                                         "--max-total-tokens",
@@ -155,6 +155,10 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
   add_precision_flag(serve, "--quantize", "--precision int8 or int4", model, flags);
   add_count(serve, "--max-batch-total-tokens", model.engine.kv_cache_tokens, kMostTokens,
             "--kv-cache-tokens")
+      ->group(kSpellings);
+  serve.add_option("--lora-adapters", flags.tgi_adapters, "--lora, with commas between them")
+      ->delimiter(',')
+      ->allow_extra_args(false)
       ->group(kSpellings);
   add_missing_features(serve);
   add_needless_flags(serve, flags);

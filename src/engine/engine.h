@@ -23,6 +23,7 @@ struct Request {
   SamplingOptions sampling;
   std::uint64_t seed = 0;
   std::uint32_t choice = 0;
+  int adapter = 0;  // counted from 1
   // If set, tokens carry their logprob and this many of the likeliest tokens.
   std::optional<int> logprobs;
   std::optional<int> prompt_logprobs;
@@ -58,6 +59,16 @@ struct EngineLimits {
   int max_total_tokens = 0;  // prompt and output together
   int vocab_size = 0;
   int kv_cache_tokens = 0;
+  std::vector<int> adapter_contexts;  // each one's own max_total_tokens
+
+  int context(int adapter) const {
+    return adapter == 0 ? max_total_tokens : adapter_contexts[adapter - 1];
+  }
+  int longest_context() const {
+    int longest = max_total_tokens;
+    for (const int context : adapter_contexts) longest = context > longest ? context : longest;
+    return longest;
+  }
 };
 
 // Tokens in, tokens out. Any thread may call it.
@@ -66,9 +77,10 @@ class Engine {
   virtual ~Engine() = default;
 
   // Output ends with kLength at `max_tokens` or at the context's end. Throws an Error if the prompt
-  // is empty, leaves no room for a token that is asked for, or has ids outside the vocabulary.
+  // is empty, leaves no room for a token that is asked for, or has ids outside the vocabulary, or
+  // if there is no such adapter.
   [[nodiscard]] virtual std::unique_ptr<Generation> generate(Request request, EventSink sink) = 0;
-  virtual EngineLimits limits() const = 0;
+  virtual const EngineLimits& limits() const = 0;
   // False once it has failed, and while a step is stuck.
   virtual bool healthy() const = 0;
   // Replaces any earlier observer.

@@ -20,14 +20,17 @@ int check(const Request& request, const EngineLimits& limits) {
   std::ranges::for_each(request.generated, check_token);
   std::ranges::for_each(request.sampling.logit_bias, check_token, &LogitBias::token);
   if (request.prompt.empty()) fail("the prompt is empty");
+  if (request.adapter < 0 || request.adapter > std::ssize(limits.adapter_contexts)) {
+    fail("there is no adapter number {}", request.adapter);
+  }
+  const int context = limits.context(request.adapter);
 
   const std::int64_t known = std::ssize(request.prompt) + std::ssize(request.generated);
   const std::int64_t wanted = std::max(known, std::ssize(request.prompt) + request.max_tokens);
-  if (known + (wanted > known ? 1 : 0) > limits.max_total_tokens) {
-    fail("the prompt has {} tokens, which leaves no room in a context of {}", known,
-         limits.max_total_tokens);
+  if (known + (wanted > known ? 1 : 0) > context) {
+    fail("the prompt has {} tokens, which leaves no room in a context of {}", known, context);
   }
-  return static_cast<int>(std::min<std::int64_t>(wanted, limits.max_total_tokens));
+  return static_cast<int>(std::min<std::int64_t>(wanted, context));
 }
 
 }  // namespace
@@ -39,6 +42,7 @@ Job::Job(Request request, EventSink sink, const EngineLimits& limits, double now
       arrival_(now),
       penalties_(request_.sampling, request_.prompt, max_length_ - prompt_size()) {
   tokens.reserve(max_length_);
+  table = PageTable(request_.adapter);
   table.reserve(max_length_);
   tokens.assign(request_.prompt.begin(), request_.prompt.end());
   for (const TokenId token : request_.generated) {

@@ -20,8 +20,8 @@ class LocalGeneration final : public Generation {
 }  // namespace
 
 LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-                         int max_total_tokens, Clock clock)
-    : limits_{max_total_tokens, model.vocab_size(), options.cache.pages * kPageTokens},
+                         EngineLimits limits, Clock clock)
+    : limits_(std::move(limits)),
       runner_(cpu, model, options, std::move(costs), std::move(clock)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 

@@ -17,10 +17,10 @@ namespace tandem {
 class LocalEngine final : public Engine {
  public:
   LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-              int max_total_tokens, Clock clock = steady_seconds);
+              EngineLimits limits, Clock clock = steady_seconds);
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
-  EngineLimits limits() const override { return limits_; }
+  const EngineLimits& limits() const override { return limits_; }
   bool healthy() const override { return alive_ && !runner_.stuck(); }
   void observe(StepObserver observer) override;
 

@@ -11,8 +11,13 @@
 namespace tandem {
 namespace {
 
-// Activations, logits, the tokenizer and connections.
+// Logits, the tokenizer and connections, and a step's rows unless they need more than their part.
 constexpr std::int64_t kWorkingBytes = 128 << 20;
+constexpr std::int64_t kRowsPart = 96 << 20;
+// By default, running sequences' recurrent states take at most this share of the spare memory, and
+// so do snapshots.
+constexpr int kStateShare = 6;
+constexpr int kDefaultSnapshots = 64;
 // By default the pool takes at most half of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
 constexpr std::int64_t kMostPages = (1 << 30) / kPageTokens;
@@ -26,16 +31,19 @@ constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12};
 constexpr double kLeastStretch = 1.1;
 
 std::int64_t page_bytes_of(const ModelSpec& spec, Precision precision) {
-  if (!spec.runnable) return ModelCost(spec, precision).kv_bytes_per_token() * kPageTokens;
   return static_cast<std::int64_t>(
-      KvStore::page_bytes(spec.heads, static_cast<int>(spec.layers.size()), cache_type(precision)));
+      KvStore::page_bytes(spec.heads, spec.attention_layers(), cache_type(precision)));
 }
 
-// kWorkingBytes covers the default number of rows.
-std::int64_t bytes_of_further_rows(const ModelSpec& spec, const SchedulerOptions& steps) {
-  const std::int64_t floats = 2LL * spec.hidden_size + spec.heads.projected_width() +
-                              2LL * spec.heads.query_width() + spec.mlp_size;
-  return 4 * floats * std::max(0, steps.max_rows() - SchedulerOptions().max_rows());
+std::int64_t working_bytes(const ModelCost& cost, const SchedulerOptions& steps) {
+  return kWorkingBytes + std::max<std::int64_t>(0, cost.row_bytes() * steps.max_rows() - kRowsPart);
+}
+
+// Of the model's `context` and its adapters' own.
+int longest_of(const ModelSpec& spec, int context) {
+  for (const AdapterSpec& adapter : spec.adapters)
+    context = std::max(context, adapter.context.value_or(0));
+  return context;
 }
 
 [[noreturn]] void refuse_model(const ModelSpec& spec, Precision precision, std::int64_t memory) {
@@ -53,8 +61,8 @@ std::int64_t bytes_of_further_rows(const ModelSpec& spec, const SchedulerOptions
 
 std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
                           std::int64_t spare_pages) {
-  const int context_pages =
-      divide_up(options.max_total_tokens.value_or(spec.max_positions), kPageTokens);
+  const int context_pages = divide_up(
+      options.max_total_tokens.value_or(longest_of(spec, spec.usual_context)), kPageTokens);
   if (options.kv_cache_tokens) {
     const int pages = divide_up(*options.kv_cache_tokens, kPageTokens);
     if (options.max_total_tokens && context_pages > pages) {
@@ -68,6 +76,36 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
   return std::max<std::int64_t>(pages, options.max_total_tokens ? context_pages : 1);
 }
 
+StateCounts choose_states(const EngineOptions& options, std::int64_t state_bytes,
+                          std::int64_t spare_bytes) {
+  if (state_bytes == 0) return {};
+  const auto within_share = [&](int most) {
+    return static_cast<int>(std::min<std::int64_t>(most, spare_bytes / kStateShare / state_bytes));
+  };
+  const StateCounts counts{
+      options.max_batch_size.value_or(std::max(1, within_share(SchedulerOptions().max_sequences))),
+      options.prefix_cache ? options.max_snapshots.value_or(within_share(kDefaultSnapshots)) : 0};
+  if (counts.total() * state_bytes > spare_bytes) {
+    fail(
+        "{} recurrent states need {}, but {} is left beside the weights. Lower --max-batch-size or "
+        "--max-snapshots",
+        counts.total(), format_bytes(counts.total() * state_bytes), format_bytes(spare_bytes));
+  }
+  return counts;
+}
+
+EngineLimits choose_limits(const ModelSpec& spec, const EngineOptions& options, int pages) {
+  const int pool = pages * kPageTokens;
+  const int most = options.max_total_tokens.value_or(pool);
+  const int base =
+      std::min(most, options.max_total_tokens ? spec.longest_context : spec.usual_context);
+  EngineLimits limits{base, spec.vocab_size, pool};
+  for (const AdapterSpec& adapter : spec.adapters) {
+    limits.adapter_contexts.push_back(std::min(most, adapter.context.value_or(base)));
+  }
+  return limits;
+}
+
 }  // namespace
 
 Cpu make_cpu(const EngineOptions& options) {
@@ -76,7 +114,8 @@ Cpu make_cpu(const EngineOptions& options) {
 }
 
 std::int64_t least_memory(const ModelSpec& spec, Precision precision) {
-  return ModelCost(spec, precision).weight_bytes() + kWorkingBytes;
+  const ModelCost cost(spec, precision);
+  return cost.weight_bytes() + working_bytes(cost, SchedulerOptions()) + cost.state_bytes();
 }
 
 SchedulerOptions plan_steps(const EngineOptions& options) {
@@ -94,22 +133,29 @@ SchedulerOptions plan_steps(const EngineOptions& options) {
 }
 
 Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t memory) {
-  if (options.max_total_tokens > spec.max_positions) {
-    fail("--max-total-tokens {} is beyond the model's {} positions (max_position_embeddings)",
-         *options.max_total_tokens, spec.max_positions);
+  if (const int longest = longest_of(spec, spec.longest_context);
+      options.max_total_tokens > longest) {
+    fail(
+        "--max-total-tokens {} is beyond the model's {} positions (max_position_embeddings). "
+        "--rope-scaling and --rope-factor can stretch them",
+        *options.max_total_tokens, longest);
   }
-  Plan plan{.scheduler = plan_steps(options),
-            .weight_bytes = ModelCost(spec, options.precision).weight_bytes()};
+  const ModelCost cost(spec, options.precision);
+  Plan plan{.scheduler = plan_steps(options), .weight_bytes = cost.weight_bytes()};
   const std::int64_t page_bytes = page_bytes_of(spec, options.precision);
-  const std::int64_t spare_bytes = memory - plan.weight_bytes - kWorkingBytes;
-  if (spare_bytes < page_bytes) refuse_model(spec, options.precision, memory);
-  const std::int64_t spare_pages =
-      (spare_bytes - bytes_of_further_rows(spec, plan.scheduler)) / page_bytes;
-  if (spare_pages < 1) {
+  if (memory - least_memory(spec, options.precision) < page_bytes) {
+    refuse_model(spec, options.precision, memory);
+  }
+  const std::int64_t spare_bytes = memory - plan.weight_bytes - working_bytes(cost, plan.scheduler);
+  if (spare_bytes < page_bytes + cost.state_bytes()) {
     fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
          plan.scheduler.max_rows());
   }
+  const StateCounts states = choose_states(options, cost.state_bytes(), spare_bytes - page_bytes);
+  if (states.running > 0) plan.scheduler.max_sequences = states.running;
+  plan.state_bytes = states.total() * cost.state_bytes();
 
+  const std::int64_t spare_pages = (spare_bytes - plan.state_bytes) / page_bytes;
   const int pages = static_cast<int>(choose_pages(spec, options, spare_pages));
   plan.cache_bytes = pages * page_bytes;
   if (pages > spare_pages) {
@@ -117,10 +163,9 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
          pages * kPageTokens, format_bytes(plan.cache_bytes), spare_pages * kPageTokens,
          options.kv_cache_tokens ? "--kv-cache-tokens" : "--max-total-tokens");
   }
-  plan.max_total_tokens =
-      options.max_total_tokens.value_or(std::min(spec.max_positions, pages * kPageTokens));
-  plan.scheduler.cache = {pages, options.prefix_cache, spec.window()};
-  plan.model = {options.precision, plan.scheduler.max_rows(), pages};
+  plan.limits = choose_limits(spec, options, pages);
+  plan.scheduler.cache = {pages, options.prefix_cache, spec.window(), states};
+  plan.model = {options.precision, plan.scheduler.max_rows(), pages, states.total()};
   return plan;
 }
 

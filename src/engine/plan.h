@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "engine/engine.h"
 #include "engine/scheduler.h"
 #include "kernels/cpu.h"
 #include "model/spec.h"
@@ -20,7 +21,12 @@ struct EngineOptions {
   std::optional<int> max_batch_prefill_tokens;
   std::optional<double> max_step_ms;
   std::optional<int> max_batch_size;
+  std::optional<int> max_snapshots;
   bool prefix_cache = true;
+  RopeOverride rope;
+  std::vector<AdapterSource> adapters;
+
+  SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };
 
 Cpu make_cpu(const EngineOptions& options);
@@ -29,9 +35,10 @@ Cpu make_cpu(const EngineOptions& options);
 struct Plan {
   ModelOptions model;
   SchedulerOptions scheduler;
-  int max_total_tokens = 0;
+  EngineLimits limits;
   std::int64_t weight_bytes = 0;
   std::int64_t cache_bytes = 0;  // once the pool is full
+  std::int64_t state_bytes = 0;  // likewise
 };
 
 // The weights, and what it takes to run them without a KV cache.

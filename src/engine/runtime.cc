@@ -7,15 +7,13 @@
 namespace tandem {
 
 Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options)
-    : spec_(read_model_spec(folder)),
+    : spec_(read_model_spec(folder, options.spec_options())),
       plan_(make_plan(spec_, options, available_memory())),
       cpu_(make_cpu(options)),
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),
       model_(cpu_, folder, spec_, plan_.model),
-      engine_(cpu_, model_, plan_.scheduler, costs_, plan_.max_total_tokens) {
-  for (const std::string& key : spec_.unknown_keys) {
-    log_warning("config.json: {} is no setting of a {} model, and is ignored", key, spec_.family);
-  }
+      engine_(cpu_, model_, plan_.scheduler, costs_, plan_.limits) {
+  for (const std::string& warning : spec_.warnings) log_warning("{}", warning);
   if (options.max_batch_prefill_tokens > plan_.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",
                 plan_.scheduler.max_prefill_rows);
@@ -24,8 +22,17 @@ Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& optio
            spec_.family, format_count(ModelCost(spec_, options.precision).parameters()),
            format_bytes(plan_.weight_bytes), precision_name(options.precision), isa_name(isa()),
            threads());
-  log_info("context of {} tokens; the KV cache grows to {} tokens ({})", plan_.max_total_tokens,
-           plan_.model.pages * kPageTokens, format_bytes(plan_.cache_bytes));
+  log_info("context of {} tokens; the KV cache grows to {} tokens ({})",
+           plan_.limits.max_total_tokens, plan_.model.pages * kPageTokens,
+           format_bytes(plan_.cache_bytes));
+  if (const StateCounts& states = plan_.scheduler.cache.states; states.running > 0) {
+    log_info("recurrent states grow to {} running and {} snapshots ({})", states.running,
+             states.snapshots, format_bytes(plan_.state_bytes));
+  }
+  for (std::size_t i = 0; i < spec_.adapters.size(); ++i) {
+    log_info("adapter {}, with a context of {} tokens", spec_.adapters[i].source.name,
+             plan_.limits.adapter_contexts[i]);
+  }
   const Forecast forecast = make_forecast(costs_, plan_.scheduler);
   log_info(
       "prefill budget of {} tokens a step, or {} beside a stream; expect {:.0f} tokens/s of "

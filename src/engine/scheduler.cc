@@ -12,7 +12,8 @@ Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs)
 }
 
 void Scheduler::add(Sequence& sequence) {
-  sequence.computed = pool_.cached_length(std::span(sequence.tokens).first(sequence.first_read));
+  sequence.computed =
+      pool_.cached_length(sequence.table, std::span(sequence.tokens).first(sequence.first_read));
   sequences_.push_back(&sequence);
   prompts_.reserve(sequences_.capacity());
 }
@@ -117,17 +118,20 @@ void Scheduler::skip_to(Sequence& sequence, int position) {
 
 void Scheduler::add_rows(Sequence& sequence, int count) {
   const int index = static_cast<int>(scheduled_.size());
-  for (int position = sequence.computed; position < sequence.computed + count; ++position) {
-    step_.rows.push_back(
-        {sequence.tokens[position], position, index, position >= sequence.first_read});
-  }
-  work_ = costs_.with(work_, {sequence.computed, count, sequence.first_read});
-  sequence.computed += count;
-  sequence.first_read = std::max(sequence.first_read, sequence.computed);
-  step_.sequences.push_back({sequence.id, sequence.table.pages()});
-  scheduled_.push_back(&sequence);
+  const int end = sequence.computed + count;
+  PageTable& table = sequence.table;
   // Published before they are computed, so that requests which arrive together share one prefill.
-  pool_.publish(sequence.table, std::span(sequence.tokens).first(sequence.computed));
+  pool_.publish(table, std::span(sequence.tokens).first(end));
+  for (int position = sequence.computed; position < end; ++position) {
+    step_.rows.push_back({sequence.tokens[position], position, index,
+                          position >= sequence.first_read, pool_.snapshot_after(table, position)});
+  }
+  step_.sequences.push_back(
+      {sequence.id, table.pages(), table.adapter(), table.state(), pool_.advance_state(table)});
+  scheduled_.push_back(&sequence);
+  work_ = costs_.with(work_, {sequence.computed, count, sequence.first_read});
+  sequence.computed = end;
+  sequence.first_read = std::max(sequence.first_read, end);
 }
 
 }  // namespace tandem

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <cstring>
 
 #include "kernels/isa/elementwise.h"
@@ -24,6 +23,7 @@ struct PagedAttention::Call {
   const Tensor& queries;
   std::span<const RowPlace> places;
   const PagedCache& cache;
+  float scale;
   std::optional<int> window;
 
   int begin_key(int row) const { return window ? std::max(0, end_key(row) - *window) : 0; }
@@ -35,17 +35,20 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
       shape_(shape),
       block_rows_(divide_up(kQueriesPerBlock, shape.query_heads / shape.cache_heads)),
       max_slots_(max_rows + kSpareSlots),
-      partial_bytes_(sizeof(Partial) + padded_head_size(shape.head_size) * sizeof(float)),
+      partial_bytes_(sizeof(Partial) + padded_head_size(shape.value_size()) * sizeof(float)),
       partials_(arena.allocate<std::byte>(partial_bytes_ * shape.query_heads * max_slots_)),
       span_queries_(arena.allocate<SpanQuery>(cpu.threads() * block_rows_ * shape.query_heads)),
-      row_slots_(arena.allocate<RowSlots>(max_rows)) {
+      row_slots_(arena.allocate<RowSlots>(max_rows)),
+      span_key_bytes_(shape.latent_size > 0 ? kSpanPages * PagedCache{.shape = shape}.value_bytes()
+                                            : 0),
+      span_keys_(arena.allocate<std::byte>(cpu.threads() * span_key_bytes_)) {
   blocks_.reserve(max_rows);
   parts_.reserve(max_slots_);
 }
 
 void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places,
-                         const PagedCache& cache, std::optional<int> window, const Operand& out) {
-  const Call call{queries, places, cache, window};
+                         const AttentionLayer& layer, const Operand& out) {
+  const Call call{queries, places, layer.cache, layer.scale, layer.window};
   find_blocks(call);
   deal_parts();
   const int parts = static_cast<int>(parts_.size());
@@ -116,35 +119,47 @@ void PagedAttention::attend(const Call& call, const Part& part, int cache_head, 
       const int end = std::min(call.end_key(row) - start, kSpanTokens);
       if (begin >= end) continue;
       for (int head = first_head; head < first_head + sharing; ++head) {
-        queries[count++] = {&call.queries.row(row)[head * shape_.head_size], begin, end,
+        queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()], begin, end,
                             partial(part.slot + i, head)};
       }
     }
-    std::array<const std::byte*, kSpanPages> pages{};
+    std::array<const std::byte*, kSpanPages> keys{};
+    std::array<const std::byte*, kSpanPages> values{};
     const int end_page = divide_up(queries[count - 1].end, kPageTokens);
     for (int page = queries[0].begin / kPageTokens; page < end_page; ++page) {
-      pages[page] = call.cache.head(page_table[span * kSpanPages + page], cache_head);
+      const PageId id = page_table[span * kSpanPages + page];
+      keys[page] = call.cache.head(id, cache_head);
+      values[page] = keys[page] + call.cache.key_bytes();
+      if (shape_.latent_size == 0) continue;
+      std::byte* turned = &span_keys_[thread * span_key_bytes_ + page * call.cache.value_bytes()];
+      call.cache.latents_as_keys(id, turned);
+      keys[page] = turned;
     }
-    cpu_.kernels().attend[static_cast<int>(call.cache.type)](
-        {queries, count, pages.data(), shape_.head_size,
-         1 / std::sqrt(static_cast<float>(shape_.head_size))});
+    cpu_.kernels().attend[static_cast<int>(call.cache.type)]({queries, count, keys.data(),
+                                                              values.data(), shape_.head_size,
+                                                              shape_.value_size(), call.scale});
   }
 }
 
+// The outputs close up at the start of the queries' row, behind the gates that are still to be
+// read.
 void PagedAttention::finish_row(const Tensor& queries, int row, const Operand& out) const {
   const KernelTable& kernels = cpu_.kernels();
   const RowSlots slots = row_slots_[row];
+  const int size = shape_.value_size();
   const std::span<float> values = queries.row(row);
   for (int head = 0; head < shape_.query_heads; ++head) {
     Partial* whole = partial(slots.first, head);
     for (int i = 1; i < slots.count; ++i) {
       const Partial* next = partial(slots.first + i * slots.stride, head);
-      if (next->sum > 0) kernels.fold(whole, next, shape_.head_size);
+      if (next->sum > 0) kernels.fold(whole, next, size);
     }
-    kernels.scale(output_of(whole), 1 / whole->sum, nullptr, shape_.head_size,
-                  &values[head * shape_.head_size]);
+    const std::span<float> output = values.subspan(head * size, size);
+    kernels.scale(output_of(whole), 1 / whole->sum, nullptr, size, output.data());
+    if (shape_.gated) kernels.sigmoid_gate(output.data(), &values[(2 * head + 1) * size], size);
+    if (shape_.latent_size > 0) encode_row(kernels, output, out.part(head, size), row);
   }
-  encode_row(kernels, values, out, row);
+  if (shape_.latent_size == 0) encode_row(kernels, values, out, row);
 }
 
 Partial* PagedAttention::partial(int slot, int head) const {

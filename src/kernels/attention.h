@@ -13,15 +13,22 @@ namespace tandem {
 
 struct SpanQuery;
 
+// Each row sees its sequence's cache up to its own position, or the last `window` positions of
+// that.
+struct AttentionLayer {
+  PagedCache cache;
+  float scale = 1;  // of the scores
+  std::optional<int> window;
+};
+
 // Causal attention over the paged cache, with the memory that it works in.
 class PagedAttention {
  public:
   PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, int max_rows);
 
-  // Each row attends to its sequence's cache up to its own position, or to the last `window`
-  // positions of that. Overwrites `queries`.
-  void run(const Tensor& queries, std::span<const RowPlace> places, const PagedCache& cache,
-           std::optional<int> window, const Operand& out);
+  // Overwrites `queries`. With latents, each head's output is an Operand::part of `out`.
+  void run(const Tensor& queries, std::span<const RowPlace> places, const AttentionLayer& layer,
+           const Operand& out);
 
  private:
   // Consecutive rows of a sequence, which read each span while it is in the core's cache.
@@ -58,6 +65,8 @@ class PagedAttention {
   std::span<std::byte> partials_;
   std::span<SpanQuery> span_queries_;
   std::span<RowSlots> row_slots_;
+  std::size_t span_key_bytes_;
+  std::span<std::byte> span_keys_;  // for each thread, a span's latents in the form of keys
   std::vector<Block> blocks_;
   std::vector<Part> parts_;
 };

@@ -24,6 +24,8 @@ struct KernelCounters {
   std::uint64_t ragged_panels = 0;
   std::uint64_t folded_attention = 0;  // blocks of rows whose several spans one thread folded
   std::uint64_t split_attention = 0;   // blocks of rows whose spans were dealt out to threads
+  std::uint64_t experts_with_several_rows = 0;
+  std::uint64_t dependent_runs = 0;  // that had to wait for a recurrent state of the same step
 };
 
 // Where kernels run: an instruction set and a pool of threads. One caller at a time.

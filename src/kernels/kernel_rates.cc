@@ -115,6 +115,7 @@ double attention_operations_per_second(Cpu& cpu, Arena& arena, const KernelShape
   const int sharing = std::min(heads.query_heads / heads.cache_heads, kMostSharing);
   heads.cache_heads = std::min(heads.cache_heads, kMostCacheHeads);
   heads.query_heads = heads.cache_heads * sharing;
+  heads.gated = false;
 
   PagedCache cache{.type = shapes.cache, .shape = heads};
   cache.page_stride = (heads.cache_heads | 1) * cache.head_bytes();
@@ -125,14 +126,18 @@ double attention_operations_per_second(Cpu& cpu, Arena& arena, const KernelShape
 
   PagedAttention attention(cpu, arena, heads, kRows);
   const Tensor queries = Tensor::allocate(arena, kRows, heads.query_width());
-  const Operand out = Operand::allocate(arena, kRows, heads.query_width(), shapes.precision);
+  const int outputs =
+      heads.query_heads *
+      (heads.latent_size > 0 ? round_up(heads.latent_size, kGroup) : heads.head_size);
+  const Operand out = Operand::allocate(arena, kRows, outputs, shapes.precision);
   constexpr int kFewestKeys = 64;
   return median_rate(kMostKeys / kFewestKeys, [&](int size) {
     const int first = size * kFewestKeys - kRows;
     std::array<RowPlace, kRows> places;
     for (int row = 0; row < kRows; ++row) places[row] = {first + row, pages.data()};
-    attention.run(queries, places, cache, std::nullopt, out);
-    return 4.0 * heads.query_width() * kRows * (first + (kRows + 1) / 2.0);
+    attention.run(queries, places, {cache}, out);
+    return 2.0 * heads.query_heads * (heads.head_size + heads.value_size()) * kRows *
+           (first + (kRows + 1) / 2.0);
   });
 }
 

@@ -13,6 +13,8 @@ namespace tandem {
 enum class Precision { kF32, kBf16, kInt8, kInt4 };
 enum class CacheType { kF32, kF16 };
 
+constexpr int kCacheLine = 64;
+
 // A sum across a vector runs over this many lanes, whatever the hardware's width.
 constexpr int kSumLanes = 16;
 
@@ -69,7 +71,8 @@ struct Int8Inputs {
 }
 
 // One head's part of a cache page holds keys[head_size][kPageTokens], a lane for each token, then
-// values[kPageTokens][padded_head_size], a lane for each dimension.
+// values[kPageTokens][padded_head_size], a lane for each dimension. A latent is key and value at
+// once, and is held in the second form alone.
 using PageId = std::int32_t;
 constexpr int kPageTokens = 16;
 
@@ -80,6 +83,15 @@ constexpr int kSpanPages = kSpanTokens / kPageTokens;
 [[gnu::always_inline]] constexpr int padded_head_size(int head_size) {
   return round_up(head_size, kSumLanes);
 }
+
+// A sequence's recurrent state, in all layers. One head's matrix lies in strips of this many value
+// dimensions, strip[key_size][kStateStrip], each of which fits the first-level cache.
+using StateId = std::int32_t;
+constexpr StateId kNoState = -1;
+constexpr int kStateStrip = 32;
+
+// The most values in a head, which kernels keep on the stack.
+constexpr int kLargestHead = 1024;
 
 // One query's attention over some spans is a Partial, followed by its unnormalized output.
 struct alignas(64) Partial {

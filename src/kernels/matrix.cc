@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
-#include <cfloat>
 #include <cmath>
-#include <cstring>
+#include <vector>
 
 #include "base/error.h"
-#include "kernels/isa/float_bits.h"
 #include "kernels/quantize.h"
+#include "kernels/stored_values.h"
 
 namespace tandem {
 namespace {
@@ -23,17 +22,6 @@ struct SourceRow {
 };
 
 using PanelRows = std::array<SourceRow, kPanel>;
-
-bool all_finite(std::span<const float> values) {
-  int infinite = 0;
-  for (const float value : values) infinite |= !(std::abs(value) <= FLT_MAX);
-  return infinite == 0;
-}
-
-[[noreturn]] void refuse_not_finite(const StoredTensor& tensor) {
-  fail("tensor {} holds NaN or infinity. Download the checkpoint again, or use another",
-       tensor.name);
-}
 
 // Stops at a tensor with a value that is not finite, which quantizing would hide, and returns it.
 const StoredTensor* pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
@@ -79,15 +67,6 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
   return matrix;
 }
 
-template <float (*kWiden)(std::uint16_t)>
-void widen_all(const std::byte* from, std::span<float> out) {
-  for (std::size_t i = 0; i < out.size(); ++i) {
-    std::uint16_t bits = 0;
-    std::memcpy(&bits, from + 2 * i, 2);
-    out[i] = kWiden(bits);
-  }
-}
-
 }  // namespace
 
 std::string_view precision_name(Precision precision) {
@@ -100,15 +79,18 @@ Precision parse_precision(std::string_view name) {
   return static_cast<Precision>(found - kPrecisionNames);
 }
 
-Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,
-                   Precision precision) {
-  Matrix shape{.inputs = parts.front().weight.columns, .precision = precision};
+Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts, Precision precision,
+                   int blank_outputs) {
+  Matrix shape{
+      .outputs = blank_outputs, .inputs = parts.front().weight.columns, .precision = precision};
   bool biased = false;
   for (const StoredLinear& part : parts) {
     shape.outputs += part.weight.rows;
     biased |= part.bias.has_value();
   }
   const Matrix matrix = pack(cpu, arena, shape, biased, [&](int output) {
+    output -= blank_outputs;
+    if (output < 0) return SourceRow{};
     for (const StoredLinear& part : parts) {
       if (output < part.weight.rows) return SourceRow{&part, output};
       output -= part.weight.rows;
@@ -134,23 +116,15 @@ GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
   return {pairs};
 }
 
-std::span<const float> read_vector(Arena& arena, const StoredTensor& tensor) {
-  const std::span<float> values = arena.allocate<float>(tensor.columns);
-  read_floats(tensor, 0, 0, values);
-  if (!all_finite(values)) refuse_not_finite(tensor);
-  return values;
-}
-
-void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {
-  switch (tensor.type) {
-    case StoredType::kF32:
-      std::memcpy(out.data(), tensor.row(row) + 4 * first, out.size_bytes());
-      return;
-    case StoredType::kF16:
-      return widen_all<from_f16>(tensor.row(row) + 2 * first, out);
-    case StoredType::kBf16:
-      return widen_all<from_bf16>(tensor.row(row) + 2 * first, out);
-  }
+Matrix pack_transposed_matrix(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
+                              Precision precision) {
+  std::vector<float> values(static_cast<std::size_t>(tensor.rows) * tensor.columns);
+  read_transposed(tensor, values);
+  tensor.release();
+  const StoredLinear turned{{.rows = tensor.columns,
+                             .columns = tensor.rows,
+                             .data = std::as_bytes(std::span(values)).data()}};
+  return pack_matrix(cpu, arena, {&turned, 1}, precision);
 }
 
 }  // namespace tandem

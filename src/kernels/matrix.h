@@ -39,16 +39,14 @@ struct StoredLinear {
   std::optional<StoredTensor> bias;
 };
 
-// Packs `parts` as one matrix, their outputs one after another. The source is released once it has
-// been read, and the result does not depend on `cpu`.
-Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts,
-                   Precision precision);
+// Packs `parts` as one matrix, their outputs one after another, behind `blank_outputs` of zeros.
+// The source is released once it has been read, and the result does not depend on `cpu`. All three
+// throw if a value is not finite.
+Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts, Precision precision,
+                   int blank_outputs = 0);
 GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
                               const StoredLinear& up, Precision precision);
-// Like those two, it throws if a value is not finite.
-std::span<const float> read_vector(Arena& arena, const StoredTensor& tensor);
-
-// Widens values of one row of `tensor`, from column `first` on.
-void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out);
+Matrix pack_transposed_matrix(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
+                              Precision precision);
 
 }  // namespace tandem

@@ -7,13 +7,21 @@
 
 namespace tandem {
 
+struct KernelTable;
+
 struct HeadShape {
   int query_heads = 0;
   int cache_heads = 0;
   int head_size = 0;
+  bool gated = false;  // each query is followed by a gate for its head's output
+  int latent_size =
+      0;  // unless 0, there are no values but this many of each key's first dimensions
 
-  int query_width() const { return query_heads * head_size; }
+  int value_size() const { return latent_size > 0 ? latent_size : head_size; }
+  int query_stride() const { return gated ? 2 * head_size : head_size; }
+  int query_width() const { return query_heads * query_stride(); }
   int cache_width() const { return cache_heads * head_size; }
+  int output_width() const { return query_heads * value_size(); }
   // A row of queries, then keys, then values.
   int projected_width() const { return query_width() + 2 * cache_width(); }
 };
@@ -31,13 +39,23 @@ struct PagedCache {
   CacheType type = CacheType::kF32;
   HeadShape shape;
 
-  std::size_t head_bytes() const {
-    const std::size_t values = shape.head_size + padded_head_size(shape.head_size);
-    return kPageTokens * values * (type == CacheType::kF32 ? 4 : 2);
+  // Of one dimension of a page's tokens.
+  std::size_t dimension_bytes() const { return kPageTokens * (type == CacheType::kF32 ? 4 : 2); }
+  std::size_t key_bytes() const {
+    return shape.latent_size > 0 ? 0 : shape.head_size * dimension_bytes();
   }
+  std::size_t value_bytes() const { return padded_head_size(shape.head_size) * dimension_bytes(); }
+  std::size_t head_bytes() const { return key_bytes() + value_bytes(); }
   std::byte* head(PageId page, int index) const {
     return data + page * page_stride + index * head_bytes();
   }
+
+  // These two round to the cache's type.
+  void store(const KernelTable& kernels, const RowPlace& place, int index, const float* key,
+             const float* value) const;
+  void store_latent(const KernelTable& kernels, const RowPlace& place, const float* latent) const;
+  // Writes a page's latents in the form of keys, which takes value_bytes().
+  void latents_as_keys(PageId page, std::byte* keys) const;
 };
 
 }  // namespace tandem

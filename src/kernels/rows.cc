@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "kernels/isa/table.h"
-#include "kernels/matrix.h"
+#include "kernels/stored_values.h"
 
 namespace tandem {
 namespace {
@@ -46,6 +46,11 @@ void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& ou
       kernels.scale(&values[first], factor, &norm.weights[first], count, piece);
     });
   });
+}
+
+void encode(Cpu& cpu, const Tensor& x, const Operand& out) {
+  cpu.for_each_row(x.rows, x.columns,
+                   [&](int row) { encode_row(cpu.kernels(), x.row(row), out, row); });
 }
 
 Tensor keep_rows(const Tensor& x, std::span<const int> kept) {

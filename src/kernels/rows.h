@@ -20,6 +20,8 @@ struct RmsNorm {
 void embed(Cpu& cpu, const StoredTensor& table, std::span<const TokenId> tokens, const Tensor& out);
 // out = rms_norm(x), ready for a matrix.
 void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& out);
+// out = x, ready for a matrix.
+void encode(Cpu& cpu, const Tensor& x, const Operand& out);
 // Moves the rows at `kept`, which ascend, to the top of `x`, and returns them.
 Tensor keep_rows(const Tensor& x, std::span<const int> kept);
 

@@ -27,6 +27,7 @@ struct Tensor {
   Tensor slice_rows(int first, int count) const {
     return {data + first * stride, count, columns, stride};
   }
+  Tensor first_rows(int count) const { return slice_rows(0, count); }
   Tensor slice_columns(int first, int count) const { return {data + first, rows, count, stride}; }
 };
 
@@ -36,18 +37,27 @@ struct Operand {
   int rows = 0;
   int columns = 0;
   Precision precision = Precision::kF32;
+  std::size_t stride = 0;
 
+  static std::size_t row_bytes(int columns, Precision precision) {
+    return divide_up(columns, kGroup) * input_group_bytes(precision);
+  }
   static Operand allocate(Arena& arena, int rows, int columns, Precision precision) {
-    Operand operand{nullptr, rows, columns, precision};
-    operand.data = arena.allocate<std::byte>(rows * operand.stride()).data();
-    return operand;
+    const std::size_t stride = row_bytes(columns, precision);
+    return {arena.allocate<std::byte>(rows * stride).data(), rows, columns, precision, stride};
   }
 
-  std::size_t stride() const { return divide_up(columns, kGroup) * input_group_bytes(precision); }
   std::byte* group(int row, int index) const {
-    return data + row * stride() + index * input_group_bytes(precision);
+    return data + row * stride + index * input_group_bytes(precision);
   }
-  Operand first_rows(int count) const { return {data, count, columns, precision}; }
+  Operand slice_rows(int first, int count) const {
+    return {group(first, 0), count, columns, precision, stride};
+  }
+  Operand first_rows(int count) const { return slice_rows(0, count); }
+  // One of a row's parts of `size` values, each of which starts a group.
+  Operand part(int index, int size) const {
+    return {group(0, index * divide_up(size, kGroup)), rows, size, precision, stride};
+  }
 };
 
 }  // namespace tandem

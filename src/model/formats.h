@@ -10,8 +10,9 @@ constexpr CacheType cache_type(Precision precision) {
   return precision == Precision::kF32 ? CacheType::kF32 : CacheType::kF16;
 }
 
-// The head's error goes straight into the logits, so it keeps eight bits.
-constexpr Precision head_precision(Precision precision) {
+// For the head, whose error goes straight into the logits, and for matrices too small to be worth
+// another error: adapters, and those that expand a latent.
+constexpr Precision at_least_int8(Precision precision) {
   return precision == Precision::kInt4 ? Precision::kInt8 : precision;
 }
 

@@ -13,14 +13,16 @@ class Tally {
         precision_(precision),
         hidden_(model.hidden_size),
         cached_value_bytes_(cache_type(precision) == CacheType::kF32 ? 4 : 2),
-        cost_{.vector_parameters = 2 * hidden_, .window = layer.window} {}
+        cost_{.vector_parameters = 2 * hidden_, .window = layer.window, .row_floats = 3 * hidden_} {
+  }
 
   const LayerCost& cost() const { return cost_; }
 
   void add_attention(const HeadShape& heads) {
     cost_.caching = matrix(heads.projected_width(), hidden_);
-    add_shared(matrix(hidden_, heads.query_width()));
-    cost_.key_operations = 4LL * heads.query_width();
+    add_shared(matrix(hidden_, heads.output_width()));
+    cost_.key_operations = 4LL * heads.output_width();
+    cost_.row_floats += heads.projected_width() + 2LL * heads.output_width();
     cost_.key_bytes = 2 * cached_value_bytes_ * heads.cache_width();
     if (layer_.qkv_bias) cost_.vector_parameters += heads.projected_width();
     if (layer_.output_bias) cost_.vector_parameters += hidden_;
@@ -31,27 +33,45 @@ class Tally {
   void add_latent_attention(const LatentSpec& latent, std::int64_t heads) {
     const std::int64_t cached = latent.rank + latent.rope_size;
     const std::int64_t queries = heads * (latent.plain_size + latent.rope_size);
-    cost_.caching = matrix(cached, hidden_);
-    if (latent.query_rank) add_shared(matrix(*latent.query_rank, hidden_));
-    add_shared(matrix(queries, latent.query_rank.value_or(hidden_)));
-    add_shared(matrix(heads * (latent.plain_size + latent.value_size), latent.rank));
+    cost_.caching = matrix(cached + latent.query_rank.value_or(queries), hidden_);
+    if (latent.query_rank) add_shared(matrix(queries, *latent.query_rank));
+    add_shared(MatrixCost::of(heads * (latent.plain_size + latent.value_size), latent.rank,
+                              at_least_int8(precision_)));
     add_shared(matrix(hidden_, heads * latent.value_size));
     cost_.key_operations = 2 * heads * (cached + latent.rank);
     cost_.key_bytes = cached_value_bytes_ * cached;
     cost_.vector_parameters += latent.rank + latent.query_rank.value_or(0);
+    cost_.row_floats +=
+        2 * queries + heads * (cached + 2LL * latent.rank + 2LL * latent.value_size);
+  }
+
+  void add_delta_net(const DeltaShape& shape) {
+    const std::int64_t projected = shape.channels() + shape.value_width();
+    cost_.caching = matrix(projected, hidden_) +
+                    MatrixCost::of(2LL * shape.value_heads, hidden_, Precision::kF32);
+    add_shared(matrix(hidden_, shape.value_width()));
+    cost_.vector_parameters +=
+        std::int64_t{shape.channels()} * shape.taps + 2LL * shape.value_heads + shape.value_size;
+    cost_.state_operations = 7LL * shape.value_width() * shape.key_size;
+    cost_.state_bytes = static_cast<std::int64_t>(shape.state_floats() * sizeof(float));
+    cost_.row_floats += projected + shape.value_width();
   }
 
   void add_mlp(std::int64_t size) {
     add_shared(gated_mlp(size));
     if (layer_.mlp_bias) cost_.vector_parameters += 2 * size + hidden_;
+    cost_.row_floats += size;
   }
 
   void add_experts(const ExpertSpec& experts) {
-    add_shared(MatrixCost::of(experts.routed, hidden_, Precision::kF32));
-    add_shared(gated_mlp(std::int64_t{experts.shared} * experts.size));
+    cost_.experts = experts.routing.experts;
+    cost_.experts_per_row = experts.routing.per_row;
     cost_.expert = gated_mlp(experts.size);
-    cost_.experts = experts.routed;
-    cost_.experts_per_row = experts.per_token;
+    add_shared(
+        MatrixCost::of(cost_.experts + (experts.shared_gate ? 1 : 0), hidden_, Precision::kF32));
+    if (experts.biased) cost_.vector_parameters += cost_.experts;
+    if (experts.shared_size > 0) add_mlp(experts.shared_size);
+    cost_.row_floats += cost_.experts_per_row * (2 * hidden_ + experts.size);
   }
 
  private:
@@ -79,7 +99,9 @@ MatrixCost MatrixCost::of(std::int64_t outputs, std::int64_t inputs, Precision p
 
 LayerCost layer_cost(const ModelSpec& model, const LayerSpec& layer, Precision precision) {
   Tally tally(model, layer, precision);
-  if (layer.latent) {
+  if (layer.recurrent) {
+    tally.add_delta_net(*layer.recurrent);
+  } else if (layer.latent) {
     tally.add_latent_attention(*layer.latent, model.heads.query_heads);
   } else {
     tally.add_attention(model.heads);

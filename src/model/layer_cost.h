@@ -30,6 +30,9 @@ struct LayerCost {
   std::int64_t key_operations = 0;     // for each token that a row attends to
   std::int64_t key_bytes = 0;          // cached for each token
   std::optional<int> window;
+  std::int64_t state_operations = 0;  // for each row, on its sequence's recurrent state
+  std::int64_t state_bytes = 0;
+  std::int64_t row_floats = 0;  // about how much memory a row works in
 
   bool operator==(const LayerCost&) const = default;
 };

@@ -49,7 +49,7 @@ int RowRun::read_rows() const { return std::clamp(position + rows - first_read, 
 
 ModelCost::ModelCost(const ModelSpec& spec, Precision precision)
     : last_(layer_cost(spec, spec.layers.back(), precision)),
-      head_(MatrixCost::of(spec.vocab_size, spec.hidden_size, head_precision(precision))),
+      head_(MatrixCost::of(spec.vocab_size, spec.hidden_size, at_least_int8(precision))),
       layers_(static_cast<int>(spec.layers.size())),
       vocab_size_(spec.vocab_size),
       parameters_(head_.weights * (spec.tied_embeddings ? 1 : 2) + spec.hidden_size),
@@ -63,6 +63,10 @@ ModelCost::ModelCost(const ModelSpec& spec, Precision precision)
     count_sizes(layer);
   }
   count_sizes(last_);
+  for (const AdapterSpec& adapter : spec.adapters) {
+    weight_bytes_ +=
+        MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(precision)).bytes;
+  }
 }
 
 void ModelCost::count_sizes(const LayerCost& layer) {
@@ -72,6 +76,9 @@ void ModelCost::count_sizes(const LayerCost& layer) {
   active_parameters_ += always_used + layer.experts_per_row * layer.expert.weights;
   weight_bytes_ += dense.bytes + layer.experts * layer.expert.bytes;
   kv_bytes_per_token_ += layer.key_bytes;
+  state_bytes_ += layer.state_bytes;
+  state_operations_ += layer.state_operations;
+  row_bytes_ = std::max(row_bytes_, 4 * layer.row_floats);
 }
 
 Load ModelCost::trunk(int rows) const {
@@ -91,6 +98,10 @@ Load ModelCost::attention(const RowRun& run) const {
   Load load = attend(last_, run.position + run.rows - run.read_rows(), run.read_rows());
   for (const auto& [layer, count] : inner_) {
     load += times(attend(layer, run.position, run.rows), count);
+  }
+  if (run.rows > 0) {
+    load +=
+        {2 * static_cast<double>(state_bytes_), static_cast<double>(state_operations_ * run.rows)};
   }
   return load;
 }

@@ -41,11 +41,16 @@ class ModelCost {
   std::int64_t active_parameters() const { return active_parameters_; }
   std::int64_t weight_bytes() const { return weight_bytes_; }
   std::int64_t kv_bytes_per_token() const { return kv_bytes_per_token_; }
+  // Of one sequence's recurrent state.
+  std::int64_t state_bytes() const { return state_bytes_; }
+  // About how much memory each row of a step works in.
+  std::int64_t row_bytes() const { return row_bytes_; }
 
   // The matrices that all of a step's rows pass.
   Load trunk(int rows) const;
   // The matrices that only rows whose logits are read pass: the head, and most of the last layer.
   Load readout(int rows) const;
+  // The work on the cache and the recurrent state.
   Load attention(const RowRun& run) const;
 
  private:
@@ -65,6 +70,9 @@ class ModelCost {
   std::int64_t active_parameters_ = 0;
   std::int64_t weight_bytes_ = 0;
   std::int64_t kv_bytes_per_token_ = 0;
+  std::int64_t state_bytes_ = 0;
+  std::int64_t state_operations_ = 0;
+  std::int64_t row_bytes_ = 0;
 };
 
 }  // namespace tandem

@@ -12,12 +12,21 @@ namespace {
 struct Family {
   std::string_view model_type;
   ModelSpec (*read)(Config&);
+  bool multimodal = false;  // its language model's keys may lie in `text_config`
 };
 
-constexpr Family kFamilies[] = {
-    {"llama", read_llama}, {"mistral", read_mistral}, {"qwen2", read_qwen2}, {"qwen3", read_qwen3}};
-constexpr Family kSizedOnlyFamilies[] = {
-    {"deepseek_v2", size_deepseek}, {"deepseek_v3", size_deepseek}, {"mixtral", size_mixtral}};
+constexpr Family kFamilies[] = {{"llama", read_llama},
+                                {"mistral", read_mistral},
+                                {"mixtral", read_mixtral},
+                                {"qwen2", read_qwen2},
+                                {"qwen3", read_qwen3},
+                                {"qwen3_moe", read_qwen3_moe},
+                                {"qwen3_5", read_qwen3_5, true},
+                                {"qwen3_5_text", read_qwen3_5},
+                                {"qwen3_5_moe", read_qwen3_5_moe, true},
+                                {"qwen3_5_moe_text", read_qwen3_5_moe},
+                                {"deepseek_v2", read_deepseek_v2},
+                                {"deepseek_v3", read_deepseek_v3}};
 
 const Family& find_family(Config& config) {
   const auto model_type = config.text("model_type");
@@ -29,34 +38,91 @@ const Family& find_family(Config& config) {
   config.refuse("model_type", "it must be one of " + known);
 }
 
-void refuse_quantized(Config& config) {
+BlockShape read_f8_block(Config& section) {
+  if (section.text("fmt").value_or("e4m3") != "e4m3")
+    section.refuse("fmt", "only e4m3 is supported");
+  if (!section.mentions("weight_block_size")) return {128, 128};
+  const std::vector<int> sizes = section.integers("weight_block_size", 1);
+  if (sizes.size() != 2) {
+    section.refuse("weight_block_size", "FP8 is read only with a scale for each block of a matrix");
+  }
+  return {sizes[0], sizes[1]};
+}
+
+std::optional<BlockShape> read_quantization(Config& config) {
   for (const std::string_view key : {"quantization_config", "quantization"}) {
     if (auto section = config.section(key)) {
+      const std::string method = section->text("quant_method").value_or("no method named");
+      if (method == "fp8") return read_f8_block(*section);
       fail(
           "this checkpoint is already quantized ({}: {}), which Tandem does not read. Use the "
           "unquantized checkpoint that it was made from; --precision int8 or int4 quantizes that "
           "as it loads",
-          key, section->text("quant_method").value_or("no method named"));
+          key, method);
     }
   }
+  return std::nullopt;
 }
 
 void refuse_other_tasks(Config& config) {
   for (const std::string& name :
        config.texts("architectures").value_or(std::vector<std::string>{})) {
-    if (!name.ends_with("ForCausalLM")) {
+    if (!name.ends_with("ForCausalLM") && !name.ends_with("ForConditionalGeneration")) {
       config.refuse("architectures", name + " does not generate text. Use a ...ForCausalLM model");
     }
   }
   if (config.flag("is_causal") == false) config.refuse("is_causal", "attention must be causal");
 }
 
-// Keys about training, bookkeeping or other programs. The API reads the token ids.
-void skip_inert_keys(Config& config) {
-  config.skip({"_name_or_path", "_attn_implementation_autoset", "attention_dropout", "bos_token_id",
-               "dtype", "eos_token_id", "initializer_range", "is_llama_config", "pad_token_id",
-               "pretraining_tp", "torch_dtype", "transformers.js_config", "transformers_version",
-               "unsloth_fixed", "unsloth_version", "use_cache"});
+void warn_of_unused_keys(Config& config, ModelSpec& spec) {
+  // These are about training, bookkeeping, images or other programs. The API reads the token ids.
+  config.skip({"_name_or_path",
+               "_attn_implementation_autoset",
+               "attention_dropout",
+               "auto_map",
+               "bos_token_id",
+               "dtype",
+               "eos_token_id",
+               "image_token_id",
+               "initializer_range",
+               "is_llama_config",
+               "model_type",
+               "pad_token_id",
+               "pretraining_tp",
+               "torch_dtype",
+               "transformers.js_config",
+               "transformers_version",
+               "unsloth_fixed",
+               "unsloth_version",
+               "use_cache",
+               "video_token_id",
+               "vision_config",
+               "vision_end_token_id",
+               "vision_start_token_id"});
+  for (const std::string& key : config.unused_keys()) {
+    spec.warnings.push_back(fmt::format(
+        "config.json: {} is no setting of a {} model, and is ignored", key, spec.family));
+  }
+}
+
+void add_adapter(const AdapterSource& source, ModelSpec& spec) {
+  const Adapter adapter(source);
+  AdapterSpec& added = spec.adapters.emplace_back(AdapterSpec{source, adapter.context_length()});
+  if (added.context > spec.max_positions) {
+    if (spec.latent_score_factor != 1) {
+      fail("adapter {}: context_length cannot stretch a model whose YaRN scales its scores",
+           source.name);
+    }
+    added.rope_scaling = {static_cast<double>(divide_up(*added.context, spec.max_positions))};
+  }
+  for (const Safetensors::Shape& shape : adapter.shapes()) {
+    if (shape.size() == 2)
+      added.padded_weights += round_up(shape[0], kPanel) * round_up(shape[1], kGroup);
+  }
+  for (const std::string& key : adapter.unknown_keys()) {
+    spec.warnings.push_back(
+        fmt::format("adapter {}: {} is no setting of LoRA, and is ignored", source.name, key));
+  }
 }
 
 }  // namespace
@@ -70,28 +136,35 @@ std::optional<int> ModelSpec::window() const {
   return widest;
 }
 
-ModelSpec read_model_spec(const std::filesystem::path& folder) {
-  Config config(folder);
-  refuse_quantized(config);
-  const Family& family = find_family(config);
-  refuse_other_tasks(config);
-  ModelSpec spec = family.read(config);
-  spec.family = family.model_type;
-  skip_inert_keys(config);
-  spec.unknown_keys = config.unused_keys();
-  return spec;
+int ModelSpec::recurrent_layers() const {
+  return static_cast<int>(std::ranges::count_if(
+      layers, [](const LayerSpec& layer) { return layer.recurrent.has_value(); }));
 }
 
-ModelSpec read_model_sizes(const std::filesystem::path& folder) {
-  Config config(folder);
-  for (const Family& family : kSizedOnlyFamilies) {
-    if (family.model_type != config.text("model_type")) continue;
-    ModelSpec spec = family.read(config);
-    spec.family = family.model_type;
-    spec.runnable = false;
-    return spec;
+DeltaShape ModelSpec::recurrent_shape() const {
+  for (const LayerSpec& layer : layers) {
+    if (layer.recurrent) return *layer.recurrent;
   }
-  return read_model_spec(folder);
+  return {};
+}
+
+ModelSpec read_model_spec(const std::filesystem::path& folder, const SpecOptions& options) {
+  Config outer(folder);
+  const std::optional<BlockShape> f8_block = read_quantization(outer);
+  const Family& family = find_family(outer);
+  refuse_other_tasks(outer);
+  std::optional<Config> inner = family.multimodal ? outer.section("text_config") : std::nullopt;
+  Config& config = inner ? *inner : outer;
+
+  ModelSpec spec = family.read(config);
+  spec.family = family.model_type;
+  spec.f8_block = f8_block;
+  spec.tied_embeddings |= outer.flag("tie_word_embeddings").value_or(false);
+  read_ropes(config, options, spec);
+  warn_of_unused_keys(outer, spec);
+  if (inner) warn_of_unused_keys(*inner, spec);
+  for (const AdapterSource& source : options.adapters) add_adapter(source, spec);
+  return spec;
 }
 
 }  // namespace tandem

@@ -12,17 +12,24 @@ namespace tandem {
 // One pass through the model. Prefill and decode are not modes: they are rows.
 //
 // In each layer every row's keys and values are cached before any row attends, so a row may read
-// pages that another sequence fills in the same step.
+// pages that another sequence fills in the same step. Recurrent states change in the order of the
+// rows, and a sequence's rows are consecutive.
 struct Step {
   struct Row {
     TokenId token = 0;
     int position = 0;
-    int sequence = 0;   // an index into `sequences`
-    bool read = false;  // its logits are needed
+    int sequence = 0;             // an index into `sequences`
+    bool read = false;            // its logits are needed
+    StateId snapshot = kNoState;  // gets a copy of the recurrent state as this row leaves it
   };
   struct Sequence {
     std::uint64_t id = 0;
     std::span<const PageId> pages;
+    int adapter = 0;  // counted from 1
+    // Its recurrent state, which is first set to `resumed`, or to zeros if that is kNoState.
+    // Resuming from a snapshot is how a prefix is reused, and how rows are taken back.
+    StateId state = kNoState;
+    StateId resumed = kNoState;
   };
 
   std::vector<Row> rows;

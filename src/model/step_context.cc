@@ -1,38 +1,78 @@
 #include "model/step_context.h"
 
 #include "kernels/rope.h"
-#include "kernels/rows.h"
 
 namespace tandem {
+namespace {
 
-StepContext::StepContext(Cpu& cpu, const ModelSpec& spec, Precision precision, int max_rows)
-    : cpu_(cpu),
-      attention_(cpu, arena_, spec.heads, max_rows),
-      frequencies_(rope_frequencies(spec.rope, spec.heads.head_size)),
-      angles_(Tensor::allocate(arena_, max_rows, spec.heads.head_size)),
-      normalized_(Operand::allocate(arena_, max_rows, spec.hidden_size, precision)),
-      projected_(Tensor::allocate(arena_, max_rows, spec.heads.projected_width())),
-      attended_(Operand::allocate(arena_, max_rows, spec.heads.query_width(), precision)),
-      activated_(Operand::allocate(arena_, max_rows, spec.mlp_size, precision)) {
+template <typename T>
+void keep_only(std::vector<T>& values, std::span<const int> kept) {
+  for (std::size_t i = 0; i < kept.size(); ++i) values[i] = values[kept[i]];
+  values.resize(kept.size());
+}
+
+}  // namespace
+
+StepContext::StepContext(Workspace& space, const ModelSpec& spec) : cpu_(space.cpu()) {
+  const int max_rows = space.max_rows();
+  for (const RopeSpec& rope : spec.ropes) {
+    std::vector tables{RopeTable(rope)};
+    for (const AdapterSpec& adapter : spec.adapters) {
+      const auto& scaling = adapter.rope_scaling;
+      tables.emplace_back(scaling ? RopeSpec{rope.size, rope.theta, *scaling} : rope);
+    }
+    ropes_.push_back({std::move(tables), Tensor::allocate(space.arena(), max_rows, rope.size)});
+  }
   places_.reserve(max_rows);
+  adapters_.reserve(max_rows);
   read_rows_.reserve(max_rows);
+  state_runs_.reserve(max_rows);
+  snapshots_.reserve(max_rows);
+  adapted_.reserve(max_rows);
 }
 
 void StepContext::begin(const Step& step) {
   places_.clear();
+  adapters_.clear();
   read_rows_.clear();
+  state_runs_.clear();
+  snapshots_.clear();
   for (const Step::Row& row : step.rows) {
+    const Step::Sequence& sequence = step.sequences[row.sequence];
     if (row.read) read_rows_.push_back(rows());
-    places_.push_back({row.position, step.sequences[row.sequence].pages.data()});
+    if (rows() == 0 || step.rows[rows() - 1].sequence != row.sequence) {
+      state_runs_.push_back({rows(), 0, sequence.resumed, sequence.state});
+    }
+    ++state_runs_.back().rows;
+    snapshots_.push_back(row.snapshot);
+    adapters_.push_back(sequence.adapter);
+    places_.push_back({row.position, sequence.pages.data()});
   }
-  gather_angles(cpu_, frequencies_, places_, angles());
+  for (const Rope& rope : ropes_) {
+    gather_angles(cpu_, rope.by_adapter, adapters_, places_, rope.angles.first_rows(rows()));
+  }
 }
 
-Tensor StepContext::keep_read_rows(const Tensor& hidden) {
-  keep_rows(projected(), read_rows_);
-  for (std::size_t i = 0; i < read_rows_.size(); ++i) places_[i] = places_[read_rows_[i]];
-  places_.resize(read_rows_.size());
-  return keep_rows(hidden, read_rows_);
+void StepContext::drop_unread_rows() {
+  for (const Rope& rope : ropes_) read_rows_of(rope.angles);
+  keep_only(places_, read_rows_);
+  keep_only(adapters_, read_rows_);
+  state_runs_.clear();
+}
+
+std::span<const AdaptedRows> StepContext::adapted_rows(
+    std::span<const std::vector<LowRank>> by_adapter) {
+  adapted_.clear();
+  for (int row = 0; row < rows(); ++row) {
+    const int adapter = adapters_[row];
+    if (adapter == 0 || by_adapter[adapter - 1].empty()) continue;
+    if (row == 0 || adapters_[row - 1] != adapter ||
+        adapted_.back().rows == AdaptedRows::kMostRows) {
+      adapted_.push_back({row, 0, by_adapter[adapter - 1]});
+    }
+    ++adapted_.back().rows;
+  }
+  return adapted_;
 }
 
 }  // namespace tandem

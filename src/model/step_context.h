@@ -3,48 +3,47 @@
 #include <span>
 #include <vector>
 
-#include "base/arena.h"
-#include "kernels/attention.h"
-#include "kernels/cpu.h"
-#include "kernels/tensor.h"
+#include "kernels/delta_rule.h"
+#include "kernels/low_rank.h"
 #include "model/spec.h"
 #include "model/step.h"
+#include "model/workspace.h"
 
 namespace tandem {
 
-// What all layers share during a step: each row's place and RoPE angles, and scratch memory.
+// What all layers need to know of a step's rows: their places, RoPE angles, adapters and states.
 class StepContext {
  public:
-  StepContext(Cpu& cpu, const ModelSpec& spec, Precision precision, int max_rows);
+  StepContext(Workspace& space, const ModelSpec& spec);
 
   void begin(const Step& step);
-  // Drops the rows that nobody reads from the rest of the step, and returns the others of `hidden`.
-  Tensor keep_read_rows(const Tensor& hidden);
+  // Drops the rows that nobody reads from the rest of the step, which changes no state any more.
+  void drop_unread_rows();
+  // Closes up a tensor that has a row for each row of the Step.
+  Tensor read_rows_of(const Tensor& x) const { return keep_rows(x, read_rows_); }
 
-  Cpu& cpu() { return cpu_; }
-  PagedAttention& attention() { return attention_; }
+  Cpu& cpu() const { return cpu_; }
+  int rows() const { return static_cast<int>(places_.size()); }
   std::span<const RowPlace> places() const { return places_; }
-  Tensor angles() const { return angles_.slice_rows(0, rows()); }
-
-  Operand normalized() const { return normalized_.first_rows(rows()); }
-  Tensor projected() const { return projected_.slice_rows(0, rows()); }
-  Operand attended() const { return attended_.first_rows(rows()); }
-  Operand activated() const { return activated_.first_rows(rows()); }
+  Tensor angles(int rope) const { return ropes_[rope].angles.first_rows(rows()); }
+  StateChanges state_changes() const { return {state_runs_, snapshots_}; }
+  // The rows whose adapter has parts in `by_adapter`. Valid until the next call.
+  std::span<const AdaptedRows> adapted_rows(std::span<const std::vector<LowRank>> by_adapter);
 
  private:
-  int rows() const { return static_cast<int>(places_.size()); }
+  struct Rope {
+    std::vector<RopeTable> by_adapter;  // the base model's first
+    Tensor angles;
+  };
 
   Cpu& cpu_;
-  Arena arena_;
-  PagedAttention attention_;
-  std::vector<float> frequencies_;
+  std::vector<Rope> ropes_;
   std::vector<RowPlace> places_;
+  std::vector<int> adapters_;
   std::vector<int> read_rows_;
-  Tensor angles_;
-  Operand normalized_;
-  Tensor projected_;
-  Operand attended_;
-  Operand activated_;
+  std::vector<StateRun> state_runs_;
+  std::vector<StateId> snapshots_;
+  std::vector<AdaptedRows> adapted_;
 };
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include "checkpoint/safetensors.h"
@@ -20,7 +21,7 @@ class Transformer final : public Model {
   void forward(const Step& step) override;
   Tensor logits(int first, int count) override;
 
-  const KvStore& cache() const { return trunk_.cache(); }
+  const Trunk& trunk() const { return *trunk_; }
 
  private:
   Cpu& cpu_;
@@ -28,7 +29,7 @@ class Transformer final : public Model {
   Arena arena_;
   // Read from the mapped file: exact, and it takes memory only for the tokens that occur.
   StoredTensor embedding_;
-  Trunk trunk_;
+  std::optional<Trunk> trunk_;
   RmsNorm final_norm_;
   Matrix head_;
 

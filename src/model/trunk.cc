@@ -6,12 +6,17 @@ namespace tandem {
 
 Trunk::Trunk(Cpu& cpu, const WeightLoader& weights, const ModelSpec& spec,
              const ModelOptions& options)
-    : cache_(spec.heads, static_cast<int>(spec.layers.size()), cache_type(options.precision),
-             options.pages),
-      context_(cpu, spec, options.precision, options.max_rows) {
-  for (int index = 0; index < std::ssize(spec.layers); ++index) {
-    layers_.emplace_back(weights.module("layers." + std::to_string(index)), spec,
-                         spec.layers[index], cache_.layer(index));
+    : cache_(spec.heads, spec.attention_layers(), cache_type(options.precision), options.pages),
+      states_(spec.recurrent_shape(), spec.recurrent_layers(), options.states),
+      space_(cpu, options.max_rows),
+      context_(space_, spec) {
+  const BlockKit kit{weights, space_, spec};
+  int caching = 0;
+  int recurrent = 0;
+  for (const LayerSpec& layer : spec.layers) {
+    layers_.emplace_back(kit.module("layers." + std::to_string(layers_.size())), layer,
+                         layer.recurrent ? LayerMemory{.states = states_.layer(recurrent++)}
+                                         : LayerMemory{.cache = cache_.layer(caching++)});
   }
 }
 
@@ -19,9 +24,13 @@ Tensor Trunk::run(const Step& step, const Tensor& hidden) {
   context_.begin(step);
   Tensor rows = hidden;
   for (const DecoderLayer& layer : layers_) {
-    layer.update_cache(rows, context_);
-    if (&layer == &layers_.back()) rows = context_.keep_read_rows(rows);
-    layer.update_hidden(rows, context_);
+    Tensor carried = layer.update_cache(rows, context_);
+    if (&layer == &layers_.back()) {
+      context_.drop_unread_rows();
+      rows = context_.read_rows_of(rows);
+      carried = context_.read_rows_of(carried);
+    }
+    if (rows.rows > 0) layer.update_hidden(rows, carried, context_);
   }
   return rows;
 }

@@ -27,7 +27,7 @@ class ScriptedEngine final : public Engine {
     std::size_t capacity = SIZE_MAX;  // later requests are refused
   };
 
-  explicit ScriptedEngine(EngineLimits limits) : limits_(limits) {}
+  explicit ScriptedEngine(EngineLimits limits) : limits_(std::move(limits)) {}
 
   void play(Script script) {
     const std::scoped_lock lock(mutex_);
@@ -61,7 +61,7 @@ class ScriptedEngine final : public Engine {
     return std::make_unique<Handle>(*this);
   }
 
-  EngineLimits limits() const override { return limits_; }
+  const EngineLimits& limits() const override { return limits_; }
   bool healthy() const override { return healthy_; }
   void observe(StepObserver /*observer*/) override {}
 

@@ -17,6 +17,8 @@ from prometheus_client.parser import text_string_to_metric_families
 REPO = Path(__file__).resolve().parents[2]
 TANDEM = Path(os.environ.get("TANDEM_BUILD", REPO / "build")).resolve() / "tandem"
 TINY_MODELS = REPO / "tests" / "fixtures" / "models"
+TINY_ADAPTERS = REPO / "tests" / "fixtures" / "adapters"
+GOLDENS = REPO / "tests" / "fixtures" / "goldens"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PATIENCE_SECONDS = 600  # starting may include a download
 

@@ -15,13 +15,18 @@ def plan(model, *flags):
     return subprocess.run([TANDEM, "plan", model, *flags], capture_output=True, check=True).stdout
 
 
-@pytest.mark.parametrize("family", ["llama", "mistral", "qwen2", "qwen3"])
+@pytest.mark.parametrize("family", sorted(path.name for path in TINY_MODELS.iterdir()))
 def test_the_config_alone_gives_the_number_of_stored_values(family, tmp_path):
+    not_run = ["_scale_inv", "visual.", "mtp."]
+    if family == "deepseek_v3":
+        not_run.append("layers.3.")
     stored = 0
     for path in (TINY_MODELS / family).glob("*.safetensors"):
         data = path.read_bytes()
         header = json.loads(data[8 : 8 + struct.unpack("<Q", data[:8])[0]])
-        stored += sum(math.prod(entry["shape"]) for entry in header.values() if "shape" in entry)
+        for name, entry in header.items():
+            if "shape" in entry and not any(part in name for part in not_run):
+                stored += math.prod(entry["shape"])
     shutil.copy(TINY_MODELS / family / "config.json", tmp_path)
     assert json.loads(plan(tmp_path, "--json"))["parameters"] == stored
 

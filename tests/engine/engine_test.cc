@@ -6,7 +6,6 @@
 
 #include "base/error.h"
 #include "engine/local_engine.h"
-#include "engine/plan.h"
 
 namespace tandem {
 namespace {
@@ -66,8 +65,12 @@ class EngineTest : public testing::Test {
   Cpu cpu_{Isa::kScalar, 2};
   CountingModel model_;
   std::atomic<double> now_ = 0;
-  LocalEngine engine_{cpu_, model_, {.cache = {.pages = 8}, .max_prefill_rows = 55},
-                      {},   64,     [this] { return now_.load(); }};
+  LocalEngine engine_{cpu_,
+                      model_,
+                      {.cache = {.pages = 8}, .max_prefill_rows = 55},
+                      {},
+                      {64, model_.vocab_size(), 128},
+                      [this] { return now_.load(); }};
 };
 
 TEST_F(EngineTest, EndsAtAStopTokenAtMaxTokensOrAtTheContextsEnd) {
@@ -166,33 +169,6 @@ TEST_F(EngineTest, ReportsEachStep) {
                  Field(&StepReport::forward_seconds, 2));
   };
   EXPECT_THAT(reports, ElementsAre(step(55, 0, 1, 64), step(5, 0, 0, 64), step(0, 1, 0, 0)));
-}
-
-TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
-  constexpr std::int64_t kGiB = 1 << 30;
-  // Llama 3.1 8B: 7.5 billion weights at 8.5 bits, and 128 KiB of cache for a token.
-  const ModelSpec spec{.vocab_size = 128256,
-                       .hidden_size = 4096,
-                       .mlp_size = 14336,
-                       .max_positions = 131072,
-                       .heads = {32, 8, 128},
-                       .layers = std::vector<LayerSpec>(32)};
-  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).weight_bytes, 7'504'658'432 * 17 / 16);
-  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).max_total_tokens, 131072);
-  EXPECT_NEAR(make_plan(spec, {}, 16 * kGiB).max_total_tokens, 34'500, 300);
-  EXPECT_EQ(make_plan(spec, {.max_total_tokens = 60'000}, 16 * kGiB).model.pages, 3750);
-  EXPECT_EQ(make_plan(spec, {.kv_cache_tokens = 1024}, 16 * kGiB).max_total_tokens, 1024);
-
-  const auto refused = [&](const EngineOptions& options, std::int64_t memory, const char* text) {
-    EXPECT_THAT([&] { make_plan(spec, options, memory); }, ThrowsMessage<Error>(HasSubstr(text)));
-  };
-  refused({}, 6 * kGiB, "needs 7.6 GiB at int8, but 6.0 GiB is available. Try --precision int4");
-  refused({.precision = Precision::kF32}, 16 * kGiB, "Try --precision bf16");
-  refused({.max_batch_prefill_tokens = 32768}, 9 * kGiB, "Lower --max-batch-prefill-tokens");
-  refused({}, kGiB, "Use a smaller model");
-  refused({.max_total_tokens = 100'000}, 16 * kGiB, "Lower --max-total-tokens");
-  refused({.max_total_tokens = 200'000}, 64 * kGiB, "131072 positions");
-  refused({.max_total_tokens = 100, .kv_cache_tokens = 32}, 64 * kGiB, "cannot hold one request");
 }
 
 }  // namespace

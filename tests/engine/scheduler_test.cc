@@ -11,15 +11,19 @@ namespace tandem {
 namespace {
 
 // Runs a scheduler without weights. A cache slot holds a hash of the tokens up to its own, and
-// every row checks each slot that it can see.
+// every row checks each slot that it can see. So does a recurrent state.
 class Bench {
  public:
   explicit Bench(const SchedulerOptions& options)
-      : scheduler(options, {}), options_(options), slots_(options.cache.pages * kPageTokens) {}
+      : scheduler(options, {}),
+        options_(options),
+        slots_(options.cache.pages * kPageTokens),
+        states_(options.cache.states.total()) {}
 
-  Sequence& add(std::vector<TokenId> prompt, int output) {
+  Sequence& add(std::vector<TokenId> prompt, int output, int adapter = 0) {
     Sequence& sequence = sequences_.emplace_back();
     sequence.id = sequences_.size();
+    sequence.table = PageTable(adapter);
     sequence.tokens = std::move(prompt);
     sequence.first_read = sequence.known() - 1;
     lengths_[&sequence] = sequence.known() + output;
@@ -38,7 +42,8 @@ class Bench {
     }
     for (const Step::Row& row : step.rows) {
       Sequence& sequence = scheduler.sequence_of(row);
-      ++rows[static_cast<int>(sequence.id)];
+      const bool first = ++rows[static_cast<int>(sequence.id)] == 1;
+      if (!states_.empty()) recur(step.sequences[row.sequence], row, first);
       EXPECT_EQ(row.read, row.position + 1 == sequence.known());
       if (!row.read) continue;
       sequence.tokens.push_back(row.position % 2);
@@ -52,8 +57,8 @@ class Bench {
     EXPECT_EQ(scheduler.pool().pages_in_use(), 0);
   }
 
-  int cached_tokens_for(std::vector<TokenId> prompt) {
-    const Sequence& sequence = add(std::move(prompt), 1);
+  int cached_tokens_for(std::vector<TokenId> prompt, int adapter = 0) {
+    const Sequence& sequence = add(std::move(prompt), 1, adapter);
     finish();
     return sequence.cached_tokens;
   }
@@ -64,7 +69,7 @@ class Bench {
   void visit(const Step& step, const Step::Row& row, bool write) {
     const std::span<const PageId> pages = step.sequences[row.sequence].pages;
     const int seen = write ? 1 : options_.cache.window.value_or(row.position + 1);
-    std::uint64_t hash = 1;
+    std::uint64_t hash = 1 + step.sequences[row.sequence].adapter;
     for (int position = 0; position <= row.position; ++position) {
       hash = hash * 1'000'003 + scheduler.sequence_of(row).tokens[position];
       if (row.position - position >= seen) continue;
@@ -75,10 +80,21 @@ class Bench {
     }
   }
 
+  void recur(const Step::Sequence& sequence, const Step::Row& row, bool first) {
+    std::uint64_t& state = states_.at(sequence.state);
+    if (first)
+      state = sequence.resumed == kNoState ? 1 + sequence.adapter : states_.at(sequence.resumed);
+    state = state * 1'000'003 + row.token;
+    const PageId page = sequence.pages[row.position / kPageTokens];
+    EXPECT_EQ(state, slots_.at(page * kPageTokens + row.position % kPageTokens));
+    if (row.snapshot != kNoState) states_.at(row.snapshot) = state;
+  }
+
   SchedulerOptions options_;
   std::list<Sequence> sequences_;
   std::map<Sequence*, int> lengths_;
   std::vector<std::uint64_t> slots_;
+  std::vector<std::uint64_t> states_;
 };
 
 std::vector<TokenId> repeated(TokenId token, int count) {
@@ -198,20 +214,74 @@ TEST(Scheduler, AWindowHoldsOnlyThePagesThatItSees) {
   EXPECT_EQ(bench.cached_tokens_for(sequence.tokens), 304);
 }
 
+TEST(Scheduler, AnAdapterReusesOnlyItsOwnPrefixes) {
+  Bench bench({.cache = {.pages = 80}});
+  for (const int adapter : {0, 1, 2})
+    EXPECT_EQ(bench.cached_tokens_for(repeated(5, 300), adapter), 0);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 300), 1), 288);
+}
+
+SchedulerOptions recurrent(int snapshots) {
+  return {.cache = {.pages = 300, .states = {4, snapshots}}, .max_sequences = 4};
+}
+
+std::vector<TokenId> changed_at(std::size_t position, std::vector<TokenId> tokens,
+                                TokenId token = 9) {
+  tokens.at(position) = token;
+  return tokens;
+}
+
+TEST(Recurrent, ANextTurnResumesAtTheEndOfTheReplyOrOfThePrompt) {
+  Bench bench(recurrent(8));
+  const Sequence& first = bench.add(repeated(5, 100), 200);
+  bench.finish();
+  EXPECT_EQ(bench.cached_tokens_for(first.tokens), 288);
+  EXPECT_EQ(bench.cached_tokens_for(changed_at(99, first.tokens)), 96);
+  EXPECT_EQ(bench.cached_tokens_for(changed_at(84, first.tokens)), 80);
+  EXPECT_EQ(bench.scheduler.pool().states().evictions(), 0);
+}
+
+TEST(Recurrent, APlaceWherePromptsPartIsLearned) {
+  Bench bench(recurrent(8));
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 200)), 0);
+  EXPECT_EQ(bench.cached_tokens_for(changed_at(70, repeated(5, 200))), 0);
+  EXPECT_EQ(bench.cached_tokens_for(changed_at(70, repeated(5, 200), 8)), 64);
+}
+
+TEST(Recurrent, ALongPromptKeepsHalfOfWhatItShares) {
+  Bench bench(recurrent(8));
+  bench.cached_tokens_for(repeated(5, 1200));
+  EXPECT_EQ(bench.cached_tokens_for(changed_at(1100, repeated(5, 1200))), 1024);
+}
+
+TEST(Recurrent, TheLeastRecentlyUsedSnapshotGoes) {
+  Bench bench(recurrent(2));
+  for (const TokenId token : {5, 6, 5, 7}) bench.cached_tokens_for(repeated(token, 20));
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 20)), 16);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(6, 20)), 0);
+}
+
+TEST(Recurrent, RequestsThatArriveTogetherShareOnePrefill) {
+  Bench bench(recurrent(2));
+  for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 100), 1);
+  EXPECT_EQ(bench.step(), (Rows{{1, 100}, {2, 4}, {3, 4}}));
+}
+
 TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
-  for (int seed = 0; seed < 150 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Draws draw(seed);
     SchedulerOptions options{.cache = {draw.between(7, 20), !draw.one_in(5)},
                              .max_prefill_rows = draw.between(1, 60),
                              .max_sequences = draw.between(1, 8)};
     if (draw.one_in(2)) options.cache.window = draw.between(1, 50);
+    if (draw.one_in(2)) options.cache.states = {options.max_sequences, draw.between(0, 6)};
     Bench bench(options);
     std::vector<Sequence*> all;
     for (int request = 0; request < 15; ++request) {
       std::vector<TokenId> prompt = repeated(draw.between(0, 2), draw.between(1, 70));
       if (draw.one_in(2)) prompt[draw.between(0, static_cast<int>(prompt.size()) - 1)] = 9;
-      all.push_back(&bench.add(prompt, draw.between(1, 40)));
+      all.push_back(&bench.add(prompt, draw.between(1, 40), draw.one_of({0, 0, 1})));
       for (int steps = draw.between(0, 8); steps > 0 && !bench.scheduler.idle(); --steps)
         bench.step();
       if (draw.one_in(5)) bench.scheduler.remove(*all[draw.between(0, request)]);

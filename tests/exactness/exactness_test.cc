@@ -52,22 +52,28 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
 
 class Exactness : public testing::TestWithParam<Precision> {
  protected:
-  void check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed) {
+  void check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed,
+             const SpecOptions& options = {}) {
     SCOPED_TRACE(checkpoint.string() + ", seed " + std::to_string(seed));
     Draws draw(seed * kPrecisions.size() + static_cast<int>(GetParam()));
-    const ModelSpec spec = read_model_spec(checkpoint);
+    const ModelSpec spec = read_model_spec(checkpoint, options);
     const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
     const std::vector<TokenId> stem = draw.integers(scale.longest_prompt, spec.vocab_size);
     std::vector<Arrival> arrivals(scale.requests);
     for (int i = 0; i < scale.requests; ++i) {
       arrivals[i].request = draw_request(draw, scale, spec.vocab_size, stem, i == 0);
+      arrivals[i].request.adapter = draw.between(0, static_cast<int>(spec.adapters.size()));
     }
 
     std::vector<Isa> isas = supported_isas();
     if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
     Coverage ignored;
-    const Setting alone{isas.front(), 1, {{pages, false}, scale.longest_prompt, 1}};
-    const auto expected = run_trial(checkpoint, GetParam(), alone, arrivals, ignored);
+    const auto states = [&](int running, int snapshots) {
+      return spec.recurrent_layers() > 0 ? StateCounts{running, snapshots} : StateCounts{};
+    };
+    const Setting alone{
+        isas.front(), 1, {{pages, false, {}, states(1, 0)}, scale.longest_prompt, 1}};
+    const auto expected = run_trial(checkpoint, spec, GetParam(), alone, arrivals, ignored);
 
     for (const Isa isa : isas) {
       for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
@@ -78,6 +84,8 @@ class Exactness : public testing::TestWithParam<Precision> {
              .max_prefill_rows = draw.one_of({draw.between(3, 70), 256, 1000}),
              .max_sequences = draw.one_of({2, 64, 64})},
             draw.bits()};
+        setting.scheduler.cache.states =
+            states(setting.scheduler.max_sequences, draw.one_of({2, 32}));
         if (draw.one_in(2)) {
           setting.scheduler.streaming = {draw.between(50, 400) / 1000.0, 3};
           setting.scheduler.prompts_only = {1, 12};
@@ -90,7 +98,7 @@ class Exactness : public testing::TestWithParam<Precision> {
           if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
         }
         SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
-        compare(run_trial(checkpoint, GetParam(), setting, arrivals, coverage_), expected);
+        compare(run_trial(checkpoint, spec, GetParam(), setting, arrivals, coverage_), expected);
       }
     }
   }
@@ -123,6 +131,16 @@ class Exactness : public testing::TestWithParam<Precision> {
 // Another --gtest_random_seed draws other workloads.
 std::uint64_t seed() { return GTEST_FLAG_GET(random_seed); }
 
+std::vector<AdapterSource> adapters_of(const std::string& family) {
+  std::vector<AdapterSource> adapters;
+  std::error_code none;
+  for (const auto& entry : std::filesystem::directory_iterator(tiny_adapters(family), none)) {
+    adapters.push_back({entry.path().filename(), entry.path()});
+  }
+  std::ranges::sort(adapters, {}, &AdapterSource::name);
+  return adapters;
+}
+
 TEST_P(Exactness, TinyModels) {
 #ifdef __SANITIZE_ADDRESS__
   constexpr Scale kScale{7, 540, 40, 4, false};
@@ -130,7 +148,9 @@ TEST_P(Exactness, TinyModels) {
   constexpr Scale kScale{7, 540, 40, 4, true};
 #endif
   std::uint64_t next_seed = seed() * kFamilies.size();
-  for (const char* family : kFamilies) check(tiny_model(family), kScale, next_seed++);
+  for (const char* family : kFamilies) {
+    check(tiny_model(family), kScale, next_seed++, {.adapters = adapters_of(family)});
+  }
   for (const auto& [what, count] : coverage_) EXPECT_GT(count, 0) << what;
 }
 

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 
 #include "engine/step_runner.h"
@@ -27,12 +28,20 @@ class WatchedModel final : public Model {
   void forward(const Step& step) override {
     read_.clear();
     for (const Step::Row& row : step.rows) {
-      const auto& [id, pages] = step.sequences[row.sequence];
+      const Step::Sequence& sequence = step.sequences[row.sequence];
       if (row.position % kPageTokens == 0) {
-        const std::span<std::byte> page = model_.cache().page(pages[row.position / kPageTokens]);
+        const std::span<std::byte> page =
+            model_.trunk().cache().page(sequence.pages[row.position / kPageTokens]);
         std::memset(page.data(), 0xff, page.size());
       }
-      if (row.read) read_.push_back(&outcomes_.at(id)->logit_bits[row.position]);
+      if (row.read) read_.push_back(&outcomes_.at(sequence.id)->logit_bits[row.position]);
+    }
+    for (const Step::Sequence& sequence : step.sequences) {
+      coverage_["sequences beside another adapter"] +=
+          sequence.adapter != step.sequences[0].adapter;
+      if (sequence.resumed == sequence.state) continue;
+      std::ranges::fill(model_.trunk().states().state(sequence.state), NAN);
+      coverage_["states resumed from a snapshot"] += sequence.resumed != kNoState;
     }
     coverage_["steps with batch mates"] += step.sequences.size() > 1;
     ended_inside_a_prompt_ = !step.rows.back().read;
@@ -60,14 +69,14 @@ class WatchedModel final : public Model {
 
 }  // namespace
 
-std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precision precision,
-                               const Setting& setting, const std::vector<Arrival>& arrivals,
-                               Coverage& coverage) {
+std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
+                               Precision precision, const Setting& setting,
+                               const std::vector<Arrival>& arrivals, Coverage& coverage) {
   const SchedulerOptions& options = setting.scheduler;
   Cpu cpu(setting.isa, setting.threads);
-  const ModelSpec spec = read_model_spec(checkpoint);
-  Transformer transformer(cpu, checkpoint, spec,
-                          {precision, options.max_rows(), options.cache.pages});
+  Transformer transformer(
+      cpu, checkpoint, spec,
+      {precision, options.max_rows(), options.cache.pages, options.cache.states.total()});
   const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
   WatchedModel model(transformer, coverage);
   // At these rates the layers take 10 ms for a row.
@@ -78,6 +87,9 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precisio
   StepRunner runner(cpu, model, options, {cost, {operations, operations, 10 * operations, 1e6}},
                     [&] { return now += draw.between(0, 100) / 1000.0; });
 
+  const int pool = options.cache.pages * kPageTokens;
+  const EngineLimits limits{pool, model.vocab_size(), pool,
+                            std::vector(spec.adapters.size(), pool)};
   std::vector<Outcome> outcomes(arrivals.size());
   std::vector<std::shared_ptr<Job>> jobs(arrivals.size());
   const auto submit = [&](std::size_t index) {
@@ -89,8 +101,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precisio
       outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
     };
-    jobs[index] = std::make_shared<Job>(
-        request, sink, EngineLimits{options.cache.pages * kPageTokens, model.vocab_size()});
+    jobs[index] = std::make_shared<Job>(request, sink, limits);
     model.record_next_in(outcome);
     runner.add(jobs[index]);
   };
@@ -118,6 +129,9 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precisio
   coverage["preemptions"] += runner.scheduler().preemptions();
   coverage["evictions"] += runner.scheduler().pool().evictions();
   coverage["tasks run by other threads"] += cpu.pool().tasks_shared() - shared_while_loading;
+  coverage["snapshots evicted"] += runner.scheduler().pool().states().evictions();
+  coverage["runs that waited for a state of the same step"] += cpu.counters().dependent_runs;
+  coverage["experts with several rows"] += cpu.counters().experts_with_several_rows;
   coverage["ragged panels"] += cpu.counters().ragged_panels;
   coverage["spans folded by one thread"] += cpu.counters().folded_attention;
   coverage["spans dealt out to threads"] += cpu.counters().split_attention;

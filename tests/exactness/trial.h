@@ -10,6 +10,7 @@
 #include "engine/engine.h"
 #include "engine/scheduler.h"
 #include "kernels/cpu.h"
+#include "model/spec.h"
 
 namespace tandem {
 
@@ -37,9 +38,10 @@ struct Outcome {
 // How often each thing that might have changed a bit happened.
 using Coverage = std::map<std::string, std::uint64_t>;
 
-// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has written.
-std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, Precision precision,
-                               const Setting& setting, const std::vector<Arrival>& arrivals,
-                               Coverage& coverage);
+// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has written, and
+// in every recurrent state that is about to be set.
+std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
+                               Precision precision, const Setting& setting,
+                               const std::vector<Arrival>& arrivals, Coverage& coverage);
 
 }  // namespace tandem

@@ -25,7 +25,10 @@ class InstantEngine final : public Engine {
     }
     return std::make_unique<Generation>();
   }
-  EngineLimits limits() const override { return {64, kVocab, 64}; }
+  const EngineLimits& limits() const override {
+    static const EngineLimits limits{64, kVocab, 64};
+    return limits;
+  }
   bool healthy() const override { return true; }
   void observe(StepObserver /*observer*/) override {}
 

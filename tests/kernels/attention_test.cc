@@ -46,7 +46,8 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
   const Operand out = Operand::allocate(arena, rows, shape.query_width(), Precision::kF32);
   PagedAttention(cpu, arena, shape, rows)
       .run(projected.slice_rows(tokens - rows, rows).slice_columns(0, shape.query_width()),
-           std::span(places).last(rows), cache, window, out);
+           std::span(places).last(rows),
+           {cache, 1 / std::sqrt(static_cast<float>(shape.head_size)), window}, out);
   return floats_of(out);
 }
 
@@ -97,6 +98,55 @@ TEST(Attention, MatchesDoublesAndIgnoresStaleBytes) {
     problem.rows = 1;
     Cpu cpu(supported_isas().back(), 2);
     EXPECT_EQ(bits(attend(cpu, problem)), bits(std::span(out).last(problem.shape.query_width())));
+  }
+}
+
+TEST(Attention, OverLatentsMatchesDoubles) {
+  Draws draw(2);
+  for (int trial = 0; trial < 12; ++trial) {
+    SCOPED_TRACE(trial);
+    const int rank = draw.one_of({1, 24, 64});
+    const HeadShape shape{draw.one_of({1, 5, 16}), 1, rank + draw.one_of({2, 16}), false, rank};
+    const CacheType type = draw.one_of({CacheType::kF32, CacheType::kF16});
+    const int tokens = draw.one_of({1, 17, 300});
+    const std::vector<float> latents = draw.normals(tokens * shape.head_size);
+    const std::vector<float> queries = draw.normals(shape.query_width());
+
+    const auto out = on_every_isa([&](Cpu& cpu) {
+      Arena arena;
+      std::vector<PageId> pages(divide_up(tokens, kPageTokens));
+      std::iota(pages.rbegin(), pages.rend(), 0);
+      PagedCache cache{.type = type, .shape = shape};
+      cache.page_stride = cache.head_bytes();
+      const auto bytes = arena.allocate<std::byte>(pages.size() * cache.page_stride);
+      std::ranges::fill(bytes, std::byte{0xff});
+      cache.data = bytes.data();
+      for (int i = 0; i < tokens; ++i) {
+        cache.store_latent(cpu.kernels(), {i, pages.data()}, &latents[i * shape.head_size]);
+      }
+      std::vector<float> row = queries;
+      const RowPlace place{tokens - 1, pages.data()};
+      const Operand heads =
+          Operand::allocate(arena, 1, shape.query_heads * round_up(rank, kGroup), Precision::kF32);
+      PagedAttention(cpu, arena, shape, 1).run(view(row, 1), {&place, 1}, {cache, 0.2F}, heads);
+      return floats_of(heads);
+    });
+
+    for (int head = 0; head < shape.query_heads; ++head) {
+      std::vector<double> mix(rank);
+      double total = 0;
+      for (auto key = latents.begin(); key != latents.end(); key += shape.head_size) {
+        const double weight =
+            std::exp(0.2 * std::inner_product(key, key + shape.head_size,
+                                              &queries[head * shape.head_size], 0.0));
+        total += weight;
+        for (int i = 0; i < rank; ++i) mix[i] += weight * key[i];
+      }
+      for (int i = 0; i < rank; ++i) {
+        ASSERT_NEAR(out[head * round_up(rank, kGroup) + i], mix[i] / total,
+                    type == CacheType::kF32 ? 5e-6 : 3e-3);
+      }
+    }
   }
 }
 

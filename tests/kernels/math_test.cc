@@ -5,6 +5,7 @@
 #include "kernels/isa/table.h"
 #include "kernels/portable_math.h"
 #include "kernels/softmax.h"
+#include "kernels/stored_values.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -47,6 +48,15 @@ TEST(Half, EveryValueRoundTripsAndTiesGoToEven) {
     return widened;
   });
   EXPECT_EQ(bits(rounded), bits(expected));
+}
+
+TEST(Fp8, FollowsTheFormatsTable) {
+  const std::uint8_t bytes[] = {0x00, 0x01, 0x07, 0x08, 0x38, 0xc4, 0x7e, 0x7f};
+  std::vector<float> values(8);
+  read_floats({StoredType::kF8, 1, 8, std::as_bytes(std::span(bytes)).data()}, 0, 0, values);
+  EXPECT_TRUE(std::isnan(values.back()));
+  values.pop_back();
+  EXPECT_EQ(values, (std::vector<float>{0, 0x1p-9, 0x7p-9, 0x1p-6, 1, -3, 448}));
 }
 
 TEST(Rows, NormAndSoftmaxMatchDoublesAtAnyLength) {

@@ -1,62 +1,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include <cstring>
-#include <nlohmann/json.hpp>
-
-#include "base/error.h"
-#include "base/json.h"
-#include "model/run_model.h"
-#include "support/scratch_folder.h"
-#include "support/tiny_models.h"
+#include "model/copies.h"
 
 namespace tandem {
 namespace {
 
 namespace fs = std::filesystem;
 using testing::HasSubstr;
-
-// A copy of a tiny checkpoint, to be changed.
-class Checkpoint : public ScratchFolder {
- public:
-  explicit Checkpoint(const std::string& family = "llama") { fs::copy(tiny_model(family), path()); }
-
-  // Takes a JSON merge patch, in which null removes a key.
-  const Checkpoint& patch(const std::string& changes, const char* file = "config.json") const {
-    Json json = read_json_file(path() / file);
-    json.merge_patch(Json::parse(changes));
-    write(file, json.dump());
-    return *this;
-  }
-
-  const Checkpoint& patch_header(const std::string& changes) const {
-    const std::string bytes = read_file(path() / "model.safetensors");
-    std::uint64_t length = 0;
-    std::memcpy(&length, bytes.data(), 8);
-    Json header = Json::parse(bytes.substr(8, length));
-    header.merge_patch(Json::parse(changes));
-    const std::string text = header.dump() + " ";
-    const std::uint64_t new_length = text.size();
-    write("model.safetensors", std::string(reinterpret_cast<const char*>(&new_length), 8) + text +
-                                   bytes.substr(8 + length));
-    return *this;
-  }
-
-  std::vector<double> logprobs() const {
-    std::vector<TokenId> tokens(50);
-    std::iota(tokens.begin(), tokens.end(), 7);
-    return all_logprobs(path(), Precision::kF32, tokens).back();
-  }
-
-  std::string error() const {
-    try {
-      logprobs();
-    } catch (const Error& error) {
-      return error.what();
-    }
-    return "(it loads)";
-  }
-};
 
 TEST(Config, EverySpellingOfRopeGivesTheSameLogits) {
   const std::vector<double> expected = Checkpoint().logprobs();
@@ -95,10 +46,11 @@ TEST(Config, WindowsFollowTransformersRules) {
 }
 
 TEST(Config, UnknownKeysAreReported) {
-  for (const char* family : kFamilies)
-    EXPECT_TRUE(read_model_spec(tiny_model(family)).unknown_keys.empty());
-  EXPECT_THAT(read_model_spec(Checkpoint().patch(R"({"logit_scale": 2})").path()).unknown_keys,
-              testing::ElementsAre("logit_scale"));
+  for (const char* family : kFamilies) {
+    EXPECT_THAT(read_model_spec(tiny_model(family)).warnings, testing::IsEmpty());
+  }
+  EXPECT_THAT(read_model_spec(Checkpoint().patch(R"({"logit_scale": 2})").path()).warnings,
+              testing::ElementsAre(HasSubstr("logit_scale")));
 }
 
 TEST(Config, WhatCannotRunIsRefusedByName) {
@@ -110,10 +62,14 @@ TEST(Config, WhatCannotRunIsRefusedByName) {
        "awq), which Tandem does not read. Use"},
       {R"({"quantization_config": {"quant_method": "gptq"}})", "gptq"},
       {R"({"rope_parameters": {"rope_type": "spiral"}})", "rope_type is \"spiral\""},
-      {R"({"rope_scaling": {"type": "yarn", "factor": 4}})", "rope_scaling.type is \"yarn\""},
+      {R"({"rope_scaling": {"type": "mrope"}})", "rope_scaling.type is \"mrope\""},
+      {R"({"rope_scaling": {"type": "longrope", "short_factor": [1]}})", "it must list 12 numbers"},
+      {R"({"rope_scaling": {"sliding_attention": {"rope_theta": 9}}})",
+       "rope_scaling.full_attention"},
+      {R"({"quantization_config": {"quant_method": "fp8", "fmt": "e5m2"}})", "fmt is \"e5m2\""},
       {R"({"rope_parameters": {"mscale": 2}})", "rope_parameters.mscale"},
       {R"({"rope_parameters": {"factor": null}})", "lacks rope_parameters.factor"},
-      {R"({"partial_rotary_factor": 0.5})", "partial_rotary_factor"},
+      {R"({"partial_rotary_factor": 0.3})", "partial_rotary_factor is 0.3"},
       {R"({"hidden_act": "gelu"})", "hidden_act is \"gelu\""},
       {R"({"hidden_size": "72"})", "hidden_size is \"72\": it must be a whole number"},
       {R"({"hidden_size": null})", "lacks hidden_size"},
@@ -127,6 +83,47 @@ TEST(Config, WhatCannotRunIsRefusedByName) {
   for (const auto& [changes, message] : cases) {
     EXPECT_THAT(Checkpoint().patch(changes).error(), HasSubstr(message));
   }
+}
+
+TEST(Config, WhatTheNewerFamiliesCannotRunIsRefusedByName) {
+  const std::array<const char*, 3> cases[] = {
+      {"mixtral", R"({"num_experts_per_tok": 99})", "num_experts_per_tok is 99"},
+      {"mixtral", R"({"num_local_experts": 3})", "gate.weight has shape"},
+      {"qwen3_moe", R"({"mlp_only_layers": ["0"]})", "mlp_only_layers"},
+      {"deepseek_v2", R"({"topk_method": "random"})", "topk_method is \"random\""},
+      {"deepseek_v2", R"({"n_group": 7})", "n_group is 7"},
+      {"deepseek_v2", R"({"topk_group": 50})", "topk_group is 50"},
+      {"deepseek_v2", R"({"qk_rope_head_dim": 7})", "qk_rope_head_dim is 7"},
+      {"deepseek_v3", R"({"scoring_func": "relu"})", "scoring_func is \"relu\""},
+      {"deepseek_v3", R"({"quantization_config": null})", "is stored as F8_E4M3"},
+      {"deepseek_v3", R"({"quantization_config": {"weight_block_size": [8, 8]}})",
+       "weight_scale_inv has shape"},
+      {"deepseek_v3", R"({"num_nextn_predict_layers": 0})", "does not use: model.layers.3."},
+      {"qwen3_5", R"({"text_config": {"attn_output_gate": false}})",
+       "text_config.attn_output_gate"},
+      {"qwen3_5", R"({"text_config": {"linear_num_key_heads": 11}})", "must divide"},
+      {"qwen3_5_moe", R"({"layer_types": ["mamba", "mamba", "mamba", "mamba"]})", "one is mamba"},
+  };
+  for (const auto& [family, changes, message] : cases) {
+    EXPECT_THAT(Checkpoint(family).patch(changes).error(), HasSubstr(message));
+  }
+}
+
+TEST(Config, ScalingSetsTheContext) {
+  const auto contexts = [](const char* scaling, const RopeOverride& rope = {}) {
+    const Checkpoint checkpoint("qwen3");
+    checkpoint.patch(std::string(R"({"rope_scaling":)") + scaling + "}");
+    const ModelSpec spec = read_model_spec(checkpoint.path(), {.rope = rope});
+    return std::pair(spec.usual_context, spec.longest_context);
+  };
+  EXPECT_EQ(contexts("null"), std::pair(1024, 1024));
+  EXPECT_EQ(contexts("null", {.factor = 2.5}), std::pair(2560, 2560));
+  EXPECT_EQ(contexts(R"({"type": "linear", "factor": 4})"), std::pair(4096, 4096));
+  EXPECT_EQ(contexts(R"({"type": "dynamic", "factor": 4})"), std::pair(1024, 1 << 24));
+  const char* yarn = R"({"type": "yarn", "factor": 4, "original_max_position_embeddings": 512})";
+  EXPECT_EQ(contexts(yarn), std::pair(2048, 2048));
+  EXPECT_EQ(contexts(yarn, {"yarn", 8}), std::pair(4096, 4096));
+  EXPECT_EQ(contexts(yarn, {"linear", 8}), std::pair(8192, 8192));
 }
 
 TEST(Safetensors, OtherFormatsGetARemedy) {

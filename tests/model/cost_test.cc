@@ -1,6 +1,5 @@
 #include <gtest/gtest.h>
 
-#include "base/error.h"
 #include "model/model_cost.h"
 #include "support/scratch_folder.h"
 
@@ -10,7 +9,7 @@ namespace {
 ModelCost cost_of(std::string_view config, Precision precision = Precision::kInt8) {
   const ScratchFolder folder;
   folder.write("config.json", config);
-  return {read_model_sizes(folder.path()), precision};
+  return {read_model_spec(folder.path()), precision};
 }
 
 double billions(std::int64_t count) { return static_cast<double>(count) / 1e9; }
@@ -87,10 +86,14 @@ TEST(ModelCost, AttentionGrowsWithTheContextUntilTheWindow) {
   }
 }
 
-TEST(ModelCost, AFamilyThatIsOnlySizedIsNotRun) {
-  const ScratchFolder folder;
-  folder.write("config.json", kMixtral);
-  EXPECT_THROW(read_model_spec(folder.path()), Error);
+TEST(ModelCost, ARecurrentLayerHasAStateAndNoCache) {
+  // Qwen3.5-0.8B
+  const ModelCost cost = cost_of(R"({
+    "model_type": "qwen3_5_text", "vocab_size": 248320, "hidden_size": 1024, "intermediate_size": 3584,
+    "num_hidden_layers": 24, "num_attention_heads": 8, "num_key_value_heads": 2,
+    "linear_num_value_heads": 16, "tie_word_embeddings": true})");
+  EXPECT_EQ(cost.kv_bytes_per_token(), 6 * 2 * 2 * 256 * 2);
+  EXPECT_EQ(cost.state_bytes(), 18 * (16 * 128 * 128 + 3 * 6144) * 4);
 }
 
 }  // namespace

@@ -9,23 +9,25 @@
 
 namespace tandem {
 
-// Each position's logprobs, from one step that holds all of `tokens`.
-inline std::vector<std::vector<double>> all_logprobs(const std::filesystem::path& folder,
-                                                     Precision precision,
-                                                     const std::vector<TokenId>& tokens) {
+using Logprobs = std::vector<std::vector<double>>;
+
+// Each position's logprobs, from one step that holds all of `tokens`, under the last adapter if
+// any.
+inline Logprobs all_logprobs(const std::filesystem::path& folder, Precision precision,
+                             const std::vector<TokenId>& tokens, const SpecOptions& options = {}) {
   const int rows = static_cast<int>(tokens.size());
   std::vector<PageId> pages(divide_up(rows, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
   Cpu cpu(supported_isas().back(), 2);
-  Transformer model(cpu, folder, read_model_spec(folder),
-                    {precision, rows, static_cast<int>(pages.size())});
-  Step step{.sequences = {{0, pages}}};
+  Transformer model(cpu, folder, read_model_spec(folder, options),
+                    {precision, rows, static_cast<int>(pages.size()), 1});
+  Step step{.sequences = {{0, pages, static_cast<int>(options.adapters.size()), 0}}};
   for (int position = 0; position < rows; ++position) {
     step.rows.push_back({tokens[position], position, 0, true});
   }
   model.forward(step);
 
-  std::vector<std::vector<double>> result;
+  Logprobs result;
   for (int row = 0; row < rows; ++row) {
     const std::span<const float> logits = model.logits(row, 1).row(0);
     double total = 0;

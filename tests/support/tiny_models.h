@@ -8,12 +8,18 @@
 
 namespace tandem {
 
-inline constexpr std::array kFamilies = {"llama", "mistral", "qwen2", "qwen3"};
+inline constexpr std::array kFamilies = {"llama",   "mistral",    "qwen2",       "qwen3",
+                                         "mixtral", "qwen3_moe",  "deepseek_v2", "deepseek_v3",
+                                         "qwen3_5", "qwen3_5_moe"};
 inline constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Precision::kInt8,
                                            Precision::kInt4};
 
 inline std::filesystem::path tiny_model(const std::string& family) {
   return std::filesystem::path(TANDEM_FIXTURES) / "models" / family;
+}
+
+inline std::filesystem::path tiny_adapters(const std::string& family) {
+  return std::filesystem::path(TANDEM_FIXTURES) / "adapters" / family;
 }
 
 }  // namespace tandem

@@ -10,7 +10,7 @@ from peft import PeftModel
 from goldens.files import ADAPTERS, Json, rounded
 from goldens.loading import load_model, logprobs_of
 from goldens.prompts import prompt_for
-from goldens.rounding import PRECISIONS, divergence_by_position
+from goldens.rounding import PRECISIONS, divergences_by_grid
 
 MIN_MEAN_CHANGE = 0.02  # twenty times the tolerance of the test
 
@@ -49,16 +49,17 @@ def simpler_cases(case: Case) -> list[Case]:
 
 def rounding_figures(case: Case, tokens: list[int], exact: torch.Tensor) -> Json:
     divergences = {
-        precision: divergence_by_position(load_reference(case), tokens, exact, precision)
+        precision: divergences_by_grid(load_reference(case), tokens, exact, precision)
         for precision in PRECISIONS
     }
     quartiles = torch.tensor([0.25, 0.5, 0.75])
     return {
         "plain_rounding_divergence": {
-            precision: float(each.mean()) for precision, each in divergences.items()
+            precision: float(each[0].mean()) for precision, each in divergences.items()
         },
         "plain_rounding_quartiles": {
-            precision: each.quantile(quartiles).tolist() for precision, each in divergences.items()
+            precision: each.quantile(quartiles, dim=1).amax(1).tolist()
+            for precision, each in divergences.items()
         },
     }
 

@@ -86,7 +86,7 @@ void refuse_what_is_missing(const JsonField& body) {
 
 void start_chat(const JsonField& body, const PromptCall& call) {
   const ServedModel& model = call.model;
-  const EngineLimits limits = model.engine().limits();
+  const EngineLimits& limits = model.engine().limits();
   Parameters parameters = read_parameters(body, model);
   refuse_what_is_missing(body);
 

@@ -161,7 +161,7 @@ std::vector<JsonField> list_prompts(const JsonField& field, int n, const ApiLimi
 
 void start_completion(const JsonField& body, const PromptCall& call) {
   const ServedModel& model = call.model;
-  const EngineLimits limits = model.engine().limits();
+  const EngineLimits& limits = model.engine().limits();
   const Tokenizer& tokenizer = model.tokenizer();
   Parameters parameters = read_parameters(body, model);
   refuse_if_active(body, {"suffix"});

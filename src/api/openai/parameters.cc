@@ -12,13 +12,27 @@ constexpr int kMaxN = 128;
 constexpr std::size_t kMaxStopTokens = 1024;
 constexpr float kSmallestTopP = 1e-9F;
 
-std::string read_model_name(const JsonField& field, const ServedModel& model) {
-  if (!field) return model.names().front();
+struct NamedModel {
+  std::string name;
+  int adapter = 0;
+};
+
+NamedModel read_model_name(const JsonField& field, const ServedModel& model) {
+  if (!field) return {model.names().front()};
   const std::string& name = field.string();
-  if (model.is_named(name)) return name;
+  if (const auto adapter = model.find_adapter(name)) return {name, *adapter};
   // TGI's clients send these when they were given no name.
-  if (name.empty() || name == "tgi" || name == "dummy") return model.names().front();
+  if (name.empty() || name == "tgi" || name == "dummy") return {model.names().front()};
   throw unknown_model(name, model);
+}
+
+NamedModel read_model(const JsonField& body, const ServedModel& model) {
+  NamedModel named = read_model_name(body["model"], model);
+  const JsonField id = body["adapter_id"];
+  const int adapter = read_adapter_id(id, model).value_or(named.adapter);
+  if (adapter == named.adapter) return named;
+  if (named.adapter != 0) id.refuse("must not differ from the adapter that 'model' names");
+  return {id.string(), adapter};
 }
 
 std::vector<LogitBias> read_logit_bias(const JsonField& field, int vocab_size) {
@@ -67,8 +81,8 @@ TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
 
 // Fields that would change the reply, in OpenAI's, vLLM's or TGI's hands, are never just ignored.
 void refuse_what_is_missing(const JsonField& body, int n) {
-  refuse_if_active(body, {"adapter_id", "bad_words", "cache_salt", "grammar", "logits_processors",
-                          "min_tokens", "prompt_embeds", "return_token_ids", "structured_outputs",
+  refuse_if_active(body, {"bad_words", "cache_salt", "grammar", "logits_processors", "min_tokens",
+                          "prompt_embeds", "return_token_ids", "structured_outputs",
                           "truncate_prompt_tokens", "use_beam_search", "watermark"});
   refuse_if_present(body, {"allowed_token_ids", "guided_choice", "guided_grammar", "guided_json",
                            "guided_regex", "prompt_logprobs"});
@@ -96,14 +110,15 @@ void Parameters::add_prompt(std::vector<TokenId> prompt, const std::string& para
   for (int choice = 0; choice < n; ++choice) {
     Request& added = plan.requests.emplace_back(request);
     added.choice = choice;
-    added.max_tokens = std::min(added.max_tokens, model.engine().limits().max_total_tokens);
+    added.max_tokens = std::min(added.max_tokens, model.engine().limits().context(added.adapter));
   }
 }
 
 Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   const int vocab_size = model.engine().limits().vocab_size;
   Parameters parameters;
-  parameters.reply = {.model = read_model_name(body["model"], model),
+  const auto [name, adapter] = read_model(body, model);
+  parameters.reply = {.model = name,
                       .include_usage = body["stream_options"]["include_usage"].boolean_or(false),
                       .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false)};
   parameters.n = body["n"].integer_or(1, 1, kMaxN);
@@ -112,6 +127,7 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
                      .streamed = body["stream"].boolean_or(false)};
 
   Request& request = parameters.request = model.default_request();
+  request.adapter = adapter;
   read_sampling(body, vocab_size, request.sampling);
   read_stop_tokens(body, vocab_size, request.stop_tokens);
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
@@ -119,8 +135,9 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
 }
 
 RequestError unknown_model(std::string_view name, const ServedModel& model) {
-  return {fmt::format("the model '{}' does not exist here. This server has '{}'", name,
-                      model.names().front()),
+  return {fmt::format("the model '{}' does not exist here. This server has '{}'{}", name,
+                      model.names().front(),
+                      model.adapters().empty() ? "" : ", and the adapters that /v1/models lists"),
           "model", "model_not_found", 404};
 }
 

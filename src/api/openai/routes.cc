@@ -12,12 +12,14 @@ namespace {
 constexpr std::string_view kModelPrefix = "/v1/models/";
 
 void write_model(JsonWriter& json, std::string_view name, const ServedModel& model) {
+  const int adapter = *model.find_adapter(name);
   json.begin_object();
   json.key("id").string(name);
   json.key("object").string("model");
   json.key("created").integer(model.created());
   json.key("owned_by").string("tandem");
-  json.key("max_model_len").integer(model.engine().limits().max_total_tokens);
+  json.key("max_model_len").integer(model.engine().limits().context(adapter));
+  if (adapter != 0) json.key("parent").string(model.names().front());
   json.end_object();
 }
 
@@ -25,12 +27,13 @@ HttpResponse list_models(const ServedModel& model) {
   JsonWriter json;
   json.begin_object().key("object").string("list").key("data").begin_array();
   for (const std::string& name : model.names()) write_model(json, name, model);
+  for (const std::string& name : model.adapters()) write_model(json, name, model);
   return {.body = json.end_array().end_object().text()};
 }
 
 HttpResponse describe_model(std::string_view name, const ServedModel& model) {
   if (name.empty()) return list_models(model);
-  if (!model.is_named(name)) return error_response(unknown_model(name, model));
+  if (!model.find_adapter(name)) return error_response(unknown_model(name, model));
   JsonWriter json;
   write_model(json, name, model);
   return {.body = json.text()};

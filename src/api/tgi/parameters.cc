@@ -24,15 +24,6 @@ SamplingOptions read_sampling(const JsonField& parameters, int vocab_size) {
   return sampling;
 }
 
-void refuse_what_is_missing(const JsonField& parameters, const ServedModel& model) {
-  refuse_if_active(parameters, {"grammar", "watermark"});
-  const JsonField adapter = parameters["adapter_id"];
-  if (adapter.is_active() && !model.is_named(adapter.string())) {
-    adapter.refuse(
-        fmt::format("names '{}', but this server has no such adapter", adapter.string()));
-  }
-}
-
 int read_best_of(const JsonField& parameters, const Request& request, const ApiLimits& limits,
                  bool streamed) {
   const JsonField field = parameters["best_of"];
@@ -46,8 +37,9 @@ int read_best_of(const JsonField& parameters, const Request& request, const ApiL
 
 Request read_request(const JsonField& body, const ServedModel& model) {
   const JsonField parameters = body["parameters"];
-  const EngineLimits limits = model.engine().limits();
+  const EngineLimits& limits = model.engine().limits();
   Request request = model.default_request();
+  request.adapter = read_adapter_id(parameters["adapter_id"], model).value_or(0);
   request.sampling = read_sampling(parameters, limits.vocab_size);
   request.logprobs_after_sampling = true;
   request.max_tokens = parameters["max_new_tokens"].saturated_integer_or(request.max_tokens, 1);
@@ -60,8 +52,8 @@ Request read_request(const JsonField& body, const ServedModel& model) {
       static_cast<std::ptrdiff_t>(truncated_count(parameters, prompt.size(), model));
   prompt.erase(prompt.begin(), prompt.begin() + dropped);
   require_prompt_fits(request, model, "inputs");
-  request.max_tokens =
-      std::min(request.max_tokens, limits.max_total_tokens - static_cast<int>(prompt.size()));
+  request.max_tokens = std::min(request.max_tokens,
+                                limits.context(request.adapter) - static_cast<int>(prompt.size()));
   return request;
 }
 
@@ -70,7 +62,7 @@ Request read_request(const JsonField& body, const ServedModel& model) {
 Parameters read_parameters(const JsonField& body, const ServedModel& model, RouteOptions route) {
   const JsonField parameters = body["parameters"];
   const ApiLimits& limits = model.limits();
-  refuse_what_is_missing(parameters, model);
+  refuse_if_active(parameters, {"grammar", "watermark"});
   const int top_count = parameters["top_n_tokens"].integer_or(0, 0, limits.max_top_n_tokens);
   const JsonField input_details = parameters["decoder_input_details"];
   if (route.streamed && input_details.boolean_or(false)) {
@@ -106,7 +98,9 @@ std::size_t truncated_count(const JsonField& parameters, std::size_t length,
                             const ServedModel& model) {
   const JsonField truncate = parameters["truncate"];
   if (!truncate) return 0;
-  return length - std::min<std::size_t>(length, truncate.integer(1, model.max_input_tokens()));
+  const int adapter = read_adapter_id(parameters["adapter_id"], model).value_or(0);
+  return length -
+         std::min<std::size_t>(length, truncate.integer(1, model.max_input_tokens(adapter)));
 }
 
 }  // namespace tandem::tgi

@@ -44,6 +44,25 @@ static inline void scale(const float* x, float factor, const float* weights, int
   }
 }
 
+static inline void add_scaled(float* __restrict sum, const float* x, float factor, int count) {
+  for (int i = 0; i < count; ++i) sum[i] = __builtin_fmaf(x[i], factor, sum[i]);
+}
+
+static inline void convolve(float* __restrict x, int count, float* history, const float* weights,
+                            int taps, std::size_t stride) {
+  float sums[kLargestHead];
+  for (int i = 0; i < count; ++i) sums[i] = x[i] * weights[(taps - 1) * stride + i];
+  for (int tap = 0; tap < taps - 1; ++tap) {
+    float* __restrict older = history + tap * stride;
+    const float* __restrict newer = tap < taps - 2 ? older + stride : x;
+    for (int i = 0; i < count; ++i) {
+      sums[i] = __builtin_fmaf(older[i], weights[tap * stride + i], sums[i]);
+      older[i] = newer[i];
+    }
+  }
+  for (int i = 0; i < count; ++i) x[i] = sums[i];
+}
+
 static inline void rotate(float* __restrict x, const float* cos, const float* sin, int pairs) {
   for (int i = 0; i < pairs; ++i) {
     const float first = x[i];

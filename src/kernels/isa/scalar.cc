@@ -99,16 +99,13 @@ float widen(std::uint16_t stored) { return from_f16(stored); }
 
 template <typename Stored>
 void attend(const SpanJob& job) {
-  const int size = job.head_size;
-  const auto page_of = [&](int token) {
-    return reinterpret_cast<const Stored*>(job.pages[token / kPageTokens]);
-  };
   const auto key = [&](int token, int i) {
-    return widen(page_of(token)[i * kPageTokens + token % kPageTokens]);
+    const auto* keys = reinterpret_cast<const Stored*>(job.keys[token / kPageTokens]);
+    return widen(keys[i * kPageTokens + token % kPageTokens]);
   };
   const auto value = [&](int token, int i) {
-    const Stored* values = page_of(token) + size * kPageTokens;
-    return widen(values[token % kPageTokens * padded_head_size(size) + i]);
+    const auto* values = reinterpret_cast<const Stored*>(job.values[token / kPageTokens]);
+    return widen(values[token % kPageTokens * padded_head_size(job.key_size) + i]);
   };
 
   for (const SpanQuery& query : std::span(job.queries, job.query_count)) {
@@ -116,7 +113,7 @@ void attend(const SpanJob& job) {
     float max = -kInfinity;
     for (int token = query.begin; token < query.end; ++token) {
       float dot = 0;
-      for (int i = 0; i < size; ++i) dot = std::fma(query.values[i], key(token, i), dot);
+      for (int i = 0; i < job.key_size; ++i) dot = std::fma(query.values[i], key(token, i), dot);
       scores[token] = dot * job.scale;
       max = std::max(max, scores[token]);
     }
@@ -127,7 +124,7 @@ void attend(const SpanJob& job) {
     }
     const FoldFactors factors = fold_statistics(query.partial, max, total(sums));
     float* out = output_of(query.partial);
-    for (int i = 0; i < size; ++i) {
+    for (int i = 0; i < job.value_size; ++i) {
       float mix = 0;
       for (int token = query.begin; token < query.end; ++token) {
         mix = std::fma(scores[token], value(token, i), mix);
@@ -135,6 +132,31 @@ void attend(const SpanJob& job) {
       out[i] = std::fma(mix, factors.added, out[i] * factors.kept);
     }
   }
+}
+
+void recur(const DeltaJob& job) {
+  for (int row = 0; row < job.rows; ++row) {
+    const float* query = job.queries + row * job.stride;
+    const float* key = job.keys + row * job.stride;
+    const float decay = job.decays[row * job.gate_stride];
+    const float strength = job.strengths[row * job.gate_stride];
+    for (int column = 0; column < job.columns; ++column) {
+      const auto state = [&](int i) -> float& { return job.state[i * kStateStrip + column]; };
+      float& value = job.values[row * job.stride + column];
+      float recalled = 0;
+      for (int i = 0; i < job.key_size; ++i) recalled = std::fma(key[i], state(i), recalled);
+      const float change = (value - recalled * decay) * strength;
+      value = 0;
+      for (int i = 0; i < job.key_size; ++i) {
+        state(i) = std::fma(key[i], change, state(i) * decay);
+        value = std::fma(query[i], state(i), value);
+      }
+    }
+  }
+}
+
+void sigmoid_gate(float* x, const float* gate, int count) {
+  for (int i = 0; i < count; ++i) x[i] /= 1 + exp_f32(-gate[i]);
 }
 
 void apply_gate(float* gate, const float* up, int count) {
@@ -187,7 +209,11 @@ const KernelTable kScalarKernels = {
     .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
     .attend = {attend<float>, attend<std::uint16_t>},
     .fold = fold,
+    .recur = recur,
+    .convolve = convolve,
     .gate = apply_gate,
+    .sigmoid_gate = sigmoid_gate,
+    .add_scaled = add_scaled,
     .scale = scale,
     .rotate = rotate,
     .to_f16 = round_to_f16,

@@ -44,9 +44,27 @@ struct SpanQuery {
 struct SpanJob {
   const SpanQuery* queries;
   int query_count;
-  const std::byte* const* pages;  // the head's part of each page of the span that a query sees
-  int head_size;
+  // For each page of the span that a query sees.
+  const std::byte* const* keys;    // [key_size][kPageTokens]
+  const std::byte* const* values;  // [kPageTokens][padded_head_size(key_size)]
+  int key_size;
+  int value_size;
   float scale;
+};
+
+// Consecutive rows of a sequence, through one strip of one head's recurrent state.
+struct DeltaJob {
+  float* state;  // [key_size][kStateStrip]
+  int key_size;
+  int columns;  // how many of the strip's are in use
+  int rows;
+  const float* queries;
+  const float* keys;
+  float* values;       // replaced by the outputs
+  std::size_t stride;  // of those three, in floats
+  const float* decays;
+  const float* strengths;
+  std::size_t gate_stride;
 };
 
 struct KernelTable {
@@ -60,8 +78,20 @@ struct KernelTable {
   void (*attend[2])(const SpanJob& job);
   void (*fold)(Partial* into, const Partial* from, int head_size);
 
+  // The gated delta rule: S = decay S + k (strength (v - decay k S)), and the output is q S.
+  void (*recur)(const DeltaJob& job);
+  // One step of a causal filter for each of `count` channels. `weights` has `taps` rows and
+  // `history` one fewer, oldest first and `stride` apart. `x` joins the history, and gives way to
+  // the result.
+  void (*convolve)(float* x, int count, float* history, const float* weights, int taps,
+                   std::size_t stride);
+
   // gate = silu(gate) * up, for a multiple of kGroup values.
   void (*gate)(float* gate, const float* up, int count);
+  // x *= sigmoid(gate). `gate` may be `x`.
+  void (*sigmoid_gate)(float* x, const float* gate, int count);
+  // sum += x * factor
+  void (*add_scaled)(float* sum, const float* x, float factor, int count);
   // out = x * factor, times `weights` unless null. `out` may be `x`.
   void (*scale)(const float* x, float factor, const float* weights, int count, float* out);
   // Turns each pair (x[i], x[i + pairs]) by its angle.

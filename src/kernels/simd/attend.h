@@ -28,11 +28,11 @@ template <typename Stored, int kQueries, int kVectors>
   TANDEM_UNROLL
   for (int v = 0; v < kVectors; ++v) {
     const int token = first + v * kLanes;
-    keys[v] = reinterpret_cast<const Stored*>(job.pages[token / kPageTokens]) + token % kPageTokens;
+    keys[v] = reinterpret_cast<const Stored*>(job.keys[token / kPageTokens]) + token % kPageTokens;
     TANDEM_UNROLL
     for (int q = 0; q < kQueries; ++q) dots[q][v] = Floats{};
   }
-  const std::ptrdiff_t size = job.head_size;
+  const std::ptrdiff_t size = job.key_size;
   for (std::ptrdiff_t i = 0; i < size; ++i) {
     Floats k[kVectors];
     TANDEM_UNROLL
@@ -81,7 +81,7 @@ static inline void weigh_keys(QueryTile& tile, int q) {
 // sees, so stale bytes never meet a zero weight.
 template <typename Stored, int kQueries, int kVectors>
 [[gnu::noinline]] static void mix_values(const SpanJob& job, const QueryTile& tile, int first) {
-  const std::ptrdiff_t stride = padded_head_size(job.head_size);
+  const std::ptrdiff_t stride = padded_head_size(job.key_size);
   Floats mixes[kQueries][kVectors];
   TANDEM_UNROLL
   for (int q = 0; q < kQueries; ++q) {
@@ -91,8 +91,8 @@ template <typename Stored, int kQueries, int kVectors>
   for (int token = tile.begin; token < tile.end;) {
     const int page = token / kPageTokens;
     const int page_end = smaller(tile.end, (page + 1) * kPageTokens);
-    const Stored* values = reinterpret_cast<const Stored*>(job.pages[page]) +
-                           job.head_size * kPageTokens + token % kPageTokens * stride + first;
+    const Stored* values =
+        reinterpret_cast<const Stored*>(job.values[page]) + token % kPageTokens * stride + first;
     for (; token < page_end; ++token, values += stride) {
       Floats x[kVectors];
       TANDEM_UNROLL
@@ -140,7 +140,7 @@ static void attend_tile(const SpanJob& job, const SpanQuery* queries) {
     score_keys<Stored, kQueries, decltype(vectors)::value>(job, tile, first);
   });
   for (int q = 0; q < kQueries; ++q) weigh_keys(tile, q);
-  for_each_strip(0, job.head_size, [&](auto vectors, int first) {
+  for_each_strip(0, job.value_size, [&](auto vectors, int first) {
     mix_values<Stored, kQueries, decltype(vectors)::value>(job, tile, first);
   });
 }

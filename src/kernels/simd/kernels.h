@@ -7,6 +7,7 @@
 #include "kernels/simd/attend.h"
 #include "kernels/simd/multiply.h"
 #include "kernels/simd/probes.h"
+#include "kernels/simd/recur.h"
 #include "kernels/simd/rows.h"
 
 namespace tandem {
@@ -22,7 +23,11 @@ constexpr KernelTable kSimdKernels = {
     .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
     .attend = {attend<float>, attend<std::uint16_t>},
     .fold = fold,
+    .recur = recur,
+    .convolve = convolve,
     .gate = apply_gate,
+    .sigmoid_gate = sigmoid_gate,
+    .add_scaled = add_scaled,
     .scale = scale,
     .rotate = rotate,
     .to_f16 = round_to_f16,

@@ -48,6 +48,12 @@ static inline void apply_gate(float* gate, const float* up, int count) {
   }
 }
 
+static inline void sigmoid_gate(float* x, const float* gate, int count) {
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) store(x + i, load(x + i) / (1 + exp(-load(gate + i))));
+  for (; i < count; ++i) x[i] /= 1 + exp_f32(-gate[i]);
+}
+
 static inline void round_to_f16(const float* x, int count, std::uint16_t* out) {
   int i = 0;
   for (; i + kLanes <= count; i += kLanes) {

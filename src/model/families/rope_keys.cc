@@ -1,57 +1,218 @@
+#include <algorithm>
+#include <cmath>
+
+#include "base/error.h"
+#include "kernels/portable_math.h"
 #include "model/families/family.h"
 
 namespace tandem {
 namespace {
 
-void require_whole_heads(Config& config) {
-  if (config.positive_number("partial_rotary_factor").value_or(1) != 1) {
-    config.refuse("partial_rotary_factor", "only 1 is supported");
-  }
-}
+constexpr std::string_view kOriginalLength = "original_max_position_embeddings";
+// Beyond this, positions are no longer exact as floats.
+constexpr double kLongestStretch = 1 << 24;
 
-Llama3Scaling read_llama3(Config& config, Config& section, int max_positions) {
-  constexpr std::string_view kLength = "original_max_position_embeddings";
-  const Llama3Scaling scaling{
-      .factor = section.required_positive_number("factor"),
-      .low_frequency_factor = section.required_positive_number("low_freq_factor"),
-      .high_frequency_factor = section.required_positive_number("high_freq_factor"),
-      .original_length = static_cast<double>(
-          config.integer(kLength).value_or(section.integer(kLength).value_or(max_positions)))};
-  if (scaling.high_frequency_factor <= scaling.low_frequency_factor) {
-    section.refuse("high_freq_factor", "it must be above low_freq_factor");
+// Reads one RoPE configuration: the keys of `section`, if there is one, over those of `config`.
+class RopeReader {
+ public:
+  RopeReader(Config& config, std::optional<Config> section, const SpecOptions& options,
+             ModelSpec& spec)
+      : config_(config), section_(std::move(section)), options_(options), spec_(spec) {}
+
+  RopeSpec read(const RopeSpec& usual) {
+    rope_ = usual;
+    rope_.theta = inherited("rope_theta").value_or(usual.theta);
+    if (rope_.theta <= 1) holder("rope_theta").refuse("rope_theta", "it must be above 1");
+    read_size();
+    const std::string type = choose_type();
+    usual_context_ = longest_context_ = spec_.max_positions;
+    if (type == "linear") {
+      rope_.scaling = LinearScaling{factor()};
+      stretch_context(spec_.max_positions * factor());
+    } else if (type == "dynamic") {
+      read_dynamic();
+    } else if (type == "llama3") {
+      read_llama3();
+    } else if (type == "yarn") {
+      read_yarn();
+    } else if (type == "longrope" || type == "su") {
+      read_longrope();
+    } else if (type != "default") {
+      section_->refuse(type_key(),
+                       "the RoPE types are default, linear, dynamic, llama3, yarn and longrope");
+    }
+    refuse_unused_keys(type);
+    spec_.usual_context = std::min(spec_.usual_context, usual_context_);
+    spec_.longest_context = std::min(spec_.longest_context, longest_context_);
+    return rope_;
   }
-  return scaling;
-}
+
+ private:
+  Config& holder(std::string_view key) {
+    return section_ && section_->mentions(key) ? *section_ : config_;
+  }
+  std::optional<double> own(std::string_view key) {
+    return section_ ? section_->positive_number(key) : std::nullopt;
+  }
+  std::optional<double> inherited(std::string_view key) {
+    const auto outer = config_.positive_number(key);
+    return own(key) ? own(key) : outer;
+  }
+  std::string_view type_key() { return section_->text("rope_type") ? "rope_type" : "type"; }
+  int length() const { return options_.max_total_tokens.value_or(spec_.max_positions); }
+  double original_length() {
+    const auto nested = section_ ? section_->integer(kOriginalLength, 2) : std::nullopt;
+    return config_.integer(kOriginalLength, 2).value_or(nested.value_or(spec_.max_positions));
+  }
+
+  double factor(std::optional<double> implied = std::nullopt) {
+    const std::optional<double> given = own("factor");
+    if (options_.rope.factor) return *options_.rope.factor;
+    if (given || implied || !section_) return given.value_or(implied.value_or(1));
+    return section_->required_positive_number("factor");
+  }
+
+  void stretch_context(double length) {
+    usual_context_ = longest_context_ =
+        std::max(spec_.max_positions, static_cast<int>(std::min(length, kLongestStretch)));
+  }
+
+  void read_size() {
+    constexpr std::string_view kKey = "partial_rotary_factor";
+    const double share = inherited(kKey).value_or(0);
+    if (spec_.heads.latent_size > 0) {
+      if (share != 0 && share != 1) holder(kKey).refuse(kKey, "qk_rope_head_dim sets that here");
+      return;
+    }
+    if (share != 0) rope_.size = static_cast<int>(spec_.heads.head_size * std::min(share, 1.0));
+    if (share > 1 || rope_.size == 0 || rope_.size % 2 != 0) {
+      holder(kKey).refuse(kKey, "it must leave an even number of a head's dimensions");
+    }
+  }
+
+  // A type from the command line that is not the config's starts without that one's settings. As in
+  // TGI, a factor alone means linear.
+  std::string choose_type() {
+    std::string stored = section_ ? section_->text(type_key()).value_or("default") : "default";
+    const auto& [type, given_factor] = options_.rope;
+    if (!type && !given_factor) return stored;
+    if (type.value_or("linear") != stored) section_.reset();
+    return type.value_or("linear");
+  }
+
+  void read_dynamic() {
+    rope_.scaling = DynamicScaling{factor(), std::max(1.0, 1.0 * length() / spec_.max_positions)};
+    longest_context_ = std::max(spec_.max_positions, static_cast<int>(kLongestStretch));
+    if (options_.max_total_tokens) return;
+    spec_.warnings.push_back(fmt::format(
+        "dynamic RoPE takes effect only with a --max-total-tokens above {}", spec_.max_positions));
+  }
+
+  void read_llama3() {
+    const Llama3Scaling scaling{factor(), section_->required_positive_number("low_freq_factor"),
+                                section_->required_positive_number("high_freq_factor"),
+                                original_length()};
+    if (scaling.high_frequency_factor <= scaling.low_frequency_factor) {
+      section_->refuse("high_freq_factor", "it must be above low_freq_factor");
+    }
+    rope_.scaling = scaling;
+  }
+
+  void read_yarn() {
+    const YarnScaling yarn{factor(spec_.max_positions / original_length()), original_length(),
+                           own("beta_fast").value_or(32), own("beta_slow").value_or(1),
+                           !section_ || section_->flag("truncate").value_or(true)};
+    const auto weight = [&](std::string_view key) {
+      return section_ ? section_->number(key).value_or(0) : 0;
+    };
+    const auto gain = [&](double strength) {
+      return yarn.factor <= 1 ? 1 : 1 + 0.1 * strength * portable_log(yarn.factor);
+    };
+    const double turned = weight("mscale");
+    const double all = weight("mscale_all_dim");
+    rope_.scaling = yarn;
+    rope_.amplitude = own("attention_factor")
+                          .value_or(turned != 0 && all != 0 ? gain(turned) / gain(all) : gain(1));
+    if (spec_.heads.latent_size > 0) spec_.latent_score_factor = gain(all) * gain(all);
+    stretch_context(yarn.original_length * yarn.factor);
+  }
+
+  void read_longrope() {
+    const double original = original_length();
+    const double stretch = factor(spec_.max_positions / original);
+    const double usual =
+        own("attention_factor")
+            .value_or(stretch <= 1 ? 1
+                                   : std::sqrt(1 + portable_log(stretch) / portable_log(original)));
+    for (const std::string kind : {"short", "long"}) {
+      std::vector<double> factors = section_->positive_numbers(kind + "_factor");
+      if (std::ssize(factors) != rope_.size / 2) {
+        section_->refuse(kind + "_factor", fmt::format("it must list {} numbers", rope_.size / 2));
+      }
+      const double amplitude = own(kind + "_mscale").value_or(usual);
+      if ((kind == "long") != (length() > original)) continue;
+      rope_.scaling = LongRopeScaling{std::move(factors)};
+      rope_.amplitude = amplitude;
+    }
+  }
+
+  void refuse_unused_keys(const std::string& type) {
+    if (!section_) return;
+    // In text, the three axes of multimodal RoPE all hold the same position.
+    section_->skip({"type", kOriginalLength, "mrope_interleaved", "mrope_section"});
+    for (const std::string& key : section_->unused_keys()) {
+      // Published configs have these, which transformers passes over.
+      if (key != "attn_factor" && key != "finetuned") {
+        section_->refuse(key, "it is no setting of RoPE type " + type);
+      }
+      spec_.warnings.push_back(fmt::format("config.json: RoPE's {} is ignored", key));
+    }
+  }
+
+  Config& config_;
+  std::optional<Config> section_;
+  const SpecOptions& options_;
+  ModelSpec& spec_;
+  RopeSpec rope_;
+  int usual_context_ = 0;
+  int longest_context_ = 0;
+};
 
 }  // namespace
 
-RopeSpec read_rope(Config& config, int max_positions) {
-  RopeSpec rope;
-  rope.theta = config.positive_number("rope_theta").value_or(rope.theta);
-  require_whole_heads(config);
+void read_ropes(Config& config, const SpecOptions& options, ModelSpec& spec) {
   if (config.flag("rope_interleaved").value_or(false)) {
     config.refuse("rope_interleaved", "only false is supported");
   }
-
   // As in transformers, the older spelling wins.
   std::optional<Config> section = config.section("rope_parameters");
   if (auto older = config.section("rope_scaling")) section = std::move(older);
-  if (!section) return rope;
+  const bool by_layer_type =
+      section && (section->mentions("full_attention") || section->mentions("sliding_attention"));
+  const std::optional<double> local_theta = config.positive_number("rope_local_base_freq");
 
-  rope.theta = section->positive_number("rope_theta").value_or(rope.theta);
-  require_whole_heads(*section);
-  const std::string_view type_key = section->text("rope_type") ? "rope_type" : "type";
-  section->skip({"type"});
-  const std::string type = section->text(type_key).value_or("default");
-  if (type == "llama3") {
-    rope.llama3 = read_llama3(config, *section, max_positions);
-  } else if (type != "default") {
-    section->refuse(type_key, "the supported RoPE types are default and llama3");
+  const RopeSpec usual = spec.ropes.front();
+  spec.ropes.clear();
+  spec.usual_context = spec.longest_context = std::numeric_limits<int>::max();
+  const auto read_for = [&](bool sliding) {
+    if (!by_layer_type) {
+      RopeSpec rope = RopeReader(config, section, options, spec).read(usual);
+      return sliding ? RopeSpec{rope.size, *local_theta} : rope;
+    }
+    const char* type = sliding ? "sliding_attention" : "full_attention";
+    if (!section->is_active(type))
+      section->refuse(type, "it must be given, since a layer has that type");
+    return RopeReader(config, section->section(type), options, spec).read(usual);
+  };
+  std::optional<int> indices[2];
+  for (LayerSpec& layer : spec.layers) {
+    const bool sliding = layer.window && (by_layer_type || local_theta);
+    if (!indices[sliding]) {
+      indices[sliding] = static_cast<int>(spec.ropes.size());
+      spec.ropes.push_back(read_for(sliding));
+    }
+    layer.rope = *indices[sliding];
   }
-  for (const std::string& key : section->unused_keys()) {
-    section->refuse(key, "it is no setting of RoPE type " + type);
-  }
-  return rope;
 }
 
 }  // namespace tandem

@@ -1,0 +1,205 @@
+#include "checkpoint/adapter.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <regex>
+
+#include "base/error.h"
+#include "checkpoint/config.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::size_t kLongestPattern = 1024;  // std::regex recurses over it
+
+// Each of these changes the arithmetic.
+constexpr std::array kUnsupportedKeys = {
+    "alora_invocation_tokens", "arrow_config", "fan_in_fan_out",  "kasa_config",
+    "layer_replication",       "lora_bias",    "modules_to_save", "target_parameters",
+    "trainable_token_indices", "use_bdlora",   "use_dora",        "use_qalora"};
+// The other ways to start training also change the base model's weights.
+constexpr std::array kPlainStarts = {"eva", "gaussian", "mica", "nora", "orthogonal"};
+
+// A module's older or other names. PEFT uses those of the class that it was given.
+constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
+    {"model.language_model.layers.", "model.layers."}, {".block_sparse_moe.", ".mlp."}};
+
+void refuse_unsupported(Config& config) {
+  if (config.text("peft_type").value_or("LORA") != "LORA") {
+    config.refuse("peft_type", "only LORA is supported");
+  }
+  if (config.text("task_type").value_or("CAUSAL_LM") != "CAUSAL_LM") {
+    config.refuse("task_type", "only CAUSAL_LM is supported");
+  }
+  constexpr const char* kRemedy =
+      "it is not supported. Merge the adapter into its model with PEFT's merge_and_unload";
+  for (const char* key : kUnsupportedKeys) {
+    if (config.is_active(key)) config.refuse(key, kRemedy);
+  }
+  if (config.text("bias").value_or("none") != "none") config.refuse("bias", kRemedy);
+  if (config.is_text("init_lora_weights") &&
+      std::ranges::count(kPlainStarts, *config.text("init_lora_weights")) == 0) {
+    config.refuse("init_lora_weights",
+                  "such an adapter needs a changed base model. Save it with PEFT's "
+                  "path_initial_model_for_weight_conversion, or merge it");
+  }
+}
+
+// Keys about training or bookkeeping. The tensors themselves show which modules are adapted.
+void skip_inert_keys(Config& config) {
+  config.skip({"astra_config",
+               "auto_mapping",
+               "base_model_name_or_path",
+               "corda_config",
+               "ensure_weight_tying",
+               "eva_config",
+               "exclude_modules",
+               "inference_mode",
+               "init_lora_weights",
+               "layers_pattern",
+               "layers_to_transform",
+               "loftq_config",
+               "lora_dropout",
+               "lora_ga_config",
+               "megatron_config",
+               "megatron_core",
+               "monteclora_config",
+               "peft_version",
+               "qalora_group_size",
+               "revision",
+               "runtime_config",
+               "target_modules",
+               "velora_config"});
+}
+
+// A setting, and the modules that have another value for it.
+class ByModule {
+ public:
+  // read(config, key) gives an optional number.
+  ByModule(Config& config, std::string_view key, std::string_view pattern_key, const auto& read)
+      : usual_(read(config, key).value_or(kPeftDefault)) {
+    std::optional<Config> patterns = config.section(pattern_key);
+    if (!patterns) return;
+    for (const std::string& pattern : patterns->keys()) {
+      if (pattern.size() > kLongestPattern) config.refuse(pattern_key, "a key is too long");
+      try {
+        exceptions_.emplace_back(std::regex(fmt::format(R"((.*\.)?({}))", pattern)),
+                                 read(*patterns, pattern).value_or(usual_));
+      } catch (const std::regex_error&) {
+        patterns->refuse(pattern, "the key is no regular expression that Tandem can read");
+      }
+    }
+  }
+
+  double of(const std::string& module) const {
+    for (const auto& [pattern, value] : exceptions_) {
+      if (std::regex_match(module, pattern)) return value;
+    }
+    return usual_;
+  }
+
+ private:
+  static constexpr int kPeftDefault = 8;
+
+  double usual_;
+  std::vector<std::pair<std::regex, double>> exceptions_;
+};
+
+std::vector<std::string> spellings_of(const std::string& module) {
+  std::vector names{module};
+  for (const auto& [one, other] : kSpellings) {
+    for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
+      const std::size_t at = module.find(from);
+      if (at != module.npos) names.push_back(std::string(module).replace(at, from.size(), to));
+    }
+  }
+  return names;
+}
+
+void require_files(const fs::path& folder) {
+  if (!fs::exists(folder / Adapter::kConfigFile)) {
+    fail("{} has no {}. Give the folder that PEFT saved", folder.string(), Adapter::kConfigFile);
+  }
+  if (!fs::exists(folder / Adapter::kWeightsFile)) {
+    fail(
+        "{} has no {}. Pickled weights (.bin) are never loaded: load them in PEFT and call "
+        "save_pretrained",
+        folder.string(), Adapter::kWeightsFile);
+  }
+}
+
+auto naming_errors(const std::string& adapter, const auto& action) {
+  try {
+    return action();
+  } catch (const Error& error) {
+    fail("adapter {}: {}", adapter, error.what());
+  }
+}
+
+}  // namespace
+
+struct Adapter::Settings {
+  ByModule rank;
+  ByModule alpha;
+  bool rank_stabilized;
+  std::optional<int> context_length;
+  std::vector<std::string> unknown_keys;
+};
+
+Adapter::Adapter(const AdapterSource& source) : name_(source.name) {
+  naming_errors(name_, [&] {
+    require_files(source.folder);
+    Config config(source.folder, kConfigFile);
+    refuse_unsupported(config);
+    skip_inert_keys(config);
+    const auto integer = [](Config& from, std::string_view key) { return from.integer(key); };
+    settings_ = std::make_unique<Settings>(
+        Settings{.rank = {config, "r", "rank_pattern", integer},
+                 .alpha = {config, "lora_alpha", "alpha_pattern", std::mem_fn(&Config::number)},
+                 .rank_stabilized = config.flag("use_rslora").value_or(false),
+                 .context_length = config.integer("context_length", 2),
+                 .unknown_keys = config.unused_keys()});
+    tensors_ = std::make_unique<Safetensors>(source.folder / kWeightsFile, kConfigFile);
+    tensors_->skip(".visual.");
+    if (!tensors_->describe_unused()) fail("{} has no tensor for a language model", kWeightsFile);
+  });
+}
+
+Adapter::Adapter(Adapter&&) noexcept = default;
+Adapter::~Adapter() = default;
+
+std::optional<int> Adapter::context_length() const { return settings_->context_length; }
+
+const std::vector<std::string>& Adapter::unknown_keys() const { return settings_->unknown_keys; }
+
+std::optional<StoredLowRank> Adapter::take(const std::string& module, int outputs, int inputs) {
+  for (const std::string& name : spellings_of(module)) {
+    const std::string stem = "base_model.model." + name + ".lora_";
+    if (!tensors_->contains_prefix(stem)) continue;
+    const double rank = settings_->rank.of(name);
+    const auto size = static_cast<std::int64_t>(rank);
+    return naming_errors(name_, [&] {
+      return StoredLowRank{
+          tensors_->take(stem + "A.weight", {size, inputs}),
+          tensors_->take(stem + "B.weight", {outputs, size}),
+          settings_->alpha.of(name) / (settings_->rank_stabilized ? std::sqrt(rank) : rank)};
+    });
+  }
+  return std::nullopt;
+}
+
+void Adapter::require_all_used() const {
+  if (const auto unused = tensors_->describe_unused()) {
+    fail(
+        "adapter {} has tensors that fit no module that Tandem can adapt: {}. It was made for "
+        "another model, or it adapts embeddings, lm_head, kv_b_proj or routed experts; if so, "
+        "merge it with PEFT's merge_and_unload",
+        name_, *unused);
+  }
+}
+
+}  // namespace tandem

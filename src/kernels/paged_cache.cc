@@ -1,0 +1,94 @@
+#include "kernels/paged_cache.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+
+#include "kernels/isa/table.h"
+
+namespace tandem {
+namespace {
+
+void round_all(const KernelTable& /*kernels*/, const float* x, int count, float* out) {
+  std::copy_n(x, count, out);
+}
+
+void round_all(const KernelTable& kernels, const float* x, int count, std::uint16_t* out) {
+  kernels.to_f16(x, count, out);
+}
+
+// Calls body(the head's part of the page), as a pointer to the cache's type.
+template <typename Body>
+void with_head(const PagedCache& cache, PageId page, int index, const Body& body) {
+  std::byte* head = cache.head(page, index);
+  if (cache.type == CacheType::kF32) return body(reinterpret_cast<float*>(head));
+  body(reinterpret_cast<std::uint16_t*>(head));
+}
+
+// Vectors that every processor has.
+using Singles = std::uint32_t __attribute__((vector_size(16)));
+using Halves = std::uint16_t __attribute__((vector_size(16)));
+
+std::array<Singles, 2> zip(Singles a, Singles b) {
+  return {__builtin_shufflevector(a, b, 0, 4, 1, 5), __builtin_shufflevector(a, b, 2, 6, 3, 7)};
+}
+
+std::array<Halves, 2> zip(Halves a, Halves b) {
+  return {__builtin_shufflevector(a, b, 0, 8, 1, 9, 2, 10, 3, 11),
+          __builtin_shufflevector(a, b, 4, 12, 5, 13, 6, 14, 7, 15)};
+}
+
+// Zipping a square's upper rows with its lower ones, log2(side) times, transposes it.
+template <typename Stored>
+void transpose_page(const Stored* tokens, int size, Stored* keys) {
+  using Vector = std::conditional_t<sizeof(Stored) == 4, Singles, Halves>;
+  constexpr int kSide = sizeof(Vector) / sizeof(Stored);
+  for (int token = 0; token < kPageTokens; token += kSide) {
+    for (int first = 0; first < size; first += kSide) {
+      Vector square[kSide];
+      for (int i = 0; i < kSide; ++i) {
+        std::memcpy(&square[i], tokens + (token + i) * size + first, sizeof(Vector));
+      }
+      for (int round = 1; round < kSide; round *= 2) {
+        std::array<Vector, 2> zipped[kSide / 2];
+        for (int i = 0; i < kSide / 2; ++i) zipped[i] = zip(square[i], square[i + kSide / 2]);
+        for (int i = 0; i < kSide; ++i) square[i] = zipped[i / 2][i % 2];
+      }
+      for (int i = 0; i < kSide; ++i) {
+        std::memcpy(keys + (first + i) * kPageTokens + token, &square[i], sizeof(Vector));
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void PagedCache::store(const KernelTable& kernels, const RowPlace& place, int index,
+                       const float* key, const float* value) const {
+  const int size = shape.head_size;
+  const int slot = place.position % kPageTokens;
+  with_head(*this, place.pages[place.position / kPageTokens], index, [&](auto* keys) {
+    auto* values = keys + size * kPageTokens + slot * padded_head_size(size);
+    // The value's place serves to round the key, on its way to a column.
+    round_all(kernels, key, size, values);
+    for (int i = 0; i < size; ++i) keys[i * kPageTokens + slot] = values[i];
+    round_all(kernels, value, size, values);
+  });
+}
+
+void PagedCache::store_latent(const KernelTable& kernels, const RowPlace& place,
+                              const float* latent) const {
+  const int size = shape.head_size;
+  with_head(*this, place.pages[place.position / kPageTokens], 0, [&](auto* tokens) {
+    round_all(kernels, latent, size,
+              tokens + place.position % kPageTokens * padded_head_size(size));
+  });
+}
+
+void PagedCache::latents_as_keys(PageId page, std::byte* keys) const {
+  with_head(*this, page, 0, [&]<typename Stored>(Stored* tokens) {
+    transpose_page(tokens, padded_head_size(shape.head_size), reinterpret_cast<Stored*>(keys));
+  });
+}
+
+}  // namespace tandem

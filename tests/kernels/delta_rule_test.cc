@@ -1,0 +1,94 @@
+#include "kernels/delta_rule.h"
+
+#include <cmath>
+#include <numeric>
+
+#include "kernels/compare.h"
+#include "support/draws.h"
+
+namespace tandem {
+namespace {
+
+struct Problem {
+  DeltaShape shape;
+  int rows;
+  std::vector<float> channels, gates, filters, log_rates, step_biases;
+};
+
+// In steps of `chunk` rows, on a state that starts as NaN.
+std::vector<float> recur(Cpu& cpu, Problem problem, int chunk) {
+  std::vector<float> state(problem.shape.state_floats(), NAN);
+  const DeltaLayer layer{
+      problem.shape, {state.data(), 0}, problem.filters, problem.log_rates, problem.step_biases};
+  const std::vector<StateId> snapshots(chunk, kNoState);
+  for (int first = 0; first < problem.rows; first += chunk) {
+    const StateRun run{0, std::min(chunk, problem.rows - first), first == 0 ? kNoState : 0, 0};
+    run_delta_rule(cpu, layer, {{&run, 1}, snapshots},
+                   view(problem.channels, problem.rows).slice_rows(first, run.rows),
+                   view(problem.gates, problem.rows).slice_rows(first, run.rows));
+  }
+  return problem.channels;
+}
+
+std::vector<double> convolved(const Problem& problem, int row, int first, int size, bool unit) {
+  const int channels = problem.shape.channels();
+  std::vector<double> x(size);
+  for (int i = 0; i < size; ++i) {
+    for (int back = 0; back < problem.shape.taps && back <= row; ++back) {
+      x[i] += 1.0 * problem.channels[(row - back) * channels + first + i] *
+              problem.filters[(problem.shape.taps - 1 - back) * channels + first + i];
+    }
+    x[i] /= 1 + std::exp(-x[i]);
+  }
+  const double length = std::sqrt(std::inner_product(x.begin(), x.end(), x.begin(), 1e-6));
+  for (double& value : x) value /= unit ? length : 1;
+  return x;
+}
+
+void expect_head(const Problem& problem, int head, const std::vector<float>& actual) {
+  const auto& [key_heads, value_heads, key_size, value_size, taps] = problem.shape;
+  const int key_column = head / (value_heads / key_heads) * key_size;
+  const int value_column = 2 * key_heads * key_size + head * value_size;
+  std::vector state(value_size, std::vector<double>(key_size));
+  for (int row = 0; row < problem.rows; ++row) {
+    const auto q = convolved(problem, row, key_column, key_size, true);
+    const auto k = convolved(problem, row, key_heads * key_size + key_column, key_size, true);
+    const auto v = convolved(problem, row, value_column, value_size, false);
+    const float* gates = &problem.gates[row * 2 * value_heads + head];
+    const double step = std::log1p(std::exp(1.0 * gates[value_heads] + problem.step_biases[head]));
+    for (int c = 0; c < value_size; ++c) {
+      for (double& value : state[c]) value *= std::exp(-std::exp(problem.log_rates[head]) * step);
+      const double error = v[c] - std::inner_product(k.begin(), k.end(), state[c].begin(), 0.0);
+      for (int i = 0; i < key_size; ++i) state[c][i] += k[i] * error / (1 + std::exp(-gates[0]));
+      ASSERT_NEAR(
+          actual[row * problem.shape.channels() + value_column + c],
+          std::inner_product(q.begin(), q.end(), state[c].begin(), 0.0) / std::sqrt(key_size),
+          1e-5);
+    }
+  }
+}
+
+TEST(DeltaRule, MatchesDoublesInAnyChunks) {
+  Draws draw(1);
+  for (int trial = 0; trial < 20; ++trial) {
+    SCOPED_TRACE(trial);
+    const int key_heads = draw.between(1, 2);
+    const DeltaShape shape{key_heads, key_heads * draw.between(1, 3), draw.one_of({3, 16, 40}),
+                           draw.one_of({1, 9, 32, 70}), draw.one_of({1, 2, 4})};
+    const int rows = draw.between(1, 20);
+    const Problem problem{shape,
+                          rows,
+                          draw.normals(rows * shape.channels()),
+                          draw.normals(rows * 2 * shape.value_heads, 3),
+                          draw.normals(shape.taps * shape.channels()),
+                          draw.normals(shape.value_heads, 2),
+                          draw.normals(shape.value_heads)};
+    const auto out = on_every_isa([&](Cpu& cpu) { return recur(cpu, problem, rows); });
+    for (int head = 0; head < shape.value_heads; ++head) expect_head(problem, head, out);
+    Cpu cpu(supported_isas().back(), 2);
+    EXPECT_EQ(bits(recur(cpu, problem, draw.between(1, 3))), bits(out));
+  }
+}
+
+}  // namespace
+}  // namespace tandem
