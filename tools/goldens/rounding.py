@@ -67,7 +67,7 @@ def round_model(model: Any, grid: Grid) -> None:
 def divergences_by_grid(
     model: Any, tokens: list[int], exact: torch.Tensor, precision: str
 ) -> torch.Tensor:
-    """KL divergence from the exact logprobs, with a row for each grid and a column for each token."""
+    """KL divergence from the exact logprobs, a row for each grid, a column for each token."""
     rows = []
     for variant in range(GRIDS):
         rounded = deepcopy(model)
