@@ -10,30 +10,24 @@ import torch
 from goldens.adapters import LORA_ADAPTERS, write_adapter
 from goldens.case import Case, golden_of
 from goldens.dense_models import DENSE_MODELS, write_dense_model
+from goldens.drafting.cases import write_drafting_fixtures, write_drafting_goldens
 from goldens.expert_models import EXPERT_MODELS
 from goldens.files import GOLDENS, MODELS, write_json
 from goldens.hybrid_models import HYBRID_MODELS
-from goldens.layouts import write_published_layout
+from goldens.layouts import write_random_checkpoint
+from goldens.mtp_layouts import has_mtp
 from goldens.real_model import real_golden
 from goldens.variants import VARIANTS, adapter_case
 from transformers.utils import logging
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tiny-only", action="store_true", help="skip the model to download")
-    tiny_only = parser.parse_args().tiny_only
-    logging.disable_progress_bar()
-    logging.set_verbosity_error()  # loading reports the tensors that are unused on purpose
-    torch.set_grad_enabled(False)
-    torch.set_num_threads(1)  # so that sums do not depend on the number of cores
-
+def remake_models() -> None:
     cases = []
     for dense in DENSE_MODELS:
         write_dense_model(dense, MODELS / dense.family)
         cases.append(Case(dense.family, dense.family))
     for layout in EXPERT_MODELS + HYBRID_MODELS:
-        write_published_layout(layout, MODELS / layout.name)
+        write_random_checkpoint(layout, MODELS / layout.name)
         cases.append(Case(layout.name, layout.name))
     for adapter in LORA_ADAPTERS:
         write_adapter(adapter)
@@ -41,7 +35,34 @@ def main() -> None:
     for case in cases + VARIANTS:
         print(case.name, flush=True)
         write_json(GOLDENS / f"{case.name}.json", golden_of(case))
-    if not tiny_only:
+
+
+def remake_models_with_mtp() -> None:
+    for layout in EXPERT_MODELS + HYBRID_MODELS:
+        if has_mtp(layout.text_config):
+            write_random_checkpoint(layout, MODELS / layout.name)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    part = parser.add_mutually_exclusive_group()
+    part.add_argument("--tiny-only", action="store_true", help="skip the model to download")
+    part.add_argument(
+        "--drafting-only", action="store_true", help="only drafters, their targets and goldens"
+    )
+    arguments = parser.parse_args()
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()  # loading reports the tensors that are unused on purpose
+    torch.set_grad_enabled(False)
+    torch.set_num_threads(1)  # so that sums do not depend on the number of cores
+
+    if arguments.drafting_only:
+        remake_models_with_mtp()
+    else:
+        remake_models()
+    write_drafting_fixtures()
+    write_drafting_goldens()
+    if not (arguments.tiny_only or arguments.drafting_only):
         write_json(GOLDENS / "smollm2.json", real_golden())
 
 

@@ -124,11 +124,6 @@ EXPERT_MODELS = [
             "rope_scaling": {**DEEPSEEK_YARN, "mscale": 1.0, "mscale_all_dim": 1.0},
         },
         split_experts_into=("gate_proj", "up_proj", "down_proj"),
-        fp8_names="_proj",
-        unused_tensors={
-            "model.layers.3.enorm.weight": [60],
-            "model.layers.3.hnorm.weight": [60],
-            "model.layers.3.eh_proj.weight": [60, 120],
-        },
+        fp8_names="(?<!eh)_proj",
     ),
 ]

@@ -7,12 +7,19 @@ from typing import Any
 import torch
 
 REPO = Path(__file__).resolve().parents[2]
-MODELS = REPO / "tests" / "fixtures" / "models"
-ADAPTERS = REPO / "tests" / "fixtures" / "adapters"
-GOLDENS = REPO / "tests" / "fixtures" / "goldens"
+FIXTURES = REPO / "tests" / "fixtures"
+MODELS = FIXTURES / "models"
+ADAPTERS = FIXTURES / "adapters"
+DRAFTING = FIXTURES / "drafting"
+GOLDENS = FIXTURES / "goldens"
 
 Json = dict[str, Any]
 Tensors = dict[str, torch.Tensor]
+Shapes = dict[str, tuple[int, ...]]
+
+
+def shapes_of(tensors: Tensors) -> Shapes:
+    return {name: tuple(tensor.shape) for name, tensor in tensors.items()}
 
 
 def read_json(path: Path) -> Json:

@@ -20,6 +20,20 @@ HYBRID_KEYS: Json = {
 
 MROPE: Json = {"rope_type": "default", "rope_theta": 10000.0, "mrope_interleaved": True}
 
+VISION_KEYS: Json = {
+    "model_type": "qwen3_5",
+    "depth": 1,
+    "hidden_size": 16,
+    "intermediate_size": 24,
+    "num_heads": 2,
+    "in_channels": 3,
+    "patch_size": 2,
+    "temporal_patch_size": 2,
+    "spatial_merge_size": 2,
+    "num_position_embeddings": 16,
+    "out_hidden_size": 56,
+}
+
 HYBRID_MODELS = [
     PublishedLayout(
         "qwen3_5",
@@ -46,28 +60,13 @@ HYBRID_MODELS = [
                     "mrope_section": [2, 2, 1],
                 },
             },
-            "vision_config": {
-                "model_type": "qwen3_5",
-                "depth": 1,
-                "hidden_size": 16,
-                "intermediate_size": 24,
-                "num_heads": 2,
-                "in_channels": 3,
-                "patch_size": 2,
-                "temporal_patch_size": 2,
-                "spatial_merge_size": 2,
-                "num_position_embeddings": 16,
-                "out_hidden_size": 56,
-            },
+            "vision_config": VISION_KEYS,
         },
         renames={r"^model\.": "model.language_model."},
         unused_tensors={
             "model.visual.patch_embed.proj.weight": [16, 3, 2, 2, 2],
             "model.visual.pos_embed.weight": [16, 16],
             "model.visual.blocks.0.norm1.weight": [16],
-            "mtp.fc.weight": [56, 112],
-            "mtp.norm.weight": [56],
-            "mtp.layers.0.input_layernorm.weight": [56],
         },
     ),
     PublishedLayout(
@@ -87,6 +86,7 @@ HYBRID_MODELS = [
             "linear_num_value_heads": 6,
             "linear_key_head_dim": 12,
             "linear_value_head_dim": 20,
+            "mtp_num_hidden_layers": 1,
             "rope_parameters": {**MROPE, "partial_rotary_factor": 0.5, "mrope_section": [2, 2, 2]},
         },
         fp8_names=r"\.experts\.",

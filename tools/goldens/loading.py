@@ -12,16 +12,24 @@ from goldens import fp8
 from goldens.files import MODELS, Json, Tensors, merge_patch, read_json, write_config
 
 
-def load_model(name: str, config_patch: Json | None = None) -> Any:
-    config = merge_patch(read_json(MODELS / name / "config.json"), config_patch or {})
-    config.pop("quantization_config", None)
+def load_tensors(checkpoint: Path) -> Tensors:
     stored: Tensors = {}
-    for shard in (MODELS / name).glob("*.safetensors"):
+    for shard in checkpoint.glob("*.safetensors"):
         stored |= load_file(shard)
+    return fp8.dequantize(stored)
+
+
+def load_model(name: str, config_patch: Json | None = None) -> Any:
+    return load_checkpoint(MODELS / name, config_patch)
+
+
+def load_checkpoint(checkpoint: Path, config_patch: Json | None = None) -> Any:
+    config = merge_patch(read_json(checkpoint / "config.json"), config_patch or {})
+    config.pop("quantization_config", None)
     loader = AutoModelForImageTextToText if "vision_config" in config else AutoModelForCausalLM
     with tempfile.TemporaryDirectory() as folder:
         write_config(Path(folder, "config.json"), config)
-        save_file(fp8.dequantize(stored), Path(folder, "model.safetensors"))
+        save_file(load_tensors(checkpoint), Path(folder, "model.safetensors"))
         model, report = loader.from_pretrained(
             folder,
             dtype=torch.float32,
@@ -30,7 +38,7 @@ def load_model(name: str, config_patch: Json | None = None) -> Any:
             output_loading_info=True,
         )
     missing = [key for key in report["missing_keys"] if not key.startswith("model.visual.")]
-    assert not missing, f"{name} lacks {missing}"
+    assert not missing, f"{checkpoint.name} lacks {missing}"
     return model
 
 

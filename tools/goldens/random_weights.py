@@ -10,7 +10,7 @@ def spread_between(low: float, high: float, count: int) -> torch.Tensor:
     return low * (high / low) ** torch.linspace(0, 1, count)[torch.randperm(count)]
 
 
-def uneven_matrix(shape: torch.Size) -> torch.Tensor:
+def uneven_matrix(shape: tuple[int, ...]) -> torch.Tensor:
     """Rows, groups of 32 columns and experts differ in size, so that a swapped scale shows."""
     *experts, rows, columns = shape
     group = torch.arange(columns) // 32 + torch.randint(2, ())
@@ -20,7 +20,7 @@ def uneven_matrix(shape: torch.Size) -> torch.Tensor:
     return matrix / (matrix.square().mean() * columns).sqrt()
 
 
-def random_weight(name: str, shape: torch.Size, zero_centred_norms: bool) -> torch.Tensor:
+def random_weight(name: str, shape: tuple[int, ...], zero_centred_norms: bool) -> torch.Tensor:
     noise = torch.randn(shape)
     if "norm" in name:
         adds_one = zero_centred_norms and "linear_attn.norm" not in name

@@ -1,0 +1,1 @@
+"""Tiny trained drafters, their targets, and what plain PyTorch drafts with them."""
