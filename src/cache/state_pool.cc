@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <tuple>
 #include <utility>
 
 namespace tandem {
@@ -12,54 +13,37 @@ constexpr int kPagesAtPromptEnd = 2;
 // From here on, each doubling: a long prompt that changes anywhere keeps half of what it shares.
 constexpr int kFirstMilestone = 1024 / kPageTokens;
 
-bool is_worth_a_snapshot(const StateTrack& track, int pages) {
-  return pages > track.prompt_end - kPagesAtPromptEnd || pages == track.branch ||
+// Of all snapshots. Those of many long replies would otherwise push out everything else.
+constexpr int kMovingShare = 4;
+
+bool is_landmark(const StateTrack& track, int pages) {
+  return (pages > track.prompt_end - kPagesAtPromptEnd && pages <= track.prompt_end) ||
+         pages == track.branch ||
          (pages >= kFirstMilestone && std::has_single_bit(static_cast<unsigned>(pages)));
 }
 
 }  // namespace
 
 StatePool::StatePool(const StateCounts& counts, PrefixTree& tree)
-    : recurrent_(counts.running > 0), tree_(tree), snapshots_(counts.snapshots) {
-  for (StateId id = counts.total() - 1; id >= counts.snapshots; --id) free_.push_back(id);
+    : counts_(counts), tree_(tree), snapshots_(counts.total()) {
+  for (StateId id = counts.total() - 1; id >= 0; --id) free_.push_back(id);
 }
 
 void StatePool::open(StateTrack& track, int prompt_end, int branch) {
-  if (!recurrent_) return;
-  track = {.state = free_.back(), .prompt_end = prompt_end, .branch = branch};
-  free_.pop_back();
+  if (recurrent()) track = {.state = take(), .prompt_end = prompt_end, .branch = branch};
 }
 
 void StatePool::resume_at(StateTrack& track, const Node* node) {
-  if (!recurrent_ || node == nullptr) return;
+  if (!recurrent() || node == nullptr) return;
   stop_reading(track);
   track.resumed = node->snapshot;
   ++snapshots_[track.resumed].readers;
 }
 
-StateId StatePool::snapshot_for(StateTrack& track, std::span<Node* const> nodes) {
-  const int pages = static_cast<int>(nodes.size());
-  Node* node = nodes.back();
-  if (snapshots_.empty() || node->snapshot != kNoState || !is_worth_a_snapshot(track, pages)) {
-    return kNoState;
-  }
-  // Of a reply, only the end is kept.
-  if (pages > track.prompt_end) {
-    const int earlier = std::exchange(track.reply_snapshot, pages);
-    const StateId id = earlier > 0 ? nodes[earlier - 1]->snapshot : kNoState;
-    if (id != kNoState && snapshots_[id].readers == 0) drop(id);
-  }
-  const auto oldest = std::ranges::min_element(
-      snapshots_, {}, [](const Snapshot& each) { return std::pair(each.readers, each.last_use); });
-  if (oldest->readers > 0) return kNoState;
-  const auto id = static_cast<StateId>(oldest - snapshots_.begin());
-  if (oldest->node != nullptr) {
-    drop(id);
-    ++evictions_;
-  }
-  PrefixTree::hold(node);
-  *oldest = {.node = node, .last_use = ++uses_};
-  return node->snapshot = id;
+StateId StatePool::snapshot_for(StateTrack& track, Nodes nodes) {
+  if (!make_room(track, nodes)) return kNoState;
+  add(nodes.back(), take());
+  return nodes.back()->snapshot;
 }
 
 StateId StatePool::advance(StateTrack& track) {
@@ -70,7 +54,67 @@ StateId StatePool::advance(StateTrack& track) {
 void StatePool::close(StateTrack& track) {
   stop_reading(track);
   if (track.state != kNoState) free_.push_back(track.state);
+  if (track.reply_snapshot > 0) --moving_snapshots_;
   track = {};
+}
+
+// The sequence reads it until roll_back, so that no other offer can drop it.
+void StatePool::offer(StateTrack& track, Nodes nodes, StateId id) {
+  if (!make_room(track, nodes)) return;
+  add(nodes.back(), id);
+  ++snapshots_[id].readers;
+}
+
+void StatePool::roll_back(StateTrack& track, std::span<const StateId> lent, StateId kept) {
+  const auto give_back = [&](StateId id) {
+    if (id == kept) return;
+    snapshots_[id].node != nullptr ? void(--snapshots_[id].readers) : free_.push_back(id);
+  };
+  std::ranges::for_each(lent, give_back);
+  give_back(track.state);
+  track.resumed = kept;
+  track.state = snapshots_[kept].node != nullptr ? take() : kept;
+}
+
+StateId StatePool::take() {
+  const StateId id = free_.back();
+  free_.pop_back();
+  return id;
+}
+
+// Returns false if no snapshot is to be taken.
+bool StatePool::make_room(StateTrack& track, Nodes nodes) {
+  const int pages = static_cast<int>(nodes.size());
+  if (counts_.snapshots == 0 || nodes.back()->snapshot != kNoState) return false;
+  if (!is_landmark(track, pages) && !move_reply_snapshot(track, nodes)) return false;
+  if (snapshot_count_ < counts_.snapshots) return true;
+  const auto oldest = std::ranges::min_element(snapshots_, {}, [](const Snapshot& each) {
+    return std::tuple(each.node == nullptr, each.readers, each.last_use);
+  });
+  if (oldest->readers > 0) return false;
+  drop(static_cast<StateId>(oldest - snapshots_.begin()));
+  ++evictions_;
+  return true;
+}
+
+bool StatePool::move_reply_snapshot(StateTrack& track, Nodes nodes) {
+  if (std::ssize(nodes) <= track.prompt_end) return false;
+  if (track.reply_snapshot == 0) {
+    if (moving_snapshots_ >= divide_up(counts_.snapshots, kMovingShare)) return false;
+    ++moving_snapshots_;
+  } else if (const StateId earlier = nodes[track.reply_snapshot - 1]->snapshot;
+             earlier != kNoState && snapshots_[earlier].readers == 0) {
+    drop(earlier);
+  }
+  track.reply_snapshot = static_cast<int>(nodes.size());
+  return true;
+}
+
+void StatePool::add(Node* node, StateId id) {
+  PrefixTree::hold(node);
+  node->snapshot = id;
+  snapshots_[id] = {.node = node, .last_use = ++uses_};
+  ++snapshot_count_;
 }
 
 void StatePool::stop_reading(const StateTrack& track) {
@@ -83,6 +127,8 @@ void StatePool::drop(StateId id) {
   Node* node = std::exchange(snapshots_[id], {}).node;
   node->snapshot = kNoState;
   tree_.release(node);
+  free_.push_back(id);
+  --snapshot_count_;
 }
 
 }  // namespace tandem

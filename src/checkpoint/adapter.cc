@@ -4,23 +4,28 @@
 #include <array>
 #include <cmath>
 #include <functional>
-#include <regex>
 
 #include "base/error.h"
 #include "checkpoint/config.h"
+#include "checkpoint/module_pattern.h"
 
 namespace tandem {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::size_t kLongestPattern = 1024;  // std::regex recurses over it
-
 // Each of these changes the arithmetic.
-constexpr std::array kUnsupportedKeys = {
-    "alora_invocation_tokens", "arrow_config", "fan_in_fan_out",  "kasa_config",
-    "layer_replication",       "lora_bias",    "modules_to_save", "target_parameters",
-    "trainable_token_indices", "use_bdlora",   "use_dora",        "use_qalora"};
+constexpr std::array kUnsupportedKeys = {"alora_invocation_tokens",
+                                         "arrow_config",
+                                         "fan_in_fan_out",
+                                         "kasa_config",
+                                         "layer_replication",
+                                         "lora_bias",
+                                         "modules_to_save",
+                                         "trainable_token_indices",
+                                         "use_bdlora",
+                                         "use_dora",
+                                         "use_qalora"};
 // The other ways to start training also change the base model's weights.
 constexpr std::array kPlainStarts = {"eva", "gaussian", "mica", "nora", "orthogonal"};
 
@@ -34,6 +39,12 @@ void refuse_unsupported(Config& config) {
   }
   if (config.text("task_type").value_or("CAUSAL_LM") != "CAUSAL_LM") {
     config.refuse("task_type", "only CAUSAL_LM is supported");
+  }
+  if (config.is_active("target_parameters")) {
+    config.refuse(
+        "target_parameters",
+        "adapters on routed experts are not supported, and PEFT puts them there for targets such "
+        "as all-linear. Merge it with PEFT's merge_and_unload, or train on attention alone");
   }
   constexpr const char* kRemedy =
       "it is not supported. Merge the adapter into its model with PEFT's merge_and_unload";
@@ -85,19 +96,13 @@ class ByModule {
     std::optional<Config> patterns = config.section(pattern_key);
     if (!patterns) return;
     for (const std::string& pattern : patterns->keys()) {
-      if (pattern.size() > kLongestPattern) config.refuse(pattern_key, "a key is too long");
-      try {
-        exceptions_.emplace_back(std::regex(fmt::format(R"((.*\.)?({}))", pattern)),
-                                 read(*patterns, pattern).value_or(usual_));
-      } catch (const std::regex_error&) {
-        patterns->refuse(pattern, "the key is no regular expression that Tandem can read");
-      }
+      exceptions_.emplace_back(ModulePattern(pattern), read(*patterns, pattern).value_or(usual_));
     }
   }
 
   double of(const std::string& module) const {
     for (const auto& [pattern, value] : exceptions_) {
-      if (std::regex_match(module, pattern)) return value;
+      if (pattern.matches(module)) return value;
     }
     return usual_;
   }
@@ -106,7 +111,7 @@ class ByModule {
   static constexpr int kPeftDefault = 8;
 
   double usual_;
-  std::vector<std::pair<std::regex, double>> exceptions_;
+  std::vector<std::pair<ModulePattern, double>> exceptions_;
 };
 
 std::vector<std::string> spellings_of(const std::string& module) {
@@ -180,9 +185,9 @@ std::optional<StoredLowRank> Adapter::take(const std::string& module, int output
   for (const std::string& name : spellings_of(module)) {
     const std::string stem = "base_model.model." + name + ".lora_";
     if (!tensors_->contains_prefix(stem)) continue;
-    const double rank = settings_->rank.of(name);
-    const auto size = static_cast<std::int64_t>(rank);
     return naming_errors(name_, [&] {
+      const double rank = settings_->rank.of(name);
+      const auto size = static_cast<std::int64_t>(rank);
       return StoredLowRank{
           tensors_->take(stem + "A.weight", {size, inputs}),
           tensors_->take(stem + "B.weight", {outputs, size}),

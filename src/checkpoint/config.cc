@@ -13,6 +13,11 @@ namespace fs = std::filesystem;
 
 constexpr int kLargestInteger = 1 << 30;
 
+// So that a float can hold it, its inverse, and a product with either.
+bool is_moderate(double value) {
+  return value == 0 || (std::abs(value) >= 1e-15 && std::abs(value) <= 1e15);
+}
+
 Json read_config(const fs::path& folder) {
   if (fs::exists(folder / "config.json")) return read_json_file(folder / "config.json");
   std::error_code ignored;
@@ -92,6 +97,7 @@ std::optional<double> Config::number(std::string_view key) {
   const Json* json = find(key);
   if (json == nullptr) return std::nullopt;
   if (!json->is_number()) refuse(key, "it must be a number");
+  if (!is_moderate(json->get<double>())) refuse(key, "it is out of all proportion");
   return json->get<double>();
 }
 
@@ -99,7 +105,7 @@ std::optional<double> Config::positive_number(std::string_view key) {
   const Json* json = find(key);
   if (json == nullptr) return std::nullopt;
   if (!json->is_number() || json->get<double>() <= 0) refuse(key, "it must be a number above 0");
-  return json->get<double>();
+  return number(key);
 }
 
 double Config::required_positive_number(std::string_view key) {
@@ -140,7 +146,8 @@ std::vector<int> Config::integers(std::string_view key, int lowest) {
 std::vector<double> Config::positive_numbers(std::string_view key) {
   std::vector<double> values;
   for (const Json& item : find_list(key)) {
-    if (!item.is_number() || item.get<double>() <= 0) refuse(key, "each must be a number above 0");
+    if (!item.is_number() || item.get<double>() <= 0 || !is_moderate(item.get<double>()))
+      refuse(key, "each must be a number above 0");
     values.push_back(item.get<double>());
   }
   return values;

@@ -31,7 +31,8 @@ struct AdapterFlag {
   std::string revision = "main";
 };
 
-AdapterFlag parse_adapter(const std::string& text) {
+AdapterFlag parse_adapter(std::string text) {
+  text.erase(0, text.find_first_not_of(' '));  // as it follows a comma
   const std::size_t equals = text.find('=');
   AdapterFlag flag{.location = equals == text.npos ? text : text.substr(equals + 1)};
   std::error_code ignored;
@@ -39,6 +40,9 @@ AdapterFlag parse_adapter(const std::string& text) {
       at != text.npos && !std::filesystem::exists(flag.location, ignored)) {
     flag.revision = flag.location.substr(at + 1);
     flag.location.resize(at);
+    if (std::filesystem::exists(flag.location, ignored)) {
+      fail("{} is on this machine, so it has no revision", printable(flag.location));
+    }
   }
   flag.name = equals == text.npos ? flag.location : text.substr(0, equals);
   if (flag.name.empty() || flag.location.empty() || printable(flag.name) != flag.name) {
@@ -67,8 +71,15 @@ std::vector<AdapterSource> find_adapters(const ModelFlags& flags,
     if (std::ranges::count(taken, name) > 0) {
       fail("the name {} is given twice. Each adapter needs one of its own", name);
     }
+    if (name == "tgi" || name == "dummy") {
+      fail("TGI's clients call the base model {}. Give the adapter another name", name);
+    }
     taken.push_back(name);
-    adapters.push_back({name, resolve(location, revision, HubContent::kAdapter, flags)});
+    try {
+      adapters.push_back({name, resolve(location, revision, HubContent::kAdapter, flags)});
+    } catch (const ModelUnavailable& error) {
+      fail("adapter {}: {}", name, error.what());
+    }
   }
   return adapters;
 }

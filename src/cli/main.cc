@@ -48,7 +48,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
             "Sequences that run at once [256]");
   command
       .add_option("--max-snapshots", engine.max_snapshots,
-                  "Of a recurrent model's state, for the prefix cache [64, if memory allows]")
+                  "Of a recurrent model's state, for the prefix cache [128, if memory allows]")
       ->check(CLI::Range(0, 1 << 14).description(""));
   command.add_option("--lora", flags.adapters, "A LoRA adapter, as NAME=PATH_OR_ID; repeatable")
       ->allow_extra_args(false);

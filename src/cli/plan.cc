@@ -40,6 +40,7 @@ Outlook make_outlook(const ModelFlags& flags) {
   Outlook outlook{.spec = read_model_spec(find_config(flags), options.spec_options()),
                   .precision = options.precision,
                   .memory = available_memory()};
+  for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
   outlook.cost = ModelCost(outlook.spec, options.precision);
   try {
     outlook.plan = make_plan(outlook.spec, options, outlook.memory);

@@ -24,6 +24,10 @@ class CostModel {
   double seconds(const StepWork& work) const;
   // The shortest step there is: one row that is read.
   double least_seconds() const { return seconds(with({}, {.rows = 1})); }
+  // What a step of many rows spends on reading weights. With experts it is far above the shortest.
+  double all_weights_seconds() const {
+    return static_cast<double>(model_.weight_bytes()) * prices_[kWeightByte];
+  }
   // How many of `run`'s first rows can join `work` before it takes longer than `limit`.
   int rows_within(double limit, const StepWork& work, RowRun run) const;
 

@@ -12,7 +12,8 @@ constexpr int kNoRowRead = std::numeric_limits<int>::max();
 Forecast::Budget budget_for(const CostModel& costs, const TimeTarget& target, const StepWork& work,
                             const RowRun& prompt) {
   RowRun run = prompt;
-  run.rows = std::max(1, costs.rows_within(target.limit(costs.least_seconds()), work, prompt));
+  run.rows =
+      std::max(1, costs.rows_within(target.limit(costs.least_seconds(), costs), work, prompt));
   return {run.rows, costs.seconds(costs.with(work, run))};
 }
 

@@ -6,18 +6,18 @@
 #include "base/resources.h"
 #include "base/units.h"
 #include "model/formats.h"
+#include "model/model.h"
 #include "model/model_cost.h"
 
 namespace tandem {
 namespace {
 
-// Logits, the tokenizer and connections, and a step's rows unless they need more than their part.
-constexpr std::int64_t kWorkingBytes = 128 << 20;
-constexpr std::int64_t kRowsPart = 96 << 20;
+constexpr std::int64_t kLeastWorkingBytes = 128 << 20;
+constexpr std::int64_t kFrontBytes = 32 << 20;  // the tokenizer and connections
 // By default, running sequences' recurrent states take at most this share of the spare memory, and
 // so do snapshots.
 constexpr int kStateShare = 6;
-constexpr int kDefaultSnapshots = 64;
+constexpr int kDefaultSnapshots = 128;
 // By default the pool takes at most half of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
 constexpr std::int64_t kMostPages = (1 << 30) / kPageTokens;
@@ -26,7 +26,7 @@ constexpr int kMostPrefillRows = 1 << 15;
 // Below the 150 ms, or four decode steps, at which a stream is felt to stall, with room for noise.
 constexpr TimeTarget kStreaming{.seconds = 0.09, .stretch = 3.2};
 // Long enough that reading the weights hardly counts; a new arrival waits for one such step.
-constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12};
+constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12, .passes = 3};
 // Under --max-step-ms: rows that cost next to nothing are still taken.
 constexpr double kLeastStretch = 1.1;
 
@@ -35,8 +35,16 @@ std::int64_t page_bytes_of(const ModelSpec& spec, Precision precision) {
       KvStore::page_bytes(spec.heads, spec.attention_layers(), cache_type(precision)));
 }
 
-std::int64_t working_bytes(const ModelCost& cost, const SchedulerOptions& steps) {
-  return kWorkingBytes + std::max<std::int64_t>(0, cost.row_bytes() * steps.max_rows() - kRowsPart);
+std::int64_t working_bytes(const ModelSpec& spec, const ModelCost& cost, int rows, int threads) {
+  // Attention has room for as many rows' partials again as a step has by default.
+  const std::int64_t partials =
+      4LL * spec.heads.output_width() * SchedulerOptions().max_prefill_rows;
+  const std::int64_t logits = spec.vocab_size * (4LL * Model::kLogitRows + 20LL * threads);
+  return std::max(kLeastWorkingBytes, kFrontBytes + cost.row_bytes() * rows + partials + logits);
+}
+
+int thread_count(const EngineOptions& options) {
+  return options.threads ? *options.threads : compute_threads(allowed_cores());
 }
 
 // Of the model's `context` and its adapters' own.
@@ -109,13 +117,13 @@ EngineLimits choose_limits(const ModelSpec& spec, const EngineOptions& options, 
 }  // namespace
 
 Cpu make_cpu(const EngineOptions& options) {
-  return {options.isa.value_or(supported_isas().back()),
-          options.threads ? *options.threads : compute_threads(allowed_cores())};
+  return {options.isa.value_or(supported_isas().back()), thread_count(options)};
 }
 
 std::int64_t least_memory(const ModelSpec& spec, Precision precision) {
   const ModelCost cost(spec, precision);
-  return cost.weight_bytes() + working_bytes(cost, SchedulerOptions()) + cost.state_bytes();
+  return cost.weight_bytes() + working_bytes(spec, cost, SchedulerOptions().max_rows(), 1) +
+         cost.state_bytes();
 }
 
 SchedulerOptions plan_steps(const EngineOptions& options) {
@@ -143,15 +151,20 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   const ModelCost cost(spec, options.precision);
   Plan plan{.scheduler = plan_steps(options), .weight_bytes = cost.weight_bytes()};
   const std::int64_t page_bytes = page_bytes_of(spec, options.precision);
-  if (memory - least_memory(spec, options.precision) < page_bytes) {
-    refuse_model(spec, options.precision, memory);
-  }
-  const std::int64_t spare_bytes = memory - plan.weight_bytes - working_bytes(cost, plan.scheduler);
+  const std::int64_t spare_bytes =
+      memory - plan.weight_bytes -
+      working_bytes(spec, cost, plan.scheduler.max_rows(), thread_count(options));
   if (spare_bytes < page_bytes + cost.state_bytes()) {
+    if (memory - least_memory(spec, options.precision) < page_bytes) {
+      refuse_model(spec, options.precision, memory);
+    }
     fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
          plan.scheduler.max_rows());
   }
-  const StateCounts states = choose_states(options, cost.state_bytes(), spare_bytes - page_bytes);
+  const int asked = options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(1));
+  const StateCounts states = choose_states(
+      options, cost.state_bytes(),
+      std::max(cost.state_bytes(), spare_bytes - divide_up(asked, kPageTokens) * page_bytes));
   if (states.running > 0) plan.scheduler.max_sequences = states.running;
   plan.state_bytes = states.total() * cost.state_bytes();
 

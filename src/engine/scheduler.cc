@@ -73,8 +73,9 @@ void Scheduler::add_prompts() {
   const Sequence* oldest = prompts_.front();
   rank_prompts();
   const double without_prompts = decode_rows_ > 0 ? costs_.seconds(work_) : costs_.least_seconds();
-  const double streaming_limit = options_.streaming.limit(without_prompts);
-  double limit = decode_rows_ > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts);
+  const double streaming_limit = options_.streaming.limit(without_prompts, costs_);
+  double limit =
+      decode_rows_ > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts, costs_);
 
   // Once one finds no room, those behind it must not take the pages that it is waiting for.
   bool admitting = true;

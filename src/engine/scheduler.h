@@ -34,9 +34,10 @@ struct TimeTarget {
   // Or this many times as long as it would without prompts, if that is longer: a step that is slow
   // anyway has to carry enough of a prompt to pay for reading the weights.
   double stretch = 1;
+  double passes = 0;  // or as long as it takes to read all weights this many times
 
-  double limit(double without_prompts) const {
-    return std::max(seconds, stretch * without_prompts);
+  double limit(double without_prompts, const CostModel& costs) const {
+    return std::max({seconds, stretch * without_prompts, passes * costs.all_weights_seconds()});
   }
 };
 

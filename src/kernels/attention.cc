@@ -14,6 +14,7 @@ namespace {
 constexpr int kQueriesPerBlock = 48;
 // With fewer tasks than this for each thread, spans become tasks of their own.
 constexpr int kTasksPerThread = 4;
+constexpr int kFewestHeadsPerTask = 4;
 // Room for those spans' partials: one row at a context of 128K.
 constexpr int kSpareSlots = 512;
 
@@ -52,8 +53,11 @@ void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places
   find_blocks(call);
   deal_parts();
   const int parts = static_cast<int>(parts_.size());
-  cpu_.pool().for_each(parts * shape_.cache_heads, [&](int task, int thread) {
-    attend(call, parts_[task % parts], task / parts, thread);
+  const int slices = shape_.cache_heads * count_slices();
+  cpu_.pool().for_each(parts * slices, [&](int task, int thread) {
+    const int slice = task / parts;
+    attend(call, parts_[task % parts], shape_.query_heads * slice / slices,
+           shape_.query_heads * (slice + 1) / slices, thread);
   });
   cpu_.for_each_row(queries.rows, queries.columns, [&](int row) { finish_row(queries, row, out); });
 }
@@ -97,13 +101,20 @@ void PagedAttention::deal_parts() {
   }
 }
 
-void PagedAttention::attend(const Call& call, const Part& part, int cache_head, int thread) {
+// Into how many tasks to cut the queries that share a cache head, if threads would otherwise idle.
+int PagedAttention::count_slices() const {
+  const int tasks = std::max(1, static_cast<int>(parts_.size()) * shape_.cache_heads);
+  const int most = shape_.query_heads / shape_.cache_heads / kFewestHeadsPerTask;
+  return std::max(1, std::min(most, cpu_.threads() / tasks));
+}
+
+void PagedAttention::attend(const Call& call, const Part& part, int first_head, int end_head,
+                            int thread) {
   const Block& block = part.block;
-  const int sharing = shape_.query_heads / shape_.cache_heads;
-  const int first_head = cache_head * sharing;
+  const int cache_head = first_head / (shape_.query_heads / shape_.cache_heads);
   for (int i = 0; i < block.rows; ++i) {
-    std::memset(partial(part.slot + i, first_head), 0, sharing * partial_bytes_);
-    for (int head = first_head; head < first_head + sharing; ++head) {
+    std::memset(partial(part.slot + i, first_head), 0, (end_head - first_head) * partial_bytes_);
+    for (int head = first_head; head < end_head; ++head) {
       partial(part.slot + i, head)->max = -kInfinity;
     }
   }
@@ -118,7 +129,7 @@ void PagedAttention::attend(const Call& call, const Part& part, int cache_head, 
       const int begin = std::max(call.begin_key(row) - start, 0);
       const int end = std::min(call.end_key(row) - start, kSpanTokens);
       if (begin >= end) continue;
-      for (int head = first_head; head < first_head + sharing; ++head) {
+      for (int head = first_head; head < end_head; ++head) {
         queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()], begin, end,
                             partial(part.slot + i, head)};
       }

@@ -53,7 +53,8 @@ class PagedAttention {
 
   void find_blocks(const Call& call);
   void deal_parts();
-  void attend(const Call& call, const Part& part, int cache_head, int thread);
+  int count_slices() const;
+  void attend(const Call& call, const Part& part, int first_head, int end_head, int thread);
   void finish_row(const Tensor& queries, int row, const Operand& out) const;
   Partial* partial(int slot, int head) const;
 

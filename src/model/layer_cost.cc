@@ -13,8 +13,7 @@ class Tally {
         precision_(precision),
         hidden_(model.hidden_size),
         cached_value_bytes_(cache_type(precision) == CacheType::kF32 ? 4 : 2),
-        cost_{.vector_parameters = 2 * hidden_, .window = layer.window, .row_floats = 3 * hidden_} {
-  }
+        cost_{.vector_parameters = 2 * hidden_, .window = layer.window} {}
 
   const LayerCost& cost() const { return cost_; }
 
@@ -22,7 +21,7 @@ class Tally {
     cost_.caching = matrix(heads.projected_width(), hidden_);
     add_shared(matrix(hidden_, heads.output_width()));
     cost_.key_operations = 4LL * heads.output_width();
-    cost_.row_floats += heads.projected_width() + 2LL * heads.output_width();
+    cost_.mixer_floats += heads.projected_width() + 2LL * heads.output_width();
     cost_.key_bytes = 2 * cached_value_bytes_ * heads.cache_width();
     if (layer_.qkv_bias) cost_.vector_parameters += heads.projected_width();
     if (layer_.output_bias) cost_.vector_parameters += hidden_;
@@ -41,7 +40,7 @@ class Tally {
     cost_.key_operations = 2 * heads * (cached + latent.rank);
     cost_.key_bytes = cached_value_bytes_ * cached;
     cost_.vector_parameters += latent.rank + latent.query_rank.value_or(0);
-    cost_.row_floats +=
+    cost_.mixer_floats +=
         2 * queries + heads * (cached + 2LL * latent.rank + 2LL * latent.value_size);
   }
 
@@ -54,13 +53,13 @@ class Tally {
         std::int64_t{shape.channels()} * shape.taps + 2LL * shape.value_heads + shape.value_size;
     cost_.state_operations = 7LL * shape.value_width() * shape.key_size;
     cost_.state_bytes = static_cast<std::int64_t>(shape.state_floats() * sizeof(float));
-    cost_.row_floats += projected + shape.value_width();
+    cost_.mixer_floats += projected + shape.value_width();
   }
 
   void add_mlp(std::int64_t size) {
     add_shared(gated_mlp(size));
     if (layer_.mlp_bias) cost_.vector_parameters += 2 * size + hidden_;
-    cost_.row_floats += size;
+    cost_.feed_forward_floats += size;
   }
 
   void add_experts(const ExpertSpec& experts) {
@@ -71,7 +70,7 @@ class Tally {
         MatrixCost::of(cost_.experts + (experts.shared_gate ? 1 : 0), hidden_, Precision::kF32));
     if (experts.biased) cost_.vector_parameters += cost_.experts;
     if (experts.shared_size > 0) add_mlp(experts.shared_size);
-    cost_.row_floats += cost_.experts_per_row * (2 * hidden_ + experts.size);
+    cost_.feed_forward_floats += cost_.experts_per_row * (2 * hidden_ + experts.size);
   }
 
  private:

@@ -32,7 +32,9 @@ struct LayerCost {
   std::optional<int> window;
   std::int64_t state_operations = 0;  // for each row, on its sequence's recurrent state
   std::int64_t state_bytes = 0;
-  std::int64_t row_floats = 0;  // about how much memory a row works in
+  // About how much memory a row works in.
+  std::int64_t mixer_floats = 0;
+  std::int64_t feed_forward_floats = 0;
 
   bool operator==(const LayerCost&) const = default;
 };

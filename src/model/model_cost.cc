@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
+#include <set>
 
 #include "model/formats.h"
 
@@ -63,6 +65,11 @@ ModelCost::ModelCost(const ModelSpec& spec, Precision precision)
     count_sizes(layer);
   }
   count_sizes(last_);
+  // Blocks of one kind share their memory.
+  std::set blocks{last_.mixer_floats, last_.feed_forward_floats};
+  for (const auto& [layer, count] : inner_)
+    blocks.insert({layer.mixer_floats, layer.feed_forward_floats});
+  row_bytes_ = 4 * std::reduce(blocks.begin(), blocks.end(), std::int64_t{3} * spec.hidden_size);
   for (const AdapterSpec& adapter : spec.adapters) {
     weight_bytes_ +=
         MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(precision)).bytes;
@@ -78,7 +85,6 @@ void ModelCost::count_sizes(const LayerCost& layer) {
   kv_bytes_per_token_ += layer.key_bytes;
   state_bytes_ += layer.state_bytes;
   state_operations_ += layer.state_operations;
-  row_bytes_ = std::max(row_bytes_, 4 * layer.row_floats);
 }
 
 Load ModelCost::trunk(int rows) const {

@@ -100,7 +100,7 @@ def test_a_long_adapter_shares_a_batch_with_the_base_and_has_its_own_limit():
 def test_tgis_spelling_as_a_flag_and_as_a_variable():
     with serve(LLAMA, "--lora-adapters", f"x={A},{B}", "--lora", f"y={A}") as server:
         assert sorted(model_ids(server)[1:]) == sorted(["x", str(B), "y"])
-    with serve(LLAMA, env=os.environ | {"LORA_ADAPTERS": f"x={A},y={B}"}) as server:
+    with serve(LLAMA, env=os.environ | {"LORA_ADAPTERS": f"x={A}, y={B}"}) as server:
         assert model_ids(server)[1:] == ["x", "y"]
 
 
@@ -121,6 +121,8 @@ def test_an_adapter_from_the_hub_stays_in_the_cache(server, tmp_path):
 def test_bad_flags_and_adapters_stop_the_start(tmp_path):
     assert "given twice" in refusal(LLAMA, "--lora", f"a={A}", "--lora", f"a={B}")
     assert "given twice" in refusal(LLAMA, "--lora", f"a={A}", "--served-model-name", "a")
+    assert "another name" in refusal(LLAMA, "--lora", f"tgi={A}")
+    assert "no revision" in refusal(LLAMA, "--lora", f"a={A}@v2")
     assert "NAME=PATH" in refusal(LLAMA, "--lora", f"={A}")
     assert "cannot open the folder" in refusal(LLAMA, "--lora", f"a={tmp_path / 'lost'}")
     copy = shutil.copytree(B, tmp_path / "copy") / "adapter_model.safetensors"
@@ -153,4 +155,7 @@ def test_rope_flags_override_the_config_and_stretch_the_context():
         assert_matches_golden(server, "tgi", "rope_flags")
         assert server.get("/info").json()["max_total_tokens"] == 4096
     assert "--rope-scaling" in refusal(LLAMA, "--rope-scaling", "spiral")
+    assert "needs --rope-factor" in refusal(LLAMA, "--rope-scaling", "yarn")
+    with serve(LLAMA, "--rope-factor", "2") as server:
+        assert "linear RoPE replaces the config's llama3" in server.log
     assert "--rope-factor" in refusal(LLAMA, "--rope-factor", "0")

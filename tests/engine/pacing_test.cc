@@ -189,6 +189,14 @@ TEST(Pacing, AFixedBudgetIgnoresTimeAndAnImpossibleTargetStillMakesProgress) {
   EXPECT_LT(std::ranges::max(hurried.seconds), 0.08);
 }
 
+TEST(Forecast, WithManyExpertsAPromptStillGetsRowsEnoughToShareThem) {
+  ModelSpec spec = one_billion();
+  for (LayerSpec& layer : spec.layers)
+    layer.experts = {{.experts = 256, .per_row = 8}, false, 8192};
+  const CostModel costs(ModelCost(spec, Precision::kInt8), kRates);
+  EXPECT_EQ(make_forecast(costs, plan_steps({})).prompts_only.tokens, 512);
+}
+
 TEST(Forecast, FollowsTheRoofline) {
   const Forecast forecast = make_forecast(costs_at(kRates), plan_steps({}));
   EXPECT_NEAR(forecast.decode, 20e9 / 1.313e9, 0.5);

@@ -28,7 +28,7 @@ TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
   const ModelSpec spec = llama_8b();
   EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).weight_bytes, 7'504'658'432 * 17 / 16);
   EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).limits.max_total_tokens, 131072);
-  EXPECT_NEAR(make_plan(spec, {}, 16 * kGiB).limits.max_total_tokens, 34'500, 300);
+  EXPECT_NEAR(make_plan(spec, {.threads = 2}, 16 * kGiB).limits.max_total_tokens, 34'500, 300);
   EXPECT_EQ(make_plan(spec, {.max_total_tokens = 60'000}, 16 * kGiB).model.pages, 3750);
   EXPECT_EQ(make_plan(spec, {.kv_cache_tokens = 1024}, 16 * kGiB).limits.max_total_tokens, 1024);
 
@@ -69,6 +69,7 @@ TEST(Plan, RecurrentStatesFitBesideEverythingElse) {
     EXPECT_EQ(plan.state_bytes, states.total() * 24LL * (32 * 128 * 128 + 3 * 8192) * 4);
     EXPECT_LT(plan.weight_bytes + plan.cache_bytes + plan.state_bytes, memory);
   }
+  EXPECT_NO_THROW(make_plan(spec, {.threads = 2, .max_total_tokens = 131072}, 13 * kGiB));
   EXPECT_EQ(make_plan(spec, {.prefix_cache = false}, 16 * kGiB).scheduler.cache.states.snapshots,
             0);
   EXPECT_THAT([&] { make_plan(spec, {.max_snapshots = 500}, 16 * kGiB); },

@@ -254,6 +254,13 @@ TEST(Recurrent, ALongPromptKeepsHalfOfWhatItShares) {
   EXPECT_EQ(bench.cached_tokens_for(changed_at(1100, repeated(5, 1200))), 1024);
 }
 
+TEST(Recurrent, LongRepliesDoNotPushOutTheEndsOfPrompts) {
+  Bench bench(recurrent(6));
+  for (const TokenId token : {5, 6, 7, 8}) bench.add(repeated(token, 20), 100);
+  bench.finish();
+  EXPECT_EQ(bench.scheduler.pool().states().evictions(), 0);
+}
+
 TEST(Recurrent, TheLeastRecentlyUsedSnapshotGoes) {
   Bench bench(recurrent(2));
   for (const TokenId token : {5, 6, 5, 7}) bench.cached_tokens_for(repeated(token, 20));

@@ -77,7 +77,7 @@ TEST(Attention, MatchesDoublesAndIgnoresStaleBytes) {
     SCOPED_TRACE(trial);
     Problem problem;
     const int cache_heads = draw.between(1, 2);
-    problem.shape = {cache_heads * draw.one_of({1, 2, 3, 7}), cache_heads,
+    problem.shape = {cache_heads * draw.one_of({1, 2, 3, 7, 13}), cache_heads,
                      draw.one_of({2, 16, 24, 40, 64, 100})};
     problem.type = draw.one_of({CacheType::kF32, CacheType::kF16});
     if (draw.one_in(2)) problem.window = draw.one_of({1, 5, 40, 300});

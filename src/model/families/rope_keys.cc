@@ -96,16 +96,36 @@ class RopeReader {
     std::string stored = section_ ? section_->text(type_key()).value_or("default") : "default";
     const auto& [type, given_factor] = options_.rope;
     if (!type && !given_factor) return stored;
-    if (type.value_or("linear") != stored) section_.reset();
-    return type.value_or("linear");
+    std::string chosen = type.value_or("linear");
+    if (chosen == stored) return chosen;
+    if (!given_factor && chosen != "dynamic") fail("--rope-scaling {} needs --rope-factor", chosen);
+    if (stored != "default") {
+      warn(fmt::format("{} RoPE replaces the config's {}, which the model was trained with", chosen,
+                       stored));
+    }
+    section_.reset();
+    return chosen;
+  }
+
+  void warn(std::string warning) {
+    if (std::ranges::count(spec_.warnings, warning) == 0)
+      spec_.warnings.push_back(std::move(warning));
+  }
+
+  void warn_of_fixed_length(std::string_view type, double threshold) {
+    warn(
+        fmt::format("{} scales every request for a context of {}, and short ones too. With "
+                    "--max-total-tokens {:.0f} it would not",
+                    type, length(), threshold));
   }
 
   void read_dynamic() {
     rope_.scaling = DynamicScaling{factor(), std::max(1.0, 1.0 * length() / spec_.max_positions)};
     longest_context_ = std::max(spec_.max_positions, static_cast<int>(kLongestStretch));
-    if (options_.max_total_tokens) return;
-    spec_.warnings.push_back(fmt::format(
-        "dynamic RoPE takes effect only with a --max-total-tokens above {}", spec_.max_positions));
+    if (length() > spec_.max_positions)
+      return warn_of_fixed_length("dynamic RoPE", spec_.max_positions);
+    warn(fmt::format("dynamic RoPE takes effect only with a --max-total-tokens above {}",
+                     spec_.max_positions));
   }
 
   void read_llama3() {
@@ -144,6 +164,7 @@ class RopeReader {
         own("attention_factor")
             .value_or(stretch <= 1 ? 1
                                    : std::sqrt(1 + portable_log(stretch) / portable_log(original)));
+    if (length() > original) warn_of_fixed_length("longrope", original);
     for (const std::string kind : {"short", "long"}) {
       std::vector<double> factors = section_->positive_numbers(kind + "_factor");
       if (std::ssize(factors) != rope_.size / 2) {
@@ -165,7 +186,7 @@ class RopeReader {
       if (key != "attn_factor" && key != "finetuned") {
         section_->refuse(key, "it is no setting of RoPE type " + type);
       }
-      spec_.warnings.push_back(fmt::format("config.json: RoPE's {} is ignored", key));
+      warn(fmt::format("config.json: RoPE's {} is ignored", key));
     }
   }
 
@@ -186,7 +207,12 @@ void read_ropes(Config& config, const SpecOptions& options, ModelSpec& spec) {
   }
   // As in transformers, the older spelling wins.
   std::optional<Config> section = config.section("rope_parameters");
-  if (auto older = config.section("rope_scaling")) section = std::move(older);
+  if (auto older = config.section("rope_scaling")) {
+    if (section)
+      spec.warnings.emplace_back(
+          "config.json: rope_scaling replaces all of rope_parameters, rope_theta included");
+    section = std::move(older);
+  }
   const bool by_layer_type =
       section && (section->mentions("full_attention") || section->mentions("sliding_attention"));
   const std::optional<double> local_theta = config.positive_number("rope_local_base_freq");
