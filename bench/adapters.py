@@ -6,7 +6,7 @@ from pathlib import Path
 
 import models
 from random_checkpoints import write_adapter
-from serving import BUILD, warm_server
+from serving import BUILD, NO_DRAFTS, warm_server
 from table import header, interleave
 
 MODEL = "1B"
@@ -50,7 +50,7 @@ def main() -> None:
     print(f"\n## {MODEL}, {arguments.threads} threads\n", flush=True)
     checkpoint = models.checkpoint(MODEL, arguments.work)
     settings = ["--precision", "int8", "--threads", str(arguments.threads)]
-    command: list[str | Path] = [BUILD / "tandem", "serve", checkpoint, *settings]
+    command: list[str | Path] = [BUILD / "tandem", "serve", checkpoint, *settings, *NO_DRAFTS]
     compare(command, adapter_flags(arguments.work), arguments.pairs)
 
 

@@ -11,7 +11,7 @@ import memory
 import models
 import quality
 from peer import Peer, output_of
-from serving import BUILD, STREAMS, warm_server
+from serving import BUILD, NO_DRAFTS, STREAMS, warm_server
 from table import header, interleave, row
 from tuning import Tuning
 
@@ -40,7 +40,7 @@ class Comparison:
 
     def tandem(self, command: str, *flags: str) -> list[str | Path]:
         threads = ["--threads", str(self.peer.threads)]
-        return [BUILD / "tandem", command, self.peer.checkpoint, *threads, *flags]
+        return [BUILD / "tandem", command, self.peer.checkpoint, *threads, *NO_DRAFTS, *flags]
 
     def tandem_bench(self, prompt_tokens: int, output_tokens: int) -> Any:
         sizes = ["--prompt-tokens", str(prompt_tokens), "--output-tokens", str(output_tokens)]

@@ -12,7 +12,7 @@ from pathlib import Path
 from statistics import median
 
 import models
-from serving import BUILD, Server, random_prompt, warm_server
+from serving import BUILD, NO_DRAFTS, Server, random_prompt, warm_server
 from table import row
 
 PROMPT_TOKENS = 4000
@@ -116,7 +116,7 @@ def main() -> None:
         name, flags = CASES[case]
         print(f"\n## {name} {' '.join(flags)}\n", flush=True)
         checkpoint = models.checkpoint(name, arguments.work)
-        command: list[str | Path] = [BUILD / "tandem", "serve", checkpoint, *flags]
+        command: list[str | Path] = [BUILD / "tandem", "serve", *NO_DRAFTS, checkpoint, *flags]
         run_case(command, arguments.rounds, arguments.budgets)
 
 

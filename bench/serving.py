@@ -17,6 +17,8 @@ STREAMS = 16
 STREAM_PROMPT_TOKENS = 64
 STREAM_OUTPUT_TOKENS = 48
 START_SECONDS = 300
+# After a random prompt a model repeats itself, which would flatter drafts.
+NO_DRAFTS = ["--speculate", "off"]
 
 
 @dataclass

@@ -108,7 +108,25 @@ class Job : public std::enable_shared_from_this<Job> {
     post_turn();
   }
 
+  // A stream has an event for each token, however many a step gave. Those behind a stop string
+  // count as rejected.
   void advance(std::size_t index, Event event) {
+    std::vector<ScoredToken> tokens = std::exchange(event.tokens, {});
+    const auto finish = std::exchange(event.finish, std::nullopt);
+    int taken = 0;
+    do {
+      Event one{.prompt_scores = std::exchange(event.prompt_scores, {}),
+                .cached_tokens = event.cached_tokens};
+      if (taken < std::ssize(tokens)) one.tokens.push_back(std::move(tokens[taken++]));
+      if (taken == std::ssize(tokens)) one.finish = finish;
+      add_token(index, std::move(one));
+    } while (taken < std::ssize(tokens) && !choices_[index].finished);
+    const int accepted = std::min(taken, event.draft.accepted);
+    usage_.accepted_drafts += accepted;
+    usage_.rejected_drafts += event.draft.drafted - accepted;
+  }
+
+  void add_token(std::size_t index, Event event) {
     Choice& choice = choices_[index];
     choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
     ChoiceDelta delta{.prompt_scores = std::exchange(event.prompt_scores, {})};

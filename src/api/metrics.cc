@@ -120,7 +120,8 @@ struct MethodSeries {
     forward.Observe(step.forward_seconds);
     sampling.Observe(step.sampling_seconds);
     removal.Observe(step.removal_seconds);
-    if (step.seconds() > 0) error.Observe(std::abs(step.expected_seconds / step.seconds() - 1));
+    const double predictable = step.seconds() - step.drafting_seconds;
+    if (predictable > 0) error.Observe(std::abs(step.expected_seconds / predictable - 1));
   }
 };
 
@@ -141,6 +142,19 @@ struct EngineSeries {
   Counter& preemptions =
       add.counter("tandem_preemptions_total", "Sequences that gave up their pages to older ones");
   Histogram& prefill_rows = add.size("tandem_step_prefill_tokens", "Prompt tokens in a step");
+  Histogram& drafting = add.duration("tandem_step_drafting_seconds", "Seconds in the drafters");
+  ByDrafter<Counter*> drafted =
+      by_drafter("tandem_draft_tokens_total", "Drafted tokens that were verified");
+  ByDrafter<Counter*> accepted =
+      by_drafter("tandem_draft_accepted_total", "Drafted tokens that were right");
+
+  ByDrafter<Counter*> by_drafter(const char* name, const char* help) {
+    ByDrafter<Counter*> counters{};
+    for (int kind = 0; kind < kDrafterKinds; ++kind) {
+      counters[kind] = &add.counter(name, help, {{"drafter", std::string(kDrafterNames[kind])}});
+    }
+    return counters;
+  }
 };
 
 }  // namespace
@@ -192,7 +206,14 @@ void Metrics::add_step(const StepReport& step) {
     method.failure.Increment();
     return;
   }
-  if (step.prefill_rows + step.decode_rows > 0) method.add_step(step);
+  if (step.prefill_rows + step.decode_rows > 0) {
+    method.add_step(step);
+    series.drafting.Observe(step.drafting_seconds);
+  }
+  for (int kind = 0; kind < kDrafterKinds; ++kind) {
+    series.drafted[kind]->Increment(step.drafts[kind].drafted);
+    series.accepted[kind]->Increment(step.drafts[kind].accepted);
+  }
   if (step.prefill_rows > 0) series.prefill_rows.Observe(step.prefill_rows);
   if (step.prefill_rows > 0 && step.decode_rows > 0) series.mixed.Increment();
   if (step.started_sequences > 0) series.started.Observe(step.started_sequences);

@@ -26,6 +26,8 @@ struct TokenUsage {
   std::int64_t prompt = 0;
   std::int64_t cached = 0;
   std::int64_t completion = 0;
+  std::int64_t accepted_drafts = 0;
+  std::int64_t rejected_drafts = 0;  // not among `completion`
 };
 
 // What is kept of a request: none of its text.

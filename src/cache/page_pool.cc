@@ -4,13 +4,6 @@
 #include <utility>
 
 namespace tandem {
-namespace {
-
-PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, std::size_t index) {
-  return tokens.subspan(index * kPageTokens).first<kPageTokens>();
-}
-
-}  // namespace
 
 void PageTable::reserve(int tokens) {
   pages_.reserve(divide_up(tokens, kPageTokens));
@@ -27,10 +20,22 @@ int PagePool::first_visible_page(int position) const {
   return options_.window ? std::max(0, position + 1 - *options_.window) / kPageTokens : 0;
 }
 
+std::span<const TokenId> PagePool::with_lookahead(std::span<const TokenId> tokens,
+                                                  int length) const {
+  return tokens.first(std::min<std::size_t>(tokens.size(), length + options_.lookahead));
+}
+
+// Empty if `tokens` are too few.
+PrefixTree::PageTokens PagePool::page_tokens(std::span<const TokenId> tokens, int index) const {
+  const int size = kPageTokens + options_.lookahead;
+  if (index * kPageTokens + size > std::ssize(tokens)) return {};
+  return tokens.subspan(index * kPageTokens, size);
+}
+
 PrefixTree::Node* PagePool::find_next(const PageTable& table, PrefixTree::Node* parent,
                                       std::span<const TokenId> tokens, int index) {
-  if (index >= std::ssize(tokens) / kPageTokens) return nullptr;
-  return tree_.find(parent, table.adapter_, page_tokens(tokens, index));
+  const PrefixTree::PageTokens key = page_tokens(tokens, index);
+  return key.empty() ? nullptr : tree_.find(parent, table.adapter_, key);
 }
 
 // Sets the table's nodes to the longest prefix at whose end every kind of layer has what it needs.
@@ -51,14 +56,14 @@ int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
   return known;
 }
 
-int PagePool::cached_length(const PageTable& table, std::span<const TokenId> tokens) {
+int PagePool::cached_length(const PageTable& table, std::span<const TokenId> tokens, int reusable) {
   PageTable scratch(table.adapter_);
-  match(scratch, tokens);
+  match(scratch, with_lookahead(tokens, reusable));
   return static_cast<int>(scratch.nodes_.size()) * kPageTokens;
 }
 
 std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  const int known = match(table, tokens.first(reusable));
+  const int known = match(table, with_lookahead(tokens, reusable));
   const int matched = static_cast<int>(table.nodes_.size());
   const int first = first_visible_page(matched * kPageTokens);
   const auto reused = std::span(table.nodes_).subspan(first);
@@ -87,7 +92,7 @@ int PagePool::catch_up(PageTable& table, std::span<const TokenId> tokens, int re
   int end = own;
   PrefixTree::Node* node = table.tip();
   for (int index = own;; ++index) {
-    node = find_next(table, node, tokens.first(reusable), index);
+    node = find_next(table, node, with_lookahead(tokens, reusable), index);
     if (node == nullptr || node->page == kNoPage) break;
     if (states_.can_resume_at(node)) end = index + 1;
   }
@@ -108,9 +113,11 @@ bool PagePool::grow(PageTable& table, int tokens) {
   return true;
 }
 
-void PagePool::publish(PageTable& table, std::span<const TokenId> tokens) {
+void PagePool::publish(PageTable& table, std::span<const TokenId> tokens, int computed) {
   if (!options_.prefix_cache) return;
-  for (std::size_t index = table.nodes_.size(); index < tokens.size() / kPageTokens; ++index) {
+  tokens = with_lookahead(tokens, computed);
+  for (int index = static_cast<int>(table.nodes_.size()); !page_tokens(tokens, index).empty();
+       ++index) {
     PrefixTree::Node* node =
         tree_.find_or_add(table.tip(), table.adapter_, page_tokens(tokens, index));
     append_node(table, node);
@@ -118,10 +125,38 @@ void PagePool::publish(PageTable& table, std::span<const TokenId> tokens) {
   }
 }
 
-StateId PagePool::snapshot_after(PageTable& table, int position) {
+StatePool::Nodes PagePool::nodes_up_to(const PageTable& table, int position) {
   const std::size_t pages = (position + 1) / kPageTokens;
-  if ((position + 1) % kPageTokens != 0 || pages > table.nodes_.size()) return kNoState;
-  return states_.snapshot_for(table.track_, std::span(table.nodes_).first(pages));
+  if ((position + 1) % kPageTokens != 0 || pages > table.nodes_.size()) return {};
+  return std::span(table.nodes_).first(pages);
+}
+
+StateId PagePool::snapshot_after(PageTable& table, int position) {
+  const StatePool::Nodes nodes = nodes_up_to(table, position);
+  return nodes.empty() ? kNoState : states_.snapshot_for(table.track_, nodes);
+}
+
+void PagePool::keep_pages(PageTable& table, std::span<const PageId> kept, int first, int end) {
+  const int count = divide_up(end, kPageTokens);
+  for (int index = first / kPageTokens; index < count; ++index) {
+    use(kept[index]);
+    if (index == std::ssize(table.pages_)) {
+      table.pages_.push_back(kept[index]);
+    } else {
+      unuse(std::exchange(table.pages_[index], kept[index]));
+    }
+  }
+  for (; std::ssize(table.pages_) > count; table.pages_.pop_back()) unuse(table.pages_.back());
+}
+
+void PagePool::keep_states(PageTable& table, int first, std::span<const StateId> states,
+                           std::span<const StateId> lent) {
+  if (!states_.recurrent()) return;
+  for (int i = 0; i < std::ssize(states); ++i) {
+    const StatePool::Nodes nodes = nodes_up_to(table, first + i);
+    if (!nodes.empty()) states_.offer(table.track_, nodes, states[i]);
+  }
+  states_.roll_back(table.track_, lent, states.back());
 }
 
 void PagePool::append_node(PageTable& table, PrefixTree::Node* node) {

@@ -41,6 +41,8 @@ struct PagePoolOptions {
   bool prefix_cache = true;
   std::optional<int> window;  // set if no layer looks further back
   StateCounts states;         // no more tables may be open than there are running states
+  // 1 if a drafter has a layer in the pages, since each of its rows reads the following token.
+  int lookahead = 0;
 };
 
 // Deals out page ids; their bytes are the trunk's. A page is free, in use, or cached: unused, but
@@ -50,7 +52,7 @@ class PagePool {
   explicit PagePool(const PagePoolOptions& options);
 
   // About how many of `tokens` open() would reuse now.
-  int cached_length(const PageTable& table, std::span<const TokenId> tokens);
+  int cached_length(const PageTable& table, std::span<const TokenId> tokens, int reusable);
   // Gives an empty table pages for `tokens`, with up to `reusable` tokens from the prefix cache.
   // Returns how many were reused, or nothing if there is no room.
   std::optional<int> open(PageTable& table, std::span<const TokenId> tokens, int reusable);
@@ -59,8 +61,8 @@ class PagePool {
   int catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable);
   // Returns false if there is no room for the table to hold this many tokens.
   bool grow(PageTable& table, int tokens);
-  // Offers the table's full pages, which hold `tokens`, to other sequences.
-  void publish(PageTable& table, std::span<const TokenId> tokens);
+  // Offers the table's full pages, within the first `computed` of its `tokens`, to other sequences.
+  void publish(PageTable& table, std::span<const TokenId> tokens, int computed);
   // For rows that have just been published: where to copy the state after the one at `position`, if
   // anywhere, and then which state they start from.
   StateId snapshot_after(PageTable& table, int position);
@@ -68,6 +70,19 @@ class PagePool {
   // Gives back the pages that no row from `position` on can see.
   void slide(PageTable& table, int position);
   void close(PageTable& table);
+
+  // For drafts, whose rows may be taken back.
+  int available() const { return static_cast<int>(free_.size()) + cached_; }
+  PageId lend() { return allocate(); }
+  void take_back(PageId id) { unuse(id); }
+  StateId lend_state() { return states_.recurrent() ? states_.lend() : kNoState; }
+  // Makes the table's pages from position `first` on those of `kept`, and ends it at position
+  // `end`.
+  void keep_pages(PageTable& table, std::span<const PageId> kept, int first, int end);
+  // `states` are those after each row from `first` on, of which the last one is kept. Each is the
+  // table's own or among `lent`. Call it after publish().
+  void keep_states(PageTable& table, int first, std::span<const StateId> states,
+                   std::span<const StateId> lent);
 
   int pages() const { return options_.pages; }
   int pages_in_use() const { return pages() - available(); }
@@ -83,8 +98,12 @@ class PagePool {
     PageId newer = kNoPage;
   };
 
-  int available() const { return static_cast<int>(free_.size()) + cached_; }
   int first_visible_page(int position) const;
+  // As much of `tokens` as the first `length` of them need to be looked up.
+  std::span<const TokenId> with_lookahead(std::span<const TokenId> tokens, int length) const;
+  PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, int index) const;
+  // Empty unless a published page ends behind `position`.
+  static StatePool::Nodes nodes_up_to(const PageTable& table, int position);
   int match(PageTable& table, std::span<const TokenId> tokens);
   PrefixTree::Node* find_next(const PageTable& table, PrefixTree::Node* parent,
                               std::span<const TokenId> tokens, int index);

@@ -19,12 +19,13 @@ constexpr PageId kNoPage = -1;
 class PrefixTree {
  public:
   struct Node;
-  using PageTokens = std::span<const TokenId, kPageTokens>;
+  // A page's tokens, and the one behind them if what the page holds depends on that too.
+  using PageTokens = std::span<const TokenId>;
 
   struct Key {
     Node* parent = nullptr;  // null for a sequence's first page
     int adapter = 0;
-    std::array<TokenId, kPageTokens> tokens{};
+    std::array<TokenId, kPageTokens + 1> tokens{};
 
     std::strong_ordering operator<=>(const Key&) const = default;
   };

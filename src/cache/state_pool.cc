@@ -42,6 +42,7 @@ void StatePool::resume_at(StateTrack& track, const Node* node) {
 
 StateId StatePool::snapshot_for(StateTrack& track, Nodes nodes) {
   if (!make_room(track, nodes)) return kNoState;
+  // A state that was just dropped, which this step may still read, comes back here as a snapshot.
   add(nodes.back(), take());
   return nodes.back()->snapshot;
 }

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "checkpoint/adapter.h"
+#include "checkpoint/drafter_files.h"
 #include "checkpoint/hub/documents.h"
 #include "checkpoint/hub/download.h"
 #include "checkpoint/hub/names.h"
@@ -31,7 +32,9 @@ bool is_complete(const fs::path& snapshot, HubContent content) {
   const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
   if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
   if (content == HubContent::kConfig) return has(kConfig);
-  if (!has(kConfig) || !has(kTokenizer)) return false;
+  if (!has(kConfig)) return false;
+  if (has(kMedusaFile)) return true;
+  if (content == HubContent::kModel && !has(kTokenizer)) return false;
   if (has(kWeights)) return true;
   if (!has(kShardIndex)) return false;
   const auto shards = read_shard_names(snapshot / kShardIndex);
@@ -49,7 +52,7 @@ std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& op
 fs::path use_cached(const RepoCache& cache, fs::path snapshot, const HubOptions& options) {
   for (const char* name : {"generation_config.json", "tokenizer_config.json"}) {
     if (options.content == HubContent::kModel && !fs::exists(snapshot / name) &&
-        !cache.is_marked_absent(snapshot.filename(), name)) {
+        !fs::exists(snapshot / kMedusaFile) && !cache.is_marked_absent(snapshot.filename(), name)) {
       log_warning("the cached copy may lack {}. Start once with the hub in reach", name);
     }
   }
@@ -95,6 +98,21 @@ void require_servable(const std::string& id, const RepoListing& listing) {
   }
 }
 
+// The files of an adapter or a drafter, which needs no tokenizer. Nothing for a whole model.
+std::vector<std::string> list_addition(const std::string& id, const RepoListing& listing,
+                                       HubContent content) {
+  const auto has = [&](const char* name) { return listing.files.contains(name); };
+  if (content == HubContent::kAdapter) return {kAdapterFiles.begin(), kAdapterFiles.end()};
+  if (content == HubContent::kDrafter || (!has(kWeights) && !has(kShardIndex))) {
+    if (has(kMedusaFile)) return {kConfig, kMedusaFile};
+    if (has(kMedusaPickle)) refuse_pickled_drafter(id, kMedusaPickle, kMedusaFile);
+  }
+  if (content != HubContent::kDrafter) return {};
+  if (!has(kWeights) && has("pytorch_model.bin"))
+    refuse_pickled_drafter(id, "pytorch_model.bin", kWeights);
+  return {kConfig, kWeights};
+}
+
 fs::path download(const std::string& id, const HubOptions& options, const RepoCache& cache,
                   bool has_fallback) {
   RemoteRepo repo(id, options);
@@ -107,12 +125,11 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
     download_blob(repo, file, cache);
     cache.link(listing.commit, name, file.hash);
   };
-  if (options.content == HubContent::kAdapter) {
-    for (const char* name : kAdapterFiles) {
-      if (!listing.files.contains(name))
-        fail("{} has no {}. Give an adapter in PEFT's format", id, name);
+  if (const auto files = list_addition(id, listing, options.content); !files.empty()) {
+    for (const std::string& name : files) {
+      if (!listing.files.contains(name)) fail("{} has no {}", id, name);
     }
-    std::ranges::for_each(kAdapterFiles, fetch);
+    std::ranges::for_each(files, fetch);
     if (!is_sha1(options.revision)) cache.set_ref(options.revision, listing.commit);
     return snapshot;
   }
@@ -142,6 +159,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
     }
     for (const std::string& shard : *shards) fetch(shard);
   }
+  if (listing.files.contains(kMedusaFile)) fetch(kMedusaFile);
   if (!is_sha1(options.revision)) cache.set_ref(options.revision, listing.commit);
   return snapshot;
 }

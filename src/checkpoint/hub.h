@@ -8,7 +8,7 @@
 namespace tandem {
 
 // What a folder must hold.
-enum class HubContent { kModel, kConfig, kAdapter };
+enum class HubContent { kModel, kConfig, kAdapter, kDrafter };
 
 struct HubOptions {
   std::string revision = "main";  // a branch, a tag, a commit or refs/pr/N
@@ -29,7 +29,7 @@ struct HubOptions {
 };
 
 // Returns a local folder with the model: the given one, or a snapshot in the Hugging Face cache,
-// downloaded as far as serving needs it.
+// downloaded as far as serving needs it. Medusa heads count as a model.
 std::filesystem::path resolve_model(const std::string& id_or_folder, const HubOptions& options);
 
 }  // namespace tandem

@@ -140,6 +140,22 @@ std::vector<Safetensors::Shape> Safetensors::shapes() const {
   return shapes;
 }
 
+Safetensors::Shape Safetensors::shape_of(const std::string& name) const {
+  return contains(name) ? entries_.at(name).shape : Shape{};
+}
+
+std::vector<std::int64_t> Safetensors::take_integers(const std::string& name, std::int64_t count) {
+  const auto found = entries_.find(name);
+  if (found == entries_.end() || found->second.type != "I64" ||
+      found->second.bytes.size() != count * sizeof(std::int64_t)) {
+    fail("tensor {} must hold {} integers, as I64", name, count);
+  }
+  found->second.used = true;
+  std::vector<std::int64_t> values(count);
+  std::memcpy(values.data(), found->second.bytes.data(), found->second.bytes.size());
+  return values;
+}
+
 StoredTensor Safetensors::take(const std::string& name, const Shape& shape) {
   const auto found = entries_.find(name);
   if (found == entries_.end()) {

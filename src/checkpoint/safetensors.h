@@ -30,10 +30,13 @@ class Safetensors {
   bool contains(const std::string& name) const { return entries_.contains(name); }
   bool contains_prefix(const std::string& prefix) const;
   std::vector<Shape> shapes() const;
+  // Empty if there is no such tensor.
+  Shape shape_of(const std::string& name) const;
   // Throws unless the tensor is there, with this shape and a float type. Valid while this lives.
   StoredTensor take(const std::string& name, const Shape& shape);
   // The same, for `count` matrices in one tensor.
   std::vector<StoredTensor> take_stacked(const std::string& name, int count, int rows, int columns);
+  std::vector<std::int64_t> take_integers(const std::string& name, std::int64_t count);
   // Knowingly leaves out every tensor whose name has `part` in it.
   void skip(std::string_view part);
   // The tensors that were neither taken nor skipped: the first few by name, or nothing.

@@ -158,7 +158,8 @@ void print_json(const Results& results, const BenchFlags& flags, const std::stri
 }  // namespace
 
 void run_bench(const ModelFlags& model, const BenchFlags& flags) {
-  Runtime runtime(find_checkpoint(model), model.engine);
+  const FoundModel found = find_checkpoint(model);
+  Runtime runtime(found.folder, found.engine);
   const Results results = measure(runtime, flags);
   if (flags.json) {
     print_json(results, flags, model.model, runtime);

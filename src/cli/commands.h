@@ -18,7 +18,8 @@ struct ModelFlags {
   std::string revision = "main";
   std::optional<std::filesystem::path> chat_template;
   std::optional<std::string> hub_cache;
-  std::vector<std::string> adapters;  // each [NAME=]PATH_OR_ID[@REVISION]
+  std::vector<std::string> adapters;   // each [NAME=]PATH_OR_ID[@REVISION]
+  std::optional<std::string> drafter;  // a hub id or a folder
   EngineOptions engine;
 };
 
@@ -55,11 +56,17 @@ class ModelUnavailable : public Error {
   using Error::Error;
 };
 
-// Finds or downloads the checkpoint, or throws ModelUnavailable. A model that cannot run here is
-// refused before its weights come.
-std::filesystem::path find_checkpoint(const ModelFlags& flags);
+struct FoundModel {
+  std::filesystem::path folder;
+  bool from_hub = false;
+  EngineOptions engine;  // the flags', with the drafter's folder
+};
+
+// Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
+// cannot run here is refused before its weights come.
+FoundModel find_checkpoint(const ModelFlags& flags);
 // The same, for a folder that need hold only config.json.
-std::filesystem::path find_config(const ModelFlags& flags);
+FoundModel find_config(const ModelFlags& flags);
 
 // Finds or downloads the adapters. No two may share a name, nor have one of the model's.
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<std::string> aliases);

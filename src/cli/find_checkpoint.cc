@@ -2,27 +2,59 @@
 
 #include "base/log.h"
 #include "base/resources.h"
+#include "checkpoint/drafter_files.h"
 #include "checkpoint/hub.h"
+#include "checkpoint/hub/names.h"
 #include "cli/commands.h"
 
 namespace tandem {
 namespace {
 
 std::filesystem::path resolve(const std::string& location, const std::string& revision,
-                              HubContent content, const ModelFlags& flags) {
+                              HubContent content, const ModelFlags& flags,
+                              const EngineOptions& engine = {}) {
   HubOptions hub = HubOptions::from_environment();
   hub.revision = revision;
   if (flags.hub_cache) hub.cache = *flags.hub_cache;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
-    make_plan(read_model_spec(folder, flags.engine.spec_options()), flags.engine,
-              available_memory());
+    make_plan(read_model_spec(folder, engine.spec_options()), engine, available_memory());
   };
   try {
     return resolve_model(location, hub);
   } catch (const Error& error) {
     throw ModelUnavailable(error.what());
   }
+}
+
+FoundModel find_model(const ModelFlags& flags, HubContent content) {
+  FoundModel found{.engine = flags.engine};
+  DraftOptions& draft = found.engine.draft;
+  if (flags.drafter && !draft.enabled) log_warning("--drafter has no effect with --speculate off");
+  if (flags.drafter && draft.enabled) {
+    draft.drafter = resolve(*flags.drafter, "main", HubContent::kDrafter, flags);
+  }
+  const auto find = [&](const std::string& location, const std::string& revision) {
+    found.folder = resolve(location, revision, content, flags, found.engine);
+    found.from_hub = found.folder != location;
+  };
+  find(flags.model, flags.revision);
+
+  const auto heads = read_medusa_folder(found.folder);
+  if (!heads) return found;
+  // A config alone does not bring the heads of a whole model.
+  if (!draft.drafter && (heads->base_model || content == HubContent::kModel))
+    draft.drafter = found.folder;
+  if (!heads->base_model) return found;
+  if (found.from_hub && !is_repo_id(*heads->base_model)) {
+    fail(
+        "these heads name '{}' as their model, which is no hub id. Give the model, and them as "
+        "--drafter",
+        printable(*heads->base_model));
+  }
+  log_info("these are Medusa heads for {}", printable(*heads->base_model));
+  find(*heads->base_model, "main");
+  return found;
 }
 
 struct AdapterFlag {
@@ -53,13 +85,11 @@ AdapterFlag parse_adapter(std::string text) {
 
 }  // namespace
 
-std::filesystem::path find_checkpoint(const ModelFlags& flags) {
-  return resolve(flags.model, flags.revision, HubContent::kModel, flags);
+FoundModel find_checkpoint(const ModelFlags& flags) {
+  return find_model(flags, HubContent::kModel);
 }
 
-std::filesystem::path find_config(const ModelFlags& flags) {
-  return resolve(flags.model, flags.revision, HubContent::kConfig, flags);
-}
+FoundModel find_config(const ModelFlags& flags) { return find_model(flags, HubContent::kConfig); }
 
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags,
                                          std::vector<std::string> aliases) {

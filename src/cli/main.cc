@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
+#include "draft/draft_head.h"
 #include "kernels/matrix.h"
 
 namespace tandem {
@@ -61,6 +62,25 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       });
   command.add_flag_callback(
       "--no-prefix-cache", [&] { engine.prefix_cache = false; }, "Never reuse a prompt's cache");
+}
+
+void add_draft_flags(CLI::App& command, ModelFlags& flags) {
+  DraftOptions& draft = flags.engine.draft;
+  const auto choose = [&draft](const std::string& mode) {
+    if (mode != "auto" && mode != "off" &&
+        (!CLI::detail::lexical_cast(mode, draft.forced) || draft.forced < 0 ||
+         draft.forced > DraftTree::kMostDepth)) {
+      throw CLI::ValidationError("--speculate", "it must be auto, off, or a number up to 32");
+    }
+    draft.enabled = mode == "auto" || draft.forced > 0;
+  };
+  command.add_option_function<std::string>("--speculate", choose,
+                                           "auto, off, or tokens to draft in each step [auto]");
+  command.add_option("--drafter", flags.drafter, "Medusa heads or an EAGLE: a hub id or a folder");
+  add_count(command, "--draft-width", draft.width, DraftHead::kMostWidth,
+            "Branches at one token of a draft; 1 gives chains [4]");
+  add_count(command, "--draft-vocab", draft.vocabulary, kMostTokens,
+            "A learned drafter guesses only among this many of the first tokens [all]");
 }
 
 void add_template_flag(CLI::App& command, ModelFlags& flags) {
@@ -158,7 +178,10 @@ int run(int argc, char** argv) {
   CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
   add_tgi_flags(serve, model, serve_flags);
-  for (CLI::App* command : {&serve, &chat, &plan, &bench}) add_model_flags(*command, model);
+  for (CLI::App* command : {&serve, &chat, &plan, &bench}) {
+    add_model_flags(*command, model);
+    add_draft_flags(*command, model);
+  }
   for (CLI::App* command : {&serve, &chat}) add_template_flag(*command, model);
   add_serve_flags(serve, serve_flags);
   add_limit_flags(serve, serve_flags);
@@ -187,6 +210,9 @@ int run(int argc, char** argv) {
   model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),
                         serve_flags.tgi_adapters.end());
   model.engine.adapters = find_adapters(model, serve_flags.aliases);
+  // Its random prompts make a model repeat itself, which would flatter drafts.
+  if (bench && bench.count("--speculate") == 0 && !model.drafter)
+    model.engine.draft.enabled = false;
   if (serve) run_serve(model, serve_flags);
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_as_json);

@@ -22,6 +22,7 @@ struct Outlook {
   std::int64_t memory = 0;
   std::optional<Plan> plan;
   std::string misfit;  // why there is no plan
+  std::string speculation;
   Isa isa = Isa::kScalar;
   int threads = 0;
   KernelRates rates;
@@ -36,12 +37,15 @@ struct Outlook {
 };
 
 Outlook make_outlook(const ModelFlags& flags) {
-  const EngineOptions& options = flags.engine;
-  Outlook outlook{.spec = read_model_spec(find_config(flags), options.spec_options()),
+  const FoundModel found = find_config(flags);
+  const EngineOptions& options = found.engine;
+  Outlook outlook{.spec = read_model_spec(found.folder, options.spec_options()),
                   .precision = options.precision,
                   .memory = available_memory()};
   for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
   outlook.cost = ModelCost(outlook.spec, options.precision);
+  outlook.speculation = describe_speculation(
+      options.draft, read_drafter_spec(outlook.spec, options.draft, options.precision));
   try {
     outlook.plan = make_plan(outlook.spec, options, outlook.memory);
   } catch (const Error& error) {
@@ -106,7 +110,9 @@ void print_text(const Outlook& outlook, const std::string& model) {
   print_row("prefill budget", "{} tokens a step ({:.0f} ms), or {} beside a stream ({:.0f} ms)",
             prompts_only.tokens, 1000 * prompts_only.seconds, beside_a_stream.tokens,
             1000 * beside_a_stream.seconds);
-  print_row("expected speed", "{:.0f} tokens/s to read {} tokens, {:.1f} to decode one stream",
+  print_row("speculation", "{}", outlook.speculation);
+  print_row("expected speed",
+            "{:.0f} tokens/s to read {} tokens, {:.1f} to decode one stream without drafts",
             prefill, Forecast::kPromptTokens, decode);
 }
 
@@ -137,6 +143,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
   const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
   JsonWriter json;
   json.begin_object().key("model").string(model).key("family").string(outlook.spec.family);
+  json.key("speculation").string(outlook.speculation);
   json.key("precision").string(precision_name(outlook.precision));
   json.key("isa").string(isa_name(outlook.isa));
   const std::pair<std::string_view, std::int64_t> counts[] = {

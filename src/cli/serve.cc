@@ -50,8 +50,8 @@ void allow_many_connections() {
 }
 
 // A snapshot in the hub's cache is named after its commit.
-std::string commit_of(const ModelFlags& model, const std::filesystem::path& folder) {
-  return folder == model.model ? "" : folder.filename().string();
+std::string commit_of(const FoundModel& model) {
+  return model.from_hub ? model.folder.filename().string() : "";
 }
 
 std::vector<std::string> names_of(const std::vector<AdapterSource>& adapters) {
@@ -75,15 +75,15 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
   const ApiOptions options{.api_key = find_api_key(flags), .http = flags.http};
   ApiServer server(HttpListener(flags.host, flags.port), options);
-  const std::filesystem::path folder = find_checkpoint(model);
-  Runtime runtime(folder, model.engine);
-  const ServedModel served(folder, runtime.engine(),
+  const FoundModel found = find_checkpoint(model);
+  Runtime runtime(found.folder, found.engine);
+  const ServedModel served(found.folder, runtime.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
                             .adapters = names_of(model.engine.adapters),
                             .chat_template = model.chat_template,
                             .variant = variant_of(model.engine),
-                            .commit = commit_of(model, folder),
+                            .commit = commit_of(found),
                             .limits = flags.limits});
   server.serve(served);
   server.wait();

@@ -19,9 +19,9 @@ struct MissingFeature {
 };
 
 constexpr MissingFeature kMissing[] = {
-    {"--num-shard", {"1"}},           {"--sharded", {"false"}},  {"--speculate", {"0"}},
-    {"--kv-cache-dtype", {}},         {"--otlp-endpoint", {}},   {"--tokenizer-config-path", {}},
-    {"--weights-cache-override", {}}, {"--watermark-gamma", {}}, {"--watermark-delta", {}}};
+    {"--num-shard", {"1"}},    {"--sharded", {"false"}},        {"--kv-cache-dtype", {}},
+    {"--otlp-endpoint", {}},   {"--tokenizer-config-path", {}}, {"--weights-cache-override", {}},
+    {"--watermark-gamma", {}}, {"--watermark-delta", {}}};
 
 // These tune machinery that Tandem does not have, or allow what it does anyway.
 struct Needless {
@@ -52,6 +52,7 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--lora-adapters",
                                         "--rope-scaling",
                                         "--rope-factor",
+                                        "--speculate",
                                         "--port",
                                         "--max-input-tokens",
                                         "--max-total-tokens",

@@ -39,6 +39,13 @@ StepWork CostModel::with(StepWork work, const RowRun& run) const {
   return work;
 }
 
+StepWork CostModel::with_draft(StepWork work, int position, bool branch) const {
+  const double bytes = work.attention.bytes;
+  work = with(work, {position, 1, 0});
+  if (!branch) work.attention.bytes = bytes + static_cast<double>(model_.state_bytes());
+  return work;
+}
+
 CostModel::ByUnit CostModel::break_down(const StepWork& work) const {
   ByUnit spent{};
   // A matrix product fetches weights while it computes: the slower of the two hides most of the

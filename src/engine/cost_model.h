@@ -21,7 +21,11 @@ class CostModel {
   CostModel(ModelCost model, const KernelRates& rates);
 
   StepWork with(StepWork work, const RowRun& run) const;
+  // With a drafted row. Unless it starts a branch, it shares its parent's reading of the cache.
+  StepWork with_draft(StepWork work, int position, bool branch) const;
   double seconds(const StepWork& work) const;
+  double byte_seconds() const { return prices_[kWeightByte]; }
+  double operation_seconds() const { return prices_[kMatrixOperation]; }
   // The shortest step there is: one row that is read.
   double least_seconds() const { return seconds(with({}, {.rows = 1})); }
   // What a step of many rows spends on reading weights. With experts it is far above the shortest.

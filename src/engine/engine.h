@@ -39,6 +39,7 @@ struct Event {
   std::vector<ScoredToken> prompt_scores;
   // With kStopToken, the last of these is the stop token.
   std::vector<ScoredToken> tokens;
+  DraftCount draft;                    // the accepted ones are the first of `tokens`
   int cached_tokens = 0;               // prompt tokens that came from the prefix cache
   double queue_seconds = 0;            // from its arrival to its first step
   std::optional<FinishReason> finish;  // set in the event of the last token, if there is one

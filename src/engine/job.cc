@@ -59,17 +59,33 @@ bool Job::start(double now) {
   return true;
 }
 
-void Job::read_logits(int position, std::span<const float> logits, Sampler& sampler) {
-  const int next = position + 1;
-  if (next < prompt_size()) {
-    prompt_scores_[position] = sampler.score(logits, tokens[next], *request_.prompt_logprobs);
-  } else if (next == known() && next < max_length_) {
-    sampled_ = sample(logits, sampler);
-  }
+void Job::open_draft(Speculator& speculator, bool forced) {
+  constexpr int kUsualOutput = 2048;
+  const bool greedy = request_.sampling.temperature == 0 || request_.sampling.top_k == 1;
+  drafting_ = speculator.open(draft, std::min(max_length_, known() + kUsualOutput), greedy, forced);
 }
 
-ScoredToken Job::sample(std::span<const float> logits, Sampler& sampler) const {
-  const std::uint64_t random = random_bits(request_.seed, request_.choice, known());
+void Job::score_prompt(int position, std::span<const float> logits, Sampler& sampler) {
+  if (position + 1 >= prompt_size()) return;
+  prompt_scores_[position] = sampler.score(logits, tokens[position + 1], *request_.prompt_logprobs);
+}
+
+std::optional<int> Job::sample(std::span<const float> logits, Sampler& sampler) {
+  const int position = known() + static_cast<int>(sampled_.size());
+  if (position == max_length_) return std::nullopt;
+  if (sampled_.empty()) sampled_.reserve(std::clamp(draft.size(), 1, DraftTree::kMostDepth + 1));
+  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler)).token;
+  penalties_.add_output(token);
+  stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
+  const int next = draft.child(node_, token);
+  if (stopped_ || next == DraftTree::kNone || draft[next].row == DraftTree::kNone)
+    return std::nullopt;
+  node_ = next;
+  return draft[next].row;
+}
+
+ScoredToken Job::pick(int position, std::span<const float> logits, Sampler& sampler) const {
+  const std::uint64_t random = random_bits(request_.seed, request_.choice, position);
   if (request_.logprobs && request_.logprobs_after_sampling) {
     return sampler.pick_scored(logits, request_.sampling, penalties_, random, *request_.logprobs);
   }
@@ -77,21 +93,33 @@ ScoredToken Job::sample(std::span<const float> logits, Sampler& sampler) const {
   return request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
 }
 
-void Job::advance() {
+ByDrafter<DraftCount> Job::advance() {
   Event event{.prompt_scores = std::exchange(prompt_scores_, {}),
+              .tokens = std::exchange(sampled_, {}),
               .cached_tokens = std::min(cached_tokens, prompt_size()),
               .queue_seconds = queue_seconds_.value_or(0)};
-  if (sampled_) {
-    const TokenId token = sampled_->token;
-    tokens.push_back(token);
-    penalties_.add_output(token);
-    event.tokens.push_back(*std::exchange(sampled_, std::nullopt));
-    if (std::ranges::count(request_.stop_tokens, token) > 0)
-      event.finish = FinishReason::kStopToken;
+  for (const ScoredToken& scored : event.tokens) tokens.push_back(scored.token);
+  const auto followed = std::span(tokens).last(event.tokens.size());
+  const ByDrafter<DraftCount> counts = draft.count(followed);
+  for (const DraftCount& count : counts) event.draft += count;
+  if (drafting_) drafting_->learn(followed);
+
+  if (stopped_) {
+    event.finish = FinishReason::kStopToken;
+  } else if (known() == max_length_) {
+    event.finish = FinishReason::kLength;
   }
-  if (!event.finish && known() == max_length_) event.finish = FinishReason::kLength;
   if (event.finish) ended_ = true;
   sink_(std::move(event));
+  return counts;
+}
+
+bool Job::reset_draft() {
+  node_ = 0;
+  if (!drafting_) return false;
+  // A drafted row is of use only if a token can follow it.
+  draft.reset(max_length_ - known() - 1);
+  return !ended() && draft.depth_limit() > 0;
 }
 
 void Job::abort(const std::string& error) {

@@ -4,8 +4,9 @@
 #include <optional>
 #include <span>
 
+#include "draft/speculator.h"
 #include "engine/engine.h"
-#include "engine/scheduler.h"
+#include "engine/sequence.h"
 #include "sampling/penalties.h"
 #include "sampling/sampler.h"
 
@@ -17,12 +18,21 @@ class Job : public Sequence {
   // Throws an Error for a request that Engine::generate refuses.
   Job(Request request, EventSink sink, const EngineLimits& limits, double now = 0);
 
+  void open_draft(Speculator& speculator, bool forced);
+  Draft* drafting() const { return drafting_.get(); }
   // Notes that a step has rows of it, and returns true the first time.
   bool start(double now);
-  // Scores the prompt's next token, or samples a new one. Safe for several positions at once.
-  void read_logits(int position, std::span<const float> logits, Sampler& sampler);
-  // Once the last known row has been read: takes the new token, and tells the sink.
-  void advance();
+  // Safe for several positions at once.
+  void score_prompt(int position, std::span<const float> logits, Sampler& sampler);
+  // Takes the logits of the last known row, and then of each drafted row that it asks for. Returns
+  // the next one, counted from that first row, if the token that it has sampled was drafted.
+  std::optional<int> sample(std::span<const float> logits, Sampler& sampler);
+  // The node of the draft whose logits it took last.
+  int node() const { return node_; }
+  // Takes the new tokens, tells the sink, and returns what became of the draft.
+  ByDrafter<DraftCount> advance();
+  // Makes the draft ready for the next step, and returns whether there can be one.
+  bool reset_draft();
   void abort(const std::string& error);
 
   // Any thread may cancel.
@@ -31,7 +41,7 @@ class Job : public Sequence {
 
  private:
   int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
-  ScoredToken sample(std::span<const float> logits, Sampler& sampler) const;
+  ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler) const;
 
   Request request_;
   EventSink sink_;
@@ -40,7 +50,10 @@ class Job : public Sequence {
   std::optional<double> queue_seconds_;
   Penalties penalties_;
   std::vector<ScoredToken> prompt_scores_;
-  std::optional<ScoredToken> sampled_;
+  std::vector<ScoredToken> sampled_;
+  bool stopped_ = false;
+  int node_ = 0;
+  std::unique_ptr<Draft> drafting_;
   std::atomic<bool> ended_ = false;
 };
 

@@ -20,9 +20,9 @@ class LocalGeneration final : public Generation {
 }  // namespace
 
 LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-                         EngineLimits limits, Clock clock)
+                         EngineLimits limits, Speculator speculator, Clock clock)
     : limits_(std::move(limits)),
-      runner_(cpu, model, options, std::move(costs), std::move(clock)),
+      runner_(cpu, model, options, std::move(costs), std::move(speculator), std::move(clock)),
       thread_([this](const std::stop_token& stop) { run(stop); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {

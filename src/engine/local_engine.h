@@ -17,7 +17,7 @@ namespace tandem {
 class LocalEngine final : public Engine {
  public:
   LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-              EngineLimits limits, Clock clock = steady_seconds);
+              EngineLimits limits, Speculator speculator = {}, Clock clock = steady_seconds);
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }

@@ -15,13 +15,16 @@ namespace {
 constexpr std::int64_t kLeastWorkingBytes = 128 << 20;
 constexpr std::int64_t kFrontBytes = 32 << 20;  // the tokenizer and connections
 // By default, running sequences' recurrent states take at most this share of the spare memory, and
-// so do snapshots.
+// so do snapshots, and those of drafted rows.
 constexpr int kStateShare = 6;
 constexpr int kDefaultSnapshots = 128;
 // By default the pool takes at most half of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
 constexpr std::int64_t kMostPages = (1 << 30) / kPageTokens;
 constexpr int kMostPrefillRows = 1 << 15;
+constexpr int kMostDraftRows = 96;
+constexpr int kMostForcedRows = 512;
+constexpr int kMostDraftStates = 48;
 
 // Below the 150 ms, or four decode steps, at which a stream is felt to stall, with room for noise.
 constexpr TimeTarget kStreaming{.seconds = 0.09, .stretch = 3.2};
@@ -92,7 +95,8 @@ StateCounts choose_states(const EngineOptions& options, std::int64_t state_bytes
   };
   const StateCounts counts{
       options.max_batch_size.value_or(std::max(1, within_share(SchedulerOptions().max_sequences))),
-      options.prefix_cache ? options.max_snapshots.value_or(within_share(kDefaultSnapshots)) : 0};
+      options.prefix_cache ? options.max_snapshots.value_or(within_share(kDefaultSnapshots)) : 0,
+      options.draft.enabled ? within_share(kMostDraftStates) : 0};
   if (counts.total() * state_bytes > spare_bytes) {
     fail(
         "{} recurrent states need {}, but {} is left beside the weights. Lower --max-batch-size or "
@@ -131,6 +135,9 @@ SchedulerOptions plan_steps(const EngineOptions& options) {
   steps.max_sequences = options.max_batch_size.value_or(steps.max_sequences);
   steps.max_prefill_rows =
       std::min(options.max_batch_prefill_tokens.value_or(steps.max_prefill_rows), kMostPrefillRows);
+  if (const DraftOptions& draft = options.draft; draft.enabled) {
+    steps.drafts = {draft.forced > 0 ? kMostForcedRows : kMostDraftRows, draft.forced, draft.width};
+  }
   if (options.max_step_ms) {
     steps.streaming = steps.prompts_only = {*options.max_step_ms / 1000, kLeastStretch};
   } else if (!options.max_batch_prefill_tokens) {
@@ -150,13 +157,21 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   }
   const ModelCost cost(spec, options.precision);
   Plan plan{.scheduler = plan_steps(options), .weight_bytes = cost.weight_bytes()};
-  const std::int64_t page_bytes = page_bytes_of(spec, options.precision);
+  std::int64_t page_bytes = page_bytes_of(spec, options.precision);
+  plan.drafter = read_drafter_spec(spec, options.draft, options.precision);
+  const bool drafter_caches = plan.drafter && plan.drafter->layer;
+  if (plan.drafter) plan.weight_bytes += plan.drafter->weight_bytes;
+  if (drafter_caches) page_bytes += page_bytes_of(*plan.drafter->layer, options.precision);
   const std::int64_t spare_bytes =
       memory - plan.weight_bytes -
       working_bytes(spec, cost, plan.scheduler.max_rows(), thread_count(options));
   if (spare_bytes < page_bytes + cost.state_bytes()) {
     if (memory - least_memory(spec, options.precision) < page_bytes) {
       refuse_model(spec, options.precision, memory);
+    }
+    if (plan.drafter) {
+      fail("the {} drafter needs {}, which does not fit beside the model. Give --speculate off",
+           kDrafterNames[plan.drafter->kind], format_bytes(plan.drafter->weight_bytes));
     }
     fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
          plan.scheduler.max_rows());
@@ -165,7 +180,10 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   const StateCounts states = choose_states(
       options, cost.state_bytes(),
       std::max(cost.state_bytes(), spare_bytes - divide_up(asked, kPageTokens) * page_bytes));
-  if (states.running > 0) plan.scheduler.max_sequences = states.running;
+  if (states.running > 0) {
+    plan.scheduler.max_sequences = states.running;
+    plan.scheduler.drafts = {states.drafts, options.draft.forced, 1};
+  }
   plan.state_bytes = states.total() * cost.state_bytes();
 
   const std::int64_t spare_pages = (spare_bytes - plan.state_bytes) / page_bytes;
@@ -177,8 +195,10 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
          options.kv_cache_tokens ? "--kv-cache-tokens" : "--max-total-tokens");
   }
   plan.limits = choose_limits(spec, options, pages);
-  plan.scheduler.cache = {pages, options.prefix_cache, spec.window(), states};
+  plan.scheduler.cache = {pages, options.prefix_cache, spec.window(), states,
+                          drafter_caches ? 1 : 0};
   plan.model = {options.precision, plan.scheduler.max_rows(), pages, states.total()};
+  if (plan.drafter) plan.model.taps = plan.drafter->taps;
   return plan;
 }
 

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "draft/spec.h"
 #include "engine/engine.h"
 #include "engine/scheduler.h"
 #include "kernels/cpu.h"
@@ -25,6 +26,7 @@ struct EngineOptions {
   bool prefix_cache = true;
   RopeOverride rope;
   std::vector<AdapterSource> adapters;
+  DraftOptions draft;
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };
@@ -36,6 +38,7 @@ struct Plan {
   ModelOptions model;
   SchedulerOptions scheduler;
   EngineLimits limits;
+  std::optional<DrafterSpec> drafter;
   std::int64_t weight_bytes = 0;
   std::int64_t cache_bytes = 0;  // once the pool is full
   std::int64_t state_bytes = 0;  // likewise

@@ -5,14 +5,34 @@
 #include "base/units.h"
 
 namespace tandem {
+namespace {
+
+// Fine-tuned checkpoints often keep the MTP layer's key in their config, and lose its tensors.
+ModelSpec read_spec(const std::filesystem::path& folder, const EngineOptions& options) {
+  ModelSpec spec = read_model_spec(folder, options.spec_options());
+  if (spec.mtp && !Safetensors(folder).contains_prefix(spec.mtp->projection + "."))
+    spec.mtp.reset();
+  return spec;
+}
+
+Speculator load_speculator(const DraftTarget& target, const DraftOptions& options,
+                           const std::optional<DrafterSpec>& learned) {
+  std::vector<std::unique_ptr<Drafter>> drafters;
+  if (options.enabled) drafters.push_back(make_ngram_drafter());
+  if (learned) drafters.push_back(load_drafter(target, *learned));
+  return Speculator(std::move(drafters));
+}
+
+}  // namespace
 
 Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options)
-    : spec_(read_model_spec(folder, options.spec_options())),
+    : spec_(read_spec(folder, options)),
       plan_(make_plan(spec_, options, available_memory())),
       cpu_(make_cpu(options)),
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),
       model_(cpu_, folder, spec_, plan_.model),
-      engine_(cpu_, model_, plan_.scheduler, costs_, plan_.limits) {
+      engine_(cpu_, model_, plan_.scheduler, costs_, plan_.limits,
+              load_speculator({cpu_, folder, spec_, plan_.model}, options.draft, plan_.drafter)) {
   for (const std::string& warning : spec_.warnings) log_warning("{}", warning);
   if (options.max_batch_prefill_tokens > plan_.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",
@@ -33,6 +53,7 @@ Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& optio
     log_info("adapter {}, with a context of {} tokens", spec_.adapters[i].source.name,
              plan_.limits.adapter_contexts[i]);
   }
+  log_info("speculation: {}", describe_speculation(options.draft, plan_.drafter));
   const Forecast forecast = make_forecast(costs_, plan_.scheduler);
   log_info(
       "prefill budget of {} tokens a step, or {} beside a stream; expect {:.0f} tokens/s of "

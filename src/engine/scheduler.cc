@@ -5,15 +5,20 @@
 namespace tandem {
 
 Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs)
-    : options_(options), costs_(std::move(costs)), pool_(options.cache) {
-  scheduled_.reserve(options.max_sequences);
-  step_.sequences.reserve(options.max_sequences);
+    : options_(options),
+      costs_(std::move(costs)),
+      pool_(options.cache),
+      budget_(options.drafts, options.max_sequences),
+      drafts_(pool_, options.drafts.max_rows) {
+  decoding_.reserve(options.max_sequences);
+  scheduled_.reserve(options.max_sequences + options.drafts.max_rows);
+  step_.sequences.reserve(scheduled_.capacity());
   step_.rows.reserve(options.max_rows());
+  step_.forks.reserve(options.drafts.max_rows);
 }
 
 void Scheduler::add(Sequence& sequence) {
-  sequence.computed =
-      pool_.cached_length(sequence.table, std::span(sequence.tokens).first(sequence.first_read));
+  sequence.computed = pool_.cached_length(sequence.table, sequence.tokens, sequence.first_read);
   sequences_.push_back(&sequence);
   prompts_.reserve(sequences_.capacity());
 }
@@ -29,23 +34,37 @@ void Scheduler::release(Sequence& sequence) {
 }
 
 const Step& Scheduler::schedule() {
-  step_.rows.clear();
-  step_.sequences.clear();
-  scheduled_.clear();
+  decoding_.clear();
   prompts_.clear();
-  work_ = {};
   make_room();
-
   for (Sequence* sequence : sequences_) {
-    if (sequence->running && sequence->rows_left() == 1) {
-      add_rows(*sequence, 1);
-    } else {
-      prompts_.push_back(sequence);
-    }
+    (sequence->running && sequence->rows_left() == 1 ? decoding_ : prompts_).push_back(sequence);
   }
-  decode_rows_ = work_.rows;
+  add_decoding();
   if (!prompts_.empty()) add_prompts();
   return step_;
+}
+
+void Scheduler::add_decoding() {
+  decoding_work_ = {};
+  for (const Sequence* sequence : decoding_) {
+    decoding_work_ = costs_.with(decoding_work_, {sequence->computed, 1, sequence->first_read});
+  }
+  // Prompts that only wait for room lose nothing to drafts.
+  const bool reading_prompts = !prompts_.empty() && work_.rows > first_prompt_row_;
+  budget_.choose(decoding_, costs_, decoding_work_,
+                 options_.streaming.limit(costs_.seconds(decoding_work_), costs_), reading_prompts);
+
+  step_.clear();
+  scheduled_.clear();
+  work_ = {};
+  drafts_.begin_step();
+  for (Sequence* sequence : decoding_) {
+    add_rows(*sequence, 1);
+    drafts_.add(*sequence, step_, costs_, work_);
+    scheduled_.resize(step_.sequences.size(), sequence);
+  }
+  first_prompt_row_ = work_.rows;
 }
 
 void Scheduler::make_room() {
@@ -72,15 +91,16 @@ void Scheduler::rank_prompts() {
 void Scheduler::add_prompts() {
   const Sequence* oldest = prompts_.front();
   rank_prompts();
-  const double without_prompts = decode_rows_ > 0 ? costs_.seconds(work_) : costs_.least_seconds();
+  const double without_prompts =
+      decode_rows() > 0 ? costs_.seconds(decoding_work_) : costs_.least_seconds();
   const double streaming_limit = options_.streaming.limit(without_prompts, costs_);
   double limit =
-      decode_rows_ > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts, costs_);
+      decode_rows() > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts, costs_);
 
   // Once one finds no room, those behind it must not take the pages that it is waiting for.
   bool admitting = true;
   for (Sequence* sequence : prompts_) {
-    const int taken = work_.rows - decode_rows_;
+    const int taken = work_.rows - first_prompt_row_;
     const auto affordable = [&] {
       const int most = std::min(sequence->rows_left(), options_.max_prefill_rows - taken);
       const RowRun run{sequence->computed, most, sequence->first_read};
@@ -122,10 +142,13 @@ void Scheduler::add_rows(Sequence& sequence, int count) {
   const int end = sequence.computed + count;
   PageTable& table = sequence.table;
   // Published before they are computed, so that requests which arrive together share one prefill.
-  pool_.publish(table, std::span(sequence.tokens).first(end));
+  pool_.publish(table, sequence.tokens, end);
   for (int position = sequence.computed; position < end; ++position) {
+    // The state after the last known row is dealt with once a draft's fate is known.
+    const bool last = position + 1 == sequence.known();
     step_.rows.push_back({sequence.tokens[position], position, index,
-                          position >= sequence.first_read, pool_.snapshot_after(table, position)});
+                          position >= sequence.first_read,
+                          last ? kNoState : pool_.snapshot_after(table, position)});
   }
   step_.sequences.push_back(
       {sequence.id, table.pages(), table.adapter(), table.state(), pool_.advance_state(table)});

@@ -8,25 +8,11 @@
 
 #include "cache/page_pool.h"
 #include "engine/cost_model.h"
+#include "engine/draft_budget.h"
+#include "engine/draft_rows.h"
 #include "model/step.h"
 
 namespace tandem {
-
-// What the scheduler knows of a request: the tokens that are known, and how many are computed.
-struct Sequence {
-  std::uint64_t id = 0;  // counts up in order of arrival
-  std::vector<TokenId> tokens;
-  int first_read = 0;  // logits are needed from this position on
-
-  bool running = false;  // it holds pages
-  bool preempted = false;
-  int computed = 0;       // until it runs, a guess at what the prefix cache will give
-  int cached_tokens = 0;  // taken from the prefix cache, before any preemption
-  PageTable table;
-
-  int known() const { return static_cast<int>(tokens.size()); }
-  int rows_left() const { return known() - computed; }
-};
 
 // How long a step may take.
 struct TimeTarget {
@@ -47,13 +33,15 @@ struct SchedulerOptions {
   int max_sequences = 256;     // running at once
   TimeTarget streaming;        // for a step that ends in a token for someone
   TimeTarget prompts_only;
+  DraftLimits drafts;
 
-  int max_rows() const { return max_prefill_rows + max_sequences; }
+  int max_rows() const { return max_prefill_rows + max_sequences + drafts.max_rows; }
 };
 
 // Fills steps that close the gap between known and computed tokens: a row for each decoding
-// sequence, then prompts until the time target, shortest first. When pages run out, the youngest
-// sequence gives up its own and waits to be recomputed. Every sequence must fit in the pool alone.
+// sequence and the drafts that pay, then prompts until the time target, shortest first. When pages
+// run out, the youngest sequence gives up its own and waits to be recomputed. Every sequence must
+// fit in the pool alone.
 class Scheduler {
  public:
   // After others have gone before it in this many steps, the oldest prompt goes first.
@@ -70,11 +58,17 @@ class Scheduler {
   const Step& schedule();
   // The rest is about the step that was scheduled last.
   Sequence& sequence_of(const Step::Row& row) const { return *scheduled_[row.sequence]; }
-  int decode_rows() const { return decode_rows_; }
+  int decode_rows() const { return decoding_work_.rows; }
+  int draft_rows() const { return first_prompt_row_ - decode_rows(); }
+  // Once it has run: see DraftRows.
+  void keep(Sequence& sequence, int node) { drafts_.keep(sequence, node); }
+  void end_step() { drafts_.end_step(); }
+  // How much to draft for the next one.
+  Appetite appetite() const { return budget_.appetite(costs_, decoding_work_); }
   double expected_seconds() const { return costs_.seconds(work_); }
   void learn(double measured_seconds) { costs_.learn(work_, measured_seconds); }
 
-  int max_rows() const { return options_.max_rows(); }
+  const SchedulerOptions& options() const { return options_; }
   const PagePool& pool() const { return pool_; }
   int running() const { return running_; }
   int waiting() const { return static_cast<int>(sequences_.size()) - running_; }
@@ -83,6 +77,7 @@ class Scheduler {
  private:
   void make_room();
   void release(Sequence& sequence);
+  void add_decoding();
   void rank_prompts();
   void add_prompts();
   bool admit(Sequence& sequence);
@@ -92,16 +87,20 @@ class Scheduler {
   SchedulerOptions options_;
   CostModel costs_;
   PagePool pool_;
+  DraftBudget budget_;
+  DraftRows drafts_;
   std::vector<Sequence*> sequences_;  // oldest first
   int running_ = 0;
   int oldest_prompt_passed_ = 0;  // in this many steps since it last went first
   std::uint64_t preemptions_ = 0;
 
+  std::vector<Sequence*> decoding_;
   std::vector<Sequence*> prompts_;
   std::vector<Sequence*> scheduled_;
   Step step_;
   StepWork work_;
-  int decode_rows_ = 0;
+  StepWork decoding_work_;  // without drafts
+  int first_prompt_row_ = 0;
 };
 
 }  // namespace tandem

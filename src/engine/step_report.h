@@ -3,12 +3,15 @@
 #include <cstdint>
 #include <functional>
 
+#include "draft/kinds.h"
+
 namespace tandem {
 
 // What a step did, and how it left the engine. It has no rows if it only dropped requests.
 struct StepReport {
   int decode_rows = 0;
   int prefill_rows = 0;
+  ByDrafter<DraftCount> drafts{};
   int started_sequences = 0;  // whose first rows these were
   bool failed = false;
 
@@ -16,7 +19,8 @@ struct StepReport {
   double schedule_seconds = 0;
   double forward_seconds = 0;   // in the layers
   double sampling_seconds = 0;  // in the head and the samplers
-  double removal_seconds = 0;   // of requests that have ended
+  double drafting_seconds = 0;
+  double removal_seconds = 0;  // of requests that have ended
 
   int running = 0;
   int waiting = 0;
@@ -24,7 +28,9 @@ struct StepReport {
   std::int64_t kv_tokens_cached = 0;  // unused, but kept for the prefix cache
   std::uint64_t preemptions = 0;      // since the start
 
-  double seconds() const { return schedule_seconds + forward_seconds + sampling_seconds; }
+  double seconds() const {
+    return schedule_seconds + forward_seconds + sampling_seconds + drafting_seconds;
+  }
 };
 
 // Runs on the engine's thread: it must be quick, must not throw, and must own what it uses.

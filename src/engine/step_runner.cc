@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
 namespace tandem {
 namespace {
@@ -14,20 +15,24 @@ constexpr double kStuckFactor = 20;
 }  // namespace
 
 StepRunner::StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-                       Clock clock)
+                       Speculator speculator, Clock clock)
     : cpu_(cpu),
       model_(model),
       scheduler_(options, std::move(costs)),
+      speculator_(std::move(speculator)),
       clock_(std::move(clock)),
       stuck_after_(kNever) {
   for (int thread = 0; thread < cpu.threads(); ++thread) {
     samplers_.emplace_back(cpu, arena_, model.vocab_size());
   }
-  read_rows_.reserve(scheduler_.max_rows());
+  read_rows_.reserve(options.max_rows());
+  kept_rows_.reserve(options.max_rows());
+  progress_.reserve(options.max_sequences);
 }
 
 void StepRunner::add(std::shared_ptr<Job> job) {
   job->id = next_id_++;
+  job->open_draft(speculator_, scheduler_.options().drafts.forced > 0);
   scheduler_.add(*jobs_.emplace_back(std::move(job)));
 }
 
@@ -50,7 +55,8 @@ void StepRunner::run(StepReport& report) {
   const double start = now();
   const Step& step = scheduler_.schedule();
   report.decode_rows = scheduler_.decode_rows();
-  report.prefill_rows = static_cast<int>(step.rows.size()) - report.decode_rows;
+  report.prefill_rows =
+      static_cast<int>(step.rows.size()) - report.decode_rows - scheduler_.draft_rows();
   report.expected_seconds = scheduler_.expected_seconds();
   for (const Step::Row& row : step.rows) report.started_sequences += job_of(row).start(start);
   stuck_after_ = start + std::max(kStuckSeconds, kStuckFactor * report.expected_seconds);
@@ -59,10 +65,13 @@ void StepRunner::run(StepReport& report) {
   model_.forward(step);
   report.forward_seconds = now() - start - report.seconds();
   sample(step);
+  settle(step, report);
   report.sampling_seconds = now() - start - report.seconds();
-
-  stuck_after_ = kNever;
   scheduler_.learn(report.seconds());
+
+  speculator_.advance(progress_, model_.taps(), scheduler_.appetite());
+  report.drafting_seconds = now() - start - report.seconds();
+  stuck_after_ = kNever;
 }
 
 void StepRunner::sample(const Step& step) {
@@ -71,14 +80,58 @@ void StepRunner::sample(const Step& step) {
   const int count = static_cast<int>(read_rows_.size());
   for (int first = 0; first < count; first += Model::kLogitRows) {
     const Tensor logits = model_.logits(first, std::min(Model::kLogitRows, count - first));
+    resumed_ = std::exchange(interrupted_, {});
     cpu_.pool().for_each(logits.rows, [&](int index, int thread) {
-      const Step::Row& row = read_rows_[first + index];
-      job_of(row).read_logits(row.position, logits.row(index), samplers_[thread]);
+      sample_block(logits, first, index, samplers_[thread]);
     });
   }
-  for (const Step::Row& row : read_rows_) {
-    if (row.position + 1 == job_of(row).known()) job_of(row).advance();
+}
+
+// A draft's rows are taken by the task of its root, or by the first task of a later block.
+void StepRunner::sample_block(const Tensor& logits, int first, int index, Sampler& sampler) {
+  const Step::Row& row = read_rows_[first + index];
+  Job& job = job_of(row);
+  if (row.position + 1 < job.known())
+    return job.score_prompt(row.position, logits.row(index), sampler);
+  Walk walk{first + index, first + index};
+  if (row.position >= job.known()) {
+    if (index > 0 || resumed_.next < 0) return;
+    walk = resumed_;
   }
+  while (walk.next < first + logits.rows) {
+    const std::optional<int> next = job.sample(logits.row(walk.next - first), sampler);
+    if (!next) return;
+    walk.next = walk.root + *next;
+  }
+  interrupted_ = walk;
+}
+
+// Gives each job its tokens, and notes which of its rows it keeps.
+void StepRunner::settle(const Step& step, StepReport& report) {
+  kept_rows_.clear();
+  progress_.clear();
+  for (int first = 0, end = 0; first < std::ssize(step.rows); first = end) {
+    Job& job = job_of(step.rows[first]);
+    const std::size_t first_kept = kept_rows_.size();
+    for (; end < std::ssize(step.rows) && &job_of(step.rows[end]) == &job; ++end) {
+      if (step.rows[end].position < job.known()) kept_rows_.push_back(end);
+    }
+    bool wants_draft = false;
+    if (job.rows_left() == 0) {
+      const std::size_t first_accepted = kept_rows_.size();
+      for (int node = job.node(); node > 0; node = job.draft[node].parent) {
+        kept_rows_.push_back(first + job.draft[node].row);
+      }
+      std::ranges::reverse(std::span(kept_rows_).subspan(first_accepted));
+      const ByDrafter<DraftCount> counts = job.advance();
+      for (int kind = 0; kind < kDrafterKinds; ++kind) report.drafts[kind] += counts[kind];
+      scheduler_.keep(job, job.node());
+      wants_draft = job.reset_draft();
+    }
+    progress_.push_back({job.tokens, job.table.pages(), step.rows[first].position,
+                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft});
+  }
+  scheduler_.end_step();
 }
 
 void StepRunner::abort_all(const std::string& error) {

@@ -17,7 +17,7 @@ namespace tandem {
 class StepRunner {
  public:
   StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-             Clock clock = steady_seconds);
+             Speculator speculator = {}, Clock clock = steady_seconds);
 
   // Jobs' sequence ids count up from 0, in the order in which they are added.
   void add(std::shared_ptr<Job> job);
@@ -35,18 +35,31 @@ class StepRunner {
  private:
   void run(StepReport& report);
   void sample(const Step& step);
+  void sample_block(const Tensor& logits, int first, int index, Sampler& sampler);
+  void settle(const Step& step, StepReport& report);
   Job& job_of(const Step::Row& row) const;
   void remove_ended();
 
   Cpu& cpu_;
   Model& model_;
   Scheduler scheduler_;
+  Speculator speculator_;
   Clock clock_;
   std::atomic<double> stuck_after_;
   Arena arena_;
   std::vector<Sampler> samplers_;  // one for each thread
   std::vector<std::shared_ptr<Job>> jobs_;
   std::vector<Step::Row> read_rows_;
+  // A draft that reaches past a block of logits: the read rows of its root, and of the next to
+  // take.
+  struct Walk {
+    int root = 0;
+    int next = -1;
+  };
+  Walk interrupted_;
+  Walk resumed_;
+  std::vector<int> kept_rows_;
+  std::vector<Progress> progress_;
   std::uint64_t next_id_ = 0;
 };
 

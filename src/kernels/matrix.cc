@@ -116,6 +116,18 @@ GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
   return {pairs};
 }
 
+Matrix pack_matrix_rows(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
+                        std::span<const int> rows, Precision precision) {
+  const Matrix shape{
+      .outputs = static_cast<int>(rows.size()), .inputs = tensor.columns, .precision = precision};
+  const StoredLinear linear{tensor};
+  const Matrix matrix = pack(cpu, arena, shape, false, [&](int output) {
+    return output < shape.outputs ? SourceRow{&linear, rows[output]} : SourceRow{};
+  });
+  tensor.release();
+  return matrix;
+}
+
 Matrix pack_transposed_matrix(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
                               Precision precision) {
   std::vector<float> values(static_cast<std::size_t>(tensor.rows) * tensor.columns);

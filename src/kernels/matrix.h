@@ -40,12 +40,14 @@ struct StoredLinear {
 };
 
 // Packs `parts` as one matrix, their outputs one after another, behind `blank_outputs` of zeros.
-// The source is released once it has been read, and the result does not depend on `cpu`. All three
-// throw if a value is not finite.
+// The source is released once it has been read, and the result does not depend on `cpu`. All of
+// them throw if a value is not finite.
 Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts, Precision precision,
                    int blank_outputs = 0);
 GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
                               const StoredLinear& up, Precision precision);
+Matrix pack_matrix_rows(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
+                        std::span<const int> rows, Precision precision);
 Matrix pack_transposed_matrix(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
                               Precision precision);
 

@@ -85,6 +85,27 @@ void PagedCache::store_latent(const KernelTable& kernels, const RowPlace& place,
   });
 }
 
+void PagedCache::copy(PageId from, PageId to, int first, int end) const {
+  const int key_size = shape.latent_size > 0 ? 0 : shape.head_size;
+  const int padded = padded_head_size(shape.head_size);
+  for (int index = 0; index < shape.cache_heads; ++index) {
+    with_head(*this, to, index, [&]<typename Stored>(Stored* __restrict out) {
+      const auto* in = reinterpret_cast<const Stored*>(head(from, index));
+      // A blend of whole vectors, since a dimension's slots are too few for a call to be worth it.
+      Stored mask[kPageTokens];
+      for (int slot = 0; slot < kPageTokens; ++slot) mask[slot] = slot >= first && slot < end;
+      for (int i = 0; i < key_size; ++i, in += kPageTokens, out += kPageTokens) {
+        for (int slot = 0; slot < kPageTokens; ++slot) {
+          const Stored copied = in[slot];
+          const Stored kept = out[slot];
+          out[slot] = mask[slot] != 0 ? copied : kept;
+        }
+      }
+      std::copy(in + first * padded, in + end * padded, out + first * padded);
+    });
+  }
+}
+
 void PagedCache::latents_as_keys(PageId page, std::byte* keys) const {
   with_head(*this, page, 0, [&]<typename Stored>(Stored* tokens) {
     transpose_page(tokens, padded_head_size(shape.head_size), reinterpret_cast<Stored*>(keys));

@@ -54,6 +54,8 @@ struct PagedCache {
   void store(const KernelTable& kernels, const RowPlace& place, int index, const float* key,
              const float* value) const;
   void store_latent(const KernelTable& kernels, const RowPlace& place, const float* latent) const;
+  // Copies the slots from `first` to `end`, in every head.
+  void copy(PageId from, PageId to, int first, int end) const;
   // Writes a page's latents in the form of keys, which takes value_bytes().
   void latents_as_keys(PageId page, std::byte* keys) const;
 };

@@ -38,6 +38,7 @@ void embed(Cpu& cpu, const StoredTensor& table, std::span<const TokenId> tokens,
 }
 
 void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& out) {
+  if (norm.weights.empty()) return encode(cpu, x, out);
   const KernelTable& kernels = cpu.kernels();
   cpu.for_each_row(x.rows, x.columns, [&](int row) {
     const std::span<const float> values = x.row(row);
@@ -46,6 +47,26 @@ void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& ou
       kernels.scale(&values[first], factor, &norm.weights[first], count, piece);
     });
   });
+}
+
+void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Tensor& out) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    if (x.data != out.data) std::ranges::copy(x.row(row), out.row(row).begin());
+    if (!norm.weights.empty()) normalize_in_place(cpu.kernels(), out.row(row), norm);
+  });
+}
+
+void add_silu(Cpu& cpu, const Tensor& x, const Tensor& gates) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    float* gate = gates.row(row).data();
+    cpu.kernels().sigmoid_gate(gate, gate, x.columns);
+    cpu.kernels().add_scaled(x.row(row).data(), gate, 1, x.columns);
+  });
+}
+
+void gather_rows(Cpu& cpu, const Tensor& x, std::span<const int> rows, const Tensor& out) {
+  cpu.for_each_row(static_cast<int>(rows.size()), x.columns,
+                   [&](int row) { std::ranges::copy(x.row(rows[row]), out.row(row).begin()); });
 }
 
 void encode(Cpu& cpu, const Tensor& x, const Operand& out) {

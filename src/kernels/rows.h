@@ -11,6 +11,7 @@
 
 namespace tandem {
 
+// Without weights, it leaves a row as it is.
 struct RmsNorm {
   std::span<const float> weights;
   float epsilon = 0;
@@ -20,6 +21,11 @@ struct RmsNorm {
 void embed(Cpu& cpu, const StoredTensor& table, std::span<const TokenId> tokens, const Tensor& out);
 // out = rms_norm(x), ready for a matrix.
 void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Operand& out);
+void normalize(Cpu& cpu, const Tensor& x, const RmsNorm& norm, const Tensor& out);
+// x += silu(gates), which it overwrites.
+void add_silu(Cpu& cpu, const Tensor& x, const Tensor& gates);
+// out[i] = x[rows[i]]
+void gather_rows(Cpu& cpu, const Tensor& x, std::span<const int> rows, const Tensor& out);
 // out = x, ready for a matrix.
 void encode(Cpu& cpu, const Tensor& x, const Operand& out);
 // Moves the rows at `kept`, which ascend, to the top of `x`, and returns them.

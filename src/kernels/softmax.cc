@@ -19,6 +19,15 @@ float softmax_weights(const Cpu& cpu, std::span<const float> logits, float tempe
                                logits[argmax(cpu, logits)], factor, weights.data());
 }
 
+void find_likeliest(const Cpu& cpu, std::span<float> logits, std::span<Likely> out) {
+  const float sum = softmax_weights(cpu, logits, 1, logits);
+  for (Likely& each : out) {
+    const int index = argmax(cpu, logits);
+    each = {index, logits[index] > 0 ? logits[index] / sum : 0};
+    logits[index] = -1;
+  }
+}
+
 double log_normalizer(const Cpu& cpu, std::span<const float> logits, std::span<float> scratch) {
   const float max = logits[argmax(cpu, logits)];
   return max + portable_log(cpu.kernels().exp_sum(logits.data(), static_cast<int>(logits.size()),

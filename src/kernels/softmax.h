@@ -15,6 +15,14 @@ int argmax(const Cpu& cpu, std::span<const float> logits);
 float softmax_weights(const Cpu& cpu, std::span<const float> logits, float temperature,
                       std::span<float> weights);
 
+struct Likely {
+  int index = 0;
+  float probability = 0;
+};
+
+// Fills `out` with the likeliest, in order. Overwrites `logits`.
+void find_likeliest(const Cpu& cpu, std::span<float> logits, std::span<Likely> out);
+
 // What to subtract from a logit to get its logprob. Overwrites `scratch`.
 double log_normalizer(const Cpu& cpu, std::span<const float> logits, std::span<float> scratch);
 

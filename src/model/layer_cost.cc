@@ -18,7 +18,8 @@ class Tally {
   const LayerCost& cost() const { return cost_; }
 
   void add_attention(const HeadShape& heads) {
-    cost_.caching = matrix(heads.projected_width(), hidden_);
+    cost_.caching =
+        matrix(heads.projected_width(), layer_.input_size > 0 ? layer_.input_size : hidden_);
     add_shared(matrix(hidden_, heads.output_width()));
     cost_.key_operations = 4LL * heads.output_width();
     cost_.mixer_floats += heads.projected_width() + 2LL * heads.output_width();

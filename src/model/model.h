@@ -18,6 +18,8 @@ class Model {
   // The logits of some of the last step's read rows, counted among those. Valid, and the caller's
   // to overwrite, until the next call.
   virtual Tensor logits(int first, int count) = 0;
+  // The hidden states that a drafter has asked for, with a row for each of the last step's.
+  virtual Tensor taps() const { return {}; }
 };
 
 }  // namespace tandem

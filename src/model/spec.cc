@@ -160,6 +160,8 @@ ModelSpec read_model_spec(const std::filesystem::path& folder, const SpecOptions
   spec.family = family.model_type;
   spec.f8_block = f8_block;
   spec.tied_embeddings |= outer.flag("tie_word_embeddings").value_or(false);
+  if (outer.integer("medusa_num_heads")) spec.idle_tensors.emplace_back("medusa_head.");
+  outer.skip({"medusa_num_layers", "base_model_name_or_path"});
   read_ropes(config, options, spec);
   warn_of_unused_keys(outer, spec);
   if (inner) warn_of_unused_keys(*inner, spec);

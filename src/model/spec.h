@@ -36,10 +36,22 @@ struct LayerSpec {
   bool output_bias = false;
   bool mlp_bias = false;
   bool head_norms = false;
+  bool input_norm = true;
+  int input_size = 0;  // of plain attention, if it is not the hidden size
   // Layers that have one of these all have the same.
   std::optional<LatentSpec> latent;     // instead of plain attention
   std::optional<DeltaShape> recurrent;  // likewise
   std::optional<ExpertSpec> experts;    // instead of one MLP
+};
+
+// A layer in the checkpoint that predicts a further token, and its modules' names.
+struct MtpSpec {
+  LayerSpec layer;
+  std::string block;
+  std::string embedding_norm;
+  std::string hidden_norm;
+  std::string projection;
+  std::string final_norm;
 };
 
 struct AdapterSpec {
@@ -60,6 +72,7 @@ struct ModelSpec {
   float norm_offset = 0;  // added to the norms' stored weights
   bool tied_embeddings = false;
   std::vector<LayerSpec> layers;
+  std::optional<MtpSpec> mtp;  // if the config allows for one; many checkpoints leave it out
 
   int max_positions = 0;    // as the config gives it
   int usual_context = 0;    // with RoPE's scaling
@@ -68,7 +81,7 @@ struct ModelSpec {
   double latent_score_factor = 1;  // from YaRN
 
   std::optional<BlockShape> f8_block;
-  std::vector<std::string> idle_tensors;  // parts of the names of those that are not run
+  std::vector<std::string> idle_tensors;  // parts of the names of those that the model does not run
   std::vector<AdapterSpec> adapters;
   std::vector<std::string> warnings;
 

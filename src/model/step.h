@@ -32,8 +32,23 @@ struct Step {
     StateId resumed = kNoState;
   };
 
+  // A branch of a draft is a sequence of its own, whose last page starts as a copy of its parent's,
+  // so that it finds its ancestors where a chain would have put them.
+  struct Fork {
+    PageId from = 0;
+    PageId to = 0;
+    int tokens = 0;
+  };
+
+  void clear() {
+    rows.clear();
+    sequences.clear();
+    forks.clear();
+  }
+
   std::vector<Row> rows;
   std::vector<Sequence> sequences;
+  std::vector<Fork> forks;  // made in order, once a layer has cached the rows
 };
 
 }  // namespace tandem

@@ -32,6 +32,7 @@ StepContext::StepContext(Workspace& space, const ModelSpec& spec) : cpu_(space.c
 }
 
 void StepContext::begin(const Step& step) {
+  forks_ = step.forks;
   places_.clear();
   adapters_.clear();
   read_rows_.clear();

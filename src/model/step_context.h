@@ -27,6 +27,8 @@ class StepContext {
   std::span<const RowPlace> places() const { return places_; }
   Tensor angles(int rope) const { return ropes_[rope].angles.first_rows(rows()); }
   StateChanges state_changes() const { return {state_runs_, snapshots_}; }
+  std::span<const Step::Fork> forks() const { return forks_; }
+  std::span<const int> read_rows() const { return read_rows_; }
   // The rows whose adapter has parts in `by_adapter`. Valid until the next call.
   std::span<const AdaptedRows> adapted_rows(std::span<const std::vector<LowRank>> by_adapter);
 
@@ -41,6 +43,7 @@ class StepContext {
   std::vector<RowPlace> places_;
   std::vector<int> adapters_;
   std::vector<int> read_rows_;
+  std::span<const Step::Fork> forks_;
   std::vector<StateRun> state_runs_;
   std::vector<StateId> snapshots_;
   std::vector<AdaptedRows> adapted_;

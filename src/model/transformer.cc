@@ -3,6 +3,7 @@
 #include "kernels/linear.h"
 #include "kernels/rows.h"
 #include "model/formats.h"
+#include "model/token_tensors.h"
 
 namespace tandem {
 namespace {
@@ -18,18 +19,14 @@ std::vector<Adapter> open_adapters(const ModelSpec& spec) {
 
 Transformer::Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
                          const ModelOptions& options)
-    : cpu_(cpu), tensors_(folder, spec.f8_block) {
+    : cpu_(cpu), tensors_(folder, spec.f8_block), final_taps_(options.taps.final) {
   std::vector<Adapter> adapters = open_adapters(spec);
   const WeightLoader root(tensors_, adapters, cpu, arena_, options.precision);
-  const WeightLoader weights = root.module(root.spelled("model.language_model", "model"));
-  embedding_ = weights.tensor("embed_tokens.weight", {spec.vocab_size, spec.hidden_size});
+  const WeightLoader weights = language_model(root);
+  embedding_ = find_embedding(root, spec);
   trunk_.emplace(cpu, weights, spec, options);
   final_norm_ = weights.norm("norm", spec.hidden_size, spec.norm_epsilon, spec.norm_offset);
-  // Some tied checkpoints store the head as well. As in transformers, that copy is then used.
-  const bool tied = spec.tied_embeddings && !root.has("lm_head.weight");
-  head_ = root.at(at_least_int8(options.precision))
-              .pack(tied ? StoredLinear{embedding_}
-                         : root.linear("lm_head", spec.vocab_size, spec.hidden_size));
+  head_ = root.at(at_least_int8(options.precision)).pack({find_head(root, spec)});
 
   // Older checkpoints store RoPE's frequencies, which follow from the config.
   tensors_.skip(".rotary_emb.inv_freq");
@@ -39,6 +36,7 @@ Transformer::Transformer(Cpu& cpu, const std::filesystem::path& folder, const Mo
 
   tokens_.reserve(options.max_rows);
   hidden_ = Tensor::allocate(arena_, options.max_rows, spec.hidden_size);
+  taps_ = Tensor::allocate(arena_, options.max_rows, options.taps.width(spec.hidden_size));
   head_input_ = Operand::allocate(arena_, kLogitRows, spec.hidden_size, head_.precision);
   logits_ = Tensor::allocate(arena_, kLogitRows, spec.vocab_size);
 }
@@ -48,7 +46,16 @@ void Transformer::forward(const Step& step) {
   for (const Step::Row& row : step.rows) tokens_.push_back(row.token);
   const Tensor hidden = hidden_.slice_rows(0, static_cast<int>(tokens_.size()));
   embed(cpu_, embedding_, tokens_, hidden);
-  read_rows_ = trunk_->run(step, hidden);
+  const Tensor states = read_rows_ = trunk_->run(step, hidden, taps_);
+  if (final_taps_ == TapSpec::kOfAllRows) {
+    normalize(cpu_, states, final_norm_, taps_);
+    read_rows_ = keep_rows(states, trunk_->read_rows());
+  } else if (final_taps_ == TapSpec::kOfReadRows) {
+    for (int i = 0; i < states.rows; ++i) {
+      normalize(cpu_, states.slice_rows(i, 1), final_norm_,
+                taps_.slice_rows(trunk_->read_rows()[i], 1));
+    }
+  }
 }
 
 Tensor Transformer::logits(int first, int count) {

@@ -20,12 +20,14 @@ class Transformer final : public Model {
   int vocab_size() const override { return head_.outputs; }
   void forward(const Step& step) override;
   Tensor logits(int first, int count) override;
+  Tensor taps() const override { return taps_; }
 
   const Trunk& trunk() const { return *trunk_; }
 
  private:
   Cpu& cpu_;
   Safetensors tensors_;
+  TapSpec::Final final_taps_;
   Arena arena_;
   // Read from the mapped file: exact, and it takes memory only for the tokens that occur.
   StoredTensor embedding_;
@@ -35,6 +37,7 @@ class Transformer final : public Model {
 
   std::vector<TokenId> tokens_;
   Tensor hidden_;
+  Tensor taps_;
   Tensor read_rows_;
   Operand head_input_;
   Tensor logits_;

@@ -6,7 +6,8 @@ namespace tandem {
 
 Trunk::Trunk(Cpu& cpu, const WeightLoader& weights, const ModelSpec& spec,
              const ModelOptions& options)
-    : cache_(spec.heads, spec.attention_layers(), cache_type(options.precision), options.pages),
+    : taps_(options.taps),
+      cache_(spec.heads, spec.attention_layers(), cache_type(options.precision), options.pages),
       states_(spec.recurrent_shape(), spec.recurrent_layers(), options.states),
       space_(cpu, options.max_rows),
       context_(space_, spec) {
@@ -20,12 +21,16 @@ Trunk::Trunk(Cpu& cpu, const WeightLoader& weights, const ModelSpec& spec,
   }
 }
 
-Tensor Trunk::run(const Step& step, const Tensor& hidden) {
+Tensor Trunk::run(const Step& step, const Tensor& hidden, const Tensor& taps) {
   context_.begin(step);
   Tensor rows = hidden;
   for (const DecoderLayer& layer : layers_) {
+    for (int i = 0; i < std::ssize(taps_.entering); ++i) {
+      if (taps_.entering[i] != &layer - layers_.data()) continue;
+      normalize(context_.cpu(), rows, {}, taps.slice_columns(i * rows.columns, rows.columns));
+    }
     Tensor carried = layer.update_cache(rows, context_);
-    if (&layer == &layers_.back()) {
+    if (&layer == &layers_.back() && taps_.final != TapSpec::kOfAllRows) {
       context_.drop_unread_rows();
       rows = context_.read_rows_of(rows);
       carried = context_.read_rows_of(carried);

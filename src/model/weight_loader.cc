@@ -49,6 +49,10 @@ GatedMatrix WeightLoader::pack_gated(const StoredLinear& gate, const StoredLinea
   return pack_gated_matrix(cpu_, arena_, gate, up, precision_);
 }
 
+Matrix WeightLoader::pack_rows(const StoredTensor& tensor, std::span<const int> rows) const {
+  return pack_matrix_rows(cpu_, arena_, tensor, rows, precision_);
+}
+
 Matrix WeightLoader::pack_transposed(const StoredTensor& tensor) const {
   return pack_transposed_matrix(cpu_, arena_, tensor, precision_);
 }

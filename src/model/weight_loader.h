@@ -40,6 +40,7 @@ class WeightLoader {
     return pack({&linear, 1}, blank_outputs);
   }
   GatedMatrix pack_gated(const StoredLinear& gate, const StoredLinear& up) const;
+  Matrix pack_rows(const StoredTensor& tensor, std::span<const int> rows) const;
   Matrix pack_transposed(const StoredTensor& tensor) const;
   std::span<const float> vector(const std::string& name, int size) const;
   std::span<const float> transposed(const StoredTensor& tensor) const;

@@ -138,7 +138,9 @@ TEST_P(ReplyTest, BatchedPromptsHaveNChoicesEachAndCountOnce) {
   EXPECT_THAT(texts, ElementsAre("ab red blue", "ab red blue", "cd red blue", "cd red blue"));
   EXPECT_EQ(reply["usage"],
             parse(R"({"prompt_tokens": 5, "completion_tokens": 8, "total_tokens": 13,
-                                      "prompt_tokens_details": {"cached_tokens": 2}})"));
+                                      "prompt_tokens_details": {"cached_tokens": 2},
+                                      "completion_tokens_details": {"accepted_prediction_tokens": 0,
+                                        "rejected_prediction_tokens": 0}})"));
   const std::vector<Request> requests = engine_.requests();
   ASSERT_EQ(requests.size(), 4);
   for (std::size_t i = 0; i < requests.size(); ++i) {

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <cstdlib>
 
+#include "engine/plan.h"
 #include "engine/step_runner.h"
 #include "model/transformer.h"
 #include "support/draws.h"
@@ -31,31 +32,43 @@ void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(me
 namespace tandem {
 namespace {
 
-void expect_only_events(const std::string& family) {
-  SCOPED_TRACE(family);
-  const SchedulerOptions options{.cache = {.pages = 64, .prefix_cache = false, .states = {3, 0}},
-                                 .max_prefill_rows = 100};
-  Cpu cpu(supported_isas().back(), 2);
-  const ModelSpec spec =
-      read_model_spec(tiny_model(family), {.adapters = {{"all", tiny_adapters(family) / "all"}}});
-  Transformer model(cpu, tiny_model(family), spec,
-                    {Precision::kInt8, options.max_rows(), options.cache.pages, 3});
-  StepRunner runner(cpu, model, options, {});
+// Returns how many allocations and events the steps made.
+std::pair<int, int> run_requests(StepRunner& runner, const EngineLimits& limits) {
   int events = 0;
   Draws draw(1);
   for (const int length : {300, 20, 1}) {
     runner.add(std::make_shared<Job>(
         Request{
-            .prompt = draw.integers(length, model.vocab_size()),
+            .prompt = draw.integers(length, limits.vocab_size),
             .max_tokens = 40,
             .sampling = {.repetition_penalty = 1.1F, .top_k = 50, .top_p = 0.9F, .typical_p = 0.9F},
             .adapter = length > 1 ? 1 : 0},
-        [&](const Event&) { ++events; }, EngineLimits{1024, model.vocab_size(), 1024, {1024}}));
+        [&](const Event&) { ++events; }, limits));
   }
   const int before = allocations();
   while (!runner.idle()) runner.step();
-  EXPECT_EQ(allocations() - before, events);
-  EXPECT_EQ(events, 120);
+  return {allocations() - before, events};
+}
+
+void expect_only_events(const std::string& family) {
+  SCOPED_TRACE(family);
+  const EngineOptions asked{.max_batch_prefill_tokens = 100,
+                            .prefix_cache = false,
+                            .adapters = {{"all", tiny_adapters(family) / "all"}},
+                            .draft = {.forced = 6}};
+  Cpu cpu(supported_isas().back(), 2);
+  const std::filesystem::path folder = tiny_model(family);
+  const ModelSpec spec = read_model_spec(folder, asked.spec_options());
+  const Plan plan = make_plan(spec, asked, std::int64_t{4} << 30);
+  Transformer model(cpu, folder, spec, plan.model);
+  std::vector<std::unique_ptr<Drafter>> drafters;
+  drafters.push_back(make_ngram_drafter());
+  if (plan.drafter)
+    drafters.push_back(load_drafter({cpu, folder, spec, plan.model}, *plan.drafter));
+  StepRunner runner(cpu, model, plan.scheduler, {}, Speculator(std::move(drafters)));
+  const auto [allocated, events] = run_requests(runner, plan.limits);
+  EXPECT_EQ(allocated, events);
+  EXPECT_GT(events, 30);
 }
 
 TEST(Allocation, AStepAllocatesOnlyTheEventsThatItHandsOver) {

@@ -70,6 +70,7 @@ class EngineTest : public testing::Test {
                       {.cache = {.pages = 8}, .max_prefill_rows = 55},
                       {},
                       {64, model_.vocab_size(), 128},
+                      {},
                       [this] { return now_.load(); }};
 };
 

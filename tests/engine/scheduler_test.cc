@@ -37,17 +37,23 @@ class Bench {
     EXPECT_FALSE(step.rows.empty());
     EXPECT_LE(step.rows.size(), options_.max_rows());
     std::map<int, int> rows;
-    for (const bool write : {true, false}) {
-      for (const Step::Row& row : step.rows) visit(step, row, write);
+    for (const Step::Row& row : step.rows) visit(step, row, true);
+    for (const auto [from, to, tokens] : step.forks) {
+      std::copy_n(&slots_.at(from * kPageTokens), tokens, &slots_.at(to * kPageTokens));
     }
+    std::vector<Sequence*> sampled;
     for (const Step::Row& row : step.rows) {
+      visit(step, row, false);
       Sequence& sequence = scheduler.sequence_of(row);
       const bool first = ++rows[static_cast<int>(sequence.id)] == 1;
       if (!states_.empty()) recur(step.sequences[row.sequence], row, first);
-      EXPECT_EQ(row.read, row.position + 1 == sequence.known());
-      if (!row.read) continue;
-      sequence.tokens.push_back(row.position % 2);
-      if (sequence.known() == lengths_[&sequence]) scheduler.remove(sequence);
+      EXPECT_EQ(row.read, row.position + 1 >= sequence.known());
+      if (row.position + 1 == sequence.known()) sampled.push_back(&sequence);
+    }
+    for (Sequence* sequence : sampled) sample(*sequence);
+    scheduler.end_step();
+    for (Sequence* sequence : sampled) {
+      if (sequence->known() == lengths_[sequence]) scheduler.remove(*sequence);
     }
     return rows;
   }
@@ -64,14 +70,52 @@ class Bench {
   }
 
   Scheduler scheduler;
+  int accepted = 0;  // drafts, in whole or in part
 
  private:
+  // Accepts what it can of the draft, and grows a new one at random.
+  void sample(Sequence& sequence) {
+    DraftTree& tree = sequence.draft;
+    int node = 0;
+    for (int next = 0; next != DraftTree::kNone && (next == 0 || tree[next].row > 0);) {
+      node = next;
+      next = tree.child(node, sequence.tokens.emplace_back((sequence.known() - 1) % 2));
+    }
+    accepted += node > 0;
+    scheduler.keep(sequence, node);
+    tree.reset(lengths_[&sequence] - sequence.known() - 1);
+    for (int i = 0; i < 3 * options_.drafts.forced; ++i) {
+      const int parent = draw_.one_of({tree.size() - 1, draw_.between(0, tree.size() - 1)});
+      const TokenId token = draw_.between(0, 1);
+      if (tree.child(parent, token) != DraftTree::kNone) continue;
+      tree.add(parent, token, {.odds = static_cast<float>(draw_.between(50, 99)) / 100});
+    }
+  }
+
+  // The tokens up to the row's own.
+  std::vector<TokenId> text_of(const Step& step, const Step::Row& row) const {
+    const Sequence& sequence = scheduler.sequence_of(row);
+    std::vector<TokenId> text = sequence.tokens;
+    text.resize(row.position + 1);
+    if (row.position < sequence.known()) return text;
+    const Step::Row* root = &row;
+    while (root->position >= sequence.known()) --root;
+    int node = 0;
+    while (&step.rows[root - step.rows.data() + std::max(sequence.draft[node].row, 0)] != &row)
+      ++node;
+    for (; node > 0; node = sequence.draft[node].parent) {
+      text[root->position + sequence.draft[node].depth] = sequence.draft[node].token;
+    }
+    return text;
+  }
+
   void visit(const Step& step, const Step::Row& row, bool write) {
     const std::span<const PageId> pages = step.sequences[row.sequence].pages;
     const int seen = write ? 1 : options_.cache.window.value_or(row.position + 1);
+    const std::vector<TokenId> text = text_of(step, row);
     std::uint64_t hash = 1 + step.sequences[row.sequence].adapter;
     for (int position = 0; position <= row.position; ++position) {
-      hash = hash * 1'000'003 + scheduler.sequence_of(row).tokens[position];
+      hash = hash * 1'000'003 + text[position];
       if (row.position - position >= seen) continue;
       std::uint64_t& slot =
           slots_.at(pages[position / kPageTokens] * kPageTokens + position % kPageTokens);
@@ -91,6 +135,7 @@ class Bench {
   }
 
   SchedulerOptions options_;
+  Draws draw_{1};
   std::list<Sequence> sequences_;
   std::map<Sequence*, int> lengths_;
   std::vector<std::uint64_t> slots_;
@@ -241,6 +286,18 @@ TEST(Recurrent, ANextTurnResumesAtTheEndOfTheReplyOrOfThePrompt) {
   EXPECT_EQ(bench.scheduler.pool().states().evictions(), 0);
 }
 
+TEST(Recurrent, AcceptedDraftsGetTheirSnapshotsToo) {
+  SchedulerOptions options = recurrent(8);
+  options.drafts = {options.cache.states.drafts = 8, 8, 1};
+  options.cache.lookahead = 1;
+  for (int output = 190; output < 230; ++output) {
+    Bench bench(options);
+    const Sequence& first = bench.add(repeated(5, 100), output);
+    bench.finish();
+    EXPECT_EQ(bench.cached_tokens_for(first.tokens), (99 + output) / 16 * 16);
+  }
+}
+
 TEST(Recurrent, APlaceWherePromptsPartIsLearned) {
   Bench bench(recurrent(8));
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 200)), 0);
@@ -275,6 +332,7 @@ TEST(Recurrent, RequestsThatArriveTogetherShareOnePrefill) {
 }
 
 TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
+  int accepted = 0;
   for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Draws draw(seed);
@@ -282,7 +340,11 @@ TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
                              .max_prefill_rows = draw.between(1, 60),
                              .max_sequences = draw.between(1, 8)};
     if (draw.one_in(2)) options.cache.window = draw.between(1, 50);
-    if (draw.one_in(2)) options.cache.states = {options.max_sequences, draw.between(0, 6)};
+    if (draw.one_in(2)) options.drafts = {draw.between(1, 40), draw.between(1, 20), 2};
+    if (draw.one_in(2)) {
+      options.cache.states = {options.max_sequences, draw.between(0, 6), options.drafts.max_rows};
+    }
+    options.cache.lookahead = draw.between(0, 1);
     Bench bench(options);
     std::vector<Sequence*> all;
     for (int request = 0; request < 15; ++request) {
@@ -294,7 +356,9 @@ TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
       if (draw.one_in(5)) bench.scheduler.remove(*all[draw.between(0, request)]);
     }
     bench.finish();
+    accepted += bench.accepted;
   }
+  EXPECT_GT(accepted, 1000);
 }
 
 }  // namespace

@@ -13,15 +13,24 @@
 namespace tandem {
 namespace {
 
-// Stands between the engine and the model: it spoils fresh pages, and records logits.
+// Stands between the engine and the model: it spoils what must not be read, and records logits.
 class WatchedModel final : public Model {
  public:
-  WatchedModel(Transformer& model, Coverage& coverage) : model_(model), coverage_(coverage) {}
+  // The model must have a `spare_page`.
+  WatchedModel(Transformer& model, int attention_layers, PageId spare_page, Coverage& coverage)
+      : model_(model),
+        attention_layers_(attention_layers),
+        spoiled_page_(spare_page),
+        coverage_(coverage) {
+    spoil_page(spare_page);
+  }
 
   // Call it for each job that is added, in order.
   void record_next_in(Outcome& outcome) { outcomes_.push_back(&outcome); }
 
   bool ended_inside_a_prompt() const { return ended_inside_a_prompt_; }
+
+  std::uint64_t forks = 0;
 
   int vocab_size() const override { return model_.vocab_size(); }
 
@@ -29,12 +38,16 @@ class WatchedModel final : public Model {
     read_.clear();
     for (const Step::Row& row : step.rows) {
       const Step::Sequence& sequence = step.sequences[row.sequence];
-      if (row.position % kPageTokens == 0) {
-        const std::span<std::byte> page =
-            model_.trunk().cache().page(sequence.pages[row.position / kPageTokens]);
-        std::memset(page.data(), 0xff, page.size());
+      const PageId page = sequence.pages[row.position / kPageTokens];
+      for (int layer = 0; layer < attention_layers_; ++layer) {
+        if (row.position % kPageTokens != 0 && &row != step.rows.data() &&
+            (&row - 1)->sequence == row.sequence)
+          break;
+        model_.trunk().cache().layer(layer).copy(spoiled_page_, page, row.position % kPageTokens,
+                                                 kPageTokens);
       }
-      if (row.read) read_.push_back(&outcomes_.at(sequence.id)->logit_bits[row.position]);
+      if (row.read)
+        read_.push_back(&outcomes_.at(sequence.id)->logit_bits[row.position].emplace_back());
     }
     for (const Step::Sequence& sequence : step.sequences) {
       coverage_["sequences beside another adapter"] +=
@@ -43,12 +56,16 @@ class WatchedModel final : public Model {
       std::ranges::fill(model_.trunk().states().state(sequence.state), NAN);
       coverage_["states resumed from a snapshot"] += sequence.resumed != kNoState;
     }
-    coverage_["steps with batch mates"] += step.sequences.size() > 1;
+    for (const Step::Fork& fork : step.forks) spoil_page(fork.to);
+    coverage_["steps with batch mates"] += step.sequences.front().id != step.sequences.back().id;
     ended_inside_a_prompt_ = !step.rows.back().read;
     coverage_["steps that end inside a prompt"] += ended_inside_a_prompt_;
     coverage_["steps past a window"] += step.sequences[0].pages[0] == kNoPage;
+    forks += step.forks.size();
     model_.forward(step);
   }
+
+  Tensor taps() const override { return model_.taps(); }
 
   Tensor logits(int first, int count) override {
     const Tensor logits = model_.logits(first, count);
@@ -60,12 +77,30 @@ class WatchedModel final : public Model {
   }
 
  private:
+  void spoil_page(PageId id) {
+    std::ranges::fill(model_.trunk().cache().page(id), std::byte{0xff});
+  }
+
   Transformer& model_;
+  int attention_layers_;
+  PageId spoiled_page_;
   Coverage& coverage_;
   std::vector<Outcome*> outcomes_;
   std::vector<std::vector<std::uint32_t>*> read_;
   bool ended_inside_a_prompt_ = false;
 };
+
+void count_drafts(const StepReport& step, DrafterKind kind, const DraftLimits& limits,
+                  Coverage& coverage) {
+  const auto [drafted, accepted] = step.drafts[kind];
+  const std::string name =
+      fmt::format("{} {}", kDrafterNames[kind], limits.width > 1 ? "trees" : "chains");
+  coverage["tokens accepted in " + name] += accepted;
+  coverage["tokens rejected in " + name] += drafted - accepted;
+  coverage["drafts beside prompt rows"] += drafted > 0 && step.prefill_rows > 0;
+  coverage["drafts beyond a block of logits"] += drafted > Model::kLogitRows;
+  coverage["drafts chosen by cost"] += limits.forced == 0 ? drafted : 0;
+}
 
 }  // namespace
 
@@ -74,17 +109,24 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
                                const std::vector<Arrival>& arrivals, Coverage& coverage) {
   const SchedulerOptions& options = setting.scheduler;
   Cpu cpu(setting.isa, setting.threads);
-  Transformer transformer(
-      cpu, checkpoint, spec,
-      {precision, options.max_rows(), options.cache.pages, options.cache.states.total()});
+  const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
+                           options.cache.states.total(),
+                           setting.drafter ? setting.drafter->taps : TapSpec{}};
+  Transformer transformer(cpu, checkpoint, spec, sizes);
+  std::vector<std::unique_ptr<Drafter>> drafters;
+  if (setting.ngram) drafters.push_back(make_ngram_drafter());
+  if (setting.drafter)
+    drafters.push_back(load_drafter({cpu, checkpoint, spec, sizes}, *setting.drafter));
   const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
-  WatchedModel model(transformer, coverage);
-  // At these rates the layers take 10 ms for a row.
+  WatchedModel model(transformer, spec.attention_layers(), options.cache.pages, coverage);
+  // At these rates the layers take 50 ms to read, and 10 ms for a row.
   const ModelCost cost(spec, precision);
   const double operations = 100 * cost.trunk(1).operations;
+  const double bytes = 20 * cost.trunk(1).bytes;
   Draws draw(setting.clock_seed);
   double now = 0;
-  StepRunner runner(cpu, model, options, {cost, {operations, operations, 10 * operations, 1e6}},
+  StepRunner runner(cpu, model, options, {cost, {bytes, operations, 10 * operations, 1e6}},
+                    Speculator(std::move(drafters)),
                     [&] { return now += draw.between(0, 100) / 1000.0; });
 
   const int pool = options.cache.pages * kPageTokens;
@@ -111,7 +153,8 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   for (int step = 0; step <= last_arrival || !runner.idle(); ++step) {
     for (std::size_t i = 0; i < arrivals.size(); ++i) {
       if (arrivals[i].step == step) submit(i);
-      if (std::ssize(outcomes[i].tokens) == arrivals[i].resumed_after && !resumed[i] &&
+      if (arrivals[i].resumed_after &&
+          std::ssize(outcomes[i].tokens) >= arrivals[i].resumed_after && !resumed[i] &&
           !jobs[i]->ended()) {
         jobs[i]->cancel();
         submit(i);
@@ -119,12 +162,15 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       }
     }
     const StepReport report = runner.step();
+    if (setting.ngram) count_drafts(report, kNgram, options.drafts, coverage);
+    if (setting.drafter) count_drafts(report, setting.drafter->kind, options.drafts, coverage);
     coverage["steps cut short by time"] += model.ended_inside_a_prompt() &&
                                            report.prefill_rows > 0 &&
                                            report.prefill_rows < options.max_prefill_rows;
   }
   EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
 
+  if (options.drafts.width > 1) coverage["branches of drafts"] += model.forks;
   coverage["resumed requests"] += std::count(resumed.begin(), resumed.end(), true);
   coverage["preemptions"] += runner.scheduler().preemptions();
   coverage["evictions"] += runner.scheduler().pool().evictions();

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "draft/spec.h"
 #include "engine/engine.h"
 #include "engine/scheduler.h"
 #include "kernels/cpu.h"
@@ -20,6 +22,8 @@ struct Setting {
   int threads = 1;
   SchedulerOptions scheduler;
   std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
+  bool ngram = false;
+  std::optional<DrafterSpec> drafter;
 };
 
 struct Arrival {
@@ -30,7 +34,8 @@ struct Arrival {
 };
 
 struct Outcome {
-  std::map<int, std::vector<std::uint32_t>> logit_bits;  // by position
+  // By position, of every row there that was read. All but one are those of rejected drafts.
+  std::map<int, std::list<std::vector<std::uint32_t>>> logit_bits;
   std::vector<ScoredToken> prompt_scores;
   std::vector<ScoredToken> tokens;
 };
@@ -38,7 +43,7 @@ struct Outcome {
 // How often each thing that might have changed a bit happened.
 using Coverage = std::map<std::string, std::uint64_t>;
 
-// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has written, and
+// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has kept, and
 // in every recurrent state that is about to be set.
 std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
                                Precision precision, const Setting& setting,

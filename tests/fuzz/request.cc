@@ -20,8 +20,12 @@ class InstantEngine final : public Engine {
     request.max_tokens = std::min(request.max_tokens, 3);
     Job job(std::move(request), std::move(sink), limits());
     for (int position = job.first_read; !job.ended(); ++position) {
-      job.read_logits(position, logits_, sampler_);
-      if (position + 1 == job.known()) job.advance();
+      if (position + 1 < job.known()) {
+        job.score_prompt(position, logits_, sampler_);
+      } else {
+        job.sample(logits_, sampler_);
+        job.advance();
+      }
     }
     return std::make_unique<Generation>();
   }

@@ -12,7 +12,8 @@ fs::path goldens() { return fs::path(TANDEM_FIXTURES) / "goldens"; }
 std::vector<std::string> cases_with(const char* key) {
   std::vector<std::string> names;
   for (const fs::path& path : fs::directory_iterator(goldens())) {
-    if (Json::parse(read_file(path)).contains(key)) names.push_back(path.stem());
+    if (path.has_extension() && Json::parse(read_file(path)).contains(key))
+      names.push_back(path.stem());
   }
   std::ranges::sort(names);
   return names;

@@ -16,6 +16,9 @@ void write_usage(JsonWriter& json, const TokenUsage& usage) {
   json.key("completion_tokens").integer(usage.completion);
   json.key("total_tokens").integer(usage.prompt + usage.completion);
   json.key("prompt_tokens_details").begin_object().key("cached_tokens").integer(usage.cached);
+  json.end_object().key("completion_tokens_details").begin_object();
+  json.key("accepted_prediction_tokens").integer(usage.accepted_drafts);
+  json.key("rejected_prediction_tokens").integer(usage.rejected_drafts);
   json.end_object().end_object();
 }
 

@@ -99,10 +99,13 @@ ModelSpec read_deepseek_v3(Config& config) {
   ModelSpec spec = read_deepseek(
       config,
       {4096, 3, 1, "noaux_tc", {.sigmoid = true, .groups = 8, .kept_groups = 4, .scale = 2.5}});
-  // The layer that predicts further tokens lies behind the last.
   config.skip({"num_mtp_layers"});
   if (config.integer("num_nextn_predict_layers", 0) != 0) {
-    spec.idle_tensors = {"model.layers." + std::to_string(spec.layers.size()) + "."};
+    const std::string block = "model.layers." + std::to_string(spec.layers.size());
+    spec.idle_tensors = {block + "."};
+    spec.mtp = {spec.layers.back(), block,
+                block + ".enorm",   block + ".hnorm",
+                block + ".eh_proj", block + ".shared_head.norm"};
   }
   return spec;
 }

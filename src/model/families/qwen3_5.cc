@@ -17,7 +17,7 @@ DeltaShape read_delta_shape(Config& config) {
 }
 
 ModelSpec read_hybrid(Config& config, int cache_heads, const std::optional<ExpertSpec>& experts) {
-  config.skip({"mamba_ssm_dtype", "mtp_num_hidden_layers", "mtp_use_dedicated_embeddings"});
+  config.skip({"mamba_ssm_dtype", "mtp_use_dedicated_embeddings"});
   if (config.flag("attn_output_gate") == false)
     config.refuse("attn_output_gate", "only true is supported");
   if (config.is_active("mlp_only_layers")) config.refuse("mlp_only_layers", "it must be empty");
@@ -33,6 +33,10 @@ ModelSpec read_hybrid(Config& config, int cache_heads, const std::optional<Exper
   spec.heads.gated = true;
   spec.norm_offset = 1;
   spec.idle_tensors = {"mtp.", "visual."};
+  if (config.integer("mtp_num_hidden_layers", 0) > 0) {
+    spec.mtp = {spec.layers.back(),       "mtp.layers.0", "mtp.pre_fc_norm_embedding",
+                "mtp.pre_fc_norm_hidden", "mtp.fc",       "mtp.norm"};
+  }
 
   const DeltaShape delta = read_delta_shape(config);
   const auto types = read_layer_types(config, spec, "linear_attention");

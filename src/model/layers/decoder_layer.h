@@ -17,10 +17,11 @@ class DecoderLayer {
   DecoderLayer(const BlockKit& kit, const LayerSpec& layer, const LayerMemory& memory);
 
   // The halves are a Mixer's.
-  Tensor update_cache(const Tensor& hidden, StepContext& step) const;
+  Tensor update_cache(const Tensor& input, StepContext& step) const;
   void update_hidden(const Tensor& hidden, const Tensor& carried, StepContext& step) const;
 
  private:
+  PagedCache cache_;
   RmsNorm input_norm_;
   std::unique_ptr<Mixer> mixer_;
   RmsNorm post_attention_norm_;

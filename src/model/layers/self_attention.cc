@@ -14,13 +14,14 @@ class SelfAttention final : public Mixer {
       : heads_(cache.shape),
         layer_{cache, 1 / std::sqrt(static_cast<float>(heads_.head_size)), layer.window},
         rope_(layer.rope),
-        qkv_(kit, kit.model.hidden_size,
+        input_(
+            kit.operand("input", layer.input_size > 0 ? layer.input_size : kit.model.hidden_size)),
+        qkv_(kit, input_.columns,
              {{"q_proj", heads_.query_width(), layer.qkv_bias},
               {"k_proj", heads_.cache_width(), layer.qkv_bias},
               {"v_proj", heads_.cache_width(), layer.qkv_bias}}),
         output_(kit, heads_.output_width(), {{"o_proj", kit.model.hidden_size, layer.output_bias}}),
         attention_(kit.space.kernel<PagedAttention>(heads_)),
-        input_(kit.input()),
         projected_(kit.space.tensor("projected", qkv_.outputs())),
         attended_(kit.operand("mixed", heads_.output_width())) {
     if (layer.head_norms) {
@@ -45,12 +46,12 @@ class SelfAttention final : public Mixer {
   HeadShape heads_;
   AttentionLayer layer_;
   int rope_;
+  Operand input_;
   Projection qkv_;
   Projection output_;
   std::optional<HeadNorms> head_norms_;
 
   PagedAttention& attention_;
-  Operand input_;
   Tensor projected_;
   Operand attended_;
 };

@@ -1,0 +1,1 @@
+tandem_room(draft PUBLIC tandem_model)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "draft/drafter.h"
+#include "kernels/softmax.h"
+#include "model/weight_loader.h"
+#include "model/workspace.h"
+
+namespace tandem {
+
+// Turns a learned drafter's hidden states into guesses.
+class DraftHead {
+ public:
+  static constexpr int kMostWidth = 8;
+
+  // Guesses `tokens`, by `stored`'s rows: either just theirs, or those of the whole vocabulary.
+  DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
+            std::vector<TokenId> tokens, bool whole_vocabulary = true);
+
+  MatrixCost cost() const {
+    return MatrixCost::of(matrix_.outputs, matrix_.inputs, matrix_.precision);
+  }
+  // Gives each row's `width` likeliest tokens, row by row. Valid until the next call.
+  std::span<const Likely> guess(const Tensor& hidden, int width);
+
+ private:
+  static constexpr int kBlockRows = 24;
+
+  Cpu& cpu_;
+  std::vector<TokenId> tokens_;
+  Matrix matrix_;
+  Operand input_;
+  Tensor logits_;
+  std::span<Likely> guesses_;
+};
+
+// A learned drafter's opinion on a guess at this depth, counted from 1.
+Opinion opinion_on(const Draft& draft, DrafterKind drafter, int depth, const Likely& guess);
+
+// The odds that a drafter's best guess is expected to have, before it has been paid for.
+class Promise {
+ public:
+  float at(int depth) const { return odds_[index(depth)]; }
+  void add(int depth, float odds) { odds_[index(depth)] += kLearning * (odds - at(depth)); }
+  // So that a drafter that has been given up on is tried again some time.
+  void pass_over(int depth) { odds_[index(depth)] += kForgetting * (1 - at(depth)); }
+
+ private:
+  static constexpr float kLearning = 0.03F;
+  static constexpr float kForgetting = 0.0005F;
+
+  static int index(int depth) { return depth < 4 ? depth - 1 : 3; }
+
+  std::array<float, 4> odds_{0.7F, 0.7F, 0.7F, 0.7F};
+};
+
+}  // namespace tandem

@@ -1,0 +1,47 @@
+#pragma once
+
+// The drafters. Each learned one is described from its folder, and later loaded.
+
+#include <memory>
+
+#include "base/error.h"
+#include "checkpoint/config.h"
+#include "draft/drafter.h"
+#include "draft/spec.h"
+
+namespace tandem {
+
+// The model that a drafter is loaded for.
+struct DraftTarget {
+  Cpu& cpu;
+  const std::filesystem::path& folder;
+  const ModelSpec& spec;
+  const ModelOptions& options;
+};
+
+std::unique_ptr<Drafter> make_ngram_drafter();
+
+DrafterSpec describe_mtp(const ModelSpec& model);
+std::unique_ptr<Drafter> load_mtp(const DraftTarget& target, const DrafterSpec& spec);
+
+DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Safetensors& tensors);
+std::unique_ptr<Drafter> load_medusa(const DraftTarget& target, const DrafterSpec& spec);
+
+DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const Safetensors& tensors);
+std::unique_ptr<Drafter> load_eagle(const DraftTarget& target, const DrafterSpec& spec);
+
+DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors& tensors);
+std::unique_ptr<Drafter> load_eagle3(const DraftTarget& target, const DrafterSpec& spec);
+
+// The one layer of either EAGLE, whose tensors lie under `block`.
+ModelSpec read_eagle_layer(const ModelSpec& model, Config& config, const Safetensors& tensors,
+                           const std::string& block);
+
+inline void require_fit(std::string_view what, std::int64_t drafters, std::int64_t models) {
+  if (drafters == models) return;
+  fail(
+      "it was made for a {} of {}, but the model's is {}. Give one that was trained for this model",
+      what, drafters, models);
+}
+
+}  // namespace tandem

@@ -1,0 +1,81 @@
+// Guesses that the text goes on as it did the last time that it ended like this.
+
+#include <algorithm>
+#include <utility>
+
+#include "draft/drafters.h"
+#include "draft/suffix_index.h"
+
+namespace tandem {
+namespace {
+
+struct MatchClass {
+  int least_length;
+  float prior;
+};
+
+constexpr MatchClass kClasses[] = {{1, 0.12F}, {2, 0.25F}, {3, 0.4F},   {4, 0.5F},
+                                   {5, 0.6F},  {7, 0.72F}, {11, 0.85F}, {20, 0.93F}};
+constexpr int kClassCount = std::size(kClasses);
+// A shorter match that disagrees with the longest is right this much less often.
+constexpr float kDissent = 0.3F;
+constexpr int kMatchesTried = 8;
+
+struct Memory final : DrafterMemory {
+  explicit Memory(int length) : index(length) {}
+  SuffixIndex index;
+};
+
+Opinion opinion_on(const Draft& draft, int length, bool dissents) {
+  int index = kClassCount - 1;
+  while (kClasses[index].least_length > length) --index;
+  return draft.weigh(kNgram, index + (dissents ? kClassCount : 0),
+                     kClasses[index].prior * (dissents ? kDissent : 1));
+}
+
+// The first token is always added: whether it was right is learned for free.
+void add_chain(const Progress& sequence, SuffixIndex::Match match, bool dissents,
+               const Appetite& appetite) {
+  DraftTree& tree = sequence.draft->tree();
+  // What runs into the end of the text repeats.
+  const auto source = sequence.tokens.subspan(match.next);
+  for (int depth = 0, node = 0; depth < appetite.depth(tree); ++depth) {
+    node = tree.add(node, source[depth % source.size()],
+                    opinion_on(*sequence.draft, match.length + depth, dissents && depth == 0));
+    if (node == DraftTree::kNone || tree[node].chance < appetite.least_chance(tree)) return;
+  }
+}
+
+class NgramDrafter final : public Drafter {
+ public:
+  DrafterKind kind() const override { return kNgram; }
+  std::unique_ptr<DrafterMemory> open(int length) const override {
+    return std::make_unique<Memory>(length);
+  }
+
+  void advance(std::span<const Progress> sequences, const Tensor& /*taps*/,
+               const Appetite& appetite) override {
+    for (const Progress& sequence : sequences) {
+      SuffixIndex& index = static_cast<Memory&>(*sequence.draft->memories[kNgram]).index;
+      const auto end =
+          std::min(sequence.tokens.size(), sequence.position + sequence.rows.size() + 1);
+      while (std::cmp_less(index.size(), end)) index.append(sequence.tokens[index.size()]);
+      if (!sequence.wants_draft) continue;
+
+      std::array<SuffixIndex::Match, kMatchesTried> room;
+      int chains = 0;
+      for (const SuffixIndex::Match match : index.find(room)) {
+        if (sequence.draft->tree().child(0, sequence.tokens[match.next]) != DraftTree::kNone)
+          continue;
+        add_chain(sequence, match, chains > 0, appetite);
+        if (++chains == std::min(appetite.width, 2)) break;
+      }
+    }
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Drafter> make_ngram_drafter() { return std::make_unique<NgramDrafter>(); }
+
+}  // namespace tandem

@@ -1,0 +1,32 @@
+#include "draft/speculator.h"
+
+namespace tandem {
+
+std::unique_ptr<Draft> Speculator::open(DraftTree& tree, int expected_length, bool greedy,
+                                        bool forced) {
+  if (drafters_.empty()) return nullptr;
+  tree.reset(0);
+  Acceptance* shared = greedy ? &greedy_ : &sampled_;
+  auto draft = std::make_unique<Draft>(tree, forced ? nullptr : shared);
+  for (const auto& drafter : drafters_)
+    draft->memories[drafter->kind()] = drafter->open(expected_length);
+  return draft;
+}
+
+void Speculator::advance(std::span<const Progress> sequences, const Tensor& taps,
+                         const Appetite& appetite) {
+  for (const auto& drafter : drafters_) drafter->advance(sequences, taps, appetite);
+}
+
+std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
+  constexpr ByDrafter<decltype(&load_mtp)> kLoaders = {nullptr, load_mtp, load_medusa, load_eagle,
+                                                       load_eagle3};
+  try {
+    return kLoaders[spec.kind](target, spec);
+  } catch (const Error& error) {
+    fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
+         spec.folder ? "" : ", or serve without it: --speculate off");
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "cache/page_pool.h"
+#include "draft/tree.h"
+
+namespace tandem {
+
+// What the scheduler knows of a request: the tokens that are known, and how many are computed.
+struct Sequence {
+  std::uint64_t id = 0;  // counts up in order of arrival
+  std::vector<TokenId> tokens;
+  int first_read = 0;  // logits are needed from this position on
+
+  bool running = false;  // it holds pages
+  bool preempted = false;
+  int computed = 0;       // until it runs, a guess at what the prefix cache will give
+  int cached_tokens = 0;  // taken from the prefix cache, before any preemption
+  PageTable table;
+  DraftTree draft;  // of what follows its last token
+
+  int known() const { return static_cast<int>(tokens.size()); }
+  int rows_left() const { return known() - computed; }
+};
+
+}  // namespace tandem

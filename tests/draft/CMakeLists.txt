@@ -1,0 +1,1 @@
+tandem_test(draft LINK tandem_engine)
