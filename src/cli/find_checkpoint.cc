@@ -18,7 +18,9 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
   if (flags.hub_cache) hub.cache = *flags.hub_cache;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
-    make_plan(read_model_spec(folder, engine.spec_options()), engine, available_memory());
+    ModelSpec spec = read_model_spec(folder, engine.spec_options());
+    spec.mtp.reset();  // only the weights can tell whether there is one
+    make_plan(spec, engine, available_memory());
   };
   try {
     return resolve_model(location, hub);

@@ -39,9 +39,10 @@ struct Outlook {
 Outlook make_outlook(const ModelFlags& flags) {
   const FoundModel found = find_config(flags);
   const EngineOptions& options = found.engine;
-  Outlook outlook{.spec = read_model_spec(found.folder, options.spec_options()),
-                  .precision = options.precision,
-                  .memory = available_memory()};
+  Outlook outlook{
+      .spec = without_lost_mtp(read_model_spec(found.folder, options.spec_options()), found.folder),
+      .precision = options.precision,
+      .memory = available_memory()};
   for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
   outlook.cost = ModelCost(outlook.spec, options.precision);
   outlook.speculation = describe_speculation(

@@ -22,8 +22,8 @@ DraftNet::DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_r
                      own_tensors_,
                      {cache_.layer(0)}})) {
   const Precision precision = target.options.precision;
-  const LayerCost layer = layer_cost(spec_, spec_.layers.front(), precision);
-  guessing_cost_ = weights_.head.cost() + layer.shared;
+  const LayerCost& layer = layer_cost_ = layer_cost(spec_, spec_.layers.front(), precision);
+  guessing_cost_ = weights_.head.cost() + layer.caching + layer.shared;
   for (int i = 0; i < layer.experts_per_row; ++i) guessing_cost_ = guessing_cost_ + layer.expert;
 
   tokens_.reserve(max_rows);

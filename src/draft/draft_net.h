@@ -45,8 +45,11 @@ class DraftNet {
            const LoadDraftWeights& load);
 
   int hidden_size() const { return spec_.hidden_size; }
-  // Of the matrices that only a row that guesses passes.
+  // Of the matrices that a row that guesses passes, and of one such row's attention.
   MatrixCost guessing_cost() const { return guessing_cost_; }
+  MatrixCost attention_cost(std::int64_t keys) const {
+    return {keys * layer_cost_.key_operations / 2, keys * layer_cost_.key_bytes};
+  }
 
   // Each of the step's rows takes the row of `hidden` at its entry in `rows`. Writes what the rows
   // that are read feed back, and returns their guesses as DraftHead does.
@@ -66,6 +69,7 @@ class DraftNet {
   KvStore cache_;
   StepContext context_;
   DraftWeights weights_;
+  LayerCost layer_cost_;
   MatrixCost guessing_cost_;
 
   std::vector<TokenId> tokens_;

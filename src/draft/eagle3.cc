@@ -10,9 +10,8 @@ namespace {
 
 // `d2t` holds the distance from each of the head's rows to its token.
 std::vector<TokenId> read_tokens(Safetensors& tensors, int count, int vocab_size) {
-  const bool mapped = count != vocab_size || tensors.contains("d2t");
-  const auto offsets =
-      mapped ? tensors.take_integers("d2t", count) : std::vector<std::int64_t>(count);
+  if (count == vocab_size && !tensors.contains("d2t")) return {};
+  const std::vector<std::int64_t> offsets = tensors.take_integers("d2t", count);
   std::vector<TokenId> tokens;
   for (int row = 0; row < count; ++row) {
     if (offsets[row] < -row || offsets[row] >= vocab_size - row) {
@@ -23,18 +22,32 @@ std::vector<TokenId> read_tokens(Safetensors& tensors, int count, int vocab_size
   return tokens;
 }
 
+std::vector<int> read_taps(Config& config, int layers) {
+  constexpr std::string_view kKey = "eagle_aux_hidden_state_layer_ids";
+  std::vector<int> taps = config.integers(kKey, 0);
+  // There, the numbers are those of the layers that the states come out of.
+  if (auto section = config.section("eagle_config"); section && section->is_active(kKey)) {
+    taps = section->integers(kKey, 0);
+    for (int& layer : taps) ++layer;
+  }
+  if (taps.empty()) taps = {2, layers / 2, layers - 3};
+  std::ranges::sort(taps);
+  if (taps.size() != 3 || taps.front() < 0 || taps.back() >= layers) {
+    config.refuse(kKey,
+                  fmt::format("the drafter must read three of the model's {} layers", layers));
+  }
+  return taps;
+}
+
 }  // namespace
 
 DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors& tensors) {
   ModelSpec layer = read_eagle_layer(model, config, tensors, "midlayer");
   layer.layers.front().input_size = 2 * layer.hidden_size;
-  const int layers = static_cast<int>(model.layers.size());
-  if (layers < 3) fail("EAGLE-3 needs a model of at least 3 layers");
   const int count = config.integer("draft_vocab_size").value_or(model.vocab_size);
   DrafterSpec spec{.kind = kEagle3, .layer = std::move(layer)};
   spec.tokens = read_tokens(tensors, count, model.vocab_size);
-  spec.taps.entering = {2, layers / 2, layers - 3};
-  std::ranges::sort(spec.taps.entering);
+  spec.taps.entering = read_taps(config, static_cast<int>(model.layers.size()));
   return spec;
 }
 
@@ -44,7 +57,9 @@ std::unique_ptr<Drafter> load_eagle3(const DraftTarget& target, const DrafterSpe
     const int size = kit.model.hidden_size;
     const bool own_embedding =
         kit.weights.has("embed_tokens.weight") || size != target.spec.hidden_size;
-    const StoredTensor head = kit.weights.tensor("lm_head.weight", {std::ssize(spec.tokens), size});
+    const bool mapped = kit.weights.has("d2t");
+    const StoredTensor head = kit.weights.tensor(
+        "lm_head.weight", {mapped ? std::ssize(spec.tokens) : kit.model.vocab_size, size});
     DraftWeights weights{
         .embedding = own_embedding
                          ? kit.weights.tensor("embed_tokens.weight", {kit.model.vocab_size, size})
@@ -55,7 +70,7 @@ std::unique_ptr<Drafter> load_eagle3(const DraftTarget& target, const DrafterSpe
         .hidden_norm = kit.norm("midlayer.hidden_norm", size),
         .layer = {kit.module("midlayer"), kit.model.layers.front(), from.memory},
         .final_norm = kit.norm("norm", size),
-        .head = {kit.weights, kit.space, head, spec.tokens, false}};
+        .head = {kit.weights, kit.space, head, spec.tokens, !mapped}};
     for (const char* part : {"d2t", "t2d", ".rotary_emb.inv_freq"}) from.tensors.skip(part);
     from.tensors.require_all_used();
     return weights;

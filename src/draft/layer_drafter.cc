@@ -2,6 +2,7 @@
 // pages, then a depth at a time over its own guesses, each of which gets a spare page.
 
 #include <algorithm>
+#include <tuple>
 
 #include "draft/draft_net.h"
 #include "model/branch_tables.h"
@@ -67,7 +68,8 @@ class LayerDrafter final : public Drafter {
     if (depth > appetite.depth(tree)) return 0;
     const double promise =
         appetite.forced > 0 ? 1 : promise_.at(depth) * (1 - tree.best_odds(guesser.node));
-    return tree[guesser.node].chance * promise - appetite.least_chance(tree);
+    return tree[guesser.node].chance * promise - appetite.least_chance(tree) -
+           appetite.price(net_.attention_cost(std::ssize(guesser.sequence->tokens)), 1);
   }
 
   void keep_worthwhile(int depth, const Appetite& appetite) {
@@ -75,7 +77,12 @@ class LayerDrafter final : public Drafter {
     std::erase_if(candidates_,
                   [&](const Guesser& each) { return surplus(each, depth, appetite) <= 0; });
     const std::size_t room = kMostExpanded - branches_.size();
-    if (depth > 1 && candidates_.size() > room) candidates_.resize(room);
+    if (depth > 1 && candidates_.size() > room) {
+      std::ranges::sort(candidates_, {}, [](const Guesser& each) {
+        return std::tuple(-each.tree()[each.node].chance, each.parent, each.node);
+      });
+      candidates_.resize(room);
+    }
     double total = 0;
     for (const Guesser& each : candidates_) total += surplus(each, depth, appetite);
     if (total > appetite.price(net_.guessing_cost(), static_cast<int>(candidates_.size()))) return;

@@ -173,7 +173,10 @@ DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Safete
     fail("it must have from 1 to {} heads", kMostHeads);
   require_fit("hidden size", block(0, 0).back(), model.hidden_size);
   const auto output = tensors.shape_of(block_name(tensors, 0, spec.blocks) + ".weight");
-  if (!output.empty()) require_fit("vocabulary", output.front(), model.vocab_size);
+  if (!output.empty()) {
+    require_fit("vocabulary", output.front(), model.vocab_size);
+    spec.output_matrices = spec.heads;
+  }
   if (!spec.tokens.empty() && std::ranges::max(spec.tokens) >= model.vocab_size) {
     config.refuse("draft_token_ids", fmt::format("the model has only {} tokens", model.vocab_size));
   }

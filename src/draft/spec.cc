@@ -15,6 +15,11 @@ DrafterSpec describe_folder(const ModelSpec& model, const std::filesystem::path&
     return describe_medusa(model, config, tensors);
   }
   if (tensors.contains_prefix("midlayer.")) return describe_eagle3(model, config, tensors);
+  if (tensors.contains("layers.0.hidden_norm.weight")) {
+    fail(
+        "it is an EAGLE-3 in the layout of the speculators library, which is not read. Give one in "
+        "the original layout, whose tensors lie under midlayer");
+  }
   if (tensors.contains("fc.weight") && tensors.contains_prefix("layers.0.")) {
     return describe_eagle(model, config, tensors);
   }
@@ -26,8 +31,8 @@ std::int64_t count_weight_bytes(const DrafterSpec& spec, std::int64_t hidden, Pr
     return MatrixCost::of(std::ssize(spec.tokens), inputs, draft_head_precision(precision)).bytes;
   };
   if (!spec.layer) {
-    return spec.heads *
-           (spec.blocks * MatrixCost::of(hidden, hidden, precision).bytes + head(hidden));
+    return MatrixCost::of(hidden, hidden, precision).bytes * spec.heads * spec.blocks +
+           spec.output_matrices * head(hidden);
   }
   const LayerCost layer = layer_cost(*spec.layer, spec.layer->layers.front(), precision);
   const int size = spec.layer->hidden_size;
@@ -36,6 +41,16 @@ std::int64_t count_weight_bytes(const DrafterSpec& spec, std::int64_t hidden, Pr
 }
 
 }  // namespace
+
+ModelSpec without_lost_mtp(ModelSpec model, const std::filesystem::path& folder) {
+  try {
+    if (model.mtp && !Safetensors(folder).contains_prefix(model.mtp->projection + "."))
+      model.mtp.reset();
+    return model;
+  } catch (const Error&) {
+    return model;
+  }
+}
 
 std::optional<DrafterSpec> read_drafter_spec(const ModelSpec& model, const DraftOptions& options,
                                              Precision precision) {

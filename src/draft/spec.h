@@ -26,7 +26,8 @@ struct DrafterSpec {
   TapSpec taps;
   std::optional<ModelSpec> layer;  // a model of its one layer, which has a place in every page
   std::vector<TokenId> tokens;     // that it can guess
-  int heads = 0;                   // Medusa's
+  int output_matrices = 1;
+  int heads = 0;  // Medusa's
   int blocks = 0;
   std::int64_t weight_bytes = 0;
 };
@@ -36,6 +37,9 @@ constexpr Precision draft_head_precision(Precision precision) {
   return precision == Precision::kF32 ? precision : Precision::kInt4;
 }
 
+// Fine-tuned checkpoints often keep the MTP layer's key in their config, and lose its tensors. If
+// the weights cannot be read, the config is believed.
+ModelSpec without_lost_mtp(ModelSpec model, const std::filesystem::path& folder);
 // Gives the drafter in `options`, or else the model's own, if any. Throws, with the mismatch, for
 // one that does not fit the model.
 std::optional<DrafterSpec> read_drafter_spec(const ModelSpec& model, const DraftOptions& options,

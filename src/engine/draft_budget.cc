@@ -11,19 +11,27 @@ constexpr double kLeastChanceBesidePrompts = 0.75;
 // Estimates are noisy, and the largest of many is too high. A row must pay for this much more time.
 constexpr double kMargin = 1.15;
 
+double time_limit(const DraftRoom& room, double plain_seconds) {
+  constexpr double kShareBesidePrompts = 0.25;
+  return room.beside_prompts ? plain_seconds + kShareBesidePrompts * (room.limit - plain_seconds)
+                             : room.limit;
+}
+
 }  // namespace
 
 DraftBudget::DraftBudget(const DraftLimits& limits, int max_sequences) : limits_(limits) {
   if (limits.max_rows > 0) picks_.reserve(max_sequences * DraftTree::kMostNodes);
 }
 
-Appetite DraftBudget::appetite(const CostModel& costs, StepWork decoding) const {
+Appetite DraftBudget::appetite(const CostModel& costs, const DraftRoom& room) const {
   Appetite appetite{limits_.forced, limits_.width};
-  if (decoding.rows == 0) decoding = costs.with({}, {.rows = 1});
-  const double seconds = costs.seconds(decoding);
+  const double seconds = costs.seconds(room.decoding);
   if (limits_.forced > 0 || seconds == 0) return appetite;
-  const double rate = decoding.rows / seconds;
-  appetite.row = (costs.seconds(costs.with_draft(decoding, 0, false)) - seconds) * rate;
+  const double rate = room.decoding.rows / seconds;
+  const double with_one = costs.seconds(costs.with_draft(room.decoding, room.position, false));
+  appetite.row =
+      std::max((with_one - seconds) * rate, room.beside_prompts ? kLeastChanceBesidePrompts : 0);
+  if (limits_.max_rows == 0 || with_one > time_limit(room, seconds)) appetite.row = 1;
   appetite.byte = costs.byte_seconds() * rate;
   appetite.operation = costs.operation_seconds() * rate;
   return appetite;
@@ -66,12 +74,14 @@ void DraftBudget::rank(std::span<Sequence* const> sequences, double least_chance
 }
 
 void DraftBudget::choose(std::span<Sequence* const> sequences, const CostModel& costs,
-                         const StepWork& decoding, double limit, bool beside_prompts) {
+                         const DraftRoom& room) {
   if (limits_.forced > 0) return rank(sequences, 0);
   // With experts a row gets cheaper as more are awake, so the first one's price is no firm bound.
-  rank(sequences, beside_prompts ? kLeastChanceBesidePrompts : appetite(costs, decoding).row / 2);
+  rank(sequences, room.beside_prompts ? kLeastChanceBesidePrompts : appetite(costs, room).row / 2);
 
+  const StepWork& decoding = room.decoding;
   const double plain_seconds = costs.seconds(decoding);
+  const double limit = time_limit(room, plain_seconds);
   StepWork work = decoding;
   double tokens = decoding.rows;
   double best_rate = tokens / plain_seconds;

@@ -15,17 +15,23 @@ struct DraftLimits {
   int width = 1;
 };
 
+// A step, as far as drafts have to fit into it.
+struct DraftRoom {
+  StepWork decoding;
+  int position = 0;  // a decoding row's, on average
+  double limit = 0;  // seconds
+  // A drafted row's time is then taken from prompts, so there are few, and only near certainties.
+  bool beside_prompts = false;
+};
+
 // Decides which drafted tokens are worth verifying, across all sequences and drafters.
 class DraftBudget {
  public:
   DraftBudget(const DraftLimits& limits, int max_sequences);
 
-  // For a step whose decoding rows are `decoding`.
-  Appetite appetite(const CostModel& costs, StepWork decoding) const;
-  // Marks nodes as chosen, likeliest first, for the most tokens a second within `limit` seconds. If
-  // prompts are being read, a row's time is taken from them, and only near certainties are chosen.
-  void choose(std::span<Sequence* const> sequences, const CostModel& costs,
-              const StepWork& decoding, double limit, bool beside_prompts);
+  Appetite appetite(const CostModel& costs, const DraftRoom& room) const;
+  // Marks nodes as chosen, likeliest first, for the most tokens a second.
+  void choose(std::span<Sequence* const> sequences, const CostModel& costs, const DraftRoom& room);
 
  private:
   struct Pick {

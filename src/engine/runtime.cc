@@ -7,14 +7,6 @@
 namespace tandem {
 namespace {
 
-// Fine-tuned checkpoints often keep the MTP layer's key in their config, and lose its tensors.
-ModelSpec read_spec(const std::filesystem::path& folder, const EngineOptions& options) {
-  ModelSpec spec = read_model_spec(folder, options.spec_options());
-  if (spec.mtp && !Safetensors(folder).contains_prefix(spec.mtp->projection + "."))
-    spec.mtp.reset();
-  return spec;
-}
-
 Speculator load_speculator(const DraftTarget& target, const DraftOptions& options,
                            const std::optional<DrafterSpec>& learned) {
   std::vector<std::unique_ptr<Drafter>> drafters;
@@ -26,7 +18,7 @@ Speculator load_speculator(const DraftTarget& target, const DraftOptions& option
 }  // namespace
 
 Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options)
-    : spec_(read_spec(folder, options)),
+    : spec_(without_lost_mtp(read_model_spec(folder, options.spec_options()), folder)),
       plan_(make_plan(spec_, options, available_memory())),
       cpu_(make_cpu(options)),
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),

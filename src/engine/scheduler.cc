@@ -42,6 +42,7 @@ const Step& Scheduler::schedule() {
   }
   add_decoding();
   if (!prompts_.empty()) add_prompts();
+  prompts_blocked_ = !prompts_.empty() && work_.rows == first_prompt_row_;
   return step_;
 }
 
@@ -50,10 +51,7 @@ void Scheduler::add_decoding() {
   for (const Sequence* sequence : decoding_) {
     decoding_work_ = costs_.with(decoding_work_, {sequence->computed, 1, sequence->first_read});
   }
-  // Prompts that only wait for room lose nothing to drafts.
-  const bool reading_prompts = !prompts_.empty() && work_.rows > first_prompt_row_;
-  budget_.choose(decoding_, costs_, decoding_work_,
-                 options_.streaming.limit(costs_.seconds(decoding_work_), costs_), reading_prompts);
+  budget_.choose(decoding_, costs_, draft_room());
 
   step_.clear();
   scheduled_.clear();
@@ -65,6 +63,31 @@ void Scheduler::add_decoding() {
     scheduled_.resize(step_.sequences.size(), sequence);
   }
   first_prompt_row_ = work_.rows;
+}
+
+// Serves for the step that is being filled, and afterwards as a guess at the next.
+DraftRoom Scheduler::draft_room() const {
+  DraftRoom room{decoding_work_.rows > 0 ? decoding_work_ : costs_.with({}, {.rows = 1})};
+  std::int64_t positions = 0;
+  bool prompts = false;
+  for (const Sequence* sequence : sequences_) {
+    const bool decoding = sequence->running && sequence->rows_left() <= 1;
+    prompts |= !decoding;
+    if (decoding) positions += sequence->computed;
+  }
+  room.position = static_cast<int>(positions / std::max(running_, 1));
+  room.limit = limit_of(options_.streaming, costs_.seconds(room.decoding));
+  room.beside_prompts = prompts && !prompts_blocked_;
+  return room;
+}
+
+double Scheduler::limit_of(const TimeTarget& target, double without_prompts) const {
+  return target.limit(without_prompts + drafting_seconds_, costs_) - drafting_seconds_;
+}
+
+void Scheduler::learn_drafting(double seconds) {
+  constexpr double kLearning = 0.25;
+  drafting_seconds_ += kLearning * (seconds - drafting_seconds_);
 }
 
 void Scheduler::make_room() {
@@ -93,9 +116,9 @@ void Scheduler::add_prompts() {
   rank_prompts();
   const double without_prompts =
       decode_rows() > 0 ? costs_.seconds(decoding_work_) : costs_.least_seconds();
-  const double streaming_limit = options_.streaming.limit(without_prompts, costs_);
+  const double streaming_limit = limit_of(options_.streaming, without_prompts);
   double limit =
-      decode_rows() > 0 ? streaming_limit : options_.prompts_only.limit(without_prompts, costs_);
+      decode_rows() > 0 ? streaming_limit : limit_of(options_.prompts_only, without_prompts);
 
   // Once one finds no room, those behind it must not take the pages that it is waiting for.
   bool admitting = true;

@@ -64,9 +64,11 @@ class Scheduler {
   void keep(Sequence& sequence, int node) { drafts_.keep(sequence, node); }
   void end_step() { drafts_.end_step(); }
   // How much to draft for the next one.
-  Appetite appetite() const { return budget_.appetite(costs_, decoding_work_); }
+  Appetite appetite() const { return budget_.appetite(costs_, draft_room()); }
   double expected_seconds() const { return costs_.seconds(work_); }
   void learn(double measured_seconds) { costs_.learn(work_, measured_seconds); }
+  // That time comes on top of a step's own, and counts against its target.
+  void learn_drafting(double seconds);
 
   const SchedulerOptions& options() const { return options_; }
   const PagePool& pool() const { return pool_; }
@@ -78,6 +80,8 @@ class Scheduler {
   void make_room();
   void release(Sequence& sequence);
   void add_decoding();
+  DraftRoom draft_room() const;
+  double limit_of(const TimeTarget& target, double without_prompts) const;
   void rank_prompts();
   void add_prompts();
   bool admit(Sequence& sequence);
@@ -92,6 +96,8 @@ class Scheduler {
   std::vector<Sequence*> sequences_;  // oldest first
   int running_ = 0;
   int oldest_prompt_passed_ = 0;  // in this many steps since it last went first
+  bool prompts_blocked_ = false;  // all of them wait for room, and lose nothing to drafts
+  double drafting_seconds_ = 0;
   std::uint64_t preemptions_ = 0;
 
   std::vector<Sequence*> decoding_;

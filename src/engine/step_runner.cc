@@ -71,6 +71,7 @@ void StepRunner::run(StepReport& report) {
 
   speculator_.advance(progress_, model_.taps(), scheduler_.appetite());
   report.drafting_seconds = now() - start - report.seconds();
+  scheduler_.learn_drafting(report.drafting_seconds);
   stuck_after_ = kNever;
 }
 

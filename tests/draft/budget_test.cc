@@ -40,7 +40,7 @@ class Budget : public testing::Test {
                           double limit = 10, bool beside_prompts = false) {
     StepWork work;
     for (std::size_t i = 0; i < streams_.size(); ++i) work = costs.with(work, {100, 1, 0});
-    DraftBudget(limits, 64).choose(pointers_, costs, work, limit, beside_prompts);
+    DraftBudget(limits, 64).choose(pointers_, costs, {work, 100, limit, beside_prompts});
     std::vector<int> counts;
     for (const Sequence& sequence : streams_) {
       int& count = counts.emplace_back();
@@ -82,7 +82,20 @@ TEST_F(Budget, KeepsWithinTheStepsTimeAndYieldsToPrompts) {
   EXPECT_GT(choose(costs)[0], 5);
   EXPECT_EQ(choose(costs, {96}, costs.least_seconds())[0], 0);
   EXPECT_EQ(choose(costs, {96}, 10, true)[0], 5);
+  EXPECT_LE(choose(costs, {96}, 2 * costs.least_seconds(), true)[0], 2);
   EXPECT_EQ(choose(costs, {3})[0], 3);
+}
+
+TEST_F(Budget, DraftersAreNotAskedForWhatWouldBeLeftOut) {
+  const CostModel costs = costs_of(kWideMachine);
+  const auto row_price = [&](int max_rows, double limit, bool beside_prompts) {
+    const DraftRoom room{costs.with({}, {.rows = 1}), 0, limit, beside_prompts};
+    return DraftBudget({max_rows}, 1).appetite(costs, room).row;
+  };
+  EXPECT_LT(row_price(96, 10, false), 0.1);
+  EXPECT_EQ(row_price(96, 10, true), 0.75);
+  EXPECT_EQ(row_price(96, costs.least_seconds(), false), 1);
+  EXPECT_EQ(row_price(0, 10, false), 1);
 }
 
 TEST_F(Budget, AForcedCountIgnoresCostsAndAWidthOfOneGivesAChain) {

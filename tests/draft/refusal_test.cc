@@ -38,6 +38,8 @@ TEST(Drafter, ABadConfigIsNamed) {
       {"eagle1", R"({"intermediate_size": 7})",
        "the eagle drafter cannot be used: tensor layers.0.mlp"},
       {"eagle3", R"({"draft_vocab_size": 7})", "d2t"},
+      {"eagle3", R"({"eagle_aux_hidden_state_layer_ids": [0, 1, 99]})",
+       "three of the model's 8 layers"},
       {"medusa_v2", R"({"draft_token_ids": [1, 331]})", "draft_token_ids"},
   };
   for (const auto& [name, changes, message] : cases) {
@@ -45,6 +47,19 @@ TEST(Drafter, ABadConfigIsNamed) {
     copy.patch_file(changes);
     EXPECT_THAT(error_of(copy.path()), HasSubstr(message));
   }
+}
+
+TEST(Drafter, AnEagle3MayNameTheLayersThatItReads) {
+  const auto taps = [](const char* changes) {
+    const Copy copy = copy_of("eagle3");
+    copy.patch_file(changes);
+    const ModelSpec model = read_model_spec(fixture("drafting/llama"));
+    return read_drafter_spec(model, {.drafter = copy.path()}, Precision::kInt8)->taps.entering;
+  };
+  EXPECT_EQ(taps("{}"), (std::vector{2, 4, 5}));
+  EXPECT_EQ(taps(R"({"eagle_aux_hidden_state_layer_ids": [1, 3, 7]})"), (std::vector{1, 3, 7}));
+  EXPECT_EQ(taps(R"({"eagle_config": {"eagle_aux_hidden_state_layer_ids": [1, 3, 4]}})"),
+            (std::vector{2, 4, 5}));
 }
 
 TEST(Drafter, TokensOutsideTheVocabularyAreRefused) {

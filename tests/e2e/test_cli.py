@@ -42,7 +42,7 @@ def test_chat_in_a_terminal_remembers_and_survives_ctrl_c():
             read_until(b" ")
             chat.send_signal(signal.SIGINT)
             read_until(b"\n> ")
-            os.write(keyboard, b"What is my dog called?\n")
+            os.write(keyboard, b"Write another very long story about my dog, by his name.\n")
             read_until(b"Biscuit")
             chat.send_signal(signal.SIGINT)
             read_until(b"\n> ")

@@ -36,7 +36,7 @@ TGI_SERIES = [
 
 
 def test_metrics_and_the_log_count_requests_and_hold_none_of_their_text():
-    with serve(TINY, "--json-output", "--kv-cache-tokens", "512") as server:
+    with serve(TINY, "--json-output", "--kv-cache-tokens", "512", "--speculate", "off") as server:
         for _ in range(2):
             server.post("/v1/completions", ENDLESS | {"prompt": [9] * 40, "max_tokens": 5})
         server.post("/generate", {"inputs": "a secret", "parameters": {"adapter_id": "secret"}})
