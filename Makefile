@@ -10,7 +10,8 @@ PROCESSOR = $(shell grep -m1 -E '^(flags|Features)' /proc/cpuinfo | cksum | cut 
 CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing bench-adapters goldens clean
+.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing bench-adapters \
+        bench-speculation medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -71,6 +72,19 @@ bench-pacing: dev-setup
 bench-adapters: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/adapters.py --work "$(CACHE)/bench" $(ARGS)
+
+bench-speculation: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/speculation.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
+
+# Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
+medusa: dev-setup
+	$(if $(MODEL),$(if $(OUT),,$(error MODEL needs OUT, a folder for its heads)))
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-medusa.txt
+	.venv/bin/python tools/train_medusa.py $(or $(MODEL),HuggingFaceTB/SmolLM2-135M-Instruct) \
+	  "$(or $(OUT),$(CACHE)/bench/135M/medusa)" $(ARGS)
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt

@@ -1,0 +1,94 @@
+"""Fits Medusa heads to hidden states, over the frequent tokens only."""
+
+from dataclasses import dataclass
+
+import torch
+from torch.nn.functional import linear, silu
+
+from medusa.states import States
+
+COVERAGE = 0.97
+BATCH_ROWS = 256
+CHUNK_ROWS = 2048
+LEARNING_RATE = 2e-3
+TEACHER_TOKENS = 8
+TEACHER_TEMPERATURE = 0.5
+WHITENING_FLOOR = 0.01
+
+
+@dataclass
+class Vocabulary:
+    ids: torch.Tensor
+    lm_head: torch.Tensor
+
+
+@dataclass
+class Head:
+    weight: torch.Tensor
+    bias: torch.Tensor
+
+    def __call__(self, hidden: torch.Tensor) -> torch.Tensor:
+        return hidden + silu(linear(hidden, self.weight, self.bias))
+
+
+def frequent_tokens(tokens: torch.Tensor, lm_head: torch.Tensor) -> Vocabulary:
+    counts, ids = tokens.bincount().sort(descending=True, stable=True)
+    size = int((counts.cumsum(0) < COVERAGE * len(tokens)).sum()) + 1
+    ids = ids[:size].sort().values
+    return Vocabulary(ids, lm_head[ids])
+
+
+def accuracy(
+    head: Head, distance: int, states: States, vocabulary: Vocabulary
+) -> tuple[float, float]:
+    """Top-1 and top-3. A token outside the vocabulary is a miss."""
+    rows = states.rows_followed_by(distance)
+    logits = (head(states.hidden[chunk]) @ vocabulary.lm_head.T for chunk in rows.split(CHUNK_ROWS))
+    guesses = vocabulary.ids[torch.cat([each.topk(3).indices for each in logits])]
+    hits = (guesses == states.tokens[rows + distance, None]).float().mean(0)
+    return float(hits[0]), float(hits.sum())
+
+
+class Trainer:
+    def __init__(self, states: States, vocabulary: Vocabulary) -> None:
+        self.states = states
+        self.lm_head = vocabulary.lm_head
+        self.draftable = torch.isin(states.tokens, vocabulary.ids)
+
+        # The model's own few best tokens teach more for each row than the one that it chose.
+        chunks = states.hidden.split(CHUNK_ROWS)
+        best = [(chunk @ self.lm_head.T).topk(TEACHER_TOKENS) for chunk in chunks]
+        self.targets = torch.cat([each.indices for each in best])
+        self.shares = (torch.cat([each.values for each in best]) / TEACHER_TEMPERATURE).softmax(1)
+
+        # A few directions dominate hidden states, which slows learning along all the others.
+        self.mean = states.hidden.mean(0)
+        variances, directions = torch.linalg.eigh(states.hidden.T.cov())
+        scales = (variances + WHITENING_FLOOR * variances.median()).rsqrt()
+        self.whitening = directions * scales @ directions.T
+        self.whitened = torch.cat([(chunk - self.mean) @ self.whitening for chunk in chunks])
+
+    def loss_gradient(self, outputs: torch.Tensor, target_rows: torch.Tensor) -> torch.Tensor:
+        """Of the cross-entropy. Autograd would pass over the logits several more times."""
+        errors = (outputs @ self.lm_head.T).softmax(1)
+        errors.scatter_add_(1, self.targets[target_rows], -self.shares[target_rows])
+        return errors @ self.lm_head / len(outputs)
+
+    def train(self, distance: int, epochs: int) -> Head:
+        """A head for the token that comes `distance` after the model's own next one."""
+        rows = self.states.rows_followed_by(distance)
+        rows = rows[self.draftable[rows + distance]]
+        shuffled = torch.cat([rows[torch.randperm(len(rows))] for _ in range(epochs)])
+        batches = shuffled.split(BATCH_ROWS)
+        weight = torch.zeros_like(self.whitening, requires_grad=True)
+        bias = torch.zeros_like(self.mean, requires_grad=True)
+        optimizer = torch.optim.Adam([weight, bias], LEARNING_RATE, fused=True)
+        schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))
+        for batch in batches:
+            outputs = self.states.hidden[batch] + silu(linear(self.whitened[batch], weight, bias))
+            optimizer.zero_grad()
+            outputs.backward(self.loss_gradient(outputs.detach(), batch + distance))
+            optimizer.step()
+            schedule.step()
+        folded = weight.detach() @ self.whitening
+        return Head(folded, bias.detach() - folded @ self.mean)
