@@ -21,7 +21,8 @@ class Strip {
         rows_(rows),
         tiles_(divide_up(rows, kernels.tile_rows[static_cast<int>(matrix.precision)])) {
     // While its tiles take turns on this strip, they fetch the next one between them.
-    const std::size_t distance = tiles_ == 1 ? kStreamDistance : panels * matrix.panel_bytes();
+    const bool read_once = tiles_ == 1 && rows <= kernels.one_pass_rows;
+    const std::size_t distance = read_once ? kStreamDistance : panels * matrix.panel_bytes();
     const int block_lines = static_cast<int>(weight_block_bytes(matrix.precision)) / kCacheLine;
     upcoming_ = first_panel * matrix.panel_bytes() + distance;
     upcoming_end_ = upcoming_ + panels * matrix.panel_bytes();

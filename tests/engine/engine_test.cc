@@ -13,7 +13,6 @@ namespace {
 using testing::ElementsAre;
 using testing::Field;
 using testing::HasSubstr;
-using testing::ThrowsMessage;
 
 // Predicts each token's successor, and runs `before_step` first.
 class CountingModel final : public Model {

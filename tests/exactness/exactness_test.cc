@@ -109,7 +109,7 @@ class Exactness : public testing::TestWithParam<Precision> {
              .max_sequences = draw.one_of({2, 64, 64})},
             draw.bits()};
         setting.scheduler.cache.states =
-            states(setting.scheduler.max_sequences, draw.one_of({2, 32}));
+            states(setting.scheduler.max_sequences, draw.one_of({2, 5}));
         if (draw.one_in(2)) {
           setting.scheduler.streaming = {draw.between(50, 400) / 1000.0, 3};
           setting.scheduler.prompts_only = {1, 12};

@@ -203,6 +203,7 @@ float multiply_in_registers(int rounds) {
 }  // namespace
 
 const KernelTable kScalarKernels = {
+    .one_pass_rows = 1,
     .tile_rows = {kMaxTileRows, kMaxTileRows, kMaxTileRows, kMaxTileRows},
     .multiply = {multiply<F32Weights, F32Inputs>, multiply<Bf16Weights, Bf16Inputs>,
                  multiply<Int8Weights, Int8Inputs>, multiply<Int4Weights, Int8Inputs>},

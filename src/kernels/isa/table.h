@@ -68,6 +68,7 @@ struct DeltaJob {
 };
 
 struct KernelTable {
+  int one_pass_rows;  // a taller tile passes over its panel more than once
   // Indexed by Precision.
   int tile_rows[4];
   void (*multiply[4])(const Tile& tile);

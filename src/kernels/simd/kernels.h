@@ -15,6 +15,7 @@ namespace tandem {
 static_assert(kFloatTileRows <= kMaxTileRows && kIntTileRows <= kMaxTileRows);
 
 constexpr KernelTable kSimdKernels = {
+    .one_pass_rows = kOnePassRows,
     .tile_rows = {kFloatTileRows, kFloatTileRows, kIntTileRows, kIntTileRows},
     .multiply = {multiply<F32Weights, F32Inputs, kFloatTileRows>,
                  multiply<Bf16Weights, Bf16Inputs, kFloatTileRows>,

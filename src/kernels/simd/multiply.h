@@ -127,9 +127,11 @@ template <typename Weights, typename Inputs, int kRows>
 [[gnu::noinline]] static void multiply_rows(const Tile& tile) {
   constexpr int kVectors = tile_vectors(kRows);
   const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
+  const std::byte* upcoming = tile.upcoming;
   for (int column = 0; column < tile.columns; column += kVectors * kLanes) {
-    const std::byte* upcoming = tile.upcoming;
-    const int lines = column == 0 ? tile.upcoming_lines : 0;
+    // Each pass over the panel fetches its share, so that memory is never left idle.
+    const int lines = tile.upcoming_lines * (column + kVectors * kLanes) / kPanel -
+                      tile.upcoming_lines * column / kPanel;
     const Inputs* inputs[kRows];
     Floats sums[kRows][kVectors];
     TANDEM_UNROLL

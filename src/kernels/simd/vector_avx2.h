@@ -16,7 +16,8 @@ constexpr int kLanes = 8;
 constexpr int kFloatTileRows = 5;
 constexpr int kIntTileRows = 4;
 constexpr int kAttentionVectors = 2;  // times 6 queries
-static constexpr int tile_vectors(int rows) { return rows <= 2 ? 4 : 2; }
+constexpr int kOnePassRows = 2;
+static constexpr int tile_vectors(int rows) { return rows <= kOnePassRows ? 4 : 2; }
 
 static inline __m256i first_lanes(int count) {
   return __m256i(Ints{0, 1, 2, 3, 4, 5, 6, 7} < count);

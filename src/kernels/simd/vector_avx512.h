@@ -20,6 +20,7 @@ constexpr int kLanes = 16;
 constexpr int kFloatTileRows = 8;
 constexpr int kIntTileRows = 6;
 constexpr int kAttentionVectors = 4;  // times 6 queries
+constexpr int kOnePassRows = kFloatTileRows;
 static constexpr int tile_vectors(int /*rows*/) { return 2; }
 
 static inline __mmask16 first_lanes(int count) {
