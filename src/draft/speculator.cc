@@ -1,6 +1,20 @@
 #include "draft/speculator.h"
 
 namespace tandem {
+namespace {
+
+std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
+  constexpr ByDrafter<decltype(&load_mtp)> kLoaders = {nullptr, load_mtp, load_medusa, load_eagle,
+                                                       load_eagle3};
+  try {
+    return kLoaders[spec.kind](target, spec);
+  } catch (const Error& error) {
+    fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
+         spec.folder ? "" : ", or serve without it: --speculate off");
+  }
+}
+
+}  // namespace
 
 std::unique_ptr<Draft> Speculator::open(DraftTree& tree, int expected_length, bool greedy,
                                         bool forced) {
@@ -18,15 +32,12 @@ void Speculator::advance(std::span<const Progress> sequences, const Tensor& taps
   for (const auto& drafter : drafters_) drafter->advance(sequences, taps, appetite);
 }
 
-std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
-  constexpr ByDrafter<decltype(&load_mtp)> kLoaders = {nullptr, load_mtp, load_medusa, load_eagle,
-                                                       load_eagle3};
-  try {
-    return kLoaders[spec.kind](target, spec);
-  } catch (const Error& error) {
-    fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
-         spec.folder ? "" : ", or serve without it: --speculate off");
-  }
+Speculator load_speculator(const DraftTarget& target, bool ngram,
+                           const std::optional<DrafterSpec>& learned) {
+  std::vector<std::unique_ptr<Drafter>> drafters;
+  if (ngram) drafters.push_back(make_ngram_drafter());
+  if (learned) drafters.push_back(load_drafter(target, *learned));
+  return Speculator(std::move(drafters));
 }
 
 }  // namespace tandem

@@ -26,6 +26,7 @@ class Speculator {
 };
 
 // Throws an Error that names the drafter.
-std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec);
+Speculator load_speculator(const DraftTarget& target, bool ngram,
+                           const std::optional<DrafterSpec>& learned);
 
 }  // namespace tandem

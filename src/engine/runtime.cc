@@ -5,17 +5,6 @@
 #include "base/units.h"
 
 namespace tandem {
-namespace {
-
-Speculator load_speculator(const DraftTarget& target, const DraftOptions& options,
-                           const std::optional<DrafterSpec>& learned) {
-  std::vector<std::unique_ptr<Drafter>> drafters;
-  if (options.enabled) drafters.push_back(make_ngram_drafter());
-  if (learned) drafters.push_back(load_drafter(target, *learned));
-  return Speculator(std::move(drafters));
-}
-
-}  // namespace
 
 Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options)
     : spec_(without_lost_mtp(read_model_spec(folder, options.spec_options()), folder)),
@@ -24,7 +13,8 @@ Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& optio
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),
       model_(cpu_, folder, spec_, plan_.model),
       engine_(cpu_, model_, plan_.scheduler, costs_, plan_.limits,
-              load_speculator({cpu_, folder, spec_, plan_.model}, options.draft, plan_.drafter)) {
+              load_speculator({cpu_, folder, spec_, plan_.model}, options.draft.enabled,
+                              plan_.drafter)) {
   for (const std::string& warning : spec_.warnings) log_warning("{}", warning);
   if (options.max_batch_prefill_tokens > plan_.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",

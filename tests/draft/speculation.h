@@ -20,7 +20,8 @@ class Speculation {
       : spec_(read_model_spec(folder)),
         plan_(make_plan(spec_, options, std::int64_t{4} << 30)),
         model_(cpu_, folder, spec_, plan_.model),
-        runner_(cpu_, model_, plan_.scheduler, {}, load(folder)) {}
+        runner_(cpu_, model_, plan_.scheduler, {},
+                load_speculator({cpu_, folder, spec_, plan_.model}, false, plan_.drafter)) {}
 
   std::shared_ptr<Job> add(std::vector<TokenId> prompt, int max_tokens) {
     auto job = std::make_shared<Job>(
@@ -35,12 +36,6 @@ class Speculation {
   DraftCount total;
 
  private:
-  Speculator load(const std::filesystem::path& folder) {
-    std::vector<std::unique_ptr<Drafter>> drafters;
-    drafters.push_back(load_drafter({cpu_, folder, spec_, plan_.model}, plan_.drafter.value()));
-    return Speculator(std::move(drafters));
-  }
-
   Cpu cpu_{supported_isas().back(), 2};
   ModelSpec spec_;
   Plan plan_;

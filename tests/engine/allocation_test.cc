@@ -61,11 +61,8 @@ void expect_only_events(const std::string& family) {
   const ModelSpec spec = read_model_spec(folder, asked.spec_options());
   const Plan plan = make_plan(spec, asked, std::int64_t{4} << 30);
   Transformer model(cpu, folder, spec, plan.model);
-  std::vector<std::unique_ptr<Drafter>> drafters;
-  drafters.push_back(make_ngram_drafter());
-  if (plan.drafter)
-    drafters.push_back(load_drafter({cpu, folder, spec, plan.model}, *plan.drafter));
-  StepRunner runner(cpu, model, plan.scheduler, {}, Speculator(std::move(drafters)));
+  StepRunner runner(cpu, model, plan.scheduler, {},
+                    load_speculator({cpu, folder, spec, plan.model}, true, plan.drafter));
   const auto [allocated, events] = run_requests(runner, plan.limits);
   EXPECT_EQ(allocated, events);
   EXPECT_GT(events, 30);

@@ -113,10 +113,8 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
                            options.cache.states.total(),
                            setting.drafter ? setting.drafter->taps : TapSpec{}};
   Transformer transformer(cpu, checkpoint, spec, sizes);
-  std::vector<std::unique_ptr<Drafter>> drafters;
-  if (setting.ngram) drafters.push_back(make_ngram_drafter());
-  if (setting.drafter)
-    drafters.push_back(load_drafter({cpu, checkpoint, spec, sizes}, *setting.drafter));
+  Speculator speculator =
+      load_speculator({cpu, checkpoint, spec, sizes}, setting.ngram, setting.drafter);
   const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
   WatchedModel model(transformer, spec.attention_layers(), options.cache.pages, coverage);
   // At these rates the layers take 50 ms to read, and 10 ms for a row.
@@ -126,8 +124,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   Draws draw(setting.clock_seed);
   double now = 0;
   StepRunner runner(cpu, model, options, {cost, {bytes, operations, 10 * operations, 1e6}},
-                    Speculator(std::move(drafters)),
-                    [&] { return now += draw.between(0, 100) / 1000.0; });
+                    std::move(speculator), [&] { return now += draw.between(0, 100) / 1000.0; });
 
   const int pool = options.cache.pages * kPageTokens;
   const EngineLimits limits{pool, model.vocab_size(), pool,
