@@ -8,17 +8,30 @@ function(tandem_room name)
   target_link_libraries(tandem_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# Makes the current folder of src/ the program tandem-NAME, which `tandem` starts from beside itself.
+function(tandem_helper name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_executable(tandem-${name} ${sources})
+  target_link_libraries(tandem-${name} PRIVATE ${ARGN})
+  set_target_properties(tandem-${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+  add_dependencies(tandem tandem-${name})
+endfunction()
+
+# For a target with tests in it, which links the further arguments.
+function(tandem_test_settings target)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${target} PRIVATE ${ARGN})
+  target_compile_definitions(${target} PRIVATE TANDEM_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
+  # Test bodies take longer to optimize than to run.
+  target_compile_options(${target} PRIVATE -O0)
+  add_dependencies(unit_tests ${target})
+endfunction()
+
 # Makes the *_test.cc files in the current folder of tests/ the GoogleTest program NAME_test.
 function(tandem_test name)
   cmake_parse_arguments(ARG "" "" "LINK;SOURCES" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *_test.cc)
   add_executable(${name}_test ${sources} ${ARG_SOURCES})
-  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(${name}_test PRIVATE ${ARG_LINK} GTest::gmock_main)
-  target_compile_definitions(${name}_test
-                             PRIVATE TANDEM_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
-  # Test bodies take longer to optimize than to run.
-  target_compile_options(${name}_test PRIVATE -O0)
-  add_dependencies(unit_tests ${name}_test)
+  tandem_test_settings(${name}_test ${ARG_LINK} GTest::gmock_main)
   add_test(NAME ${name} COMMAND ${name}_test)
 endfunction()

@@ -6,8 +6,9 @@ cd "$(dirname "$0")/.."
 declare -A packages=(
   [build]="ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev
     libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
-    libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev"
-  [test]="libgmock-dev libgtest-dev"
+    libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev libgrpc++-dev libprotobuf-dev
+    protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin"
+  [test]="iproute2 libgmock-dev libgtest-dev"
   [lint]="clang-format-19 clang-tidy-19"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [python]="python3 python3-venv"

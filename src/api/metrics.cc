@@ -141,6 +141,10 @@ struct EngineSeries {
   Gauge& capacity = add.gauge("tandem_kv_cache_capacity_tokens", "KV tokens in the pool");
   Counter& preemptions =
       add.counter("tandem_preemptions_total", "Sequences that gave up their pages to older ones");
+  Counter& sent =
+      add.counter("tandem_rank_sent_bytes_total", "Bytes that ranks have sent each other");
+  Counter& restarts =
+      add.counter("tandem_rank_restarts_total", "Jobs that replaced one which failed");
   Histogram& prefill_rows = add.size("tandem_step_prefill_tokens", "Prompt tokens in a step");
   Histogram& drafting = add.duration("tandem_step_drafting_seconds", "Seconds in the drafters");
   ByDrafter<Counter*> drafted =
@@ -217,12 +221,20 @@ void Metrics::add_step(const StepReport& step) {
   if (step.prefill_rows > 0) series.prefill_rows.Observe(step.prefill_rows);
   if (step.prefill_rows > 0 && step.decode_rows > 0) series.mixed.Increment();
   if (step.started_sequences > 0) series.started.Observe(step.started_sequences);
+  series.sent.Increment(static_cast<double>(step.sent_bytes));
+  series.capacity.Set(static_cast<double>(step.kv_tokens));
+  series.tgi_capacity.Set(static_cast<double>(step.kv_tokens));
   series.waiting.Set(step.waiting);
   series.running.Set(step.running);
   series.in_use.Set(static_cast<double>(step.kv_tokens_in_use));
   series.tgi_in_use.Set(static_cast<double>(step.kv_tokens_in_use));
   series.cached.Set(static_cast<double>(step.kv_tokens_cached));
   series.preemptions.Increment(static_cast<double>(step.preemptions) - series.preemptions.Value());
+}
+
+void Metrics::set_restarts(int count) {
+  Counter& restarts = series_->engine.restarts;
+  restarts.Increment(count - restarts.Value());
 }
 
 std::string Metrics::text() const { return series_->catalog.text(); }

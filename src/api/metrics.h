@@ -8,7 +8,8 @@
 
 namespace tandem {
 
-// The Prometheus series: TGI's, and Tandem's own. Any thread may call it, one at a time for steps.
+// The Prometheus series: TGI's, and Tandem's own. Any thread may call it, one at a time for
+// steps and for restarts.
 class Metrics {
  public:
   explicit Metrics(int kv_cache_tokens);
@@ -20,6 +21,7 @@ class Metrics {
   void add_later_tokens(int tokens, double seconds);
   void add_ending(const RequestSummary& request);
   void add_step(const StepReport& step);
+  void set_restarts(int count);
 
   // In Prometheus's text format.
   std::string text() const;

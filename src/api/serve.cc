@@ -54,7 +54,8 @@ void ApiServer::serve(const ServedModel& model) {
                  : tgi::status_response(503, "unhealthy");
     });
   }
-  router.add_page("/metrics", [traffic] {
+  router.add_page("/metrics", [&model, traffic] {
+    traffic->metrics.set_restarts(model.engine().cluster().restarts);
     return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                         .body = traffic->metrics.text()};
   });

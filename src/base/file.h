@@ -18,6 +18,7 @@ class FileDescriptor {
  public:
   // Takes open(2)'s flags, and throws an Error that names the file.
   FileDescriptor(const std::filesystem::path& path, int flags);
+  explicit FileDescriptor(int owned) : fd_(owned) {}
   FileDescriptor(FileDescriptor&& other) noexcept : fd_(std::exchange(other.fd_, -1)) {}
   FileDescriptor& operator=(FileDescriptor&&) = delete;
   ~FileDescriptor();

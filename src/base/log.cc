@@ -2,6 +2,7 @@
 
 #include <spdlog/sinks/base_sink.h>
 #include <spdlog/sinks/stdout_color_sinks.h>
+#include <spdlog/sinks/stdout_sinks.h>
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
@@ -95,6 +96,11 @@ void start_log(LogLevel level, LogFormat format) {
   spdlog::set_pattern(json ? R"({"timestamp":"%Y-%m-%dT%H:%M:%S.%e%z","level":"%l",%v})"
                            : "%Y-%m-%d %H:%M:%S.%e %^%l%$ %v");
   spdlog::set_level(to_spdlog(level));
+}
+
+void start_relayed_log(const std::string& prefix) {
+  spdlog::set_default_logger(spdlog::stdout_logger_mt("tandem-relayed"));
+  spdlog::set_pattern(prefix + " %l %v");
 }
 
 void log_failure(std::string_view message) {

@@ -21,6 +21,9 @@ enum class LogFormat { kText, kJson };
 // Sends the log to standard error, and drops lines below `level`. Unless that is a terminal, a
 // thread writes them: a reader that stalls loses lines, and blocks nobody.
 void start_log(LogLevel level, LogFormat format = LogFormat::kText);
+// For a process whose parent logs for it: each line is `prefix`, the level and the message, and is
+// written to standard output at once.
+void start_relayed_log(const std::string& prefix);
 // Writes the line that a failing program ends with, after all others.
 void log_failure(std::string_view message);
 // Writes one line, whatever `message` holds.

@@ -39,6 +39,7 @@ class Adapter {
 
   // The update to a module such as "model.layers.3.mlp.up_proj", if it has one.
   std::optional<StoredLowRank> take(const std::string& module, int outputs, int inputs);
+  void keep_only(const TensorFilter& wanted) { tensors_->keep_only(wanted); }
   // Throws, naming a tensor, unless each has been taken.
   void require_all_used() const;
 

@@ -28,16 +28,16 @@ constexpr std::array kAdapterFiles = {Adapter::kConfigFile, Adapter::kWeightsFil
 // How long a cached model waits to hear whether there is a newer one.
 constexpr std::chrono::seconds kUpdateCheckLimit{3};
 
-bool is_complete(const fs::path& snapshot, HubContent content) {
+bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilter& tensors) {
   const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
   if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
   if (content == HubContent::kConfig) return has(kConfig);
   if (!has(kConfig)) return false;
   if (has(kMedusaFile)) return true;
-  if (content == HubContent::kModel && !has(kTokenizer)) return false;
-  if (has(kWeights)) return true;
+  if (content != HubContent::kDrafter && !has(kTokenizer)) return false;
+  if (content == HubContent::kText || has(kWeights)) return true;
   if (!has(kShardIndex)) return false;
-  const auto shards = read_shard_names(snapshot / kShardIndex);
+  const auto shards = read_shard_names(snapshot / kShardIndex, tensors);
   return shards && std::ranges::all_of(*shards, has);
 }
 
@@ -45,7 +45,9 @@ std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& op
   const auto commit = cache.commit_of(options.revision);
   if (!commit) return std::nullopt;
   fs::path snapshot = cache.snapshot(*commit);
-  return is_complete(snapshot, options.content) ? std::optional(std::move(snapshot)) : std::nullopt;
+  return is_complete(snapshot, options.content, options.tensors)
+             ? std::optional(std::move(snapshot))
+             : std::nullopt;
 }
 
 // Tandem downloads the weights last, but another program may have fetched only some of the files.
@@ -113,6 +115,17 @@ std::vector<std::string> list_addition(const std::string& id, const RepoListing&
   return {kConfig, kWeights};
 }
 
+// A name that leads to a whole model must not move to a part of one.
+void remember_model(const RepoCache& cache, const std::string& revision,
+                    const std::string& commit) {
+  if (is_sha1(revision)) return;
+  const auto whole = [&](const std::string& each) {
+    return is_complete(cache.snapshot(each), HubContent::kModel, any_tensor);
+  };
+  const auto earlier = cache.commit_of(revision);
+  if (whole(commit) || !earlier || !whole(*earlier)) cache.set_ref(revision, commit);
+}
+
 fs::path download(const std::string& id, const HubOptions& options, const RepoCache& cache,
                   bool has_fallback) {
   RemoteRepo repo(id, options);
@@ -138,9 +151,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   if (!config_only || !listing.files.contains(kConfig)) require_servable(id, listing);
   fetch(kConfig);
   if (config_only) {
-    // A name that leads to a whole model must not move to a lone config.json.
-    if (!has_fallback && !is_sha1(options.revision))
-      cache.set_ref(options.revision, listing.commit);
+    remember_model(cache, options.revision, listing.commit);
     return snapshot;
   }
   if (options.check_config) options.check_config(snapshot);
@@ -148,11 +159,13 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   for (const char* name : kOptionalFiles) {
     listing.files.contains(name) ? fetch(name) : cache.mark_absent(listing.commit, name);
   }
-  if (listing.files.contains(kWeights)) {
+  if (options.content == HubContent::kText) {
+    // The weights are for other machines to fetch.
+  } else if (listing.files.contains(kWeights)) {
     fetch(kWeights);
   } else {
     fetch(kShardIndex);
-    const auto shards = read_shard_names(snapshot / kShardIndex);
+    const auto shards = read_shard_names(snapshot / kShardIndex, options.tensors);
     if (!shards || !std::ranges::includes(listing.files, *shards)) {
       fail("the {} of {} does not name shards that lie beside it. Try another --revision",
            kShardIndex, id);
@@ -160,7 +173,7 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
     for (const std::string& shard : *shards) fetch(shard);
   }
   if (listing.files.contains(kMedusaFile)) fetch(kMedusaFile);
-  if (!is_sha1(options.revision)) cache.set_ref(options.revision, listing.commit);
+  remember_model(cache, options.revision, listing.commit);
   return snapshot;
 }
 
@@ -209,6 +222,19 @@ fs::path resolve_model(const std::string& id_or_folder, const HubOptions& option
   } catch (const fs::filesystem_error& error) {
     fail_to_write_cache(error.path1(), error.code().message());
   }
+}
+
+Origin origin_of(const fs::path& folder, const HubOptions& options) {
+  constexpr std::string_view kPrefix = "models--";
+  const std::string commit = folder.filename();
+  std::string id = folder.parent_path().parent_path().filename();
+  id.erase(0, kPrefix.size());
+  if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
+  if (is_repo_id(id) && is_sha1(commit) &&
+      RepoCache(options.cache, id).snapshot(commit) == folder) {
+    return {id, commit};
+  }
+  return {fs::absolute(folder)};
 }
 
 }  // namespace tandem

@@ -5,10 +5,12 @@
 #include <functional>
 #include <string>
 
+#include "checkpoint/tensor_filter.h"
+
 namespace tandem {
 
-// What a folder must hold.
-enum class HubContent { kModel, kConfig, kAdapter, kDrafter };
+// What a folder must hold. kText is all of a model but its weights.
+enum class HubContent { kModel, kText, kConfig, kAdapter, kDrafter };
 
 struct HubOptions {
   std::string revision = "main";  // a branch, a tag, a commit or refs/pr/N
@@ -18,6 +20,7 @@ struct HubOptions {
   std::filesystem::path ca_bundle;  // the system's if empty
   bool offline = false;
   HubContent content = HubContent::kModel;
+  TensorFilter tensors = any_tensor;  // of a model in shards, only those that hold these come
   // How long a transfer may stay silent before it is tried again.
   std::chrono::seconds stall_timeout{30};
   // Given the folder once config.json is in it, before any weights are downloaded. It may throw.
@@ -31,5 +34,14 @@ struct HubOptions {
 // Returns a local folder with the model: the given one, or a snapshot in the Hugging Face cache,
 // downloaded as far as serving needs it. Medusa heads count as a model.
 std::filesystem::path resolve_model(const std::string& id_or_folder, const HubOptions& options);
+
+// How another machine finds the same files.
+struct Origin {
+  std::string id_or_folder;
+  std::string revision = "main";
+};
+
+// Of a folder that resolve_model has returned.
+Origin origin_of(const std::filesystem::path& folder, const HubOptions& options);
 
 }  // namespace tandem

@@ -5,7 +5,6 @@
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
-#include <set>
 
 #include "base/error.h"
 #include "base/json.h"
@@ -30,29 +29,6 @@ std::optional<StoredType> float_type(std::string_view name) {
 
 [[noreturn]] void fail_damaged(const fs::path& path, std::string_view cause) {
   fail("{} is damaged: {}. Delete it and download it again", path.string(), cause);
-}
-
-std::vector<fs::path> weight_files(const fs::path& folder) {
-  if (fs::exists(folder / "model.safetensors")) return {folder / "model.safetensors"};
-  const fs::path index_path = folder / "model.safetensors.index.json";
-  if (!fs::exists(index_path)) {
-    fail(
-        "{} holds neither model.safetensors nor model.safetensors.index.json. Pickled weights "
-        "(.bin, .pt) are never loaded: load them in transformers and call save_pretrained",
-        folder.string());
-  }
-  const Json index = read_json_file(index_path);
-  const auto map = index.find("weight_map");
-  if (map == index.end() || !map->is_object()) fail_damaged(index_path, "it has no weight_map");
-  std::set<fs::path> paths;
-  for (const Json& entry : *map) {
-    const fs::path name = entry.is_string() ? entry.get<std::string>() : "";
-    if (name.empty() || name != name.filename()) {
-      fail_damaged(index_path, "a shard's name is not that of a file beside it");
-    }
-    paths.insert(folder / name);
-  }
-  return {paths.begin(), paths.end()};
 }
 
 nlohmann::json parse_header(const fs::path& path, std::span<const std::byte>& bytes) {
@@ -86,9 +62,8 @@ std::int64_t count_values(const std::vector<std::int64_t>& shape) {
 
 Safetensors::Safetensors(const fs::path& folder, std::optional<BlockShape> f8_block)
     : f8_block_(f8_block) {
-  const std::vector<fs::path> paths = weight_files(folder);
-  files_.reserve(paths.size());  // entries point at the files
-  for (const fs::path& path : paths) add_file(path);
+  const fs::path only_file = folder / "model.safetensors";
+  fs::exists(only_file) ? add_file(only_file) : read_index(folder);
 }
 
 Safetensors::Safetensors(const fs::path& file, std::string config_name)
@@ -96,7 +71,28 @@ Safetensors::Safetensors(const fs::path& file, std::string config_name)
   add_file(file);
 }
 
-void Safetensors::add_file(const fs::path& path) {
+void Safetensors::read_index(const fs::path& folder) {
+  const fs::path index_path = folder / "model.safetensors.index.json";
+  if (!fs::exists(index_path)) {
+    fail(
+        "{} holds neither model.safetensors nor model.safetensors.index.json. Pickled weights "
+        "(.bin, .pt) are never loaded: load them in transformers and call save_pretrained",
+        folder.string());
+  }
+  const Json index = read_json_file(index_path);
+  const auto map = index.find("weight_map");
+  if (map == index.end() || !map->is_object()) fail_damaged(index_path, "it has no weight_map");
+  for (const auto& [tensor, entry] : map->items()) {
+    const fs::path name = entry.is_string() ? entry.get<std::string>() : "";
+    if (name.empty() || name != name.filename()) {
+      fail_damaged(index_path, "a shard's name is not that of a file beside it");
+    }
+    entries_[tensor].shard = &*shards_.insert(folder / name).first;
+  }
+}
+
+// Where the file and the index disagree, the file is believed.
+void Safetensors::add_file(const fs::path& path) const {
   const MappedFile& file = files_.emplace_back(path);
   std::span<const std::byte> data = file.bytes();
   const nlohmann::json header = parse_header(path, data);
@@ -122,10 +118,34 @@ void Safetensors::add_file(const fs::path& path) {
     if (count < 0 || (type && count * stored_bytes(*type) != end - begin)) {
       fail_damaged(path, fmt::format("the size of tensor {} does not match its shape", name));
     }
-    if (!entries_.emplace(name, std::move(entry)).second) {
+    Entry& listed = entries_[name];
+    if (listed.file != nullptr) {
       fail_damaged(path, fmt::format("tensor {} is in another shard too", name));
     }
+    entry.used = listed.used;
+    listed = std::move(entry);
   }
+  std::erase_if(entries_, [&](const auto& each) { return each.second.shard == &path; });
+}
+
+Safetensors::Entry* Safetensors::open(const std::string& name) const {
+  auto found = entries_.find(name);
+  if (found != entries_.end() && found->second.file == nullptr) {
+    add_file(*found->second.shard);
+    found = entries_.find(name);
+  }
+  return found == entries_.end() ? nullptr : &found->second;
+}
+
+void Safetensors::keep_only(const TensorFilter& wanted) {
+  std::set<const fs::path*> needed;
+  for (const auto& [name, entry] : entries_) {
+    if (entry.file == nullptr && wanted(name)) needed.insert(entry.shard);
+  }
+  for (const fs::path& shard : shards_) {
+    if (needed.contains(&shard)) add_file(shard);
+  }
+  for (auto& [name, entry] : entries_) entry.used |= !wanted(name);
 }
 
 bool Safetensors::contains_prefix(const std::string& prefix) const {
@@ -141,29 +161,30 @@ std::vector<Safetensors::Shape> Safetensors::shapes() const {
 }
 
 Safetensors::Shape Safetensors::shape_of(const std::string& name) const {
-  return contains(name) ? entries_.at(name).shape : Shape{};
+  const Entry* entry = open(name);
+  return entry != nullptr ? entry->shape : Shape{};
 }
 
 std::vector<std::int64_t> Safetensors::take_integers(const std::string& name, std::int64_t count) {
-  const auto found = entries_.find(name);
-  if (found == entries_.end() || found->second.type != "I64" ||
-      found->second.bytes.size() != count * sizeof(std::int64_t)) {
+  Entry* entry = open(name);
+  if (entry == nullptr || entry->type != "I64" ||
+      entry->bytes.size() != count * sizeof(std::int64_t)) {
     fail("tensor {} must hold {} integers, as I64", name, count);
   }
-  found->second.used = true;
+  entry->used = true;
   std::vector<std::int64_t> values(count);
-  std::memcpy(values.data(), found->second.bytes.data(), found->second.bytes.size());
+  std::memcpy(values.data(), entry->bytes.data(), entry->bytes.size());
   return values;
 }
 
 StoredTensor Safetensors::take(const std::string& name, const Shape& shape) {
-  const auto found = entries_.find(name);
-  if (found == entries_.end()) {
+  if (open(name) == nullptr) {
     fail(
         "the checkpoint lacks tensor {0}, which its {1} calls for. Use the {1} that was saved with "
         "these weights",
         name, config_name_);
   }
+  const auto found = entries_.find(name);
   Entry& entry = found->second;
   const auto type = float_type(entry.type);
   const bool scaled = type == StoredType::kF8;

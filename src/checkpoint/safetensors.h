@@ -3,8 +3,10 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <list>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,11 +14,12 @@
 
 #include "base/file.h"
 #include "base/stored_tensor.h"
+#include "checkpoint/tensor_filter.h"
 
 namespace tandem {
 
 // A checkpoint's tensors, from one safetensors file or an index and its shards. It remembers which
-// were taken, so that none is left out unnoticed.
+// were taken, so that none is left out unnoticed. A shard is opened only once it is needed.
 class Safetensors {
  public:
   using Shape = std::vector<std::int64_t>;
@@ -39,6 +42,8 @@ class Safetensors {
   std::vector<std::int64_t> take_integers(const std::string& name, std::int64_t count);
   // Knowingly leaves out every tensor whose name has `part` in it.
   void skip(std::string_view part);
+  // Leaves out the others, and opens the files of these.
+  void keep_only(const TensorFilter& wanted);
   // The tensors that were neither taken nor skipped: the first few by name, or nothing.
   std::optional<std::string> describe_unused() const;
   // Throws if there are any.
@@ -49,17 +54,22 @@ class Safetensors {
     std::string type;
     Shape shape;
     std::span<const std::byte> bytes;
-    const MappedFile* file = nullptr;
+    const MappedFile* file = nullptr;  // null until `shard` is open
+    const std::filesystem::path* shard = nullptr;
     bool used = false;
   };
 
-  void add_file(const std::filesystem::path& path);
+  void read_index(const std::filesystem::path& folder);
+  void add_file(const std::filesystem::path& path) const;
+  // Null if there is no such tensor.
+  Entry* open(const std::string& name) const;
   BlockScales take_scales(const std::string& name, Shape shape);
 
   std::string config_name_ = "config.json";
   std::optional<BlockShape> f8_block_;
-  std::vector<MappedFile> files_;
-  std::map<std::string, Entry> entries_;
+  std::set<std::filesystem::path> shards_;
+  mutable std::list<MappedFile> files_;
+  mutable std::map<std::string, Entry> entries_;
 };
 
 }  // namespace tandem

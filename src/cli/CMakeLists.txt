@@ -1,4 +1,4 @@
-tandem_room(cli PUBLIC tandem_api tandem_engine PRIVATE CLI11::CLI11 EXCLUDE main.cc)
+tandem_room(cli PUBLIC tandem_api tandem_front PRIVATE CLI11::CLI11 EXCLUDE main.cc)
 
 add_executable(tandem main.cc)
 target_link_libraries(tandem PRIVATE tandem_cli CLI11::CLI11)

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/commands.h"
-#include "engine/runtime.h"
+#include "cli/loaded_model.h"
 #include "kernels/machine_limits.h"
 
 namespace tandem {
@@ -90,11 +90,14 @@ struct Results {
   double decode = 0;
   double concurrent = 0;
   MachineLimits used;
-  MachineLimits limits;
+  MachineLimits limits;  // of one process here
+  Isa isa = Isa::kScalar;
+  int threads = 0;
+  std::int64_t weight_bytes = 0;
 };
 
-Results measure(Runtime& runtime, const BenchFlags& flags) {
-  Workload workload(runtime.engine());
+Results measure(LoadedModel& loaded, const BenchFlags& flags) {
+  Workload workload(loaded.engine());
   const int output = flags.output_tokens;
   workload.run(1, flags.prompt_tokens, 1);  // touches the scratch memory
   Results results;
@@ -109,16 +112,23 @@ Results measure(Runtime& runtime, const BenchFlags& flags) {
     return flags.streams * output /
            workload.run(flags.streams, kStreamPromptTokens, output).last_token;
   });
-  const ModelCost cost(runtime.spec(), runtime.plan().model.precision);
+  const EngineOptions& options = loaded.found().engine;
+  const auto& folder = loaded.found().folder;
+  const ModelSpec spec = without_lost_mtp(read_model_spec(folder, options.spec_options()), folder);
+  const ModelCost cost(spec, options.precision);
+  const auto drafter = read_drafter_spec(spec, options.draft, options.precision);
+  results.weight_bytes = cost.weight_bytes() + (drafter ? drafter->weight_bytes : 0);
   results.used = {results.decode * (cost.trunk(1).bytes + cost.readout(1).bytes),
                   results.prefill * cost.trunk(1).operations};
-  Cpu cpu(runtime.isa(), runtime.threads());
-  results.limits = measure_limits(cpu, runtime.plan().model.precision);
+  Cpu cpu = make_cpu(options);
+  results.isa = cpu.isa();
+  results.threads = cpu.threads();
+  results.limits = measure_limits(cpu, options.precision);
   return results;
 }
 
 void print_table(const Results& results, const BenchFlags& flags) {
-  const auto& [prefill, decode, concurrent, used, limits] = results;
+  const auto& [prefill, decode, concurrent, used, limits, isa, threads, weight_bytes] = results;
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
              used.operations_per_second / 1e9,
@@ -134,13 +144,13 @@ void print_table(const Results& results, const BenchFlags& flags) {
              concurrent);
 }
 
-void print_json(const Results& results, const BenchFlags& flags, const std::string& model,
-                const Runtime& runtime) {
+void print_json(const Results& results, const BenchFlags& flags, const ModelFlags& model) {
   JsonWriter json;
-  json.begin_object().key("model").string(model);
-  json.key("precision").string(precision_name(runtime.plan().model.precision));
-  json.key("isa").string(isa_name(runtime.isa())).key("threads").integer(runtime.threads());
-  json.key("weight_bytes").integer(runtime.plan().weight_bytes);
+  json.begin_object().key("model").string(model.model);
+  json.key("precision").string(precision_name(model.engine.precision));
+  json.key("isa").string(isa_name(results.isa)).key("threads").integer(results.threads);
+  json.key("ranks").integer(model.engine.layout.ranks());
+  json.key("weight_bytes").integer(results.weight_bytes);
   json.key("prompt_tokens").integer(flags.prompt_tokens);
   json.key("output_tokens").integer(flags.output_tokens).key("streams").integer(flags.streams);
   const std::pair<std::string_view, double> rates[] = {
@@ -158,11 +168,10 @@ void print_json(const Results& results, const BenchFlags& flags, const std::stri
 }  // namespace
 
 void run_bench(const ModelFlags& model, const BenchFlags& flags) {
-  const FoundModel found = find_checkpoint(model);
-  Runtime runtime(found.folder, found.engine);
-  const Results results = measure(runtime, flags);
+  LoadedModel loaded(model);
+  const Results results = measure(loaded, flags);
   if (flags.json) {
-    print_json(results, flags, model.model, runtime);
+    print_json(results, flags, model);
   } else {
     print_table(results, flags);
   }

@@ -10,7 +10,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/event_queue.h"
-#include "engine/runtime.h"
+#include "cli/loaded_model.h"
 
 namespace tandem {
 namespace {
@@ -124,9 +124,9 @@ void run_chat(const ModelFlags& model, const ChatFlags& flags) {
   if (model.adapters.size() > 1) fail("a chat talks to one adapter. Give --lora once");
   const bool piped = ::isatty(STDIN_FILENO) == 0;
   const std::string question = piped ? read_piped_question() : "";
-  const FoundModel found = find_checkpoint(model);
-  Runtime runtime(found.folder, found.engine);
-  const ServedModel served(found.folder, runtime.engine(),
+  LoadedModel loaded(model);
+  const FoundModel& found = loaded.found();
+  const ServedModel served(found.folder, loaded.engine(),
                            {.id = model.model, .chat_template = model.chat_template});
   Conversation conversation(served, flags);
   if (piped) {

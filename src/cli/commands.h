@@ -8,6 +8,8 @@
 
 #include "api/limits.h"
 #include "base/error.h"
+#include "cluster/front/options.h"
+#include "cluster/messages.h"
 #include "engine/plan.h"
 #include "http/server.h"
 
@@ -21,6 +23,9 @@ struct ModelFlags {
   std::vector<std::string> adapters;   // each [NAME=]PATH_OR_ID[@REVISION]
   std::optional<std::string> drafter;  // a hub id or a folder
   EngineOptions engine;
+  ClusterOptions cluster;
+
+  bool has_ranks() const { return engine.layout.ranks() > 1 || !cluster.hosts.empty(); }
 };
 
 struct ServeFlags {
@@ -43,6 +48,11 @@ struct ChatFlags {
   std::optional<std::uint64_t> seed;
 };
 
+struct PlanFlags {
+  bool json = false;
+  std::optional<double> link_gigabits;  // between imagined hosts like this one
+};
+
 struct BenchFlags {
   int prompt_tokens = 512;
   int output_tokens = 64;
@@ -63,17 +73,20 @@ struct FoundModel {
 };
 
 // Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
-// cannot run here is refused before its weights come.
+// cannot run here is refused before its weights come. Other hosts fetch their own.
 FoundModel find_checkpoint(const ModelFlags& flags);
 // The same, for a folder that need hold only config.json.
 FoundModel find_config(const ModelFlags& flags);
+
+// What ranks need to find the same files.
+Setup make_setup(const ModelFlags& flags, const FoundModel& found);
 
 // Finds or downloads the adapters. No two may share a name, nor have one of the model's.
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<std::string> aliases);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
-void run_plan(const ModelFlags& model, bool json);
+void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(const ModelFlags& model, const BenchFlags& flags);
 
 }  // namespace tandem

@@ -10,17 +10,23 @@
 namespace tandem {
 namespace {
 
+HubOptions hub_options(const ModelFlags& flags) {
+  HubOptions hub = HubOptions::from_environment();
+  if (flags.hub_cache) hub.cache = *flags.hub_cache;
+  return hub;
+}
+
 std::filesystem::path resolve(const std::string& location, const std::string& revision,
                               HubContent content, const ModelFlags& flags,
                               const EngineOptions& engine = {}) {
-  HubOptions hub = HubOptions::from_environment();
+  HubOptions hub = hub_options(flags);
   hub.revision = revision;
-  if (flags.hub_cache) hub.cache = *flags.hub_cache;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
     ModelSpec spec = read_model_spec(folder, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one
-    make_plan(spec, engine, available_memory());
+    check_layout(spec, engine.layout);
+    if (flags.cluster.hosts.empty()) make_plan(spec, engine, available_memory());
   };
   try {
     return resolve_model(location, hub);
@@ -45,7 +51,7 @@ FoundModel find_model(const ModelFlags& flags, HubContent content) {
   const auto heads = read_medusa_folder(found.folder);
   if (!heads) return found;
   // A config alone does not bring the heads of a whole model.
-  if (!draft.drafter && (heads->base_model || content == HubContent::kModel))
+  if (!draft.drafter && (heads->base_model || content != HubContent::kConfig))
     draft.drafter = found.folder;
   if (!heads->base_model) return found;
   if (found.from_hub && !is_repo_id(*heads->base_model)) {
@@ -88,10 +94,33 @@ AdapterFlag parse_adapter(std::string text) {
 }  // namespace
 
 FoundModel find_checkpoint(const ModelFlags& flags) {
-  return find_model(flags, HubContent::kModel);
+  return find_model(flags, flags.cluster.hosts.empty() ? HubContent::kModel : HubContent::kText);
 }
 
 FoundModel find_config(const ModelFlags& flags) { return find_model(flags, HubContent::kConfig); }
+
+Setup make_setup(const ModelFlags& flags, const FoundModel& found) {
+  check_layout(read_model_spec(found.folder, found.engine.spec_options()), found.engine.layout);
+  const HubOptions hub = hub_options(flags);
+  // Local ranks have no network, and need none.
+  bool needs_hub = false;
+  const auto origin = [&](const std::filesystem::path& folder) {
+    Origin each = flags.cluster.hosts.empty() ? Origin{std::filesystem::absolute(folder)}
+                                              : origin_of(folder, hub);
+    needs_hub |= is_repo_id(each.id_or_folder);
+    return each;
+  };
+  Setup setup;
+  setup.model = origin(found.folder);
+  for (const AdapterSource& adapter : found.engine.adapters)
+    setup.adapters.push_back(origin(adapter.folder));
+  if (const auto& drafter = found.engine.draft.drafter) setup.drafter = origin(*drafter);
+  setup.hub = {hub.endpoint, needs_hub ? hub.token : "", hub.offline, flags.hub_cache};
+  setup.engine = found.engine;
+  setup.digests = digest_outline(found.folder, found.engine, "the front");
+  merge_digests(setup.digests, digest_weights(found.folder, any_tensor, "the front"));
+  return setup;
+}
 
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags,
                                          std::vector<std::string> aliases) {

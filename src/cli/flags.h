@@ -13,6 +13,9 @@ inline CLI::Option* add_count(CLI::App& command, const std::string& name, auto& 
   return command.add_option(name, value, help)->check(CLI::Range(1, most).description(""));
 }
 
+// Those that spread a model over ranks. Once they are parsed, they are checked against each other.
+void add_cluster_flags(CLI::App& command, ModelFlags& model);
+
 // The flags of TGI's launcher that Tandem spells otherwise, or lacks. Add them before Tandem's own,
 // which then win.
 void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags);

@@ -32,7 +32,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
           "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
       ->check(CLI::IsMember({"scalar", "avx2", "avx512"}));
-  add_count(command, "--threads", engine.threads, 1024, "Compute threads [one for each core]");
+  add_count(command, "--threads", engine.threads, 1024,
+            "Compute threads, of each rank [one for each core]");
   add_count(command, "--max-total-tokens", engine.max_total_tokens, kMostTokens,
             "A request's prompt and output together [the model's, if memory allows]");
   add_count(command, "--kv-cache-tokens", engine.kv_cache_tokens, kMostTokens,
@@ -141,6 +142,17 @@ void add_chat_flags(CLI::App& command, ChatFlags& flags) {
   command.add_option("--seed", flags.seed, "For the same replies again [random]");
 }
 
+void add_plan_flags(CLI::App& command, PlanFlags& flags) {
+  command.add_flag("--json", flags.json, "Print one JSON object");
+  command
+      .add_option("--link-gbits", flags.link_gigabits,
+                  "Predict for a host like this one for each rank, with links of this speed")
+      ->check([](const std::string& text) {
+        return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be above 0";
+      })
+      ->excludes("--hosts");
+}
+
 void add_bench_flags(CLI::App& command, BenchFlags& flags) {
   add_count(command, "--prompt-tokens", flags.prompt_tokens, 1 << 24, "To prefill [512]");
   add_count(command, "--output-tokens", flags.output_tokens, 1 << 20, "To decode [64]");
@@ -171,7 +183,7 @@ int run(int argc, char** argv) {
   ServeFlags serve_flags;
   ChatFlags chat_flags;
   BenchFlags bench_flags;
-  bool plan_as_json = false;
+  PlanFlags plan_flags;
 
   CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's and TGI's APIs");
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
@@ -181,12 +193,13 @@ int run(int argc, char** argv) {
   for (CLI::App* command : {&serve, &chat, &plan, &bench}) {
     add_model_flags(*command, model);
     add_draft_flags(*command, model);
+    add_cluster_flags(*command, model);
   }
   for (CLI::App* command : {&serve, &chat}) add_template_flag(*command, model);
   add_serve_flags(serve, serve_flags);
   add_limit_flags(serve, serve_flags);
   read_tgi_variables(serve);
-  plan.add_flag("--json", plan_as_json, "Print one JSON object");
+  add_plan_flags(plan, plan_flags);
   add_chat_flags(chat, chat_flags);
   add_bench_flags(bench, bench_flags);
   try {
@@ -215,7 +228,7 @@ int run(int argc, char** argv) {
     model.engine.draft.enabled = false;
   if (serve) run_serve(model, serve_flags);
   if (chat) run_chat(model, chat_flags);
-  if (plan) run_plan(model, plan_as_json);
+  if (plan) run_plan(model, plan_flags);
   if (bench) run_bench(model, bench_flags);
   return 0;
 }

@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/resources.h"
 #include "base/units.h"
-#include "cli/commands.h"
+#include "cli/rank_plan.h"
 #include "engine/forecast.h"
 #include "kernels/matrix.h"
 
@@ -26,7 +26,8 @@ struct Outlook {
   Isa isa = Isa::kScalar;
   int threads = 0;
   KernelRates rates;
-  Forecast forecast;
+  Forecast forecast;  // like all above, of one process here
+  std::optional<RankPlan> ranks;
 
   double flops_per_token() const { return cost.trunk(1).operations + cost.readout(1).operations; }
   double flops_per_context_token() const {
@@ -36,9 +37,10 @@ struct Outlook {
   bool fits_at(Precision other) const { return least_memory(spec, other) < memory; }
 };
 
-Outlook make_outlook(const ModelFlags& flags) {
+Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabits) {
   const FoundModel found = find_config(flags);
-  const EngineOptions& options = found.engine;
+  EngineOptions options = found.engine;
+  options.layout = {};
   Outlook outlook{
       .spec = without_lost_mtp(read_model_spec(found.folder, options.spec_options()), found.folder),
       .precision = options.precision,
@@ -57,6 +59,12 @@ Outlook make_outlook(const ModelFlags& flags) {
   outlook.threads = cpu.threads();
   outlook.rates = measure_rates(cpu, outlook.spec, options.precision);
   outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(options));
+  if (link_gigabits) {
+    const RankFacts each{"like this one", 0, outlook.memory, outlook.threads, outlook.rates};
+    outlook.ranks.emplace(found.engine, outlook.spec, each, *link_gigabits);
+  } else if (flags.has_ranks()) {
+    outlook.ranks.emplace(flags, found, outlook.spec);
+  }
   return outlook;
 }
 
@@ -101,6 +109,10 @@ void print_text(const Outlook& outlook, const std::string& model) {
     print_row("state per sequence", "{}", format_bytes(outlook.cost.state_bytes()));
   }
   fmt::print("\n");
+  if (outlook.ranks) {
+    outlook.ranks->print();
+    return print_row("speculation", "{}", outlook.speculation);
+  }
   print_memory(outlook);
   fmt::print("\n");
   print_row("measured here",
@@ -128,16 +140,15 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
     json.key("needed_bytes").integer(least_memory(outlook.spec, precision));
     json.key("fits").boolean(outlook.fits_at(precision)).end_object();
   }
-  const auto& plan = outlook.plan;
-  json.end_object()
-      .key("fits")
-      .boolean(plan.has_value())
-      .key("misfit")
-      .string_or_null(outlook.misfit);
+  const std::string& misfit = outlook.ranks ? outlook.ranks->outline().misfit : outlook.misfit;
+  const bool fits = misfit.empty();
+  const EngineLimits limits =
+      outlook.ranks ? outlook.ranks->outline().limits : outlook.plan.value_or(Plan()).limits;
+  json.end_object().key("fits").boolean(fits).key("misfit").string_or_null(misfit);
   json.key("max_total_tokens");
-  plan ? json.integer(plan->limits.max_total_tokens) : json.null();
+  fits ? json.integer(limits.max_total_tokens) : json.null();
   json.key("kv_cache_tokens");
-  plan ? json.integer(std::int64_t{plan->model.pages} * kPageTokens) : json.null();
+  fits ? json.integer(limits.kv_cache_tokens) : json.null();
 }
 
 void print_json(const Outlook& outlook, const std::string& model) {
@@ -159,6 +170,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
       {"prefill_tokens_beside_a_stream", beside_a_stream.tokens}};
   for (const auto& [name, count] : counts) json.key(name).integer(count);
   write_memory(json, outlook);
+  if (outlook.ranks) outlook.ranks->write(json);
   const std::pair<std::string_view, double> rates[] = {
       {"step_ms", 1000 * prompts_only.seconds},
       {"step_ms_beside_a_stream", 1000 * beside_a_stream.seconds},
@@ -173,8 +185,8 @@ void print_json(const Outlook& outlook, const std::string& model) {
 
 }  // namespace
 
-void run_plan(const ModelFlags& model, bool json) {
-  (json ? print_json : print_text)(make_outlook(model), model.model);
+void run_plan(const ModelFlags& model, const PlanFlags& flags) {
+  (flags.json ? print_json : print_text)(make_outlook(model, flags.link_gigabits), model.model);
 }
 
 }  // namespace tandem

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "engine/runtime.h"
+#include "cli/loaded_model.h"
 
 namespace tandem {
 namespace {
@@ -75,9 +75,9 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
   const ApiOptions options{.api_key = find_api_key(flags), .http = flags.http};
   ApiServer server(HttpListener(flags.host, flags.port), options);
-  const FoundModel found = find_checkpoint(model);
-  Runtime runtime(found.folder, found.engine);
-  const ServedModel served(found.folder, runtime.engine(),
+  LoadedModel loaded(model);
+  const FoundModel& found = loaded.found();
+  const ServedModel served(found.folder, loaded.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
                             .adapters = names_of(model.engine.adapters),

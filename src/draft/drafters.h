@@ -2,14 +2,19 @@
 
 // The drafters. Each learned one is described from its folder, and later loaded.
 
+#include <functional>
 #include <memory>
 
 #include "base/error.h"
 #include "checkpoint/config.h"
 #include "draft/drafter.h"
 #include "draft/spec.h"
+#include "model/row_deal.h"
 
 namespace tandem {
+
+// Sends the other members of a group a drafter's step, and the inputs of their rows.
+using HandOut = std::function<void(const Step&, const RowDeal&, const Tensor& inputs)>;
 
 // The model that a drafter is loaded for.
 struct DraftTarget {
@@ -17,21 +22,23 @@ struct DraftTarget {
   const std::filesystem::path& folder;
   const ModelSpec& spec;
   const ModelOptions& options;
+  ContextGroup group;
+  HandOut hand_out;
 };
 
 std::unique_ptr<Drafter> make_ngram_drafter();
 
 DrafterSpec describe_mtp(const ModelSpec& model);
-std::unique_ptr<Drafter> load_mtp(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Safetensors& tensors);
 std::unique_ptr<Drafter> load_medusa(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const Safetensors& tensors);
-std::unique_ptr<Drafter> load_eagle(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors& tensors);
-std::unique_ptr<Drafter> load_eagle3(const DraftTarget& target, const DrafterSpec& spec);
+
+// MTP, or either EAGLE.
+std::unique_ptr<Drafter> load_layer_drafter(const DraftTarget& target, const DrafterSpec& spec);
 
 // The one layer of either EAGLE, whose tensors lie under `block`.
 ModelSpec read_eagle_layer(const ModelSpec& model, Config& config, const Safetensors& tensors,

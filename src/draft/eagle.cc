@@ -1,10 +1,34 @@
 // EAGLE-1 and -2: a layer that predicts the model's next final hidden state.
 
-#include "draft/draft_net.h"
+#include "draft/draft_layer.h"
 #include "model/families/family.h"
 #include "model/token_tensors.h"
 
 namespace tandem {
+namespace {
+
+DraftLayerWeights load_layer(const DraftSources& from) {
+  const BlockKit& kit = from.own;
+  const int size = kit.model.hidden_size;
+  return {.pair_projection = kit.weights.pack(
+              kit.weights.linear("fc", size, 2 * size, kit.weights.has("fc.bias"))),
+          .layer = {kit.module("layers.0"), kit.model.layers.front(), from.memory}};
+}
+
+DraftEnds load_ends(const DraftSources& from, const WeightLoader& model) {
+  const BlockKit& kit = from.own;
+  DraftEnds ends{
+      .embedding = kit.weights.has("embed_tokens.weight")
+                       ? kit.weights.tensor("embed_tokens.weight",
+                                            {kit.model.vocab_size, kit.model.hidden_size})
+                       : find_embedding(model, from.target),
+      .head = {kit.weights, kit.space, find_head(model, from.target), from.spec.tokens}};
+  from.tensors.skip(".rotary_emb.inv_freq");
+  from.tensors.require_all_used();
+  return ends;
+}
+
+}  // namespace
 
 ModelSpec read_eagle_layer(const ModelSpec& model, Config& config, const Safetensors& tensors,
                            const std::string& block) {
@@ -25,22 +49,6 @@ DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const Safeten
   return {.kind = kEagle, .taps = {TapSpec::kOfAllRows}, .layer = std::move(layer)};
 }
 
-std::unique_ptr<Drafter> load_eagle(const DraftTarget& target, const DrafterSpec& spec) {
-  return make_layer_drafter(target, spec, [&](const DraftSources& from) {
-    const BlockKit& kit = from.own;
-    const int size = kit.model.hidden_size;
-    DraftWeights weights{
-        .embedding = kit.weights.has("embed_tokens.weight")
-                         ? kit.weights.tensor("embed_tokens.weight", {kit.model.vocab_size, size})
-                         : find_embedding(from.model, target.spec),
-        .pair_projection =
-            kit.weights.pack(kit.weights.linear("fc", size, 2 * size, kit.weights.has("fc.bias"))),
-        .layer = {kit.module("layers.0"), kit.model.layers.front(), from.memory},
-        .head = {kit.weights, kit.space, find_head(from.model, target.spec), spec.tokens}};
-    from.tensors.skip(".rotary_emb.inv_freq");
-    from.tensors.require_all_used();
-    return weights;
-  });
-}
+constexpr DraftRecipe kEagleRecipe{load_layer, load_ends};
 
 }  // namespace tandem

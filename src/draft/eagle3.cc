@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "draft/draft_net.h"
+#include "draft/draft_layer.h"
 #include "model/token_tensors.h"
 
 namespace tandem {
@@ -39,6 +39,34 @@ std::vector<int> read_taps(Config& config, int layers) {
   return taps;
 }
 
+DraftLayerWeights load_layer(const DraftSources& from) {
+  const BlockKit& kit = from.own;
+  const int size = kit.model.hidden_size;
+  return {.taps_projection =
+              kit.weights.pack(kit.weights.linear("fc", size, 3 * from.target.hidden_size)),
+          .embedding_norm = kit.norm("midlayer.input_layernorm", size),
+          .hidden_norm = kit.norm("midlayer.hidden_norm", size),
+          .layer = {kit.module("midlayer"), kit.model.layers.front(), from.memory}};
+}
+
+DraftEnds load_ends(const DraftSources& from, const WeightLoader& model) {
+  const BlockKit& kit = from.own;
+  const int size = kit.model.hidden_size;
+  const bool own_embedding =
+      kit.weights.has("embed_tokens.weight") || size != from.target.hidden_size;
+  const bool mapped = kit.weights.has("d2t");
+  const StoredTensor head = kit.weights.tensor(
+      "lm_head.weight", {mapped ? std::ssize(from.spec.tokens) : kit.model.vocab_size, size});
+  DraftEnds ends{.embedding = own_embedding ? kit.weights.tensor("embed_tokens.weight",
+                                                                 {kit.model.vocab_size, size})
+                                            : find_embedding(model, from.target),
+                 .final_norm = kit.norm("norm", size),
+                 .head = {kit.weights, kit.space, head, from.spec.tokens, !mapped}};
+  for (const char* part : {"d2t", "t2d", ".rotary_emb.inv_freq"}) from.tensors.skip(part);
+  from.tensors.require_all_used();
+  return ends;
+}
+
 }  // namespace
 
 DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors& tensors) {
@@ -51,30 +79,6 @@ DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors&
   return spec;
 }
 
-std::unique_ptr<Drafter> load_eagle3(const DraftTarget& target, const DrafterSpec& spec) {
-  return make_layer_drafter(target, spec, [&](const DraftSources& from) {
-    const BlockKit& kit = from.own;
-    const int size = kit.model.hidden_size;
-    const bool own_embedding =
-        kit.weights.has("embed_tokens.weight") || size != target.spec.hidden_size;
-    const bool mapped = kit.weights.has("d2t");
-    const StoredTensor head = kit.weights.tensor(
-        "lm_head.weight", {mapped ? std::ssize(spec.tokens) : kit.model.vocab_size, size});
-    DraftWeights weights{
-        .embedding = own_embedding
-                         ? kit.weights.tensor("embed_tokens.weight", {kit.model.vocab_size, size})
-                         : find_embedding(from.model, target.spec),
-        .taps_projection =
-            kit.weights.pack(kit.weights.linear("fc", size, 3 * target.spec.hidden_size)),
-        .embedding_norm = kit.norm("midlayer.input_layernorm", size),
-        .hidden_norm = kit.norm("midlayer.hidden_norm", size),
-        .layer = {kit.module("midlayer"), kit.model.layers.front(), from.memory},
-        .final_norm = kit.norm("norm", size),
-        .head = {kit.weights, kit.space, head, spec.tokens, !mapped}};
-    for (const char* part : {"d2t", "t2d", ".rotary_emb.inv_freq"}) from.tensors.skip(part);
-    from.tensors.require_all_used();
-    return weights;
-  });
-}
+constexpr DraftRecipe kEagle3Recipe{load_layer, load_ends};
 
 }  // namespace tandem

@@ -14,11 +14,11 @@ constexpr int kMostExpanded = 512;  // nodes, in one step
 
 class LayerDrafter final : public Drafter {
  public:
-  LayerDrafter(const DraftTarget& target, const DrafterSpec& spec, const LoadDraftWeights& load)
+  LayerDrafter(const DraftTarget& target, const DrafterSpec& spec)
       : kind_(spec.kind),
         max_rows_(std::max(target.options.max_rows, kMostExpanded)),
         first_spare_page_(target.options.pages),
-        net_(target, spec, max_rows_, kMostExpanded, load),
+        net_(target, spec, max_rows_, kMostExpanded),
         feedback_(Tensor::allocate(arena_, max_rows_ + kMostExpanded, net_.hidden_size())),
         branches_(kMostExpanded) {
     step_.rows.reserve(max_rows_);
@@ -168,9 +168,8 @@ class LayerDrafter final : public Drafter {
 
 }  // namespace
 
-std::unique_ptr<Drafter> make_layer_drafter(const DraftTarget& target, const DrafterSpec& spec,
-                                            const LoadDraftWeights& load) {
-  return std::make_unique<LayerDrafter>(target, spec, load);
+std::unique_ptr<Drafter> load_layer_drafter(const DraftTarget& target, const DrafterSpec& spec) {
+  return std::make_unique<LayerDrafter>(target, spec);
 }
 
 }  // namespace tandem

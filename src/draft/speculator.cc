@@ -4,10 +4,8 @@ namespace tandem {
 namespace {
 
 std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
-  constexpr ByDrafter<decltype(&load_mtp)> kLoaders = {nullptr, load_mtp, load_medusa, load_eagle,
-                                                       load_eagle3};
   try {
-    return kLoaders[spec.kind](target, spec);
+    return spec.layer ? load_layer_drafter(target, spec) : load_medusa(target, spec);
   } catch (const Error& error) {
     fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
          spec.folder ? "" : ", or serve without it: --speculate off");

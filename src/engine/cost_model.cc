@@ -39,6 +39,14 @@ StepWork CostModel::with(StepWork work, const RowRun& run) const {
   return work;
 }
 
+StepWork CostModel::with_streams(StepWork work, int count, int position) const {
+  const Load each = model_.attention({position, 1, 0});
+  work.rows += count;
+  work.read_rows += count;
+  work.attention += {count * each.bytes, count * each.operations};
+  return work;
+}
+
 StepWork CostModel::with_draft(StepWork work, int position, bool branch) const {
   const double bytes = work.attention.bytes;
   work = with(work, {position, 1, 0});

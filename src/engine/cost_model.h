@@ -21,6 +21,8 @@ class CostModel {
   CostModel(ModelCost model, const KernelRates& rates);
 
   StepWork with(StepWork work, const RowRun& run) const;
+  // With a row for each of `count` decoding sequences.
+  StepWork with_streams(StepWork work, int count, int position) const;
   // With a drafted row. Unless it starts a branch, it shares its parent's reading of the cache.
   StepWork with_draft(StepWork work, int position, bool branch) const;
   double seconds(const StepWork& work) const;

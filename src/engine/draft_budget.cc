@@ -39,7 +39,7 @@ Appetite DraftBudget::appetite(const CostModel& costs, const DraftRoom& room) co
 
 // Chooses all that the trees' shapes allow, and leaves them in picks_. A parent comes before its
 // children, since it is no less likely.
-void DraftBudget::rank(std::span<Sequence* const> sequences, double least_chance) {
+void DraftBudget::rank(std::span<Sequence* const> sequences, double least_chance, int max_rows) {
   picks_.clear();
   for (int index = 0; index < std::ssize(sequences); ++index) {
     DraftTree& tree = sequences[index]->draft;
@@ -54,7 +54,7 @@ void DraftBudget::rank(std::span<Sequence* const> sequences, double least_chance
   });
   std::size_t count = 0;
   for (Pick pick : picks_) {
-    if (std::cmp_equal(count, limits_.max_rows)) break;
+    if (std::cmp_equal(count, max_rows)) break;
     DraftTree& tree = sequences[pick.sequence]->draft;
     const int parent = tree[pick.node].parent;
     int chosen = 0;
@@ -75,9 +75,11 @@ void DraftBudget::rank(std::span<Sequence* const> sequences, double least_chance
 
 void DraftBudget::choose(std::span<Sequence* const> sequences, const CostModel& costs,
                          const DraftRoom& room) {
-  if (limits_.forced > 0) return rank(sequences, 0);
+  const int max_rows = limits_.max_rows - room.rows_under_way;
+  if (limits_.forced > 0) return rank(sequences, 0, max_rows);
   // With experts a row gets cheaper as more are awake, so the first one's price is no firm bound.
-  rank(sequences, room.beside_prompts ? kLeastChanceBesidePrompts : appetite(costs, room).row / 2);
+  rank(sequences, room.beside_prompts ? kLeastChanceBesidePrompts : appetite(costs, room).row / 2,
+       max_rows);
 
   const StepWork& decoding = room.decoding;
   const double plain_seconds = costs.seconds(decoding);

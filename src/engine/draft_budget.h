@@ -10,7 +10,7 @@
 namespace tandem {
 
 struct DraftLimits {
-  int max_rows = 0;  // in one step
+  int max_rows = 0;  // in all steps that are under way
   int forced = 0;    // as in Appetite
   int width = 1;
 };
@@ -22,6 +22,7 @@ struct DraftRoom {
   double limit = 0;  // seconds
   // A drafted row's time is then taken from prompts, so there are few, and only near certainties.
   bool beside_prompts = false;
+  int rows_under_way = 0;  // drafted in other steps
 };
 
 // Decides which drafted tokens are worth verifying, across all sequences and drafters.
@@ -41,7 +42,7 @@ class DraftBudget {
     bool branch;
   };
 
-  void rank(std::span<Sequence* const> sequences, double least_chance);
+  void rank(std::span<Sequence* const> sequences, double least_chance, int max_rows);
 
   DraftLimits limits_;
   std::vector<Pick> picks_;

@@ -72,18 +72,33 @@ struct EngineLimits {
   }
 };
 
+// Returns the length at which the sequence ends. Throws an Error if the prompt is empty, leaves no
+// room for a token that is asked for, or has ids outside the vocabulary, or if there is no such
+// adapter.
+int check_request(const Request& request, const EngineLimits& limits);
+
+struct RankStatus {
+  std::string host;
+  int first_layer = 0;
+  int end_layer = 0;
+};
+
+struct ClusterStatus {
+  std::vector<RankStatus> ranks;  // none in a single process
+  int restarts = 0;
+};
+
 // Tokens in, tokens out. Any thread may call it.
 class Engine {
  public:
   virtual ~Engine() = default;
 
-  // Output ends with kLength at `max_tokens` or at the context's end. Throws an Error if the prompt
-  // is empty, leaves no room for a token that is asked for, or has ids outside the vocabulary, or
-  // if there is no such adapter.
+  // Output ends with kLength at `max_tokens` or at the context's end. Throws as check_request does.
   [[nodiscard]] virtual std::unique_ptr<Generation> generate(Request request, EventSink sink) = 0;
   virtual const EngineLimits& limits() const = 0;
   // False once it has failed, and while a step is stuck.
   virtual bool healthy() const = 0;
+  virtual ClusterStatus cluster() const { return {}; }
   // Replaces any earlier observer.
   virtual void observe(StepObserver observer) = 0;
 };

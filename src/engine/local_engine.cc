@@ -50,7 +50,7 @@ void LocalEngine::run(const std::stop_token& stop) {
   try {
     while (!stop.stop_requested()) {
       take_arrivals(stop);
-      report(runner_.step());
+      if (const auto step = runner_.step()) report(*step);
     }
   } catch (const std::exception& error) {
     cause = fmt::format("the engine failed: {}", error.what());

@@ -12,7 +12,7 @@
 
 namespace tandem {
 
-// The Engine of one machine: a thread that runs steps while there are jobs, and sleeps otherwise.
+// The Engine in this process: a thread that runs steps while there are jobs, and sleeps otherwise.
 // Jobs that are open when it is destroyed, or when a step fails, end with an error.
 class LocalEngine final : public Engine {
  public:

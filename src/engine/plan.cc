@@ -5,6 +5,8 @@
 #include "base/error.h"
 #include "base/resources.h"
 #include "base/units.h"
+#include "cache/kv_store.h"
+#include "kernels/matrix.h"
 #include "model/formats.h"
 #include "model/model.h"
 #include "model/model_cost.h"
@@ -30,12 +32,14 @@ constexpr int kMostDraftStates = 48;
 constexpr TimeTarget kStreaming{.seconds = 0.09, .stretch = 3.2};
 // Long enough that reading the weights hardly counts; a new arrival waits for one such step.
 constexpr TimeTarget kPromptsOnly{.seconds = 1, .stretch = 12, .passes = 3};
+// While a prompt's first chunk fills a pipeline and its last drains it, the other stages idle.
+constexpr double kPipelineSeconds = 0.25;
 // Under --max-step-ms: rows that cost next to nothing are still taken.
 constexpr double kLeastStretch = 1.1;
 
-std::int64_t page_bytes_of(const ModelSpec& spec, Precision precision) {
-  return static_cast<std::int64_t>(
-      KvStore::page_bytes(spec.heads, spec.attention_layers(), cache_type(precision)));
+std::int64_t page_bytes_of(const ModelSpec& spec, LayerRange layers, Precision precision) {
+  return static_cast<std::int64_t>(KvStore::page_bytes(
+      spec.heads, layers.size() - count_recurrent_layers(spec, layers), cache_type(precision)));
 }
 
 std::int64_t working_bytes(const ModelSpec& spec, const ModelCost& cost, int rows, int threads) {
@@ -46,10 +50,6 @@ std::int64_t working_bytes(const ModelSpec& spec, const ModelCost& cost, int row
   return std::max(kLeastWorkingBytes, kFrontBytes + cost.row_bytes() * rows + partials + logits);
 }
 
-int thread_count(const EngineOptions& options) {
-  return options.threads ? *options.threads : compute_threads(allowed_cores());
-}
-
 // Of the model's `context` and its adapters' own.
 int longest_of(const ModelSpec& spec, int context) {
   for (const AdapterSpec& adapter : spec.adapters)
@@ -58,16 +58,42 @@ int longest_of(const ModelSpec& spec, int context) {
 }
 
 [[noreturn]] void refuse_model(const ModelSpec& spec, Precision precision, std::int64_t memory) {
-  std::string remedy = "Use a smaller model, or a machine with more memory";
+  std::string remedy = "Use a smaller model";
   for (const Precision smaller : {Precision::kInt4, Precision::kInt8, Precision::kBf16}) {
     const std::int64_t bytes = least_memory(spec, smaller);
     if (smaller > precision && bytes < memory) {
       remedy = fmt::format("Try --precision {} ({})", precision_name(smaller), format_bytes(bytes));
     }
   }
-  fail("the model needs {} at {}, but {} is available. {}",
+  fail("the model needs {} at {}, but {} is available. {}, or spread it: --pipeline 2 --hosts a,b",
        format_bytes(least_memory(spec, precision)), precision_name(precision), format_bytes(memory),
        remedy);
+}
+
+[[noreturn]] void refuse_machine(const Machine& machine, const Footprint& needed) {
+  fail(
+      "{} needs {} for its part of the model, but {} is available there. Add hosts, or give a "
+      "lower --precision or another --layer-split",
+      machine.name, format_bytes(needed.bytes(1, 1)), format_bytes(machine.memory));
+}
+
+[[noreturn]] void refuse_alone(const ModelSpec& spec, const EngineOptions& options,
+                               const Plan& plan, std::int64_t memory, std::int64_t page_bytes) {
+  if (memory - least_memory(spec, options.precision) < page_bytes) {
+    refuse_model(spec, options.precision, memory);
+  }
+  if (plan.drafter) {
+    fail("the {} drafter needs {}, which does not fit beside the model. Give --speculate off",
+         kDrafterNames[plan.drafter->kind], format_bytes(plan.drafter->weight_bytes));
+  }
+  fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
+       plan.scheduler.max_rows());
+}
+
+// The tokens that the pool has to hold.
+int least_pool(const EngineOptions& options) {
+  const int kept = options.kept_limits ? options.kept_limits->longest_context() : 1;
+  return options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(kept));
 }
 
 std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
@@ -84,7 +110,7 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
   }
   const std::int64_t pages =
       std::min({spare_pages / 2, std::int64_t{kDefaultContexts} * context_pages, kMostPages});
-  return std::max<std::int64_t>(pages, options.max_total_tokens ? context_pages : 1);
+  return std::max<std::int64_t>(pages, divide_up(least_pool(options), kPageTokens));
 }
 
 StateCounts choose_states(const EngineOptions& options, std::int64_t state_bytes,
@@ -106,8 +132,18 @@ StateCounts choose_states(const EngineOptions& options, std::int64_t state_bytes
   return counts;
 }
 
+// Counts without running states are those of a machine that has no recurrent layer.
+StateCounts fewest(const StateCounts& a, const StateCounts& b) {
+  if (a.running == 0 || b.running == 0) return a.running == 0 ? b : a;
+  return {std::min(a.running, b.running), std::min(a.snapshots, b.snapshots),
+          std::min(a.drafts, b.drafts)};
+}
+
 EngineLimits choose_limits(const ModelSpec& spec, const EngineOptions& options, int pages) {
   const int pool = pages * kPageTokens;
+  if (const auto& kept = options.kept_limits) {
+    return {kept->max_total_tokens, kept->vocab_size, pool, kept->adapter_contexts};
+  }
   const int most = options.max_total_tokens.value_or(pool);
   const int base =
       std::min(most, options.max_total_tokens ? spec.longest_context : spec.usual_context);
@@ -120,6 +156,10 @@ EngineLimits choose_limits(const ModelSpec& spec, const EngineOptions& options, 
 
 }  // namespace
 
+int thread_count(const EngineOptions& options) {
+  return options.threads ? *options.threads : compute_threads(allowed_cores());
+}
+
 Cpu make_cpu(const EngineOptions& options) {
   return {options.isa.value_or(supported_isas().back()), thread_count(options)};
 }
@@ -131,7 +171,7 @@ std::int64_t least_memory(const ModelSpec& spec, Precision precision) {
 }
 
 SchedulerOptions plan_steps(const EngineOptions& options) {
-  SchedulerOptions steps;
+  SchedulerOptions steps{.stages = options.layout.stages};
   steps.max_sequences = options.max_batch_size.value_or(steps.max_sequences);
   steps.max_prefill_rows =
       std::min(options.max_batch_prefill_tokens.value_or(steps.max_prefill_rows), kMostPrefillRows);
@@ -143,11 +183,34 @@ SchedulerOptions plan_steps(const EngineOptions& options) {
   } else if (!options.max_batch_prefill_tokens) {
     steps.streaming = kStreaming;
     steps.prompts_only = kPromptsOnly;
+    if (steps.stages > 1) steps.prompts_only.seconds = kPipelineSeconds;
   }
   return steps;
 }
 
+Footprint footprint_of(const ModelSpec& spec, const EngineOptions& options,
+                       const std::optional<DrafterSpec>& drafter, const ModelPart& part,
+                       int threads) {
+  const Precision precision = options.precision;
+  const ModelCost cost(spec, precision, part);
+  Footprint needed{cost.weight_bytes(),
+                   working_bytes(spec, cost, plan_steps(options).max_rows(), threads),
+                   page_bytes_of(spec, part.layers, precision), cost.state_bytes()};
+  if (!drafter || part.layers.first > 0) return needed;
+  if (part.ends) needed.weight_bytes += drafter->weight_bytes;
+  if (const auto& layer = drafter->layer) {
+    needed.page_bytes += page_bytes_of(*layer, LayerRange::all(*layer), precision);
+  }
+  return needed;
+}
+
 Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t memory) {
+  const Machine only{"this machine", memory, {{ModelPart::whole(spec), thread_count(options)}}};
+  return make_plan(spec, options, {&only, 1});
+}
+
+Plan make_plan(const ModelSpec& spec, const EngineOptions& options,
+               std::span<const Machine> machines) {
   if (const int longest = longest_of(spec, spec.longest_context);
       options.max_total_tokens > longest) {
     fail(
@@ -155,40 +218,43 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
         "--rope-scaling and --rope-factor can stretch them",
         *options.max_total_tokens, longest);
   }
-  const ModelCost cost(spec, options.precision);
-  Plan plan{.scheduler = plan_steps(options), .weight_bytes = cost.weight_bytes()};
-  std::int64_t page_bytes = page_bytes_of(spec, options.precision);
+  Plan plan{.scheduler = plan_steps(options)};
   plan.drafter = read_drafter_spec(spec, options.draft, options.precision);
-  const bool drafter_caches = plan.drafter && plan.drafter->layer;
-  if (plan.drafter) plan.weight_bytes += plan.drafter->weight_bytes;
-  if (drafter_caches) page_bytes += page_bytes_of(*plan.drafter->layer, options.precision);
-  const std::int64_t spare_bytes =
-      memory - plan.weight_bytes -
-      working_bytes(spec, cost, plan.scheduler.max_rows(), thread_count(options));
-  if (spare_bytes < page_bytes + cost.state_bytes()) {
-    if (memory - least_memory(spec, options.precision) < page_bytes) {
-      refuse_model(spec, options.precision, memory);
+  std::vector<Footprint> needs(machines.size());
+  const auto spare_bytes = [&](std::size_t index) {
+    return machines[index].memory - needs[index].weight_bytes - needs[index].working_bytes;
+  };
+  StateCounts states;
+  for (std::size_t i = 0; i < machines.size(); ++i) {
+    Footprint& needed = needs[i];
+    for (const auto& [part, threads] : machines[i].ranks) {
+      needed += footprint_of(spec, options, plan.drafter, part, threads);
     }
-    if (plan.drafter) {
-      fail("the {} drafter needs {}, which does not fit beside the model. Give --speculate off",
-           kDrafterNames[plan.drafter->kind], format_bytes(plan.drafter->weight_bytes));
+    if (spare_bytes(i) < needed.page_bytes + needed.state_bytes) {
+      if (options.layout.ranks() > 1) refuse_machine(machines[i], needed);
+      refuse_alone(spec, options, plan, machines[i].memory, needed.page_bytes);
     }
-    fail("a step of {} rows does not fit beside the weights. Lower --max-batch-prefill-tokens",
-         plan.scheduler.max_rows());
+    const std::int64_t pool_bytes = divide_up(least_pool(options), kPageTokens) * needed.page_bytes;
+    states =
+        fewest(states, choose_states(options, needed.state_bytes,
+                                     std::max(needed.state_bytes, spare_bytes(i) - pool_bytes)));
   }
-  const int asked = options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(1));
-  const StateCounts states = choose_states(
-      options, cost.state_bytes(),
-      std::max(cost.state_bytes(), spare_bytes - divide_up(asked, kPageTokens) * page_bytes));
   if (states.running > 0) {
     plan.scheduler.max_sequences = states.running;
     plan.scheduler.drafts = {states.drafts, options.draft.forced, 1};
   }
-  plan.state_bytes = states.total() * cost.state_bytes();
 
-  const std::int64_t spare_pages = (spare_bytes - plan.state_bytes) / page_bytes;
+  Footprint total;
+  std::int64_t spare_pages = std::numeric_limits<std::int64_t>::max();
+  for (std::size_t i = 0; i < machines.size(); ++i) {
+    total += needs[i];
+    spare_pages = std::min(spare_pages, (spare_bytes(i) - states.total() * needs[i].state_bytes) /
+                                            needs[i].page_bytes);
+  }
   const int pages = static_cast<int>(choose_pages(spec, options, spare_pages));
-  plan.cache_bytes = pages * page_bytes;
+  plan.weight_bytes = total.weight_bytes;
+  plan.state_bytes = states.total() * total.state_bytes;
+  plan.cache_bytes = pages * total.page_bytes;
   if (pages > spare_pages) {
     fail("a KV cache of {} tokens needs {}, but only {} tokens fit beside the weights. Lower {}",
          pages * kPageTokens, format_bytes(plan.cache_bytes), spare_pages * kPageTokens,
@@ -196,7 +262,7 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options, std::int64_t
   }
   plan.limits = choose_limits(spec, options, pages);
   plan.scheduler.cache = {pages, options.prefix_cache, spec.window(), states,
-                          drafter_caches ? 1 : 0};
+                          plan.drafter && plan.drafter->layer ? 1 : 0};
   plan.model = {options.precision, plan.scheduler.max_rows(), pages, states.total()};
   if (plan.drafter) plan.model.taps = plan.drafter->taps;
   return plan;

@@ -9,16 +9,15 @@
 
 namespace tandem {
 
+// What a user should know of a model that has just been loaded.
+void log_plan(const ModelSpec& spec, const EngineOptions& options, const Plan& plan);
+
 // A checkpoint, loaded on this machine and ready to generate.
 class Runtime {
  public:
   Runtime(const std::filesystem::path& folder, const EngineOptions& options);
 
   Engine& engine() { return engine_; }
-  const ModelSpec& spec() const { return spec_; }
-  const Plan& plan() const { return plan_; }
-  Isa isa() const { return cpu_.isa(); }
-  int threads() const { return cpu_.threads(); }
 
  private:
   ModelSpec spec_;

@@ -8,13 +8,13 @@ Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs)
     : options_(options),
       costs_(std::move(costs)),
       pool_(options.cache),
-      budget_(options.drafts, options.max_sequences),
-      drafts_(pool_, options.drafts.max_rows) {
+      budget_(options.drafts, options.max_sequences) {
   decoding_.reserve(options.max_sequences);
-  scheduled_.reserve(options.max_sequences + options.drafts.max_rows);
-  step_.sequences.reserve(scheduled_.capacity());
-  step_.rows.reserve(options.max_rows());
-  step_.forks.reserve(options.drafts.max_rows);
+  batches_.reserve(options.most_steps());
+  for (int slot = 0; slot < options.most_steps(); ++slot) {
+    batches_.emplace_back(slot, pool_, options.max_sequences, options.max_rows(),
+                          options.drafts.max_rows);
+  }
 }
 
 void Scheduler::add(Sequence& sequence) {
@@ -23,9 +23,12 @@ void Scheduler::add(Sequence& sequence) {
   prompts_.reserve(sequences_.capacity());
 }
 
-void Scheduler::remove(Sequence& sequence) {
+bool Scheduler::remove(Sequence& sequence) {
+  sequence.leaving = true;
+  if (sequence.steps_under_way > 0) return false;
   std::erase(sequences_, &sequence);
   release(sequence);
+  return true;
 }
 
 void Scheduler::release(Sequence& sequence) {
@@ -33,41 +36,70 @@ void Scheduler::release(Sequence& sequence) {
   pool_.close(sequence.table);
 }
 
-const Step& Scheduler::schedule() {
-  decoding_.clear();
-  prompts_.clear();
-  make_room();
-  for (Sequence* sequence : sequences_) {
-    (sequence->running && sequence->rows_left() == 1 ? decoding_ : prompts_).push_back(sequence);
-  }
-  add_decoding();
-  if (!prompts_.empty()) add_prompts();
-  prompts_blocked_ = !prompts_.empty() && work_.rows == first_prompt_row_;
-  return step_;
+const Batch* Scheduler::schedule() {
+  if (under_way_ == options_.most_steps() || !make_room()) return nullptr;
+  const int streams = sort_sequences();
+  // A stream would only queue behind the step that hides transfers.
+  if (streams > 0 && under_way_ >= options_.stages) return nullptr;
+  Batch& batch = batches_[(oldest_ + under_way_) % batches_.size()];
+  add_decoding(batch);
+  if (!prompts_.empty()) add_prompts(batch, streams > 0);
+  prompts_blocked_ = !prompts_.empty() && batch.prompt_rows() == 0;
+  if (batch.step.rows.empty()) return nullptr;
+  for (Sequence* sequence : batch.sequences) ++sequence->steps_under_way;
+  draft_rows_under_way_ += batch.draft_rows();
+  ++under_way_;
+  return &batch;
 }
 
-void Scheduler::add_decoding() {
-  decoding_work_ = {};
-  for (const Sequence* sequence : decoding_) {
-    decoding_work_ = costs_.with(decoding_work_, {sequence->computed, 1, sequence->first_read});
-  }
-  budget_.choose(decoding_, costs_, draft_room());
+void Scheduler::end_step() {
+  Batch& batch = batches_[oldest_];
+  batch.drafts.end_step();
+  for (Sequence* sequence : batch.sequences) --sequence->steps_under_way;
+  draft_rows_under_way_ -= batch.draft_rows();
+  --under_way_;
+  oldest_ = (oldest_ + 1) % static_cast<int>(batches_.size());
+}
 
-  step_.clear();
-  scheduled_.clear();
-  work_ = {};
-  drafts_.begin_step();
-  for (Sequence* sequence : decoding_) {
-    add_rows(*sequence, 1);
-    drafts_.add(*sequence, step_, costs_, work_);
-    scheduled_.resize(step_.sequences.size(), sequence);
+// Into those that decode in the next step, and prompts. Returns the number of streams, which fall
+// into a group for each stage.
+int Scheduler::sort_sequences() {
+  decoding_.clear();
+  prompts_.clear();
+  int streams = 0;
+  for (Sequence* sequence : sequences_) {
+    if (sequence->leaving) continue;
+    const bool stream = sequence->running && sequence->rows_left() <= 1;
+    streams += stream;
+    if (sequence->rows_left() > 0) (stream ? decoding_ : prompts_).push_back(sequence);
   }
-  first_prompt_row_ = work_.rows;
+  decoding_.resize(std::min<std::size_t>(decoding_.size(), divide_up(streams, options_.stages)));
+  return streams;
+}
+
+void Scheduler::add_decoding(Batch& batch) {
+  batch.decoding_work = {};
+  for (const Sequence* sequence : decoding_) {
+    batch.decoding_work =
+        costs_.with(batch.decoding_work, {sequence->computed, 1, sequence->first_read});
+  }
+  budget_.choose(decoding_, costs_, draft_room(batch));
+
+  batch.step.clear();
+  batch.sequences.clear();
+  batch.work = {};
+  batch.drafts.begin_step();
+  for (Sequence* sequence : decoding_) {
+    add_rows(batch, *sequence, 1);
+    batch.drafts.add(*sequence, batch.step, costs_, batch.work);
+    batch.sequences.resize(batch.step.sequences.size(), sequence);
+  }
+  batch.first_prompt_row = batch.work.rows;
 }
 
 // Serves for the step that is being filled, and afterwards as a guess at the next.
-DraftRoom Scheduler::draft_room() const {
-  DraftRoom room{decoding_work_.rows > 0 ? decoding_work_ : costs_.with({}, {.rows = 1})};
+DraftRoom Scheduler::draft_room(const Batch& batch) const {
+  DraftRoom room{batch.decode_rows() > 0 ? batch.decoding_work : costs_.with({}, {.rows = 1})};
   std::int64_t positions = 0;
   bool prompts = false;
   for (const Sequence* sequence : sequences_) {
@@ -78,6 +110,7 @@ DraftRoom Scheduler::draft_room() const {
   room.position = static_cast<int>(positions / std::max(running_, 1));
   room.limit = limit_of(options_.streaming, costs_.seconds(room.decoding));
   room.beside_prompts = prompts && !prompts_blocked_;
+  room.rows_under_way = draft_rows_under_way_;
   return room;
 }
 
@@ -90,19 +123,24 @@ void Scheduler::learn_drafting(double seconds) {
   drafting_seconds_ += kLearning * (seconds - drafting_seconds_);
 }
 
-void Scheduler::make_room() {
+// Returns false if steps have to end first, since they hold pages.
+bool Scheduler::make_room() {
   for (Sequence* sequence : sequences_) {
-    if (sequence->running) pool_.slide(sequence->table, sequence->computed);
+    if (sequence->running && sequence->steps_under_way == 0) {
+      pool_.slide(sequence->table, sequence->computed);
+    }
   }
   auto youngest = sequences_.rbegin();
   for (Sequence* sequence : sequences_) {
     while (sequence->running && !pool_.grow(sequence->table, sequence->known())) {
+      if (under_way_ > 0) return false;
       while (!(*youngest)->running) ++youngest;
       release(**youngest);
       (*youngest)->preempted = true;
       ++preemptions_;
     }
   }
+  return true;
 }
 
 void Scheduler::rank_prompts() {
@@ -111,31 +149,33 @@ void Scheduler::rank_prompts() {
                     [](const Sequence* each) { return std::pair(each->rows_left(), each->id); });
 }
 
-void Scheduler::add_prompts() {
+void Scheduler::add_prompts(Batch& batch, bool beside_streams) {
   const Sequence* oldest = prompts_.front();
   rank_prompts();
   const double without_prompts =
-      decode_rows() > 0 ? costs_.seconds(decoding_work_) : costs_.least_seconds();
+      batch.decode_rows() > 0 ? costs_.seconds(batch.decoding_work) : costs_.least_seconds();
   const double streaming_limit = limit_of(options_.streaming, without_prompts);
   double limit =
-      decode_rows() > 0 ? streaming_limit : limit_of(options_.prompts_only, without_prompts);
+      beside_streams ? streaming_limit : limit_of(options_.prompts_only, without_prompts);
 
   // Once one finds no room, those behind it must not take the pages that it is waiting for.
   bool admitting = true;
   for (Sequence* sequence : prompts_) {
-    const int taken = work_.rows - first_prompt_row_;
+    const int taken = batch.prompt_rows();
     const auto affordable = [&] {
       const int most = std::min(sequence->rows_left(), options_.max_prefill_rows - taken);
       const RowRun run{sequence->computed, most, sequence->first_read};
-      return std::max(costs_.rows_within(limit, work_, run), taken == 0 ? 1 : 0);
+      return std::max(costs_.rows_within(limit, batch.work, run), taken == 0 ? 1 : 0);
     };
     if (affordable() == 0) break;
     if (!sequence->running) admitting = admitting && admit(*sequence);
     if (!sequence->running) continue;
-    skip_to(*sequence, pool_.catch_up(sequence->table, sequence->tokens, sequence->first_read));
+    if (sequence->steps_under_way == 0) {
+      skip_to(*sequence, pool_.catch_up(sequence->table, sequence->tokens, sequence->first_read));
+    }
     const int rows = affordable();
     if (rows == 0) break;
-    add_rows(*sequence, rows);
+    add_rows(batch, *sequence, rows);
     if (taken == 0) oldest_prompt_passed_ = sequence == oldest ? 0 : oldest_prompt_passed_ + 1;
     if (sequence->rows_left() > 0) break;
     limit = streaming_limit;
@@ -160,8 +200,8 @@ void Scheduler::skip_to(Sequence& sequence, int position) {
   sequence.computed = position;
 }
 
-void Scheduler::add_rows(Sequence& sequence, int count) {
-  const int index = static_cast<int>(scheduled_.size());
+void Scheduler::add_rows(Batch& batch, Sequence& sequence, int count) {
+  const int index = static_cast<int>(batch.sequences.size());
   const int end = sequence.computed + count;
   PageTable& table = sequence.table;
   // Published before they are computed, so that requests which arrive together share one prefill.
@@ -169,14 +209,14 @@ void Scheduler::add_rows(Sequence& sequence, int count) {
   for (int position = sequence.computed; position < end; ++position) {
     // The state after the last known row is dealt with once a draft's fate is known.
     const bool last = position + 1 == sequence.known();
-    step_.rows.push_back({sequence.tokens[position], position, index,
-                          position >= sequence.first_read,
-                          last ? kNoState : pool_.snapshot_after(table, position)});
+    batch.step.rows.push_back({sequence.tokens[position], position, index,
+                               position >= sequence.first_read,
+                               last ? kNoState : pool_.snapshot_after(table, position)});
   }
-  step_.sequences.push_back(
+  batch.step.sequences.push_back(
       {sequence.id, table.pages(), table.adapter(), table.state(), pool_.advance_state(table)});
-  scheduled_.push_back(&sequence);
-  work_ = costs_.with(work_, {sequence.computed, count, sequence.first_read});
+  batch.sequences.push_back(&sequence);
+  batch.work = costs_.with(batch.work, {sequence.computed, count, sequence.first_read});
   sequence.computed = end;
   sequence.first_read = std::max(sequence.first_read, end);
 }

@@ -7,10 +7,9 @@
 #include <vector>
 
 #include "cache/page_pool.h"
+#include "engine/batch.h"
 #include "engine/cost_model.h"
 #include "engine/draft_budget.h"
-#include "engine/draft_rows.h"
-#include "model/step.h"
 
 namespace tandem {
 
@@ -34,7 +33,10 @@ struct SchedulerOptions {
   TimeTarget streaming;        // for a step that ends in a token for someone
   TimeTarget prompts_only;
   DraftLimits drafts;
+  int stages = 1;  // of the pipeline, each of which can work on a step of its own
 
+  // One more than there are stages hides the transfers between them.
+  int most_steps() const { return stages == 1 ? 1 : stages + 1; }
   int max_rows() const { return max_prefill_rows + max_sequences + drafts.max_rows; }
 };
 
@@ -42,6 +44,9 @@ struct SchedulerOptions {
 // sequence and the drafts that pay, then prompts until the time target, shortest first. When pages
 // run out, the youngest sequence gives up its own and waits to be recomputed. Every sequence must
 // fit in the pool alone.
+//
+// Several steps can be under way. Every layer sees them in order, so one may read what the one
+// before writes. A sequence that they name keeps all of its pages.
 class Scheduler {
  public:
   // After others have gone before it in this many steps, the oldest prompt goes first.
@@ -51,22 +56,25 @@ class Scheduler {
 
   // The sequence stays the caller's, and must stay in place until it is removed.
   void add(Sequence& sequence);
-  void remove(Sequence& sequence);
+  // Returns false while a step names it. It gets no more rows, and has to be removed again.
+  bool remove(Sequence& sequence);
   bool idle() const { return sequences_.empty(); }
 
-  // The caller must run the step before it changes anything else here.
-  const Step& schedule();
-  // The rest is about the step that was scheduled last.
-  Sequence& sequence_of(const Step::Row& row) const { return *scheduled_[row.sequence]; }
-  int decode_rows() const { return decoding_work_.rows; }
-  int draft_rows() const { return first_prompt_row_ - decode_rows(); }
-  // Once it has run: see DraftRows.
-  void keep(Sequence& sequence, int node) { drafts_.keep(sequence, node); }
-  void end_step() { drafts_.end_step(); }
-  // How much to draft for the next one.
-  Appetite appetite() const { return budget_.appetite(costs_, draft_room()); }
-  double expected_seconds() const { return costs_.seconds(work_); }
-  void learn(double measured_seconds) { costs_.learn(work_, measured_seconds); }
+  // Null if no step can start before an earlier one has ended. The caller must start it at once.
+  const Batch* schedule();
+  int steps_under_way() const { return under_way_; }
+  const Batch& oldest() const { return batches_[oldest_]; }
+  // Once the oldest has run: see DraftRows. It can still be read until the next is scheduled.
+  void keep(Sequence& sequence, int node) { batches_[oldest_].drafts.keep(sequence, node); }
+  void end_step();
+  // How much to draft for the step after that one.
+  Appetite appetite(const Batch& batch) const {
+    return budget_.appetite(costs_, draft_room(batch));
+  }
+  double expected_seconds(const Batch& batch) const { return costs_.seconds(batch.work); }
+  void learn(const Batch& batch, double measured_seconds) {
+    costs_.learn(batch.work, measured_seconds);
+  }
   // That time comes on top of a step's own, and counts against its target.
   void learn_drafting(double seconds);
 
@@ -77,22 +85,26 @@ class Scheduler {
   std::uint64_t preemptions() const { return preemptions_; }
 
  private:
-  void make_room();
+  bool make_room();
   void release(Sequence& sequence);
-  void add_decoding();
-  DraftRoom draft_room() const;
+  int sort_sequences();
+  void add_decoding(Batch& batch);
+  DraftRoom draft_room(const Batch& batch) const;
   double limit_of(const TimeTarget& target, double without_prompts) const;
   void rank_prompts();
-  void add_prompts();
+  void add_prompts(Batch& batch, bool beside_streams);
   bool admit(Sequence& sequence);
   void skip_to(Sequence& sequence, int position);
-  void add_rows(Sequence& sequence, int count);
+  void add_rows(Batch& batch, Sequence& sequence, int count);
 
   SchedulerOptions options_;
   CostModel costs_;
   PagePool pool_;
   DraftBudget budget_;
-  DraftRows drafts_;
+  std::vector<Batch> batches_;  // a ring
+  int oldest_ = 0;
+  int under_way_ = 0;
+  int draft_rows_under_way_ = 0;
   std::vector<Sequence*> sequences_;  // oldest first
   int running_ = 0;
   int oldest_prompt_passed_ = 0;  // in this many steps since it last went first
@@ -102,11 +114,6 @@ class Scheduler {
 
   std::vector<Sequence*> decoding_;
   std::vector<Sequence*> prompts_;
-  std::vector<Sequence*> scheduled_;
-  Step step_;
-  StepWork work_;
-  StepWork decoding_work_;  // without drafts
-  int first_prompt_row_ = 0;
 };
 
 }  // namespace tandem

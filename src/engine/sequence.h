@@ -16,6 +16,8 @@ struct Sequence {
 
   bool running = false;  // it holds pages
   bool preempted = false;
+  bool leaving = false;  // once its steps have ended
+  int steps_under_way = 0;
   int computed = 0;       // until it runs, a guess at what the prefix cache will give
   int cached_tokens = 0;  // taken from the prefix cache, before any preemption
   PageTable table;

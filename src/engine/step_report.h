@@ -17,13 +17,15 @@ struct StepReport {
 
   double expected_seconds = 0;
   double schedule_seconds = 0;
-  double forward_seconds = 0;   // in the layers
+  double forward_seconds = 0;   // in the layers, on all stages together
   double sampling_seconds = 0;  // in the head and the samplers
   double drafting_seconds = 0;
-  double removal_seconds = 0;  // of requests that have ended
+  double removal_seconds = 0;   // of requests that have ended
+  std::int64_t sent_bytes = 0;  // between ranks
 
   int running = 0;
   int waiting = 0;
+  std::int64_t kv_tokens = 0;
   std::int64_t kv_tokens_in_use = 0;
   std::int64_t kv_tokens_cached = 0;  // unused, but kept for the prefix cache
   std::uint64_t preemptions = 0;      // since the start

@@ -21,7 +21,8 @@ StepRunner::StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, 
       scheduler_(options, std::move(costs)),
       speculator_(std::move(speculator)),
       clock_(std::move(clock)),
-      stuck_after_(kNever) {
+      stuck_after_(kNever),
+      reports_(options.most_steps()) {
   for (int thread = 0; thread < cpu.threads(); ++thread) {
     samplers_.emplace_back(cpu, arena_, model.vocab_size());
   }
@@ -36,43 +37,71 @@ void StepRunner::add(std::shared_ptr<Job> job) {
   scheduler_.add(*jobs_.emplace_back(std::move(job)));
 }
 
-StepReport StepRunner::step() {
-  StepReport report;
+std::optional<StepReport> StepRunner::step() {
   remove_ended();
-  if (!idle()) run(report);
+  const bool started = start_step();
+  StepReport report;
+  if (scheduler_.steps_under_way() > 0) {
+    const std::optional<StepReport> finished = finish_step();
+    if (!finished && !started) model_.pause();
+    if (!finished) return std::nullopt;
+    report = *finished;
+  }
   const double start = now();
   remove_ended();
   report.removal_seconds = now() - start;
   report.running = scheduler_.running();
   report.waiting = scheduler_.waiting();
+  report.kv_tokens = std::int64_t{scheduler_.pool().pages()} * kPageTokens;
   report.kv_tokens_in_use = std::int64_t{scheduler_.pool().pages_in_use()} * kPageTokens;
   report.kv_tokens_cached = std::int64_t{scheduler_.pool().cached_pages()} * kPageTokens;
   report.preemptions = scheduler_.preemptions();
   return report;
 }
 
-void StepRunner::run(StepReport& report) {
+bool StepRunner::start_step() {
   const double start = now();
-  const Step& step = scheduler_.schedule();
-  report.decode_rows = scheduler_.decode_rows();
-  report.prefill_rows =
-      static_cast<int>(step.rows.size()) - report.decode_rows - scheduler_.draft_rows();
-  report.expected_seconds = scheduler_.expected_seconds();
-  for (const Step::Row& row : step.rows) report.started_sequences += job_of(row).start(start);
-  stuck_after_ = start + std::max(kStuckSeconds, kStuckFactor * report.expected_seconds);
-
+  const Batch* batch = scheduler_.schedule();
+  if (batch == nullptr) return false;
+  StepReport& report = reports_[batch->slot] = {.decode_rows = batch->decode_rows(),
+                                                .prefill_rows = batch->prompt_rows()};
+  report.expected_seconds = scheduler_.expected_seconds(*batch);
+  for (Sequence* sequence : batch->sequences) {
+    report.started_sequences += static_cast<Job*>(sequence)->start(start);
+  }
+  expect(report.expected_seconds);
   report.schedule_seconds = now() - start;
-  model_.forward(step);
+  model_.start(batch->step);
   report.forward_seconds = now() - start - report.seconds();
-  sample(step);
-  settle(step, report);
-  report.sampling_seconds = now() - start - report.seconds();
-  scheduler_.learn(report.seconds());
+  return true;
+}
 
-  speculator_.advance(progress_, model_.taps(), scheduler_.appetite());
-  report.drafting_seconds = now() - start - report.seconds();
+std::optional<StepReport> StepRunner::finish_step() {
+  const Batch& batch = scheduler_.oldest();
+  const std::optional<RemoteCost> remote = model_.finish(batch.step);
+  if (!remote) return std::nullopt;
+  StepReport& report = reports_[batch.slot];
+  report.forward_seconds += remote->seconds;
+  report.sent_bytes = remote->sent_bytes;
+
+  const double start = now();
+  sample(batch.step);
+  settle(batch.step, report);
+  report.sampling_seconds = now() - start;
+  scheduler_.learn(batch, report.seconds());
+
+  speculator_.advance(progress_, model_.taps(), scheduler_.appetite(batch));
+  report.drafting_seconds = now() - start - report.sampling_seconds;
   scheduler_.learn_drafting(report.drafting_seconds);
-  stuck_after_ = kNever;
+  expect(-report.expected_seconds);
+  return report;
+}
+
+void StepRunner::expect(double seconds) {
+  expected_seconds_ += seconds;
+  stuck_after_ = scheduler_.steps_under_way() == 0
+                     ? kNever
+                     : now() + std::max(kStuckSeconds, kStuckFactor * expected_seconds_);
 }
 
 void StepRunner::sample(const Step& step) {
@@ -118,7 +147,7 @@ void StepRunner::settle(const Step& step, StepReport& report) {
       if (step.rows[end].position < job.known()) kept_rows_.push_back(end);
     }
     bool wants_draft = false;
-    if (job.rows_left() == 0) {
+    if (step.rows[kept_rows_.back()].position + 1 == job.known()) {
       const std::size_t first_accepted = kept_rows_.size();
       for (int node = job.node(); node > 0; node = job.draft[node].parent) {
         kept_rows_.push_back(first + job.draft[node].row);
@@ -140,15 +169,11 @@ void StepRunner::abort_all(const std::string& error) {
 }
 
 Job& StepRunner::job_of(const Step::Row& row) const {
-  return static_cast<Job&>(scheduler_.sequence_of(row));
+  return static_cast<Job&>(scheduler_.oldest().sequence_of(row));
 }
 
 void StepRunner::remove_ended() {
-  std::erase_if(jobs_, [&](const std::shared_ptr<Job>& job) {
-    if (!job->ended()) return false;
-    scheduler_.remove(*job);
-    return true;
-  });
+  std::erase_if(jobs_, [&](const auto& job) { return job->ended() && scheduler_.remove(*job); });
 }
 
 }  // namespace tandem

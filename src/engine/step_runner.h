@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "base/clock.h"
@@ -13,7 +14,7 @@
 
 namespace tandem {
 
-// Schedules, runs, samples and times one step at a time. It has no thread of its own.
+// Schedules, starts, samples and times steps. It has no thread of its own.
 class StepRunner {
  public:
   StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
@@ -22,7 +23,9 @@ class StepRunner {
   // Jobs' sequence ids count up from 0, in the order in which they are added.
   void add(std::shared_ptr<Job> job);
   bool idle() const { return jobs_.empty(); }
-  StepReport step();
+  // Starts a step if one can start, and ends the oldest if it has run. Gives nothing, after a short
+  // pause at most, while that one is with other ranks.
+  std::optional<StepReport> step();
   // Ends every job with an error. After a step has thrown, nothing else may be called.
   void abort_all(const std::string& error);
 
@@ -33,10 +36,13 @@ class StepRunner {
   bool stuck() const { return now() > stuck_after_; }
 
  private:
-  void run(StepReport& report);
+  bool start_step();
+  std::optional<StepReport> finish_step();
+  void expect(double seconds);
   void sample(const Step& step);
   void sample_block(const Tensor& logits, int first, int index, Sampler& sampler);
   void settle(const Step& step, StepReport& report);
+  // Of the oldest step.
   Job& job_of(const Step::Row& row) const;
   void remove_ended();
 
@@ -46,6 +52,8 @@ class StepRunner {
   Speculator speculator_;
   Clock clock_;
   std::atomic<double> stuck_after_;
+  double expected_seconds_ = 0;      // of the steps under way
+  std::vector<StepReport> reports_;  // by slot
   Arena arena_;
   std::vector<Sampler> samplers_;  // one for each thread
   std::vector<std::shared_ptr<Job>> jobs_;

@@ -25,6 +25,25 @@ void with_head(const PagedCache& cache, PageId page, int index, const Body& body
   body(reinterpret_cast<std::uint16_t*>(head));
 }
 
+// Calls visit(stored, offset, bytes) for each run of a token's entries.
+template <typename Visit>
+void for_each_entry(const PagedCache& cache, const RowPlace& place, const Visit& visit) {
+  const int size = cache.shape.head_size;
+  const int key_size = cache.shape.latent_size > 0 ? 0 : size;
+  const int slot = place.position % kPageTokens;
+  for (int index = 0; index < cache.shape.cache_heads; ++index) {
+    with_head(cache, place.pages[place.position / kPageTokens], index, [&](auto* keys) {
+      constexpr std::size_t kBytes = sizeof(*keys);
+      const int first = index * (key_size + size);
+      for (int i = 0; i < key_size; ++i) {
+        visit(keys + i * kPageTokens + slot, (first + i) * kBytes, kBytes);
+      }
+      visit(keys + key_size * kPageTokens + slot * padded_head_size(size),
+            (first + key_size) * kBytes, size * kBytes);
+    });
+  }
+}
+
 // Vectors that every processor has.
 using Singles = std::uint32_t __attribute__((vector_size(16)));
 using Halves = std::uint16_t __attribute__((vector_size(16)));
@@ -104,6 +123,18 @@ void PagedCache::copy(PageId from, PageId to, int first, int end) const {
       std::copy(in + first * padded, in + end * padded, out + first * padded);
     });
   }
+}
+
+void PagedCache::export_token(const RowPlace& place, std::byte* out) const {
+  for_each_entry(*this, place, [&](const void* stored, std::size_t offset, std::size_t bytes) {
+    std::memcpy(out + offset, stored, bytes);
+  });
+}
+
+void PagedCache::import_token(const RowPlace& place, const std::byte* in) const {
+  for_each_entry(*this, place, [&](void* stored, std::size_t offset, std::size_t bytes) {
+    std::memcpy(stored, in + offset, bytes);
+  });
 }
 
 void PagedCache::latents_as_keys(PageId page, std::byte* keys) const {

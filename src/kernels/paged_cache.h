@@ -56,6 +56,12 @@ struct PagedCache {
   void store_latent(const KernelTable& kernels, const RowPlace& place, const float* latent) const;
   // Copies the slots from `first` to `end`, in every head.
   void copy(PageId from, PageId to, int first, int end) const;
+  // One token's entries in every head, as they are stored, on their way to another machine.
+  std::size_t token_bytes() const {
+    return shape.cache_width() * (shape.latent_size > 0 ? 1 : 2) * dimension_bytes() / kPageTokens;
+  }
+  void export_token(const RowPlace& place, std::byte* out) const;
+  void import_token(const RowPlace& place, const std::byte* in) const;
   // Writes a page's latents in the form of keys, which takes value_bytes().
   void latents_as_keys(PageId page, std::byte* keys) const;
 };

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "kernels/tensor.h"
-#include "model/step.h"
+#include <optional>
+
+#include "model/trunk.h"
 
 namespace tandem {
 
@@ -14,11 +15,18 @@ class Model {
   virtual ~Model() = default;
 
   virtual int vocab_size() const = 0;
-  virtual void forward(const Step& step) = 0;
-  // The logits of some of the last step's read rows, counted among those. Valid, and the caller's
+  // As in a Trunk. The rest is about the step that finished last, until another starts.
+  virtual void start(const Step& step) = 0;
+  virtual std::optional<RemoteCost> finish(const Step& step) = 0;
+  virtual void pause() {}
+  void forward(const Step& step) {
+    start(step);
+    while (!finish(step)) pause();
+  }
+  // The logits of some of its read rows, counted among those. Valid, and the caller's
   // to overwrite, until the next call.
   virtual Tensor logits(int first, int count) = 0;
-  // The hidden states that a drafter has asked for, with a row for each of the last step's.
+  // The hidden states that a drafter has asked for, with a row for each of the step's.
   virtual Tensor taps() const { return {}; }
 };
 

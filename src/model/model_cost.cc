@@ -49,15 +49,18 @@ Load attend(const LayerCost& layer, int position, int rows) {
 
 int RowRun::read_rows() const { return std::clamp(position + rows - first_read, 0, rows); }
 
-ModelCost::ModelCost(const ModelSpec& spec, Precision precision)
-    : last_(layer_cost(spec, spec.layers.back(), precision)),
-      head_(MatrixCost::of(spec.vocab_size, spec.hidden_size, at_least_int8(precision))),
-      layers_(static_cast<int>(spec.layers.size())),
-      vocab_size_(spec.vocab_size),
-      parameters_(head_.weights * (spec.tied_embeddings ? 1 : 2) + spec.hidden_size),
-      active_parameters_(head_.weights + spec.hidden_size),
-      weight_bytes_(head_.bytes) {
-  for (int index = 0; index < layers_ - 1; ++index) {
+ModelCost::ModelCost(const ModelSpec& spec, Precision precision, const ModelPart& part)
+    : layers_(part.layers.size()) {
+  if (part.ends) {
+    head_ = MatrixCost::of(spec.vocab_size, spec.hidden_size, at_least_int8(precision));
+    vocab_size_ = spec.vocab_size;
+    parameters_ = head_.weights * (spec.tied_embeddings ? 1 : 2) + spec.hidden_size;
+    active_parameters_ = head_.weights + spec.hidden_size;
+    weight_bytes_ = head_.bytes;
+  }
+  const int last = static_cast<int>(spec.layers.size()) - 1;
+  if (part.layers.contains(last)) last_ = layer_cost(spec, spec.layers.back(), precision);
+  for (int index = part.layers.first; index < std::min(part.layers.end, last); ++index) {
     const LayerCost layer = layer_cost(spec, spec.layers[index], precision);
     auto alike = std::ranges::find(inner_, layer, &AlikeLayers::each);
     if (alike == inner_.end()) alike = inner_.insert(alike, {layer, 0});
@@ -72,7 +75,8 @@ ModelCost::ModelCost(const ModelSpec& spec, Precision precision)
   row_bytes_ = 4 * std::reduce(blocks.begin(), blocks.end(), std::int64_t{3} * spec.hidden_size);
   for (const AdapterSpec& adapter : spec.adapters) {
     weight_bytes_ +=
-        MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(precision)).bytes;
+        MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(precision)).bytes *
+        layers_ / (last + 1);
   }
 }
 

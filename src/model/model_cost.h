@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/layer_cost.h"
+#include "model/part.h"
 
 namespace tandem {
 
@@ -32,7 +33,9 @@ struct RowRun {
 class ModelCost {
  public:
   ModelCost() = default;  // costs nothing
-  ModelCost(const ModelSpec& spec, Precision precision);
+  ModelCost(const ModelSpec& spec, Precision precision)
+      : ModelCost(spec, precision, ModelPart::whole(spec)) {}
+  ModelCost(const ModelSpec& spec, Precision precision, const ModelPart& part);
 
   int layers() const { return layers_; }
   int vocab_size() const { return vocab_size_; }
@@ -61,7 +64,7 @@ class ModelCost {
 
   void count_sizes(const LayerCost& layer);
 
-  std::vector<AlikeLayers> inner_;  // all but the last
+  std::vector<AlikeLayers> inner_;  // all but the model's last
   LayerCost last_;
   MatrixCost head_;
   int layers_ = 0;

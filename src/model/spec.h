@@ -37,7 +37,8 @@ struct LayerSpec {
   bool mlp_bias = false;
   bool head_norms = false;
   bool input_norm = true;
-  int input_size = 0;  // of plain attention, if it is not the hidden size
+  bool cache_only = false;  // no row gets further, so the feed-forward block is not loaded
+  int input_size = 0;       // of plain attention, if it is not the hidden size
   // Layers that have one of these all have the same.
   std::optional<LatentSpec> latent;     // instead of plain attention
   std::optional<DeltaShape> recurrent;  // likewise

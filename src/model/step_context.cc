@@ -13,7 +13,8 @@ void keep_only(std::vector<T>& values, std::span<const int> kept) {
 
 }  // namespace
 
-StepContext::StepContext(Workspace& space, const ModelSpec& spec) : cpu_(space.cpu()) {
+StepContext::StepContext(Workspace& space, const ModelSpec& spec, RowDeal deal)
+    : cpu_(space.cpu()), deal_(std::move(deal)), exchange_(space, spec, deal_) {
   const int max_rows = space.max_rows();
   for (const RopeSpec& rope : spec.ropes) {
     std::vector tables{RopeTable(rope)};
@@ -23,6 +24,7 @@ StepContext::StepContext(Workspace& space, const ModelSpec& spec) : cpu_(space.c
     }
     ropes_.push_back({std::move(tables), Tensor::allocate(space.arena(), max_rows, rope.size)});
   }
+  all_places_.reserve(max_rows);
   places_.reserve(max_rows);
   adapters_.reserve(max_rows);
   read_rows_.reserve(max_rows);
@@ -33,25 +35,37 @@ StepContext::StepContext(Workspace& space, const ModelSpec& spec) : cpu_(space.c
 
 void StepContext::begin(const Step& step) {
   forks_ = step.forks;
-  places_.clear();
-  adapters_.clear();
-  read_rows_.clear();
+  all_places_.clear();
   state_runs_.clear();
   snapshots_.clear();
-  for (const Step::Row& row : step.rows) {
+  for (int index = 0; index < std::ssize(step.rows); ++index) {
+    const Step::Row& row = step.rows[index];
     const Step::Sequence& sequence = step.sequences[row.sequence];
-    if (row.read) read_rows_.push_back(rows());
-    if (rows() == 0 || step.rows[rows() - 1].sequence != row.sequence) {
-      state_runs_.push_back({rows(), 0, sequence.resumed, sequence.state});
+    if (index == 0 || step.rows[index - 1].sequence != row.sequence) {
+      state_runs_.push_back({index, 0, sequence.resumed, sequence.state});
     }
     ++state_runs_.back().rows;
     snapshots_.push_back(row.snapshot);
-    adapters_.push_back(sequence.adapter);
-    places_.push_back({row.position, sequence.pages.data()});
+    all_places_.push_back({row.position, sequence.pages.data()});
+  }
+
+  deal_.deal(step);
+  places_.clear();
+  adapters_.clear();
+  read_rows_.clear();
+  for (const int index : deal_.own_rows()) {
+    if (step.rows[index].read) read_rows_.push_back(rows());
+    adapters_.push_back(step.sequences[step.rows[index].sequence].adapter);
+    places_.push_back(all_places_[index]);
   }
   for (const Rope& rope : ropes_) {
     gather_angles(cpu_, rope.by_adapter, adapters_, places_, rope.angles.first_rows(rows()));
   }
+}
+
+void StepContext::complete(const PagedCache& cache) {
+  exchange_.share(cache, all_places_);
+  for (const auto& [from, to, tokens] : forks_) cache.copy(from, to, 0, tokens);
 }
 
 void StepContext::drop_unread_rows() {

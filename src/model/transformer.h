@@ -1,44 +1,45 @@
 #pragma once
 
 #include <filesystem>
-#include <optional>
+#include <memory>
 #include <vector>
 
-#include "checkpoint/safetensors.h"
 #include "model/model.h"
-#include "model/spec.h"
-#include "model/trunk.h"
+#include "model/part_files.h"
 
 namespace tandem {
 
-// Embedding, trunk and head, loaded from a checkpoint.
+// A checkpoint's embedding and head, around a trunk.
 class Transformer final : public Model {
  public:
+  // Without a trunk, it loads all layers into this process.
   Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
-              const ModelOptions& options);
+              const ModelOptions& options, std::unique_ptr<Trunk> trunk = nullptr);
 
   int vocab_size() const override { return head_.outputs; }
-  void forward(const Step& step) override;
+  void start(const Step& step) override;
+  std::optional<RemoteCost> finish(const Step& step) override;
+  void pause() override { trunk_->pause(); }
   Tensor logits(int first, int count) override;
   Tensor taps() const override { return taps_; }
 
-  const Trunk& trunk() const { return *trunk_; }
-
  private:
   Cpu& cpu_;
-  Safetensors tensors_;
+  PartFiles files_;
   TapSpec::Final final_taps_;
   Arena arena_;
   // Read from the mapped file: exact, and it takes memory only for the tokens that occur.
   StoredTensor embedding_;
-  std::optional<Trunk> trunk_;
+  std::unique_ptr<Trunk> trunk_;
   RmsNorm final_norm_;
   Matrix head_;
 
   std::vector<TokenId> tokens_;
+  std::vector<int> read_rows_;
   Tensor hidden_;
+  Tensor tap_room_;
   Tensor taps_;
-  Tensor read_rows_;
+  Tensor read_states_;
   Operand head_input_;
   Tensor logits_;
 };

@@ -1,12 +1,11 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <vector>
 
-#include "cache/kv_store.h"
-#include "cache/state_store.h"
-#include "model/layers/decoder_layer.h"
+#include "kernels/tensor.h"
 #include "model/step.h"
-#include "model/step_context.h"
 
 namespace tandem {
 
@@ -30,26 +29,32 @@ struct ModelOptions {
   TapSpec taps;
 };
 
-// The decoder layers, and the bytes of their cache and recurrent states.
+// What a step has cost beyond the caller's own time.
+struct RemoteCost {
+  double seconds = 0;
+  std::int64_t sent_bytes = 0;
+};
+
+// Runs decoder layers over steps, here or on several ranks. Steps finish in the order in which they
+// start, and each layer sees them in that order.
 class Trunk {
  public:
-  Trunk(Cpu& cpu, const WeightLoader& weights, const ModelSpec& spec, const ModelOptions& options);
+  struct Output {
+    // Behind the model's last layer only the rows that are read, unless a drafter needs all.
+    Tensor hidden;
+    Tensor taps;  // TapSpec::entering, for every row
+    RemoteCost cost;
+  };
 
-  // Takes each row's embedding in `hidden`, and returns the states of the rows that are read, or of
-  // all if a drafter needs them. Writes those that enter tapped layers to `taps`.
-  Tensor run(const Step& step, const Tensor& hidden, const Tensor& taps);
-  std::span<const int> read_rows() const { return context_.read_rows(); }
+  virtual ~Trunk() = default;
 
-  const KvStore& cache() const { return cache_; }
-  const StateStore& states() const { return states_; }
-
- private:
-  TapSpec taps_;
-  KvStore cache_;
-  StateStore states_;
-  Workspace space_;
-  StepContext context_;
-  std::vector<DecoderLayer> layers_;
+  // It may work in both tensors, which have room for a step's most rows.
+  virtual void start(const Step& step, const Tensor& hidden, const Tensor& taps) = 0;
+  // Takes the oldest step, and gives nothing while that is under way. The output lasts until the
+  // next call of either function.
+  virtual std::optional<Output> finish(const Step& step) = 0;
+  // Lets a moment pass, when there is nothing to do but to call finish() again.
+  virtual void pause() {}
 };
 
 }  // namespace tandem

@@ -80,7 +80,7 @@ def test_streams_send_an_event_for_each_token(plain, eager):
 
 
 def test_usage_and_metrics_agree(eager):
-    before = eager.metrics()
+    before = eager.wait_for_metrics(tgi_batch_current_size=0)
     details = complete(eager, temperature=2, seed=1).usage.completion_tokens_details
     after = eager.wait_for_metrics(tgi_batch_current_size=0)
 

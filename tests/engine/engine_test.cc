@@ -18,7 +18,8 @@ using testing::HasSubstr;
 class CountingModel final : public Model {
  public:
   int vocab_size() const override { return kVocab; }
-  void forward(const Step& step) override {
+  std::optional<RemoteCost> finish(const Step& /*step*/) override { return RemoteCost(); }
+  void start(const Step& step) override {
     before_step(step);
     logits_.clear();
     for (const Step::Row& row : step.rows) {

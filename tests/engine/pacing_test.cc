@@ -83,14 +83,16 @@ class Simulation {
   }
 
   void step() {
-    const Step& step = scheduler_.schedule();
+    const Batch& batch = *scheduler_.schedule();
+    const Step& step = batch.step;
     const double taken = true_seconds(step) * slowdown * draw_.between(95, 105) / 100;
     seconds.push_back(taken);
-    errors.push_back(std::abs(scheduler_.expected_seconds() / taken - 1));
+    errors.push_back(std::abs(scheduler_.expected_seconds(batch) / taken - 1));
     rows.push_back(static_cast<int>(step.rows.size()));
-    scheduler_.learn(taken);
+    scheduler_.learn(batch, taken);
+    scheduler_.end_step();
     for (const Step::Row& row : step.rows) {
-      Sequence& sequence = scheduler_.sequence_of(row);
+      Sequence& sequence = batch.sequence_of(row);
       if (row.read) sequence.tokens.push_back(0);
       if (sequence.known() == lengths_[&sequence]) scheduler_.remove(sequence);
     }

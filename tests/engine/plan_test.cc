@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "engine/spread_forecast.h"
 
 namespace tandem {
 namespace {
@@ -12,6 +13,11 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 constexpr std::int64_t kGiB = 1 << 30;
+
+template <typename T>
+testing::Matcher<T> between(T least, T most) {
+  return testing::AllOf(testing::Ge(least), testing::Le(most));
+}
 
 // Llama 3.1 8B: 7.5 billion weights at 8.5 bits, and 128 KiB of cache for a token.
 ModelSpec llama_8b(int context = 131072) {
@@ -74,6 +80,92 @@ TEST(Plan, RecurrentStatesFitBesideEverythingElse) {
             0);
   EXPECT_THAT([&] { make_plan(spec, {.max_snapshots = 500}, 16 * kGiB); },
               ThrowsMessage<Error>(HasSubstr("Lower --max-batch-size or --max-snapshots")));
+}
+
+// `speed` is relative.
+RankFacts host(int machine, std::int64_t memory, double speed = 1) {
+  return {"host", machine, memory, 4, {speed * 20e9, speed * 500e9, speed * 100e9, 1e6}};
+}
+
+EngineOptions staged(int stages, int group_size = 1) {
+  EngineOptions options;
+  options.layout = {stages, group_size};
+  return options;
+}
+
+std::vector<int> split_of(const EngineOptions& options, const std::vector<RankFacts>& ranks) {
+  std::vector<int> sizes;
+  for (const LayerRange& stage : make_spread(llama_8b(4096), options, ranks).stages)
+    sizes.push_back(stage.size());
+  return sizes;
+}
+
+TEST(Spread, TheSplitFollowsSpeedAsFarAsMemoryAllows) {
+  EXPECT_THAT(split_of(staged(2), {host(0, 64 * kGiB), host(1, 64 * kGiB)}),
+              ElementsAre(between(15, 16), between(16, 17)));
+  EXPECT_THAT(split_of(staged(2), {host(0, 64 * kGiB), host(1, 64 * kGiB, 3)}),
+              ElementsAre(between(7, 8), between(24, 25)));
+  // A layer takes 221 MiB, and 32 MiB for twice the context. 128 MiB are for the work.
+  EXPECT_THAT(split_of(staged(2), {host(0, 64 * kGiB), host(1, 2 * kGiB, 3)}), ElementsAre(25, 7));
+  // A group is as slow as its slowest member.
+  EXPECT_THAT(split_of(staged(2, 2), {host(0, 64 * kGiB), host(1, 64 * kGiB), host(2, 64 * kGiB, 9),
+                                      host(3, 64 * kGiB)}),
+              ElementsAre(between(14, 16), between(16, 18)));
+  // Ranks of one machine differ only by noise.
+  EXPECT_THAT(split_of(staged(2), {host(0, 64 * kGiB), host(0, 64 * kGiB, 3)}),
+              ElementsAre(between(15, 16), between(16, 17)));
+}
+
+TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
+  const ModelSpec spec = llama_8b();
+  const auto plan_on = [&](const EngineOptions& options, const std::vector<RankFacts>& ranks) {
+    return make_plan(spec, options, make_spread(spec, options, ranks).machines());
+  };
+  const std::vector three = {host(0, 3 * kGiB), host(1, 4 * kGiB), host(2, 3 * kGiB)};
+  const Plan plan = plan_on(staged(3), three);
+  EXPECT_EQ(plan.weight_bytes, make_plan(spec, {}, 64 * kGiB).weight_bytes);
+  EXPECT_LT(plan.weight_bytes + plan.cache_bytes, 10 * kGiB);
+  EXPECT_GT(plan.limits.max_total_tokens, 4096);
+
+  const auto refused = [&](const EngineOptions& options, const std::vector<RankFacts>& ranks,
+                           const char* text) {
+    EXPECT_THAT([&] { plan_on(options, ranks); }, ThrowsMessage<Error>(HasSubstr(text)));
+  };
+  refused(staged(2), {three[0], three[1]}, "Add hosts");
+  refused(staged(2), {host(0, 6 * kGiB), host(0, 6 * kGiB)}, "the host of rank 0 needs 7.7 GiB");
+  EngineOptions options = staged(3);
+  options.layout.layer_split = {1, 1, 30};
+  refused(options, three, "the host of rank 2 needs");
+  options.layout.layer_split = {1, 1, 1};
+  refused(options, three, "adds up to 3 layers, but the model has 32");
+  refused(staged(33), {}, "Lower --pipeline");
+
+  // After a restart, open requests must find the context that they were promised.
+  options = staged(3);
+  options.kept_limits = plan.limits;
+  EXPECT_EQ(plan_on(options, {host(0, 64 * kGiB), host(1, 64 * kGiB), host(2, 64 * kGiB)})
+                .limits.max_total_tokens,
+            plan.limits.max_total_tokens);
+  options.kept_limits->max_total_tokens = 100'000;
+  refused(options, three, "a KV cache of 100000 tokens needs");
+}
+
+TEST(Spread, APipelineAddsThroughputButNoSpeedForOneStream) {
+  const ModelSpec spec = llama_8b(4096);
+  const auto forecast = [&](const EngineOptions& options, const Link& link) {
+    std::vector<RankFacts> ranks(options.layout.ranks());
+    for (int machine = 0; RankFacts & rank : ranks) rank = host(machine++, 64 * kGiB);
+    return forecast_spread(spec, options, make_spread(spec, options, ranks), link);
+  };
+  const SpreadForecast one = forecast(staged(1), {});
+  const SpreadForecast four = forecast(staged(4), {});
+  EXPECT_NEAR(four.decode / one.decode, 1, 0.01);
+  EXPECT_THAT(four.prefill / one.prefill, between(3.0, 4.0));
+  EXPECT_THAT(four.streams / one.streams, between(1.5, 4.0));
+  EXPECT_THAT(forecast(staged(1, 4), {}).prefill / one.prefill, between(3.5, 4.01));
+  // Each member receives three quarters of 128 KiB for a token.
+  EXPECT_NEAR(1 / forecast(staged(1, 4), Link::ethernet(0.001)).prefill,
+              (96 << 10) / 125'000.0 + 1 / forecast(staged(1, 4), {}).prefill, 1e-3);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <list>
 #include <map>
+#include <set>
 
 #include "support/draws.h"
 
@@ -18,6 +19,7 @@ class Bench {
       : scheduler(options, {}),
         options_(options),
         slots_(options.cache.pages * kPageTokens),
+        late_slots_(slots_.size()),
         states_(options.cache.states.total()) {}
 
   Sequence& add(std::vector<TokenId> prompt, int output, int adapter = 0) {
@@ -31,30 +33,54 @@ class Bench {
     return sequence;
   }
 
-  // Returns the number of rows of each sequence, by id.
-  std::map<int, int> step() {
-    const Step& step = scheduler.schedule();
-    EXPECT_FALSE(step.rows.empty());
+  // Returns the number of rows of each sequence, by id. They are none if no step can start.
+  std::map<int, int> start() {
+    const Batch* batch = scheduler.schedule();
+    if (batch == nullptr) return {};
+    const Step& step = batch->step;
     EXPECT_LE(step.rows.size(), options_.max_rows());
     std::map<int, int> rows;
-    for (const Step::Row& row : step.rows) visit(step, row, true);
-    for (const auto [from, to, tokens] : step.forks) {
-      std::copy_n(&slots_.at(from * kPageTokens), tokens, &slots_.at(to * kPageTokens));
-    }
-    std::vector<Sequence*> sampled;
+    for (const Step::Row& row : step.rows) visit(*batch, row, true, slots_);
+    fork(step, slots_);
     for (const Step::Row& row : step.rows) {
-      visit(step, row, false);
-      Sequence& sequence = scheduler.sequence_of(row);
+      visit(*batch, row, false, slots_);
+      const Sequence& sequence = batch->sequence_of(row);
       const bool first = ++rows[static_cast<int>(sequence.id)] == 1;
       if (!states_.empty()) recur(step.sequences[row.sequence], row, first);
       EXPECT_EQ(row.read, row.position + 1 >= sequence.known());
+    }
+    return rows;
+  }
+
+  // Of the oldest step. Like a drafter, it goes over the rows again, in slots of its own.
+  void end() {
+    const Batch& batch = scheduler.oldest();
+    for (const Step::Row& row : batch.step.rows) visit(batch, row, true, late_slots_);
+    fork(batch.step, late_slots_);
+    std::vector<Sequence*> sampled;
+    for (const Step::Row& row : batch.step.rows) {
+      visit(batch, row, false, late_slots_);
+      Sequence& sequence = batch.sequence_of(row);
       if (row.position + 1 == sequence.known()) sampled.push_back(&sequence);
     }
     for (Sequence* sequence : sampled) sample(*sequence);
     scheduler.end_step();
-    for (Sequence* sequence : sampled) {
-      if (sequence->known() == lengths_[sequence]) scheduler.remove(*sequence);
+    for (Sequence* sequence : std::set(batch.sequences.begin(), batch.sequences.end())) {
+      if (sequence->leaving || sequence->known() == lengths_[sequence]) scheduler.remove(*sequence);
     }
+  }
+
+  // Ends one step, and first starts any number.
+  std::map<int, int> step() {
+    std::map<int, int> rows = start();
+    for (int more = options_.stages > 1 ? draw_.between(0, options_.stages) : 0; more > 0; --more)
+      start();
+    if (scheduler.steps_under_way() == 0) {
+      ADD_FAILURE() << "no step can start";
+      return rows;
+    }
+    overlapped += scheduler.steps_under_way() > 1;
+    end();
     return rows;
   }
 
@@ -70,7 +96,8 @@ class Bench {
   }
 
   Scheduler scheduler;
-  int accepted = 0;  // drafts, in whole or in part
+  int overlapped = 0;  // steps that ended while another was under way
+  int accepted = 0;    // drafts, in whole or in part
 
  private:
   // Accepts what it can of the draft, and grows a new one at random.
@@ -93,8 +120,9 @@ class Bench {
   }
 
   // The tokens up to the row's own.
-  std::vector<TokenId> text_of(const Step& step, const Step::Row& row) const {
-    const Sequence& sequence = scheduler.sequence_of(row);
+  std::vector<TokenId> text_of(const Batch& batch, const Step::Row& row) const {
+    const Step& step = batch.step;
+    const Sequence& sequence = batch.sequence_of(row);
     std::vector<TokenId> text = sequence.tokens;
     text.resize(row.position + 1);
     if (row.position < sequence.known()) return text;
@@ -109,16 +137,24 @@ class Bench {
     return text;
   }
 
-  void visit(const Step& step, const Step::Row& row, bool write) {
+  static void fork(const Step& step, std::vector<std::uint64_t>& slots) {
+    for (const auto [from, to, tokens] : step.forks) {
+      std::copy_n(&slots.at(from * kPageTokens), tokens, &slots.at(to * kPageTokens));
+    }
+  }
+
+  void visit(const Batch& batch, const Step::Row& row, bool write,
+             std::vector<std::uint64_t>& slots) {
+    const Step& step = batch.step;
     const std::span<const PageId> pages = step.sequences[row.sequence].pages;
     const int seen = write ? 1 : options_.cache.window.value_or(row.position + 1);
-    const std::vector<TokenId> text = text_of(step, row);
+    const std::vector<TokenId> text = text_of(batch, row);
     std::uint64_t hash = 1 + step.sequences[row.sequence].adapter;
     for (int position = 0; position <= row.position; ++position) {
       hash = hash * 1'000'003 + text[position];
       if (row.position - position >= seen) continue;
       std::uint64_t& slot =
-          slots_.at(pages[position / kPageTokens] * kPageTokens + position % kPageTokens);
+          slots.at(pages[position / kPageTokens] * kPageTokens + position % kPageTokens);
       if (write) slot = hash;
       if (slot != hash) FAIL() << "row " << row.position << " sees a wrong slot at " << position;
     }
@@ -139,6 +175,7 @@ class Bench {
   std::list<Sequence> sequences_;
   std::map<Sequence*, int> lengths_;
   std::vector<std::uint64_t> slots_;
+  std::vector<std::uint64_t> late_slots_;
   std::vector<std::uint64_t> states_;
 };
 
@@ -331,9 +368,46 @@ TEST(Recurrent, RequestsThatArriveTogetherShareOnePrefill) {
   EXPECT_EQ(bench.step(), (Rows{{1, 100}, {2, 4}, {3, 4}}));
 }
 
+TEST(Pipeline, APromptsChunksFollowEachOther) {
+  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 30, .stages = 2});
+  bench.add(repeated(5, 100), 2);
+  for (int step = 0; step < 3; ++step) EXPECT_EQ(bench.start(), (Rows{{1, 30}}));
+  EXPECT_EQ(bench.start(), Rows{});
+  bench.end();
+  EXPECT_EQ(bench.start(), (Rows{{1, 10}}));
+  bench.finish();
+}
+
+TEST(Pipeline, StreamsFallIntoAGroupForEachStage) {
+  Bench bench({.cache = {.pages = 20}, .stages = 3});
+  for (TokenId token = 0; token < 5; ++token) bench.add(repeated(token, 2), 10);
+  EXPECT_EQ(bench.start().size(), 5);
+  bench.end();
+  EXPECT_EQ(bench.start(), (Rows{{1, 1}, {2, 1}}));
+  EXPECT_EQ(bench.start(), (Rows{{3, 1}, {4, 1}}));
+  EXPECT_EQ(bench.start(), (Rows{{5, 1}}));
+  EXPECT_EQ(bench.start(), Rows{});
+  bench.end();
+  EXPECT_EQ(bench.start(), (Rows{{1, 1}, {2, 1}}));
+}
+
+TEST(Pipeline, PagesStayUntilNoStepNamesThem) {
+  Bench bench({.cache = {.pages = 20, .prefix_cache = false}, .max_prefill_rows = 30, .stages = 2});
+  Sequence& sequence = bench.add(repeated(5, 100), 2);
+  bench.start();
+  bench.start();
+  EXPECT_FALSE(bench.scheduler.remove(sequence));
+  EXPECT_EQ(bench.start(), Rows{});
+  bench.end();
+  EXPECT_EQ(bench.scheduler.pool().pages_in_use(), 7);
+  bench.end();
+  EXPECT_EQ(bench.scheduler.pool().pages_in_use(), 0);
+}
+
 TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
   int accepted = 0;
-  for (int seed = 0; seed < 300 && !HasFailure(); ++seed) {
+  int overlapped = 0;
+  for (int seed = 0; seed < 450 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Draws draw(seed);
     SchedulerOptions options{.cache = {draw.between(7, 20), !draw.one_in(5)},
@@ -345,6 +419,7 @@ TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
       options.cache.states = {options.max_sequences, draw.between(0, 6), options.drafts.max_rows};
     }
     options.cache.lookahead = draw.between(0, 1);
+    options.stages = seed < 300 ? 1 : draw.between(2, 4);
     Bench bench(options);
     std::vector<Sequence*> all;
     for (int request = 0; request < 15; ++request) {
@@ -357,7 +432,9 @@ TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
     }
     bench.finish();
     accepted += bench.accepted;
+    overlapped += bench.overlapped;
   }
+  EXPECT_GT(overlapped, 1000);
   EXPECT_GT(accepted, 1000);
 }
 

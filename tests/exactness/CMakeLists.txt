@@ -1,1 +1,20 @@
-tandem_test(exactness LINK tandem_engine SOURCES trial.cc)
+add_library(exactness_trials STATIC checker.cc rank_trial.cc trial.cc)
+tandem_test_settings(exactness_trials tandem_ring GTest::gtest)
+tandem_test(exactness LINK exactness_trials tandem_ring)
+
+add_executable(layouts_test layouts.cc)
+tandem_test_settings(layouts_test exactness_trials tandem_ring GTest::gtest)
+# Stages by group size. The last takes every path, and is all that sanitizers have time for.
+if(NOT TANDEM_SANITIZE)
+  set(layouts 2x1 3x1 5x1 1x2 1x3)
+endif()
+foreach(layout IN LISTS layouts ITEMS 2x2)
+  string(REGEX MATCH "(.)x(.)" _ ${layout})
+  math(EXPR ranks "${CMAKE_MATCH_1} * ${CMAKE_MATCH_2}")
+  add_test(NAME layout_${layout}
+           COMMAND mpirun --allow-run-as-root --oversubscribe --bind-to none
+                   --mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none
+                   -n ${ranks} $<TARGET_FILE:layouts_test> ${CMAKE_MATCH_2})
+  # Open MPI leaks.
+  set_tests_properties(layout_${layout} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 900)
+endforeach()

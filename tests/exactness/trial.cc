@@ -3,27 +3,20 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
-#include <cmath>
 #include <cstring>
 
 #include "engine/step_runner.h"
+#include "exactness/rank_trial.h"
 #include "model/transformer.h"
 #include "support/draws.h"
 
 namespace tandem {
 namespace {
 
-// Stands between the engine and the model: it spoils what must not be read, and records logits.
+// Stands between the engine and the model, and records logits.
 class WatchedModel final : public Model {
  public:
-  // The model must have a `spare_page`.
-  WatchedModel(Transformer& model, int attention_layers, PageId spare_page, Coverage& coverage)
-      : model_(model),
-        attention_layers_(attention_layers),
-        spoiled_page_(spare_page),
-        coverage_(coverage) {
-    spoil_page(spare_page);
-  }
+  WatchedModel(Model& model, Coverage& coverage) : model_(model), coverage_(coverage) {}
 
   // Call it for each job that is added, in order.
   void record_next_in(Outcome& outcome) { outcomes_.push_back(&outcome); }
@@ -34,37 +27,34 @@ class WatchedModel final : public Model {
 
   int vocab_size() const override { return model_.vocab_size(); }
 
-  void forward(const Step& step) override {
-    read_.clear();
-    for (const Step::Row& row : step.rows) {
-      const Step::Sequence& sequence = step.sequences[row.sequence];
-      const PageId page = sequence.pages[row.position / kPageTokens];
-      for (int layer = 0; layer < attention_layers_; ++layer) {
-        if (row.position % kPageTokens != 0 && &row != step.rows.data() &&
-            (&row - 1)->sequence == row.sequence)
-          break;
-        model_.trunk().cache().layer(layer).copy(spoiled_page_, page, row.position % kPageTokens,
-                                                 kPageTokens);
-      }
-      if (row.read)
-        read_.push_back(&outcomes_.at(sequence.id)->logit_bits[row.position].emplace_back());
-    }
+  void start(const Step& step) override {
     for (const Step::Sequence& sequence : step.sequences) {
       coverage_["sequences beside another adapter"] +=
           sequence.adapter != step.sequences[0].adapter;
-      if (sequence.resumed == sequence.state) continue;
-      std::ranges::fill(model_.trunk().states().state(sequence.state), NAN);
-      coverage_["states resumed from a snapshot"] += sequence.resumed != kNoState;
+      coverage_["states resumed from a snapshot"] +=
+          sequence.resumed != sequence.state && sequence.resumed != kNoState;
     }
-    for (const Step::Fork& fork : step.forks) spoil_page(fork.to);
     coverage_["steps with batch mates"] += step.sequences.front().id != step.sequences.back().id;
-    ended_inside_a_prompt_ = !step.rows.back().read;
-    coverage_["steps that end inside a prompt"] += ended_inside_a_prompt_;
+    coverage_["steps that end inside a prompt"] += !step.rows.back().read;
     coverage_["steps past a window"] += step.sequences[0].pages[0] == kNoPage;
     forks += step.forks.size();
-    model_.forward(step);
+    model_.start(step);
   }
 
+  std::optional<RemoteCost> finish(const Step& step) override {
+    const std::optional<RemoteCost> cost = model_.finish(step);
+    if (!cost) return cost;
+    read_.clear();
+    for (const Step::Row& row : step.rows) {
+      if (!row.read) continue;
+      read_.push_back(
+          &outcomes_.at(step.sequences[row.sequence].id)->logit_bits[row.position].emplace_back());
+    }
+    ended_inside_a_prompt_ = !step.rows.back().read;
+    return cost;
+  }
+
+  void pause() override { model_.pause(); }
   Tensor taps() const override { return model_.taps(); }
 
   Tensor logits(int first, int count) override {
@@ -77,18 +67,21 @@ class WatchedModel final : public Model {
   }
 
  private:
-  void spoil_page(PageId id) {
-    std::ranges::fill(model_.trunk().cache().page(id), std::byte{0xff});
-  }
-
-  Transformer& model_;
-  int attention_layers_;
-  PageId spoiled_page_;
+  Model& model_;
   Coverage& coverage_;
   std::vector<Outcome*> outcomes_;
   std::vector<std::vector<std::uint32_t>*> read_;
   bool ended_inside_a_prompt_ = false;
 };
+
+std::string describe(const DraftTree& tree, const DraftCount& count) {
+  std::string text = fmt::format("{} of {}:", count.accepted, count.drafted);
+  for (int node = 1; node < tree.size(); ++node) {
+    text +=
+        fmt::format(" {} under {} at {}", tree[node].token, tree[node].parent, tree[node].chance);
+  }
+  return text;
+}
 
 void count_drafts(const StepReport& step, DrafterKind kind, const DraftLimits& limits,
                   Coverage& coverage) {
@@ -104,6 +97,13 @@ void count_drafts(const StepReport& step, DrafterKind kind, const DraftLimits& l
 
 }  // namespace
 
+ModelSpec first_layers(ModelSpec spec, int count) {
+  for (; std::ssize(spec.layers) > count; spec.layers.pop_back()) {
+    spec.idle_tensors.push_back(fmt::format(".layers.{}.", spec.layers.size() - 1));
+  }
+  return spec;
+}
+
 std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
                                Precision precision, const Setting& setting,
                                const std::vector<Arrival>& arrivals, Coverage& coverage) {
@@ -112,11 +112,16 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
                            options.cache.states.total(),
                            setting.drafter ? setting.drafter->taps : TapSpec{}};
-  Transformer transformer(cpu, checkpoint, spec, sizes);
-  Speculator speculator =
-      load_speculator({cpu, checkpoint, spec, sizes}, setting.ngram, setting.drafter);
+  DraftTarget target{cpu, checkpoint, spec, sizes};
+  std::optional<RankTrial> ranks;
+  if (setting.network != nullptr) ranks.emplace(target, setting, coverage);
+  Transformer transformer(
+      cpu, checkpoint, spec, sizes,
+      ranks ? ranks->make_trunk(target)
+            : std::make_unique<SpoiledStage>(cpu, checkpoint, spec, sizes, LayerRange::all(spec)));
+  Speculator speculator = load_speculator(target, setting.ngram, setting.drafter);
   const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
-  WatchedModel model(transformer, spec.attention_layers(), options.cache.pages, coverage);
+  WatchedModel model(transformer, coverage);
   // At these rates the layers take 50 ms to read, and 10 ms for a row.
   const ModelCost cost(spec, precision);
   const double operations = 100 * cost.trunk(1).operations;
@@ -131,11 +136,15 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
                             std::vector(spec.adapters.size(), pool)};
   std::vector<Outcome> outcomes(arrivals.size());
   std::vector<std::shared_ptr<Job>> jobs(arrivals.size());
+  std::vector<int> submissions(arrivals.size());
   const auto submit = [&](std::size_t index) {
     Outcome& outcome = outcomes[index];
     Request request = arrivals[index].request;
     for (const ScoredToken& scored : outcome.tokens) request.generated.push_back(scored.token);
-    const auto sink = [&outcome, &coverage](const Event& event) {
+    const auto sink = [&, index, submission = ++submissions[index]](const Event& event) {
+      // The step of a cancelled job may still have been under way.
+      if (submission != submissions[index]) return;
+      outcome.drafts.push_back(describe(jobs[index]->draft, event.draft));
       if (!event.prompt_scores.empty()) outcome.prompt_scores = event.prompt_scores;
       outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
@@ -158,7 +167,11 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
         resumed[i] = true;
       }
     }
-    const StepReport report = runner.step();
+    std::optional<StepReport> ended;
+    while (!ended) ended = runner.step();
+    const StepReport& report = *ended;
+    if (options.stages > 1)
+      coverage["steps that overlap"] += runner.scheduler().steps_under_way() > 0;
     if (setting.ngram) count_drafts(report, kNgram, options.drafts, coverage);
     if (setting.drafter) count_drafts(report, setting.drafter->kind, options.drafts, coverage);
     coverage["steps cut short by time"] += model.ended_inside_a_prompt() &&

@@ -8,11 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "draft/spec.h"
-#include "engine/engine.h"
-#include "engine/scheduler.h"
-#include "kernels/cpu.h"
-#include "model/spec.h"
+#include "cluster/ring/network.h"
+#include "engine/plan.h"
 
 namespace tandem {
 
@@ -24,6 +21,8 @@ struct Setting {
   std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
   bool ngram = false;
   std::optional<DrafterSpec> drafter;
+  Network* network = nullptr;  // if there are other ranks
+  Layout layout;
 };
 
 struct Arrival {
@@ -38,13 +37,15 @@ struct Outcome {
   std::map<int, std::list<std::vector<std::uint32_t>>> logit_bits;
   std::vector<ScoredToken> prompt_scores;
   std::vector<ScoredToken> tokens;
+  std::vector<std::string> drafts;  // each step's tree, and what became of it
 };
 
 // How often each thing that might have changed a bit happened.
 using Coverage = std::map<std::string, std::uint64_t>;
 
-// Runs the arrivals to their ends, with NaN in every slot of the cache that no row has kept, and
-// in every recurrent state that is about to be set.
+ModelSpec first_layers(ModelSpec spec, int count);
+
+// Runs the arrivals to their ends, on SpoiledStages.
 std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
                                Precision precision, const Setting& setting,
                                const std::vector<Arrival>& arrivals, Coverage& coverage);

@@ -21,16 +21,17 @@ std::optional<RepoListing> parse_listing(std::string_view json) {
   }
 }
 
-std::optional<std::set<std::string>> read_shard_names(const std::filesystem::path& index) {
+std::optional<std::set<std::string>> read_shard_names(const std::filesystem::path& index,
+                                                      const TensorFilter& wanted) {
   try {
     const auto document = nlohmann::json::parse(read_file(index));
     std::set<std::string> names;
-    for (const auto& entry : document.at("weight_map")) {
+    for (const auto& [tensor, entry] : document.at("weight_map").items()) {
       const auto& name = entry.get_ref<const std::string&>();
       if (!is_file_name(name) || !name.ends_with(".safetensors")) return std::nullopt;
-      names.insert(name);
+      if (wanted(tensor)) names.insert(name);
     }
-    if (names.empty()) return std::nullopt;
+    if (document.at("weight_map").empty()) return std::nullopt;
     return names;
   } catch (const nlohmann::json::exception&) {
     return std::nullopt;

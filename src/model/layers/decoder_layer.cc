@@ -15,17 +15,16 @@ std::unique_ptr<Mixer> make_mixer(const BlockKit& kit, const LayerSpec& layer,
 }  // namespace
 
 DecoderLayer::DecoderLayer(const BlockKit& kit, const LayerSpec& layer, const LayerMemory& memory)
-    : cache_(memory.cache),
-      input_norm_(layer.input_norm ? kit.norm("input_layernorm", kit.model.hidden_size)
+    : input_norm_(layer.input_norm ? kit.norm("input_layernorm", kit.model.hidden_size)
                                    : RmsNorm{}),
-      mixer_(make_mixer(kit, layer, memory)),
-      post_attention_norm_(kit.norm("post_attention_layernorm", kit.model.hidden_size)),
-      feed_forward_(layer.experts ? make_experts(kit, layer) : make_gated_mlp(kit, layer)) {}
+      mixer_(make_mixer(kit, layer, memory)) {
+  if (layer.cache_only) return;
+  post_attention_norm_ = kit.norm("post_attention_layernorm", kit.model.hidden_size);
+  feed_forward_ = layer.experts ? make_experts(kit, layer) : make_gated_mlp(kit, layer);
+}
 
 Tensor DecoderLayer::update_cache(const Tensor& input, StepContext& step) const {
-  const Tensor carried = mixer_->update_cache({step.cpu(), input, input_norm_}, step);
-  for (const auto& [from, to, tokens] : step.forks()) cache_.copy(from, to, 0, tokens);
-  return carried;
+  return mixer_->update_cache({step.cpu(), input, input_norm_}, step);
 }
 
 void DecoderLayer::update_hidden(const Tensor& hidden, const Tensor& carried,

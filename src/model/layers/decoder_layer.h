@@ -21,7 +21,6 @@ class DecoderLayer {
   void update_hidden(const Tensor& hidden, const Tensor& carried, StepContext& step) const;
 
  private:
-  PagedCache cache_;
   RmsNorm input_norm_;
   std::unique_ptr<Mixer> mixer_;
   RmsNorm post_attention_norm_;

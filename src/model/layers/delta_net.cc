@@ -35,7 +35,11 @@ class DeltaNet final : public Mixer {
     const DeltaShape& shape = layer_.shape;
     const Tensor gates = gate_in_(input.into(exact_input_), gates_, step);
     const Tensor projected = in_(input.into(input_), projected_, step);
-    run_delta_rule(step.cpu(), layer_, step.state_changes(), projected, gates);
+    // A recurrence cannot be dealt out, so every member of a group runs all of it.
+    RowExchange& exchange = step.exchange();
+    const Tensor channels = exchange.gather(projected.slice_columns(0, shape.channels()));
+    run_delta_rule(step.cpu(), layer_, step.state_changes(), channels, exchange.gather(gates));
+    exchange.keep_own(channels);
     return projected.slice_columns(2 * shape.key_width(), 2 * shape.value_width());
   }
 

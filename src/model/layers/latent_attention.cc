@@ -64,6 +64,7 @@ class LatentAttention final : public Mixer {
     const Tensor projected = down_(input.into(input_), projected_, step);
     store_latents(step.cpu(), shape_, projected.slice_columns(0, latent_width()), latent_norm_,
                   step.angles(rope_), step.places(), layer_.cache);
+    step.complete(layer_.cache);
     return projected.slice_columns(latent_width(), projected.columns - latent_width());
   }
 

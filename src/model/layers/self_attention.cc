@@ -33,6 +33,7 @@ class SelfAttention final : public Mixer {
     const Tensor projected = qkv_(input.into(input_), projected_, step);
     rotate_and_store(step.cpu(), projected, head_norms_, step.angles(rope_), step.places(),
                      layer_.cache);
+    step.complete(layer_.cache);
     return projected.slice_columns(0, heads_.query_width());
   }
 

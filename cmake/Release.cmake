@@ -1,0 +1,12 @@
+# Run at build time, with VERSION, SOURCES and OUTPUT. Two builds of one version may round
+# differently, so a release is named by its sources too.
+file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cc ${SOURCES}/*.h ${SOURCES}/*.proto)
+foreach(file IN LISTS files)
+  file(SHA256 ${SOURCES}/${file} hash)
+  string(APPEND hashes ${hash})
+endforeach()
+string(SHA256 hash ${hashes})
+string(SUBSTRING ${hash} 0 12 hash)
+file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "#include \"cluster/rank_arguments.h\"
+std::string_view tandem::release() { return \"${VERSION}+${hash}\"; }
+")

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <optional>
+
+#include "cli/commands.h"
+#include "cluster/front/cluster_engine.h"
+#include "engine/runtime.h"
+
+namespace tandem {
+
+// The flags' model, ready to generate: in this process, or on ranks.
+class LoadedModel {
+ public:
+  explicit LoadedModel(const ModelFlags& flags) : found_(find_checkpoint(flags)) {
+    if (flags.has_ranks()) {
+      cluster_.emplace(flags.cluster, make_setup(flags, found_));
+    } else {
+      runtime_.emplace(found_.folder, found_.engine);
+    }
+  }
+
+  const FoundModel& found() const { return found_; }
+  Engine& engine() { return cluster_ ? *cluster_ : runtime_->engine(); }
+
+ private:
+  FoundModel found_;
+  std::optional<Runtime> runtime_;
+  std::optional<ClusterEngine> cluster_;
+};
+
+}  // namespace tandem

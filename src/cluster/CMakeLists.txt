@@ -1,0 +1,22 @@
+set(generated ${CMAKE_CURRENT_BINARY_DIR}/generated)
+set(stubs ${generated}/engine.pb.cc ${generated}/engine.grpc.pb.cc)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${stubs} ${generated}/engine.pb.h ${generated}/engine.grpc.pb.h DEPENDS engine.proto
+  COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated} --grpc_out=${generated}
+          --plugin=protoc-gen-grpc=${GRPC_PLUGIN} engine.proto)
+add_library(tandem_rpc STATIC ${stubs})
+target_include_directories(tandem_rpc SYSTEM PUBLIC ${generated})
+target_link_libraries(tandem_rpc PUBLIC PkgConfig::grpc)
+
+add_custom_target(
+  tandem_release BYPRODUCTS ${generated}/release.cc
+  COMMAND ${CMAKE_COMMAND} -DVERSION=${PROJECT_VERSION} -DSOURCES=${PROJECT_SOURCE_DIR}/src
+          -DOUTPUT=${generated}/release.cc -P ${PROJECT_SOURCE_DIR}/cmake/Release.cmake)
+
+add_library(tandem_cluster STATIC digests.cc messages.cc rank_arguments.cc ${generated}/release.cc)
+target_link_libraries(tandem_cluster PUBLIC tandem_engine PRIVATE Boost::headers)
+
+foreach(part IN ITEMS front ring rank launch)
+  add_subdirectory(${part})
+endforeach()

@@ -1,0 +1,91 @@
+#include "cluster/digests.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "checkpoint/drafter_files.h"
+#include "checkpoint/hub/documents.h"
+
+namespace tandem {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr const char* kWeights = "model.safetensors";
+constexpr const char* kIndex = "model.safetensors.index.json";
+
+// FNV-1a, over the size and evenly spaced blocks. They cover a file of up to 8 MiB.
+std::uint64_t sample_hash(const fs::path& path) {
+  constexpr std::uint64_t kBlocks = 2048;
+  std::array<unsigned char, 4096> block{};
+  const FileDescriptor file(path, O_RDONLY);
+  ::posix_fadvise(file.get(), 0, 0, POSIX_FADV_RANDOM);
+  const std::uint64_t size = fs::file_size(path);
+  std::uint64_t hash = 0xcbf29ce484222325 ^ size;
+  for (std::uint64_t at = 0; at < size; at += std::max(block.size(), size / kBlocks)) {
+    const ssize_t count = ::pread(file.get(), block.data(), block.size(), static_cast<off_t>(at));
+    if (count < 0) fail("cannot read {}: {}", path.string(), last_system_error());
+    for (const unsigned char byte : std::span(block).first(count))
+      hash = (hash ^ byte) * 0x100000001b3;
+  }
+  return hash;
+}
+
+void add(Digests& digests, const fs::path& path, std::string_view owner,
+         const std::string& holder) {
+  if (!fs::is_regular_file(path)) return;
+  digests.push_back(
+      {fmt::format("{}'s {}", owner, path.filename().string()), holder, sample_hash(path)});
+}
+
+}  // namespace
+
+Digests digest_outline(const fs::path& folder, const EngineOptions& options,
+                       const std::string& holder) {
+  Digests digests;
+  for (const char* name : {"config.json", kIndex}) add(digests, folder / name, "the model", holder);
+  for (const AdapterSource& adapter : options.adapters) {
+    for (const char* name : {Adapter::kConfigFile, Adapter::kWeightsFile}) {
+      add(digests, adapter.folder / name, "adapter " + adapter.name, holder);
+    }
+  }
+  if (const auto& drafter = options.draft.drafter) {
+    for (const char* name : {"config.json", kWeights, kMedusaFile}) {
+      add(digests, *drafter / name, "the drafter", holder);
+    }
+  }
+  return digests;
+}
+
+Digests digest_weights(const fs::path& folder, const TensorFilter& tensors,
+                       const std::string& holder) {
+  Digests digests;
+  add(digests, folder / kWeights, "the model", holder);
+  if (!digests.empty() || !fs::exists(folder / kIndex)) return digests;
+  for (const std::string& shard :
+       read_shard_names(folder / kIndex, tensors).value_or(std::set<std::string>())) {
+    add(digests, folder / shard, "the model", holder);
+  }
+  return digests;
+}
+
+void merge_digests(Digests& known, const Digests& more) {
+  for (const FileDigest& digest : more) {
+    const auto other = std::ranges::find(known, digest.file, &FileDigest::file);
+    if (other == known.end()) {
+      known.push_back(digest);
+    } else if (other->hash != digest.hash) {
+      fail(
+          "the checkpoints differ: {} is not the same for {} as it was for {}. Give every host the "
+          "same files, and start afresh after changing them",
+          digest.file, digest.holder, other->holder);
+    }
+  }
+}
+
+}  // namespace tandem

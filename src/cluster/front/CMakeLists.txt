@@ -1,0 +1,1 @@
+tandem_room(front PUBLIC tandem_cluster PRIVATE tandem_rpc)

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <string>
+
+#include "cluster/front/placement.h"
+
+namespace tandem {
+
+// Reads what mpirun and the ranks print: it logs for them, and learns what went wrong.
+class JobOutput {
+ public:
+  explicit JobOutput(Placement placement) : placement_(std::move(placement)) {}
+
+  // Any thread may call these.
+  void take(const std::string& line);
+  // What follows is only the noise of a job that is being ended.
+  void mute();
+  std::optional<std::string> endpoint() const;
+  // The first that a rank reported, or that mpirun reported of one.
+  std::optional<std::string> fault() const;
+  // Whatever else has been printed, on one line.
+  std::string remarks() const;
+
+ private:
+  void take_log_line(const std::string& line);
+  void take_remark(const std::string& line);
+
+  Placement placement_;
+  mutable std::mutex mutex_;
+  bool muted_ = false;
+  std::optional<std::string> endpoint_;
+  std::optional<std::string> fault_;
+  std::string remarks_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cluster/front/options.h"
+#include "cluster/front/placement.h"
+#include "cluster/rank_arguments.h"
+
+namespace tandem {
+
+// A program to start, without a shell.
+struct Command {
+  std::vector<std::string> words;
+  std::vector<std::string> environment;  // each NAME=VALUE
+};
+
+// The secret goes into the environment, where other users cannot see it.
+Command job_command(const ClusterOptions& options, const Placement& placement,
+                    const RankArguments& arguments, const std::string& secret);
+// It succeeds if a rank can be started on the host.
+Command probe_command(const ClusterOptions& options, const std::string& host);
+
+}  // namespace tandem

@@ -1,0 +1,105 @@
+#include "cluster/front/placement.h"
+
+#include <algorithm>
+#include <cctype>
+#include <charconv>
+#include <sstream>
+
+#include "base/error.h"
+#include "base/file.h"
+#include "base/log.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kMostSlots = 1024;
+
+bool is_name(std::string_view text) {
+  return !text.empty() && text.front() != '-' &&
+         std::ranges::all_of(text, [](unsigned char letter) {
+           return std::isalnum(letter) != 0 || letter == '.' || letter == '-' || letter == '_';
+         });
+}
+
+// Gives 0 unless the text starts with a number.
+int leading_number(std::string_view text, std::size_t* length = nullptr) {
+  int number = 0;
+  const char* end = std::from_chars(text.data(), text.data() + text.size(), number).ptr;
+  if (length != nullptr) *length = end - text.data();
+  return number;
+}
+
+}  // namespace
+
+void check_host(const std::string& host) {
+  const std::size_t at = host.find('@');
+  if (is_name(host.substr(0, at)) && (at == host.npos || is_name(host.substr(at + 1)))) return;
+  fail("'{}' is no host. Give names or IPv4 addresses, each perhaps as USER@HOST", printable(host));
+}
+
+std::vector<std::string> read_host_file(const std::filesystem::path& path) {
+  std::string text = read_file(path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::vector<std::string> hosts;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    line.erase(std::min(line.find('#'), line.size()));
+    std::ranges::replace(line, '=', ' ');
+    std::istringstream words(line);
+    std::string host;
+    if (!(words >> host)) continue;
+    int slots = 1;
+    for (std::string key, value; words >> key;) {
+      words >> value;
+      if (key == "max_slots" || key == "max-slots") continue;
+      slots = key == "slots" ? leading_number(value) : 0;
+      if (slots < 1 || slots > kMostSlots) {
+        fail("{}: the line of {} may add only slots=N, from 1 to {}", path.string(),
+             printable(host), kMostSlots);
+      }
+    }
+    hosts.insert(hosts.end(), slots, host);
+  }
+  if (hosts.empty()) fail("{} names no host", path.string());
+  return hosts;
+}
+
+Placement Placement::of(const Layout& layout, const std::vector<std::string>& hosts) {
+  Placement placement{layout};
+  const int used = std::min(layout.ranks(), static_cast<int>(hosts.size()));
+  for (int rank = 0; used > 0 && rank < layout.ranks(); ++rank) {
+    placement.hosts.push_back(hosts[rank * used / layout.ranks()]);
+  }
+  return placement;
+}
+
+Placement Placement::without(const Layout& layout, const std::vector<std::string>& hosts,
+                             const std::vector<std::string>& gone, int layers) {
+  if (gone.empty()) return of(layout, hosts);
+  std::vector<std::string> left =
+      std::ssize(hosts) > layout.ranks() ? hosts : of(layout, hosts).hosts;
+  std::erase_if(left, [&](const std::string& host) { return std::ranges::count(gone, host) > 0; });
+  if (left.empty()) fail("no host answers");
+  const int ranks = std::min(layout.ranks(), static_cast<int>(left.size()));
+  // Stages pool memory and groups do not, so it is the groups that shrink.
+  Layout smaller = layout;
+  while (ranks % smaller.group_size != 0) --smaller.group_size;
+  smaller.stages = std::min(layers, ranks / smaller.group_size);
+  if (std::ssize(left) < layout.ranks()) smaller.layer_split.clear();
+  return of(smaller, left);
+}
+
+std::string Placement::with_hosts(const std::string& text) const {
+  constexpr std::string_view kRank = "rank ";
+  std::string result = text;
+  for (std::size_t at = 0; (at = result.find(kRank, at)) != result.npos;) {
+    at += kRank.size();
+    std::size_t digits = 0;
+    const int rank = leading_number(std::string_view(result).substr(at), &digits);
+    if (digits > 0 && rank >= 0 && rank < std::ssize(hosts))
+      result.insert(at + digits, " (" + hosts[rank] + ")");
+  }
+  return result;
+}
+
+}  // namespace tandem

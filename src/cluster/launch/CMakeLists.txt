@@ -1,0 +1,1 @@
+tandem_helper(launch tandem_base)

@@ -1,0 +1,1 @@
+tandem_helper(rank tandem_ring tandem_rpc OpenSSL::Crypto)

@@ -1,0 +1,98 @@
+#include <cstdlib>
+#include <map>
+
+#include "cluster/rank/rank.h"
+#include "cluster/rank/roles.h"
+#include "cluster/ring/ring_trunk.h"
+#include "engine/runtime.h"
+#include "model/stage.h"
+
+namespace tandem {
+namespace {
+
+Spread meet_ranks(Rank& rank, Digests& digests) {
+  Network& network = rank.ring().network;
+  std::vector<RankFacts> ranks;
+  for (int other = 0; other < network.size(); ++other) {
+    const Introduction each =
+        other == 0 ? rank.introduce() : receive_message<Introduction>(network, other);
+    merge_digests(digests, each.digests);
+    ranks.push_back(each.facts);
+  }
+  return make_spread(rank.spec(), rank.options(), ranks);
+}
+
+void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& digests) {
+  Network& network = rank.ring().network;
+  for (int other = 1; other < network.size(); ++other) {
+    send_message(network, other, Assignment{spread.part_of(other), plan.model});
+  }
+  merge_digests(digests, rank.fetch(spread.part_of(0)));
+  for (int other = 1; other < network.size(); ++other) {
+    merge_digests(digests, receive_message<Digests>(network, other));
+  }
+}
+
+[[noreturn]] void tell_plan(const Rank& rank, const Spread& spread, FrontLink& front) {
+  front.outbox().send(outline_plan(rank.spec(), rank.options(), spread));
+  while (true) front.receive();
+}
+
+[[noreturn]] void take_orders(Engine& engine, FrontLink& front) {
+  Outbox<Notice>& outbox = front.outbox();
+  front.watch(engine);
+  engine.observe([&outbox](const StepReport& step) {
+    // The cause is logged. Requests must not end with it, since another job will resume them.
+    if (step.failed) std::_Exit(EXIT_FAILURE);
+    outbox.send(step);
+  });
+  std::map<std::uint64_t, std::unique_ptr<Generation>> generations;
+  while (true) {
+    for (Order& order : front.receive()) {
+      if (auto* submission = std::get_if<Submission>(&order)) {
+        generations[submission->id] = engine.generate(std::move(submission->request),
+                                                      [&outbox, id = submission->id](Event event) {
+                                                        outbox.hold(Delivery{id, std::move(event)});
+                                                      });
+      } else {
+        generations.erase(std::get<Closure>(order).id);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+void lead(Network& network, FrontLink& front) {
+  const Setup setup = std::get<Setup>(front.receive().at(0));
+  for (int other = 1; other < network.size(); ++other) send_message(network, other, setup);
+  Rank rank(network, setup);
+  Outline outline;
+  outline.digests = setup.digests;
+  const Spread& spread = outline.spread = meet_ranks(rank, outline.digests);
+  if (setup.plan_only) tell_plan(rank, spread, front);
+  const ModelSpec& spec = rank.spec();
+  const Plan plan = make_plan(spec, rank.options(), spread.machines());
+  outline.limits = plan.limits;
+  assign_layers(rank, spread, plan, outline.digests);
+
+  const Ring& ring = rank.ring();
+  Stage stage(rank.cpu(), rank.folder(), spec, plan.model, spread.stages.front(), ring.group());
+  Worker worker(ring, spec, plan.model, spread.stages.front(), stage);
+  auto trunk = std::make_unique<RingTrunk>(ring, spec, plan.model, worker);
+  const DraftTarget target{rank.cpu(), rank.folder(), spec,
+                           plan.model, ring.group(),  trunk->drafter_hand_out()};
+  Transformer model(rank.cpu(), rank.folder(), spec, plan.model, std::move(trunk));
+  Speculator speculator = load_speculator(target, rank.options().draft.enabled, plan.drafter);
+  Bytes loaded;
+  for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);
+
+  LocalEngine engine(rank.cpu(), model, plan.scheduler,
+                     spread_costs(spec, plan.model.precision, spread), plan.limits,
+                     std::move(speculator));
+  log_plan(spec, rank.options(), plan);
+  front.outbox().send(outline);
+  take_orders(engine, front);
+}
+
+}  // namespace tandem

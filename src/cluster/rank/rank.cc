@@ -1,0 +1,88 @@
+#include "cluster/rank/rank.h"
+
+#include <algorithm>
+
+#include "base/resources.h"
+#include "checkpoint/drafter_files.h"
+#include "engine/forecast.h"
+
+namespace tandem {
+namespace {
+
+// A model's own Medusa heads are read before the layers are split.
+bool is_medusa_tensor(std::string_view tensor) { return tensor.starts_with(kMedusaPrefix); }
+
+// Returns the number of threads.
+int share_out_cores(const Network::Neighbours& neighbours, std::optional<int> asked) {
+  const int threads =
+      asked.value_or(std::max(1, compute_threads(allowed_cores()) / neighbours.count));
+  if (neighbours.count > 1) take_share_of_cores(neighbours.index, neighbours.count, threads);
+  return threads;
+}
+
+}  // namespace
+
+Rank::Rank(Network& network, const Setup& setup)
+    : setup_(setup),
+      ring_{network, setup.engine.layout},
+      folder_(find(setup.model, setup.plan_only ? HubContent::kConfig : HubContent::kModel,
+                   [&](std::string_view tensor) {
+                     return network.rank() == 0 && is_medusa_tensor(tensor);
+                   })),
+      options_(own_options()),
+      spec_(without_lost_mtp(read_model_spec(folder_, options_.spec_options()), folder_)),
+      cpu_(make_cpu(options_)) {}
+
+std::string Rank::name() const { return fmt::format("rank {}", ring_.network.rank()); }
+
+std::filesystem::path Rank::find(const Origin& origin, HubContent content,
+                                 const TensorFilter& tensors) const {
+  HubOptions hub = HubOptions::from_environment();
+  hub.endpoint = setup_.hub.endpoint;
+  hub.offline = setup_.hub.offline;
+  if (!setup_.hub.token.empty()) hub.token = setup_.hub.token;
+  if (setup_.hub.cache) hub.cache = *setup_.hub.cache;
+  hub.revision = origin.revision;
+  hub.content = content;
+  hub.tensors = tensors;
+  return resolve_model(origin.id_or_folder, hub);
+}
+
+EngineOptions Rank::own_options() const {
+  EngineOptions options = setup_.engine;
+  options.threads = share_out_cores(ring_.network.neighbours(), options.threads);
+  for (std::size_t i = 0; i < options.adapters.size(); ++i) {
+    options.adapters[i].folder = find(setup_.adapters[i], HubContent::kAdapter, any_tensor);
+  }
+  options.draft.drafter.reset();
+  if (ring_.stage() > 0) {
+    options.draft.enabled = false;
+  } else if (setup_.drafter && setup_.drafter->id_or_folder == setup_.model.id_or_folder) {
+    // Medusa heads, which are rank 0's alone.
+    options.draft.drafter = folder_;
+    options.draft.enabled = ring_.member() == 0;
+  } else if (setup_.drafter) {
+    options.draft.drafter = find(*setup_.drafter, HubContent::kDrafter, any_tensor);
+  }
+  return options;
+}
+
+Introduction Rank::introduce() {
+  Introduction own;
+  own.digests = digest_outline(folder_, options_, name());
+  own.facts = {host_name(), ring_.network.neighbours().first_rank, available_memory(),
+               cpu_.threads()};
+  own.facts.rates = measure_rates(cpu_, spec_, options_.precision);
+  return own;
+}
+
+Digests Rank::fetch(const ModelPart& part) {
+  const bool runs_mtp = options_.draft.enabled && !options_.draft.drafter;
+  const auto needed = [&](std::string_view tensor) {
+    return part.holds(spec_, tensor) || (runs_mtp && is_mtp_tensor(spec_, tensor));
+  };
+  find(setup_.model, HubContent::kModel, needed);
+  return digest_weights(folder_, needed, name());
+}
+
+}  // namespace tandem

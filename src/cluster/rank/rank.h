@@ -1,0 +1,40 @@
+#pragma once
+
+#include <filesystem>
+
+#include "cluster/messages.h"
+#include "cluster/ring/ring.h"
+
+namespace tandem {
+
+// A rank that knows what to load, and has found all of that but the shards of the weights.
+class Rank {
+ public:
+  Rank(Network& network, const Setup& setup);
+
+  // Measures the kernels, at the same time as any neighbours do.
+  Introduction introduce();
+  // Finds or downloads the weights of its part.
+  Digests fetch(const ModelPart& part);
+
+  const Ring& ring() const { return ring_; }
+  Cpu& cpu() { return cpu_; }
+  const std::filesystem::path& folder() const { return folder_; }
+  const ModelSpec& spec() const { return spec_; }
+  const EngineOptions& options() const { return options_; }
+
+ private:
+  std::filesystem::path find(const Origin& origin, HubContent content,
+                             const TensorFilter& tensors) const;
+  EngineOptions own_options() const;
+  std::string name() const;
+
+  Setup setup_;
+  Ring ring_;
+  std::filesystem::path folder_;
+  EngineOptions options_;
+  ModelSpec spec_;
+  Cpu cpu_;
+};
+
+}  // namespace tandem

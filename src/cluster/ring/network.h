@@ -1,0 +1,55 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "cluster/bytes.h"
+#include "model/row_deal.h"
+
+namespace tandem {
+
+// This process's place in an MPI job; there can be only one. Ranks count through each stage's group
+// in turn, and its Peers are those of its own group.
+//
+// A thread keeps transfers moving while the caller computes, and exchanges heartbeats, since MPI
+// takes minutes to notice a rank that is stopped or cut off.
+class Network final : public Peers {
+ public:
+  struct Options {
+    int group_size = 1;
+    double silence_limit = 0;
+    double pulse_interval = 0;
+    std::function<void(int rank)> on_silence;  // runs on that thread, and should not return
+  };
+
+  explicit Network(Options options);
+  // Waits for all ranks to get here.
+  ~Network() override;
+
+  int rank() const;
+  int size() const;
+  // Among the ranks that share its memory.
+  struct Neighbours {
+    int first_rank = 0;
+    int index = 0;
+    int count = 1;
+  };
+  Neighbours neighbours() const;
+
+  // Messages between two ranks keep their order. Neither of these waits, and both leave a used
+  // buffer in the message's place, so that steps allocate nothing.
+  void send(int to, Bytes& message);
+  bool try_receive(int from, Bytes& message);
+  void receive(int from, Bytes& message);
+  void all_gather(std::byte* rows, std::size_t row_bytes, std::span<const int> counts) override;
+
+  // Since the last call.
+  std::int64_t take_sent_bytes();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace tandem

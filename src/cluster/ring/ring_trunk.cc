@@ -1,0 +1,91 @@
+#include "cluster/ring/ring_trunk.h"
+
+#include <algorithm>
+
+namespace tandem {
+
+RingTrunk::RingTrunk(const Ring& ring, const ModelSpec& spec, const ModelOptions& options,
+                     Worker& own)
+    : ring_(ring),
+      own_(own),
+      tap_spec_(options.taps),
+      layers_(LayerRange::all(spec).size()),
+      deal_(ring.group(), options.max_rows),
+      returned_(ring.layout.group_size),
+      hidden_(Tensor::allocate(arena_, options.max_rows, spec.hidden_size)),
+      taps_(Tensor::allocate(arena_, options.max_rows, options.taps.width(spec.hidden_size))) {
+  output_rows_.reserve(options.max_rows);
+}
+
+RingTrunk::~RingTrunk() {
+  for (int member = 0; member < ring_.layout.group_size; ++member) {
+    Bytes message;
+    ByteWriter(message).put(StepHeader{StepHeader::kLeave});
+    member == 0 ? void(own_.take(message)) : ring_.network.send(member, message);
+  }
+}
+
+void RingTrunk::compose(StepHeader::Task task, const Step& step, const RowDeal& deal, int member,
+                        const Tensor& rows) {
+  ByteWriter out(outgoing_);
+  out.put(StepHeader{task, static_cast<int>(deal.rows_of(member).size()), deal.dealt()});
+  put_step(out, step);
+  for (const int row : deal.rows_of(member)) out.put_all(rows.row(row));
+}
+
+void RingTrunk::start(const Step& step, const Tensor& hidden, const Tensor& /*taps*/) {
+  deal_.deal(step);
+  for (int member = 1; member < ring_.layout.group_size; ++member) {
+    compose(StepHeader::kLayers, step, deal_, member, hidden);
+    ring_.network.send(member, outgoing_);
+  }
+  compose(StepHeader::kLayers, step, deal_, 0, hidden);
+  own_.take(outgoing_);
+  backoff_ = {};
+}
+
+HandOut RingTrunk::drafter_hand_out() {
+  return [this](const Step& step, const RowDeal& deal, const Tensor& inputs) {
+    for (int member = 1; member < ring_.layout.group_size; ++member) {
+      compose(StepHeader::kDrafter, step, deal, member, inputs);
+      ring_.network.send(member, outgoing_);
+    }
+  };
+}
+
+std::optional<Trunk::Output> RingTrunk::finish(const Step& step) {
+  for (; members_back_ < std::ssize(returned_); ++members_back_) {
+    if (!ring_.network.try_receive(ring_.in_last_stage(members_back_), returned_[members_back_])) {
+      return std::nullopt;
+    }
+  }
+  members_back_ = 0;
+  backoff_ = {};
+  return put_in_order(step);
+}
+
+Trunk::Output RingTrunk::put_in_order(const Step& step) {
+  int count = 0;
+  output_rows_.clear();
+  for (const Step::Row& row : step.rows) {
+    output_rows_.push_back(row.read || tap_spec_.final == TapSpec::kOfAllRows ? count++ : -1);
+  }
+  Output output{hidden_.first_rows(count), taps_.first_rows(static_cast<int>(step.rows.size()))};
+  deal_.deal(step);
+  for (int member = 0; member < std::ssize(returned_); ++member) {
+    ByteReader in(returned_[member]);
+    const RemoteCost cost = in.get<StepHeader>().cost;
+    output.cost.seconds = std::max(output.cost.seconds, cost.seconds);
+    output.cost.sent_bytes += cost.sent_bytes;
+    if (member > 0 && !deal_.dealt()) continue;
+    for (const int row : deal_.rows_of(member)) {
+      if (output_rows_[row] >= 0) in.get_all(hidden_.row(output_rows_[row]));
+    }
+    for_each_tap(tap_spec_, layers_, taps_, [&](const Tensor& tap) {
+      for (const int row : deal_.rows_of(member)) in.get_all(tap.row(row));
+    });
+  }
+  return output;
+}
+
+}  // namespace tandem

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "cluster/ring/backoff.h"
+#include "cluster/ring/worker.h"
+
+namespace tandem {
+
+// All layers, as rank 0 sees them. Starting a step runs the first stage, and never waits for the
+// next one. Destroying it dismisses the other ranks.
+class RingTrunk final : public Trunk {
+ public:
+  RingTrunk(const Ring& ring, const ModelSpec& spec, const ModelOptions& options, Worker& own);
+  ~RingTrunk() override;
+
+  void start(const Step& step, const Tensor& hidden, const Tensor& taps) override;
+  std::optional<Output> finish(const Step& step) override;
+  void pause() override { backoff_.pause(); }
+
+  HandOut drafter_hand_out();
+
+ private:
+  void compose(StepHeader::Task task, const Step& step, const RowDeal& deal, int member,
+               const Tensor& rows);
+  Output put_in_order(const Step& step);
+
+  const Ring& ring_;
+  Worker& own_;
+  TapSpec tap_spec_;
+  int layers_;
+  RowDeal deal_;
+  Backoff backoff_;
+
+  Bytes outgoing_;
+  std::vector<Bytes> returned_;  // of the oldest step, by member
+  int members_back_ = 0;
+  std::vector<int> output_rows_;  // of each row of that step, or -1
+  Arena arena_;
+  Tensor hidden_;
+  Tensor taps_;
+};
+
+}  // namespace tandem

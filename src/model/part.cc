@@ -1,0 +1,43 @@
+#include "model/part.h"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+namespace tandem {
+namespace {
+
+// -1 for a tensor outside the layers.
+int layer_of(std::string_view tensor) {
+  constexpr std::string_view kLayers = ".layers.";
+  int layer = -1;
+  if (const std::size_t found = tensor.find(kLayers); found != tensor.npos) {
+    std::from_chars(tensor.data() + found + kLayers.size(), tensor.data() + tensor.size(), layer);
+  }
+  return layer;
+}
+
+}  // namespace
+
+bool ModelPart::holds(const ModelSpec& spec, std::string_view tensor) const {
+  const auto names_it = [&](const std::string& part) { return tensor.find(part) != tensor.npos; };
+  if (std::ranges::any_of(spec.idle_tensors, names_it)) return false;
+  const int layer = layer_of(tensor);
+  return LayerRange::all(spec).contains(layer) ? layers.contains(layer) : ends;
+}
+
+bool is_mtp_tensor(const ModelSpec& spec, std::string_view tensor) {
+  if (!spec.mtp) return false;
+  const auto& [layer, block, embedding_norm, hidden_norm, projection, final_norm] = *spec.mtp;
+  return std::ranges::any_of(
+      std::array{&block, &embedding_norm, &hidden_norm, &projection, &final_norm},
+      [&](const std::string* module) { return tensor.starts_with(*module + "."); });
+}
+
+int count_recurrent_layers(const ModelSpec& spec, LayerRange layers) {
+  return static_cast<int>(
+      std::count_if(spec.layers.begin() + layers.first, spec.layers.begin() + layers.end,
+                    [](const LayerSpec& layer) { return layer.recurrent.has_value(); }));
+}
+
+}  // namespace tandem

@@ -1,0 +1,1 @@
+tandem_test(cluster LINK tandem_front)

@@ -1,0 +1,189 @@
+#include "exactness/checker.h"
+
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <iostream>
+
+#include "support/tiny_models.h"
+
+namespace tandem {
+namespace {
+
+std::vector<TokenId> draw_text(Draws& draw, const Scale& scale, int length, int vocab_size) {
+  return scale.letters ? draw_letters(draw, length) : draw.integers(length, vocab_size);
+}
+
+// Every other setting takes trees, where the model can.
+void add_drafts(Draws& draw, int index, const std::optional<DrafterSpec>& drafter,
+                Setting& setting) {
+  SchedulerOptions& options = setting.scheduler;
+  const bool recurrent = options.cache.states.running > 0;
+  setting.drafter = drafter;
+  setting.ngram = !drafter || draw.one_in(2);
+  options.drafts = {draw.one_of({7, 128, 128}), draw.one_of({0, draw.between(1, 6), 32}),
+                    recurrent || index % 2 == 1 ? 1 : draw.between(2, 4)};
+  options.cache.states.drafts = recurrent ? options.drafts.max_rows : 0;
+  options.cache.lookahead = drafter && drafter->layer ? 1 : 0;
+}
+
+Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
+                     const std::vector<TokenId>& stem, bool longest) {
+  Request request;
+  const int length = draw.between(longest ? scale.longest_prompt * 19 / 20 : 1,
+                                  longest ? scale.longest_prompt : scale.longest_prompt / 4 + 1);
+  request.prompt = draw_text(draw, scale, length, vocab_size);
+  std::copy_n(stem.begin(), draw.one_of({0, length, draw.between(0, length)}),
+              request.prompt.begin());
+  request.max_tokens = draw.between(scale.longest_output / 2, scale.longest_output);
+  request.seed = draw.bits();
+  request.choice = draw.between(0, 2);
+  request.sampling = {.repetition_penalty = draw.one_of({1.F, 1.3F}),
+                      .frequency_penalty = draw.one_of({0.F, 0.5F}),
+                      .share_penalty = draw.one_of({0.F, 2.F}),
+                      .temperature = draw.one_of({0.F, 0.7F, 1.5F}),
+                      .top_k = draw.one_of({0, 20}),
+                      .top_p = draw.one_of({1.F, 0.9F}),
+                      .min_p = draw.one_of({0.F, 0.02F}),
+                      .typical_p = draw.one_of({1.F, 0.8F})};
+  if (scale.letters && draw.one_in(3)) request.stop_tokens = draw_text(draw, scale, 1, vocab_size);
+  request.logprobs_after_sampling = draw.one_in(2);
+  if (draw.one_in(2)) request.logprobs = draw.between(0, 5);
+  if (!longest && draw.one_in(4)) request.prompt_logprobs = draw.between(0, 2);
+  return request;
+}
+
+std::vector<int> draw_split(Draws& draw, const ModelSpec& spec, int stages) {
+  std::vector<int> split(stages, 1);
+  for (int layer = stages; layer < std::ssize(spec.layers); ++layer)
+    ++split[draw.between(0, stages - 1)];
+  return split;
+}
+
+std::vector<AdapterSource> adapters_of(const std::string& family) {
+  std::vector<AdapterSource> adapters;
+  std::error_code none;
+  for (const auto& entry : std::filesystem::directory_iterator(tiny_adapters(family), none)) {
+    adapters.push_back({entry.path().filename(), entry.path()});
+  }
+  std::ranges::sort(adapters, {}, &AdapterSource::name);
+  return adapters;
+}
+
+}  // namespace
+
+std::vector<TokenId> draw_letters(Draws& draw, int length) {
+  constexpr int kLetters = 24;
+  constexpr TokenId kFirstLetter = 35;
+  std::vector<TokenId> text = draw.integers(length, kLetters);
+  for (TokenId& token : text) token += kFirstLetter;
+  return text;
+}
+
+std::uint64_t seed() { return GTEST_FLAG_GET(random_seed); }
+
+std::filesystem::path trained_fixture(const std::string& name) {
+  return std::filesystem::path(TANDEM_FIXTURES) / "drafting" / name;
+}
+
+void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed,
+                    const SpecOptions& options, const DraftOptions& learned) {
+  SCOPED_TRACE(checkpoint.string() + ", seed " + std::to_string(seed));
+  Draws draw(seed * kPrecisions.size() + static_cast<int>(precision));
+  const ModelSpec spec = first_layers(read_model_spec(checkpoint, options), scale.most_layers);
+  if (layout.stages > std::ssize(spec.layers)) return;
+  const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
+  const std::optional<DrafterSpec> drafter = read_drafter_spec(spec, learned, precision);
+  const std::vector<TokenId> stem = draw_text(draw, scale, scale.longest_prompt, spec.vocab_size);
+  std::vector<Arrival> arrivals(scale.requests);
+  for (int i = 0; i < scale.requests; ++i) {
+    arrivals[i].request = draw_request(draw, scale, spec.vocab_size, stem, i == 0);
+    arrivals[i].request.adapter = draw.between(0, static_cast<int>(spec.adapters.size()));
+  }
+
+  std::vector<Isa> isas = supported_isas();
+  if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
+  if (network != nullptr) isas.resize(1);  // the other ranks bring the others
+  Coverage ignored;
+  const auto states = [&](int running, int snapshots) {
+    return spec.recurrent_layers() > 0 ? StateCounts{running, snapshots} : StateCounts{};
+  };
+  const Setting alone{isas.front(), 1, {{pages, false, {}, states(1, 0)}, scale.longest_prompt, 1}};
+  const auto expected = run_trial(checkpoint, spec, precision, alone, arrivals, ignored);
+
+  for (const Isa isa : isas) {
+    for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
+      Setting setting{
+          isa,
+          draw.between(1, 4),
+          {.cache = {pages + draw.one_of({0, 0, 2, 4 * pages}), !draw.one_in(4), spec.window()},
+           .max_prefill_rows = draw.one_of({draw.between(3, 70), 256, 1000}),
+           .max_sequences = draw.one_of({2, 64, 64})},
+          draw.bits()};
+      setting.scheduler.cache.states = states(setting.scheduler.max_sequences, draw.one_of({2, 5}));
+      if (draw.one_in(2)) {
+        setting.scheduler.streaming = {draw.between(50, 400) / 1000.0, 3};
+        setting.scheduler.prompts_only = {1, 12};
+      }
+      if (scale.letters || scale.together || !draw.one_in(3)) add_drafts(draw, i, drafter, setting);
+      if (scale.together) setting.scheduler.cache.pages = scale.requests * pages;
+      for (Arrival& arrival : arrivals) {
+        arrival.step =
+            scale.together ? 0 : draw.one_of({0, draw.between(0, 2 * scale.longest_output)});
+        arrival.resumed_after.reset();
+        if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
+      }
+      if (network != nullptr)
+        spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
+      SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
+      compare(run_trial(checkpoint, spec, precision, setting, arrivals, coverage), expected);
+    }
+  }
+}
+
+void Checker::compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected) {
+  for (std::size_t i = 0; i < expected.size(); ++i) {
+    for (const auto& [position, only] : expected[i].logit_bits) {
+      const std::vector<std::uint32_t>& bits = only.front();
+      ASSERT_GT(std::ranges::count(actual[i].logit_bits.at(position), bits), 0)
+          << "request " << i << ", position " << position;
+      ASSERT_NE(bits[0] & 0x7f800000, 0x7f800000) << "a logit is not finite";
+      ++coverage["rows compared"];
+    }
+    ASSERT_EQ(actual[i].tokens, expected[i].tokens);
+    ASSERT_EQ(actual[i].prompt_scores, expected[i].prompt_scores);
+  }
+}
+
+void Checker::check_families(const Scale& scale) {
+  std::uint64_t next_seed = seed() * kFamilies.size();
+  for (const char* family : kFamilies) {
+    check(tiny_model(family), scale, next_seed++, {.adapters = adapters_of(family)});
+  }
+}
+
+void Checker::check_trained_drafters(const Scale& scale) {
+  std::uint64_t next_seed = seed() * 8;
+  for (const char* drafter : {"medusa_v1", "medusa_v2", "eagle1", "eagle3"}) {
+    check(trained_fixture("llama"), scale, next_seed++, {}, {.drafter = trained_fixture(drafter)});
+  }
+  for (const char* model : {"deepseek_v3", "qwen3_5", "llama"})
+    check(trained_fixture(model), scale, next_seed++);
+}
+
+void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const {
+  setting.network = network;
+  setting.layout = {layout.stages, layout.group_size, least_dealt_rows, std::move(split)};
+  setting.scheduler.stages = layout.stages;
+}
+
+void Checker::print_coverage() const {
+  for (const auto& [what, count] : coverage) std::cout << "  " << what << ": " << count << "\n";
+  for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16}) {
+    if (std::ranges::count(supported_isas(), isa) == 0) {
+      std::cout << "  SKIPPED " << isa_name(isa) << ": this processor lacks it\n";
+    }
+  }
+}
+
+}  // namespace tandem

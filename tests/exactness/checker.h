@@ -1,0 +1,42 @@
+#pragma once
+
+#include "exactness/trial.h"
+#include "support/draws.h"
+
+namespace tandem {
+
+struct Scale {
+  int requests;
+  int longest_prompt;
+  int longest_output;
+  int settings_per_isa;
+  bool scalar_reference;  // else the scalar kernels are too slow for more than a few tokens
+  bool together = false;  // too few settings to leave it to chance that requests meet
+  bool letters = false;   // prompts are of the few tokens that the trained models know
+  int most_layers = 1000;
+};
+
+// Draws a workload, runs each request alone, and demands the same logits under drawn settings.
+struct Checker {
+  void check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed,
+             const SpecOptions& options = {}, const DraftOptions& learned = {});
+  void check_families(const Scale& scale);
+  // The tiny models of the families draft too, but only these are often right.
+  void check_trained_drafters(const Scale& scale);
+  void compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected);
+  void spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const;
+  void print_coverage() const;
+
+  Precision precision = Precision::kInt8;
+  Network* network = nullptr;
+  Layout layout;
+  Coverage coverage;
+};
+
+// Another --gtest_random_seed draws other workloads.
+std::uint64_t seed();
+std::filesystem::path trained_fixture(const std::string& name);
+// Of the few tokens that those know.
+std::vector<TokenId> draw_letters(Draws& draw, int length);
+
+}  // namespace tandem

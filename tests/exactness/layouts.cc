@@ -1,0 +1,170 @@
+// The exactness test over real MPI ranks: mpirun -n RANKS layouts_test GROUP_SIZE
+
+#include <gtest/gtest.h>
+
+#include <cstdlib>
+#include <numeric>
+
+#include "exactness/checker.h"
+#include "exactness/rank_trial.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+namespace tandem {
+namespace {
+
+class Layouts : public testing::Test, protected Checker {
+ public:
+  // GoogleTest has no other way to a fixture.
+  static Checker& job() {
+    static Checker checker;
+    return checker;
+  }
+
+ protected:
+  Layouts() : Checker(job()) {}
+  void TearDown() override { print_coverage(); }
+
+  std::vector<int> one_layer_each_but_the_last(const ModelSpec& spec) const {
+    std::vector<int> split(layout.stages, 1);
+    split.back() += static_cast<int>(spec.layers.size()) - layout.stages;
+    return split;
+  }
+
+  // With room for everything, so that nothing but the layout can change a draft.
+  static Setting roomy_setting(const ModelSpec& spec, const std::optional<DrafterSpec>& drafter,
+                               int chunk) {
+    const bool recurrent = spec.recurrent_layers() > 0;
+    Setting setting;
+    setting.isa = supported_isas().back();
+    setting.scheduler = {
+        .cache = {400, true, spec.window(), recurrent ? StateCounts{32, 4, 128} : StateCounts{},
+                  drafter && drafter->layer ? 1 : 0},
+        .max_prefill_rows = chunk,
+        .max_sequences = 32,
+        .drafts = {128, 4, recurrent ? 1 : 3}};
+    setting.ngram = true;
+    setting.drafter = drafter;
+    return setting;
+  }
+
+  // Returns false if the model has too few layers.
+  bool compare_with_one_process(const std::string& model, const char* folder_of_drafter, int chunk,
+                                const std::vector<int>& lengths, int max_tokens) {
+    SCOPED_TRACE(testing::Message()
+                 << model << ", " << folder_of_drafter << ", chunks of " << chunk);
+    const ModelSpec spec = read_model_spec(trained_fixture(model));
+    if (layout.stages > std::ssize(spec.layers)) return false;
+    DraftOptions learned;
+    if (*folder_of_drafter != 0) learned.drafter = trained_fixture(folder_of_drafter);
+    Setting setting = roomy_setting(spec, read_drafter_spec(spec, learned, precision), chunk);
+
+    Draws draw(seed());
+    std::vector<Arrival> arrivals;
+    for (const int length : lengths) {
+      Request& request = arrivals.emplace_back().request;
+      request.prompt = draw_letters(draw, length);
+      request.max_tokens = max_tokens;
+      request.sampling.temperature = draw.one_of({0.F, 0.8F});
+    }
+    Coverage ignored;
+    const auto expected =
+        run_trial(trained_fixture(model), spec, precision, setting, arrivals, ignored);
+    spread(setting, one_layer_each_but_the_last(spec), 1);
+    const auto actual =
+        run_trial(trained_fixture(model), spec, precision, setting, arrivals, coverage);
+    compare(actual, expected);
+    for (std::size_t i = 0; i < expected.size(); ++i)
+      EXPECT_EQ(actual[i].drafts, expected[i].drafts) << i;
+    return true;
+  }
+};
+
+TEST_F(Layouts, EveryFamily) {
+  if (layout.stages > 3) GTEST_SKIP() << "the families' tiny models have three or four layers";
+  precision = kPrecisions[(layout.stages + seed()) % kPrecisions.size()];
+  check_families({6, 300, 24, 2, false});
+  for (const char* what : {"preemptions", "tokens from the prefix cache", "resumed requests",
+                           "sequences beside another adapter", "states resumed from a snapshot",
+                           "steps past a window"}) {
+    EXPECT_GT(coverage[what], 0) << what;
+  }
+  for (int rank = 0; rank < layout.ranks(); ++rank)
+    EXPECT_GT(coverage[fmt::format("rows of rank {}", rank)], 0);
+  EXPECT_EQ(coverage["steps that overlap"] > 0, layout.stages > 1);
+}
+
+TEST_F(Layouts, EveryDrafter) {
+  check_trained_drafters({7, 100, 40, 4, false, false, true});
+  for (const char* drafter : {"medusa", "eagle", "eagle3"}) {
+    EXPECT_GT(coverage[fmt::format("tokens accepted in {} trees", drafter)], 0) << drafter;
+    EXPECT_GT(coverage[fmt::format("tokens rejected in {} trees", drafter)], 0) << drafter;
+  }
+}
+
+TEST_F(Layouts, SevenLayers) {
+  check(trained_fixture("llama"), {4, 300, 16, 3, false, false, true, 7}, seed());
+  EXPECT_GT(coverage["rows compared"], 0);
+}
+
+TEST_F(Layouts, ForcedDraftsAreThoseOfOneProcess) {
+  std::vector<int> lengths(20);
+  std::iota(lengths.begin(), lengths.end(), 1);
+  for (const int chunk : {7, 512}) {
+    for (const char* mtp : {"deepseek_v3", "qwen3_5"})
+      compare_with_one_process(mtp, "", chunk, lengths, 10);
+    for (const char* drafter : {"eagle1", "eagle3", "medusa_v2"}) {
+      compare_with_one_process("llama", drafter, chunk, lengths, 10);
+    }
+  }
+  EXPECT_GT(coverage["tokens accepted in eagle3 trees"], 0);
+  if (layout.stages <= 2) {
+    EXPECT_GT(coverage["tokens accepted in mtp trees"], 0);
+  }
+}
+
+TEST_F(Layouts, ALongPromptAfterAFirstStageOfOneLayer) {
+  EXPECT_TRUE(compare_with_one_process("llama", "", 64, {500}, 4));
+}
+
+TEST_F(Layouts, EachRankTakesItsShareOfAPromptAndOfTheDraftersPassOverIt) {
+  constexpr int kTokens = 203;
+  const int members = layout.group_size;
+  for (const auto& [model, drafter] :
+       {std::pair("deepseek_v3", ""), {"qwen3_5", ""}, {"llama", "eagle1"}, {"llama", "eagle3"}}) {
+    coverage.clear();
+    if (!compare_with_one_process(model, drafter, 512, {kTokens}, 1)) continue;
+    std::vector<std::uint64_t> stage_rows(layout.stages);
+    std::uint64_t drafter_rows = 0;
+    for (int rank = 0; rank < layout.ranks(); ++rank) {
+      const std::uint64_t rows = coverage[fmt::format("rows of rank {}", rank)];
+      const std::uint64_t drafters = coverage[fmt::format("drafter's rows of rank {}", rank)];
+      EXPECT_NEAR(rows, 1.0 * kTokens / members, 0.99) << model << ", rank " << rank;
+      EXPECT_NEAR(drafters, members > 1 && rank < members ? 1.0 * kTokens / members : 0, 1.5)
+          << model << ", rank " << rank;
+      stage_rows[rank / members] += rows;
+      drafter_rows += drafters;
+    }
+    // Nothing is padded, and nothing is computed twice.
+    EXPECT_EQ(stage_rows, std::vector<std::uint64_t>(layout.stages, kTokens));
+    EXPECT_EQ(drafter_rows, members > 1 ? kTokens : 0);
+  }
+}
+
+}  // namespace
+}  // namespace tandem
+
+int main(int argc, char** argv) {
+  testing::InitGoogleTest(&argc, argv);
+  const int group_size = argc > 1 ? std::atoi(argv[1]) : 1;
+  tandem::Network network({group_size, 300, 1, [](int /*rank*/) { std::abort(); }});
+  if (network.rank() > 0) {
+    tandem::follow_trials(network);
+    return 0;
+  }
+  tandem::Layouts::job().network = &network;
+  tandem::Layouts::job().layout = {network.size() / group_size, group_size};
+  const int status = RUN_ALL_TESTS();
+  tandem::end_trials(network);
+  return status;
+}
