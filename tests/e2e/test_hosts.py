@@ -1,0 +1,261 @@
+"""Ranks on several hosts, over TCP. The reference is one process."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import struct
+import subprocess
+import threading
+from contextlib import ExitStack, closing, contextmanager
+from http.server import ThreadingHTTPServer
+
+import mock_hub
+import pytest
+from hosts import (
+    FRONT_ADDRESS,
+    descendants,
+    engine_status,
+    listening_ports,
+    network_of,
+    ranks,
+    read_process,
+    variables,
+    wait_until,
+)
+from program import TANDEM, launch, refusal, serve
+from streams import (
+    LLAMA,
+    Stream,
+    decoding,
+    greedy_and_sampled,
+    long_llama,
+    results,
+    wait_for_health,
+)
+
+# Small steps make a prompt last, and with no cache it lasts every time.
+SLOW = ["--speculate", "off", "--no-prefix-cache", "--max-batch-prefill-tokens", "8"]
+FLAGS = ["--threads", "1", "--rank-timeout", "2", *SLOW]
+WORK = {
+    "prefill": greedy_and_sampled(2500, 8),
+    "decode": greedy_and_sampled(20, 1500),
+    "short": greedy_and_sampled(50, 20),
+}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return long_llama(tmp_path_factory.mktemp("long"))
+
+
+@pytest.fixture(scope="module")
+def expected(model):
+    with serve(model, "--threads", "1", "--speculate", "off") as server:
+        return {name: results(server, bodies) for name, bodies in WORK.items()}
+
+
+@pytest.fixture(scope="class")
+def network(tmp_path_factory):
+    with network_of(3, tmp_path_factory.mktemp("hosts")) as network:
+        yield network
+
+
+def hosts_of(server):
+    return [rank["host"] for rank in server.get("/info").json()["ranks"]]
+
+
+@contextmanager
+def interrupted(server, phase, expected):
+    """Its body causes a fault, which must strike in `phase` and change no reply.
+
+    Gives a function that returns the log since the start.
+    """
+    wait_for_health(server, 200)
+    before, log_start = server.metrics(), len(server.log)
+
+    def grown(name):
+        return server.metrics()[name] - before[name]
+
+    if phase == "decode":
+        streams = decoding(server, WORK[phase])
+    else:
+        streams = [Stream(server, body) for body in WORK[phase]]
+        wait_until(lambda: grown("tgi_request_count") == len(streams), "all streams are open")
+        wait_until(lambda: grown("tandem_step_prefill_tokens_sum") > 0, "a prompt is being read")
+    yield lambda: server.log[log_start:]
+    wait_for_health(server, 503)
+    assert server.get("/live").status_code == 200
+    if phase == "decode":
+        assert grown("tgi_request_success") == 0
+    else:
+        assert grown("tandem_time_to_first_token_seconds_count") < len(streams)
+    assert [stream.result() for stream in streams] == expected[phase]
+    assert server.get("/health").status_code == 200
+    assert grown("tandem_rank_restarts_total") == 1, server.log
+
+
+class TestOnePipeline:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def server(cls, network, model):
+        with serve(model, *network.flags(), *FLAGS) as server:
+            yield server
+
+    def test_it_equals_one_process(self, network, server, expected):
+        assert hosts_of(server) == [host.address for host in network.hosts[:2]]
+        assert results(server, WORK["short"]) == expected["short"]
+        assert server.metrics()["tandem_rank_sent_bytes_total"] > 0
+
+    def test_the_engine_wants_a_secret_that_no_command_line_shows(self, network, server):
+        leader = network.ranks()[0]
+        secret = variables(leader)["TANDEM_ENGINE_SECRET"]
+        for pid in descendants(server.process.pid) + network.job_processes():
+            assert secret not in read_process(pid, "cmdline")
+        assert secret not in server.log
+        port = max(listening_ports(leader))  # MPI's count up from 1024
+        assert engine_status((network.hosts[0].address, port), None) == 16  # UNAUTHENTICATED
+
+    @pytest.mark.parametrize(
+        ("rank", "fault", "phase", "cause"),
+        [
+            (1, signal.SIGKILL, "prefill", "exited on signal 9"),
+            (1, signal.SIGKILL, "decode", "exited on signal 9"),
+            (0, signal.SIGKILL, "decode", "exited on signal 9"),
+            (1, signal.SIGSTOP, "decode", "has been silent"),
+            (0, signal.SIGSTOP, "prefill", "has been silent"),
+        ],
+    )
+    def test_no_request_is_lost(self, network, server, expected, rank, fault, phase, cause):
+        with interrupted(server, phase, expected) as log:
+            old = network.job_processes()
+            os.kill(network.ranks()[rank], fault)
+        assert f"rank {rank} ({network.hosts[rank].address}) {cause}" in log()
+        assert len(hosts_of(server)) == 2
+        wait_until(lambda: not set(old) & set(network.job_processes()), "the old job is gone")
+
+    def test_a_host_that_loses_all_its_processes_is_named(self, network, server, expected):
+        host = network.hosts[1]
+        with interrupted(server, "decode", expected) as log:
+            os.kill(host.job_processes()[0], signal.SIGKILL)  # the daemon, and its rank with it
+        assert f"rank 1 ({host.address}) is lost" in log()
+
+
+@pytest.mark.parametrize(("rank", "phase"), [(1, "decode"), (0, "prefill")])
+def test_a_job_goes_on_without_a_host_whose_link_is_cut(network, model, expected, rank, phase):
+    lost = network.hosts[rank]
+    with serve(model, *network.flags(3), *FLAGS) as server, ExitStack() as cut:
+        with interrupted(server, phase, expected) as log:
+            cut.enter_context(lost.cut_off())
+        assert f"rank {rank} ({lost.address}) has been silent" in log()
+        assert f"{lost.address} does not answer" in log()
+        assert hosts_of(server) == [host.address for host in network.hosts if host is not lost]
+        wait_until(lambda: not ranks(lost.pid), "the rank that is cut off ends")
+
+
+@pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_on_a_host_outlives_the_front(network, model, ending):
+    with launch(model, *network.flags(), *FLAGS) as server:
+        server.wait_for_log("listening on")
+        os.kill(network.ranks()[1], signal.SIGSTOP)
+        server.process.send_signal(ending)
+        wait_until(lambda: not network.job_processes(), "the hosts are idle")
+    assert [path for host in network.hosts for path in host.temporary.iterdir()] == []
+
+
+def test_a_host_file_places_a_context_parallel_group(network, model, expected, tmp_path):
+    a, b = (host.address for host in network.hosts[:2])
+    file = tmp_path / "hosts"
+    file.write_bytes(f"# the rack\r\n{b} slots=2 # the large one\r\n\r\n{a}\r\n".encode())
+    flags = ["--context-parallel", "3", "--context-parallel-min-tokens", "2", *FLAGS]
+    file_flags = ["--mpirun-args", f"--hostfile {file}", *network.mpirun_flags()]
+    with serve(model, *flags, *file_flags) as server:
+        assert hosts_of(server) == [b, b, a]
+        assert results(server, WORK["short"]) == expected["short"]
+
+
+def test_a_host_out_of_reach_is_named(network):
+    hosts = f"{network.hosts[0].address},192.0.2.99"
+    assert "192.0.2.99" in refusal(LLAMA, "--hosts", hosts, *network.mpirun_flags())
+
+
+def test_another_release_does_not_pair(network, tmp_path):
+    program = TANDEM.with_name("tandem-rank")
+    greeting = subprocess.run([program], capture_output=True).stderr
+    release = re.search(rb"release (\S+)", greeting)[1]
+    other = release[:-4] + b"zzzz"
+    patched = shutil.copy(program, tmp_path / "tandem-rank")
+    patched.write_bytes(program.read_bytes().replace(release, other))
+    with network.hosts[1].seeing(patched, instead_of=program):
+        error = refusal(LLAMA, *network.flags())
+    for part in (f"rank 1 ({network.hosts[1].address})", release.decode(), other.decode()):
+        assert part in error
+
+
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_another_checkpoint_does_not_pair(network, tmp_path, name):
+    content = bytearray((LLAMA / name).read_bytes().replace(b"100.0", b"200.0"))
+    if name == "model.safetensors":
+        content[-2] ^= 1
+    (tmp_path / name).write_bytes(content)
+    with network.hosts[1].seeing(tmp_path / name, instead_of=LLAMA / name):
+        error = refusal(LLAMA, *network.flags())
+    for part in ("the checkpoints differ", name, f"rank 1 ({network.hosts[1].address})"):
+        assert part in error
+
+
+class SwitchHub(mock_hub.MockHub):
+    """One that the hosts can reach."""
+
+    def __init__(self):
+        super().__init__()
+        self.url, self.storage_url = (
+            f"http://{FRONT_ADDRESS}:{server.server_port}" for server in self._servers
+        )
+
+    def _start(self, at_storage):
+        handler = type("Handler", (mock_hub._Handler,), {"hub": self, "at_storage": at_storage})
+        server = ThreadingHTTPServer((FRONT_ADDRESS, 0), handler)
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        return server
+
+
+def sharded_by_layer(folder):
+    """A file for each two layers, and one for the other tensors."""
+    files = {path.name: path.read_bytes() for path in folder.iterdir()}
+    whole = files.pop("model.safetensors")
+    start = 8 + struct.unpack_from("<Q", whole)[0]
+    tensors = json.loads(whole[8:start])
+    tensors.pop("__metadata__", None)
+    weight_map = {}
+    for key in tensors:
+        layer = re.search(r"layers\.(\d+)", key)
+        weight_map[key] = f"model-{int(layer[1]) // 2 if layer else 'ends'}.safetensors"
+    for name in set(weight_map.values()):
+        header, data = {}, b""
+        for key in (key for key in tensors if weight_map[key] == name):
+            begin, end = tensors[key]["data_offsets"]
+            header[key] = tensors[key] | {"data_offsets": [len(data), len(data) + end - begin]}
+            data += whole[start + begin : start + end]
+        text = json.dumps(header).encode()
+        files[name] = struct.pack("<Q", len(text)) + text + data
+    return files | {"model.safetensors.index.json": json.dumps({"weight_map": weight_map}).encode()}
+
+
+def test_each_host_downloads_only_its_own_shards(network, model, expected, tmp_path):
+    def shards(home):
+        return {path.stem.removeprefix("model-") for path in home.rglob("*.safetensors")}
+
+    with closing(SwitchHub()) as hub:
+        hub.publish(sharded_by_layer(model))
+        hub.token = "hf_test"
+        env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "HF_HOME": str(tmp_path / "hf")}
+        env |= {"HF_ENDPOINT": hub.url, "HF_TOKEN": hub.token}
+        flags = [*network.flags(), "--layer-split", "3,5", *FLAGS]
+        with serve(mock_hub.REPO_ID, *flags, env=env) as server:
+            assert results(server, WORK["short"]) == expected["short"]
+        assert len(hub.weight_downloads()) == 6
+    assert shards(network.hosts[0].home) == {"ends", "0", "1"}
+    assert shards(network.hosts[1].home) == {"1", "2", "3"}
+    assert shards(tmp_path) == set()
