@@ -34,6 +34,7 @@ def parse_arguments() -> argparse.Namespace:
         ("--tokens", 220_000, "to generate and learn from"),
         ("--reply-tokens", 192, "the most in one reply"),
         ("--heads", 3, "each drafts one token further"),
+        ("--blocks", 3, "residual ones in each head"),
         ("--epochs", 3, "for each head"),
     ]:
         parser.add_argument(flag, type=positive, default=default, help=f"{meaning} [{default}]")
@@ -62,7 +63,7 @@ def train(arguments: argparse.Namespace, seen: list[Reply], held_out: list[Reply
     trainer = Trainer(states, vocabulary)
     heads = []
     for index in range(arguments.heads):
-        heads.append(trainer.train(index + 1, arguments.epochs))
+        heads.append(trainer.train(index + 1, arguments.blocks, arguments.epochs))
         top_1, top_3 = accuracy(heads[-1], index + 1, test_states, vocabulary)
         print(f"head {index}, held out: top-1 {top_1:.1%}, top-3 {top_3:.1%}", flush=True)
     write_checkpoint(arguments.out, arguments.model, heads, vocabulary)

@@ -10,7 +10,7 @@ from medusa.states import States
 COVERAGE = 0.97
 BATCH_ROWS = 256
 CHUNK_ROWS = 2048
-LEARNING_RATE = 2e-3
+LEARNING_RATE = 1e-3
 TEACHER_TOKENS = 8
 TEACHER_TEMPERATURE = 0.5
 WHITENING_FLOOR = 0.01
@@ -23,12 +23,19 @@ class Vocabulary:
 
 
 @dataclass
-class Head:
+class Block:
     weight: torch.Tensor
     bias: torch.Tensor
 
+
+@dataclass
+class Head:
+    blocks: list[Block]
+
     def __call__(self, hidden: torch.Tensor) -> torch.Tensor:
-        return hidden + silu(linear(hidden, self.weight, self.bias))
+        for block in self.blocks:
+            hidden = hidden + silu(linear(hidden, block.weight, block.bias))
+        return hidden
 
 
 def frequent_tokens(tokens: torch.Tensor, lm_head: torch.Tensor) -> Vocabulary:
@@ -66,7 +73,6 @@ class Trainer:
         variances, directions = torch.linalg.eigh(states.hidden.T.cov())
         scales = (variances + WHITENING_FLOOR * variances.median()).rsqrt()
         self.whitening = directions * scales @ directions.T
-        self.whitened = torch.cat([(chunk - self.mean) @ self.whitening for chunk in chunks])
 
     def loss_gradient(self, outputs: torch.Tensor, target_rows: torch.Tensor) -> torch.Tensor:
         """Of the cross-entropy. Autograd would pass over the logits several more times."""
@@ -74,21 +80,30 @@ class Trainer:
         errors.scatter_add_(1, self.targets[target_rows], -self.shares[target_rows])
         return errors @ self.lm_head / len(outputs)
 
-    def train(self, distance: int, epochs: int) -> Head:
+    def train(self, distance: int, depth: int, epochs: int) -> Head:
         """A head for the token that comes `distance` after the model's own next one."""
         rows = self.states.rows_followed_by(distance)
         rows = rows[self.draftable[rows + distance]]
         shuffled = torch.cat([rows[torch.randperm(len(rows))] for _ in range(epochs)])
         batches = shuffled.split(BATCH_ROWS)
-        weight = torch.zeros_like(self.whitening, requires_grad=True)
-        bias = torch.zeros_like(self.mean, requires_grad=True)
-        optimizer = torch.optim.Adam([weight, bias], LEARNING_RATE, fused=True)
+        blocks = [
+            Block(torch.zeros_like(self.whitening), torch.zeros_like(self.mean))
+            for _ in range(depth)
+        ]
+        learned = [each.requires_grad_() for block in blocks for each in (block.weight, block.bias)]
+        optimizer = torch.optim.Adam(learned, LEARNING_RATE, fused=True)
         schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(batches))
         for batch in batches:
-            outputs = self.states.hidden[batch] + silu(linear(self.whitened[batch], weight, bias))
+            outputs = self.states.hidden[batch]
+            for block in blocks:
+                whitened = (outputs - self.mean) @ self.whitening
+                outputs = outputs + silu(linear(whitened, block.weight, block.bias))
             optimizer.zero_grad()
             outputs.backward(self.loss_gradient(outputs.detach(), batch + distance))
             optimizer.step()
             schedule.step()
-        folded = weight.detach() @ self.whitening
-        return Head(folded, bias.detach() - folded @ self.mean)
+        return Head([self.with_whitening(block) for block in blocks])
+
+    def with_whitening(self, block: Block) -> Block:
+        folded = block.weight.detach() @ self.whitening
+        return Block(folded, block.bias.detach() - folded @ self.mean)
