@@ -11,7 +11,7 @@ CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 .PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing bench-adapters \
-        bench-speculation medusa goldens clean
+        bench-speculation bench-ranks medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -53,7 +53,8 @@ lint: dev-setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	run-clang-tidy-19 -p build -quiet -j $(JOBS)
+	cmake --build build --target tandem_rpc
+	run-clang-tidy-19 -p build -quiet -j $(JOBS) '^$(CURDIR)/(src|tests|bench)/'
 
 format: dev-setup
 	@tools/setup.sh lint
@@ -77,6 +78,10 @@ bench-speculation: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
 	.venv/bin/python bench/speculation.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
+
+bench-ranks: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/ranks.py --work "$(CACHE)/bench" $(ARGS)
 
 # Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
 medusa: dev-setup

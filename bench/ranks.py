@@ -177,9 +177,11 @@ def report_memory(checkpoint: Path) -> None:
 def report_prediction(checkpoint: Path) -> None:
     def predict(title: str, flag: str, hosts: int, gbits: int) -> None:
         flags = [flag, str(hosts), "--link-gbits", str(gbits), "--json"]
-        plan = json.loads(subprocess.check_output(command("plan", checkpoint, *flags)))
-        kinds = ["prefill", "decode", "concurrent"]
-        row(title, *(f"{plan['predicted'][f'{kind}_tokens_per_second']:.1f}" for kind in kinds))
+        # Each plan times the kernels anew, and noise only ever slows them.
+        plans = [subprocess.check_output(command("plan", checkpoint, *flags)) for _ in range(5)]
+        predictions = [json.loads(plan)["predicted"] for plan in plans]
+        keys = [f"{kind}_tokens_per_second" for kind in ["prefill", "decode", "concurrent"]]
+        row(title, *(f"{max(each[key] for each in predictions):.1f}" for key in keys))
 
     print("\nA prediction by the cost model, for hosts like this one. Nothing here is measured.\n")
     header(f"{LARGE_MODEL}, int8, predicted tokens/s", "prefill", "one stream", "many streams")

@@ -56,7 +56,7 @@ void PromptGate::require_entry(const HttpRequest& request) const {
                        "", "invalid_api_key", 401);
   }
   if (traffic_->draining) throw RequestError("the server is shutting down", "", "", 503);
-  if (!model_.engine().healthy()) {
+  if (!model_.engine().takes_requests()) {
     throw RequestError("the engine has failed or is stuck; see the server's log", "", "", 503);
   }
 }

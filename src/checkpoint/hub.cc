@@ -33,7 +33,8 @@ bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilte
   if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
   if (content == HubContent::kConfig) return has(kConfig);
   if (!has(kConfig)) return false;
-  if (has(kMedusaFile)) return true;
+  // Heads alone, or wanted alone.
+  if (has(kMedusaFile) && (content == HubContent::kDrafter || !has(kTokenizer))) return true;
   if (content != HubContent::kDrafter && !has(kTokenizer)) return false;
   if (content == HubContent::kText || has(kWeights)) return true;
   if (!has(kShardIndex)) return false;

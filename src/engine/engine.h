@@ -98,6 +98,8 @@ class Engine {
   virtual const EngineLimits& limits() const = 0;
   // False once it has failed, and while a step is stuck.
   virtual bool healthy() const = 0;
+  // An engine that recovers by itself takes requests meanwhile.
+  virtual bool takes_requests() const { return healthy(); }
   virtual ClusterStatus cluster() const { return {}; }
   // Replaces any earlier observer.
   virtual void observe(StepObserver observer) = 0;

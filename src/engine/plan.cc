@@ -90,10 +90,10 @@ int longest_of(const ModelSpec& spec, int context) {
        plan.scheduler.max_rows());
 }
 
-// The tokens that the pool has to hold.
-int least_pool(const EngineOptions& options) {
-  const int kept = options.kept_limits ? options.kept_limits->longest_context() : 1;
-  return options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(kept));
+// That the pool has to have.
+int least_pages(const EngineOptions& options) {
+  return divide_up(options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(1)),
+                   kPageTokens);
 }
 
 std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
@@ -110,7 +110,9 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
   }
   const std::int64_t pages =
       std::min({spare_pages / 2, std::int64_t{kDefaultContexts} * context_pages, kMostPages});
-  return std::max<std::int64_t>(pages, divide_up(least_pool(options), kPageTokens));
+  const std::int64_t kept =
+      options.kept_limits ? divide_up(options.kept_limits->longest_context(), kPageTokens) : 0;
+  return std::max<std::int64_t>({pages, std::min(kept, spare_pages), least_pages(options)});
 }
 
 StateCounts choose_states(const EngineOptions& options, std::int64_t state_bytes,
@@ -142,7 +144,10 @@ StateCounts fewest(const StateCounts& a, const StateCounts& b) {
 EngineLimits choose_limits(const ModelSpec& spec, const EngineOptions& options, int pages) {
   const int pool = pages * kPageTokens;
   if (const auto& kept = options.kept_limits) {
-    return {kept->max_total_tokens, kept->vocab_size, pool, kept->adapter_contexts};
+    EngineLimits limits{std::min(kept->max_total_tokens, pool), kept->vocab_size, pool};
+    for (const int context : kept->adapter_contexts)
+      limits.adapter_contexts.push_back(std::min(context, pool));
+    return limits;
   }
   const int most = options.max_total_tokens.value_or(pool);
   const int base =
@@ -234,7 +239,7 @@ Plan make_plan(const ModelSpec& spec, const EngineOptions& options,
       if (options.layout.ranks() > 1) refuse_machine(machines[i], needed);
       refuse_alone(spec, options, plan, machines[i].memory, needed.page_bytes);
     }
-    const std::int64_t pool_bytes = divide_up(least_pool(options), kPageTokens) * needed.page_bytes;
+    const std::int64_t pool_bytes = least_pages(options) * needed.page_bytes;
     states =
         fewest(states, choose_states(options, needed.state_bytes,
                                      std::max(needed.state_bytes, spare_bytes(i) - pool_bytes)));

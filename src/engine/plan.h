@@ -38,7 +38,7 @@ struct EngineOptions {
   std::vector<AdapterSource> adapters;
   DraftOptions draft;
   Layout layout;
-  // The contexts of an earlier start, which open requests rely on.
+  // The contexts of an earlier start, which open requests rely on. They shrink only if they must.
   std::optional<EngineLimits> kept_limits;
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }

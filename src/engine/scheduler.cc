@@ -46,7 +46,11 @@ const Batch* Scheduler::schedule() {
   if (!prompts_.empty()) add_prompts(batch, streams > 0);
   prompts_blocked_ = !prompts_.empty() && batch.prompt_rows() == 0;
   if (batch.step.rows.empty()) return nullptr;
-  for (Sequence* sequence : batch.sequences) ++sequence->steps_under_way;
+  ++steps_;
+  for (Sequence* sequence : batch.sequences) {
+    ++sequence->steps_under_way;
+    sequence->last_step = steps_;
+  }
   draft_rows_under_way_ += batch.draft_rows();
   ++under_way_;
   return &batch;
@@ -62,7 +66,7 @@ void Scheduler::end_step() {
 }
 
 // Into those that decode in the next step, and prompts. Returns the number of streams, which fall
-// into a group for each stage.
+// into a group for each stage, those that have waited longest first.
 int Scheduler::sort_sequences() {
   decoding_.clear();
   prompts_.clear();
@@ -72,6 +76,10 @@ int Scheduler::sort_sequences() {
     const bool stream = sequence->running && sequence->rows_left() <= 1;
     streams += stream;
     if (sequence->rows_left() > 0) (stream ? decoding_ : prompts_).push_back(sequence);
+  }
+  if (options_.stages > 1) {
+    std::ranges::sort(decoding_, {},
+                      [](const Sequence* each) { return std::pair(each->last_step, each->id); });
   }
   decoding_.resize(std::min<std::size_t>(decoding_.size(), divide_up(streams, options_.stages)));
   return streams;

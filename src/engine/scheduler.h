@@ -104,6 +104,7 @@ class Scheduler {
   std::vector<Batch> batches_;  // a ring
   int oldest_ = 0;
   int under_way_ = 0;
+  std::uint64_t steps_ = 0;
   int draft_rows_under_way_ = 0;
   std::vector<Sequence*> sequences_;  // oldest first
   int running_ = 0;

@@ -18,8 +18,9 @@ struct Sequence {
   bool preempted = false;
   bool leaving = false;  // once its steps have ended
   int steps_under_way = 0;
-  int computed = 0;       // until it runs, a guess at what the prefix cache will give
-  int cached_tokens = 0;  // taken from the prefix cache, before any preemption
+  std::uint64_t last_step = 0;  // that had rows of it
+  int computed = 0;             // until it runs, a guess at what the prefix cache will give
+  int cached_tokens = 0;        // taken from the prefix cache, before any preemption
   PageTable table;
   DraftTree draft;  // of what follows its last token
 

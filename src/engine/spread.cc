@@ -19,6 +19,11 @@ constexpr std::array kRates = {
 // prompt tokens for each that is generated.
 constexpr SampleStep kUsualStep{{512, 128, std::numeric_limits<int>::max()}, 32, 512};
 
+// Unless a flag asks for more, a split gives up speed for no longer context than the first of
+// these, and is content with the second.
+constexpr int kWishedContext = 32768;
+constexpr int kUsefulContext = 4096;
+
 // Ranks with the same share of one machine differ only by noise.
 std::vector<RankFacts> with_even_rates(const std::vector<RankFacts>& measured) {
   std::vector<RankFacts> ranks = measured;
@@ -85,12 +90,6 @@ std::vector<LayerRange> least_worst_split(int layers, int stages, const auto& ba
 std::vector<LayerRange> choose_split(const ModelSpec& spec, const EngineOptions& options,
                                      const Spread& spread) {
   const auto drafter = read_drafter_spec(spec, options.draft, options.precision);
-  // By default the pool gets half of what is spare.
-  const std::int64_t pages =
-      divide_up(
-          options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(spec.usual_context)),
-          kPageTokens) *
-      (options.kv_cache_tokens || options.max_total_tokens ? 1 : 2);
   const auto fullness = [&](int stage, LayerRange layers, std::int64_t cached_pages) {
     double fullest = 0;
     for (int rank = stage * spread.group_size; rank < (stage + 1) * spread.group_size; ++rank) {
@@ -106,14 +105,24 @@ std::vector<LayerRange> choose_split(const ModelSpec& spec, const EngineOptions&
   };
   const int layers = LayerRange::all(spec).size();
   const int stages = options.layout.stages;
-  const auto fastest = least_worst_split(layers, stages, [&](int stage, LayerRange range) {
-    return fullness(stage, range, pages) > 1
-               ? kImpossible
-               : stage_seconds(spec, options, spread, stage, range, kUsualStep);
+  const int asked = options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(0));
+  const int least_pages =
+      divide_up(asked > 0 ? asked : std::min(spec.usual_context, kUsefulContext), kPageTokens);
+  // By default the pool gets half of what is spare, and the context is what that holds.
+  const int wished_pages =
+      asked > 0 ? least_pages
+                : 2 * divide_up(std::min(spec.usual_context, kWishedContext), kPageTokens);
+  for (int pages = wished_pages; pages >= least_pages; pages /= 2) {
+    const auto fastest = least_worst_split(layers, stages, [&](int stage, LayerRange range) {
+      return fullness(stage, range, pages) > 1
+                 ? kImpossible
+                 : stage_seconds(spec, options, spread, stage, range, kUsualStep);
+    });
+    if (!fastest.empty()) return fastest;
+  }
+  return least_worst_split(layers, stages, [&](int stage, LayerRange range) {
+    return fullness(stage, range, least_pages);
   });
-  if (!fastest.empty()) return fastest;
-  return least_worst_split(layers, stages,
-                           [&](int stage, LayerRange range) { return fullness(stage, range, 1); });
 }
 
 }  // namespace

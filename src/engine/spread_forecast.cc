@@ -51,13 +51,15 @@ class Timetable {
     const CostModel costs = spread_costs(spec_, options_.precision, spread_);
     const double limit = steps.prompts_only.limit(costs.least_seconds(), costs);
     std::vector<double> free_at(stages());
+    std::vector<double> link_free_at(stages());
     for (RowRun run{.first_read = kTokens - 1}; run.position < kTokens; run.position += run.rows) {
       run.rows = std::min(steps.max_prefill_rows, kTokens - run.position);
       run.rows = std::max(1, costs.rows_within(limit, {}, run));
       double arrival = 0;
       for (int stage = 0; stage < stages(); ++stage) {
         free_at[stage] = std::max(free_at[stage], arrival) + in_stage(stage, {run});
-        arrival = free_at[stage] + between_stages({run});
+        arrival = link_free_at[stage] =
+            std::max(link_free_at[stage], free_at[stage]) + between_stages({run});
       }
     }
     return kTokens / free_at.back();

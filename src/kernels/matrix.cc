@@ -48,7 +48,7 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
   std::byte* data = arena.allocate<std::byte>(matrix.bytes()).data();
   const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
   std::atomic<const StoredTensor*> broken = nullptr;
-  cpu.pool().for_each(matrix.panels(), [&](int panel, int /*thread*/) {
+  const auto pack_one = [&](int panel) {
     PanelRows rows;
     for (int column = 0; column < kPanel; ++column) {
       const int output = panel * kPanel + column;
@@ -60,7 +60,16 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
     }
     if (const auto* found = pack_panel(rows, matrix, data + panel * matrix.panel_bytes()))
       broken = found;
-  });
+  };
+  // In stretches, so that a large matrix is never resident twice.
+  constexpr int kStretchValues = 1 << 24;
+  const int stretch = std::max(cpu.threads(), kStretchValues / kPanel / matrix.inputs);
+  for (int first = 0; first < matrix.panels(); first += stretch) {
+    const StoredLinear* source = source_of(first * kPanel).linear;
+    if (first > 0 && source != nullptr) source->weight.release();
+    cpu.pool().for_each(std::min(stretch, matrix.panels() - first),
+                        [&](int task, int /*thread*/) { pack_one(first + task); });
+  }
   if (broken != nullptr) refuse_not_finite(*broken);
   matrix.data = data;
   matrix.bias = biased ? bias.data() : nullptr;

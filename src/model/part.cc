@@ -19,9 +19,13 @@ int layer_of(std::string_view tensor) {
 
 }  // namespace
 
+bool is_idle_tensor(const ModelSpec& spec, std::string_view tensor) {
+  return std::ranges::any_of(
+      spec.idle_tensors, [&](const std::string& part) { return tensor.find(part) != tensor.npos; });
+}
+
 bool ModelPart::holds(const ModelSpec& spec, std::string_view tensor) const {
-  const auto names_it = [&](const std::string& part) { return tensor.find(part) != tensor.npos; };
-  if (std::ranges::any_of(spec.idle_tensors, names_it)) return false;
+  if (is_idle_tensor(spec, tensor)) return false;
   const int layer = layer_of(tensor);
   return LayerRange::all(spec).contains(layer) ? layers.contains(layer) : ends;
 }

@@ -26,6 +26,7 @@ struct ModelPart {
   bool holds(const ModelSpec& spec, std::string_view tensor) const;
 };
 
+bool is_idle_tensor(const ModelSpec& spec, std::string_view tensor);
 bool is_mtp_tensor(const ModelSpec& spec, std::string_view tensor);
 int count_recurrent_layers(const ModelSpec& spec, LayerRange layers);
 

@@ -19,7 +19,9 @@ class PartFiles {
     tensors_.skip(".rotary_emb.inv_freq");
     adapters_.reserve(spec.adapters.size());
     for (const AdapterSpec& adapter : spec.adapters) {
-      adapters_.emplace_back(adapter.source).keep_only(held);
+      adapters_.emplace_back(adapter.source).keep_only([&](std::string_view tensor) {
+        return is_idle_tensor(spec, tensor) ? part.ends : held(tensor);
+      });
     }
   }
 

@@ -14,7 +14,7 @@ TEST(Placement, NeighboursShareAHostAndSparesWait) {
   EXPECT_THAT(Placement::of({2, 2}, {"a", "b"}).hosts, ElementsAre("a", "a", "b", "b"));
   EXPECT_THAT(Placement::of({2, 1}, {"a", "b", "c"}).hosts, ElementsAre("a", "b"));
   const Placement replaced = Placement::without({2, 1, 32, {1, 7}}, {"a", "b", "c"}, {"a"}, 8);
-  EXPECT_THAT(replaced.hosts, ElementsAre("b", "c"));
+  EXPECT_THAT(replaced.hosts, ElementsAre("c", "b"));
   EXPECT_THAT(replaced.layout.layer_split, ElementsAre(1, 7));
 }
 

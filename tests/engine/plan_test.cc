@@ -147,7 +147,14 @@ TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
                 .limits.max_total_tokens,
             plan.limits.max_total_tokens);
   options.kept_limits->max_total_tokens = 100'000;
-  refused(options, three, "a KV cache of 100000 tokens needs");
+  EXPECT_THAT(plan_on(options, three).limits.max_total_tokens,
+              between(plan.limits.max_total_tokens * 2 - 16, 30'000));
+}
+
+TEST(Spread, AContextThatNoSplitHoldsDoesNotSpoilTheSplit) {
+  const Spread spread =
+      make_spread(llama_8b(1 << 20), staged(2), {host(0, 16 * kGiB), host(1, 16 * kGiB, 3)});
+  EXPECT_LE(spread.stages.front().size(), 8);
 }
 
 TEST(Spread, APipelineAddsThroughputButNoSpeedForOneStream) {

@@ -391,6 +391,16 @@ TEST(Pipeline, StreamsFallIntoAGroupForEachStage) {
   EXPECT_EQ(bench.start(), (Rows{{1, 1}, {2, 1}}));
 }
 
+TEST(Pipeline, GroupsTakeTurnsEvenIfTheRingNeverFills) {
+  Bench bench({.cache = {.pages = 20}, .stages = 3});
+  for (TokenId token = 0; token < 3; ++token) bench.add(repeated(token, 2), 10);
+  bench.start();
+  for (int step = 0; step < 9; ++step) {
+    bench.end();
+    EXPECT_EQ(bench.start(), (Rows{{1 + step % 3, 1}}));
+  }
+}
+
 TEST(Pipeline, PagesStayUntilNoStepNamesThem) {
   Bench bench({.cache = {.pages = 20, .prefix_cache = false}, .max_prefill_rows = 30, .stages = 2});
   Sequence& sequence = bench.add(repeated(5, 100), 2);

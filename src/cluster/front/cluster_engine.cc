@@ -37,6 +37,9 @@ ClusterEngine::ClusterEngine(ClusterOptions options, Setup setup)
   start(Placement::of(setup_.engine.layout, options_.hosts), {});
   setup_.engine.kept_limits = limits_ = job_->outline().limits;
   layers_ = job_->outline().spread.stages.back().end;
+  // Measuring again would move layers to hosts that lack their files.
+  std::vector<int>& split = setup_.engine.layout.layer_split = {};
+  for (const LayerRange& stage : job_->outline().spread.stages) split.push_back(stage.size());
   supervisor_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
 }
 
@@ -94,6 +97,10 @@ void ClusterEngine::restart(const std::string& cause, const std::stop_token& sto
       for (const std::string& host : gone)
         log_warning("{} does not answer, so it is left out", host);
       start(Placement::without(setup_.engine.layout, options_.hosts, gone, layers_), stop);
+      if (const int context = job_->outline().limits.longest_context();
+          context < limits_.longest_context()) {
+        log_warning("these hosts hold a context of only {} tokens", context);
+      }
       return log_info("the ranks are back, and open requests go on");
     } catch (const std::exception& error) {
       if (stop.stop_requested()) return;

@@ -20,6 +20,7 @@ class ClusterEngine final : public Engine {
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }
   bool healthy() const override { return healthy_; }
+  bool takes_requests() const override { return true; }
   ClusterStatus cluster() const override;
   void observe(StepObserver observer) override;
 

@@ -75,17 +75,23 @@ Placement Placement::of(const Layout& layout, const std::vector<std::string>& ho
 
 Placement Placement::without(const Layout& layout, const std::vector<std::string>& hosts,
                              const std::vector<std::string>& gone, int layers) {
-  if (gone.empty()) return of(layout, hosts);
-  std::vector<std::string> left =
-      std::ssize(hosts) > layout.ranks() ? hosts : of(layout, hosts).hosts;
-  std::erase_if(left, [&](const std::string& host) { return std::ranges::count(gone, host) > 0; });
+  const auto is_gone = [&](const std::string& host) { return std::ranges::count(gone, host) > 0; };
+  Placement whole = of(layout, hosts);
+  if (gone.empty()) return whole;
+  // The others keep their ranks, for which they have the files.
+  std::vector<std::string>& left = whole.hosts;
+  auto spare = hosts.begin() + std::min<std::ptrdiff_t>(layout.ranks(), std::ssize(hosts));
+  for (std::string& host : left) {
+    while (is_gone(host) && spare != hosts.end()) host = *spare++;
+  }
+  if (std::erase_if(left, is_gone) == 0) return whole;
   if (left.empty()) fail("no host answers");
-  const int ranks = std::min(layout.ranks(), static_cast<int>(left.size()));
+  const int ranks = static_cast<int>(left.size());
   // Stages pool memory and groups do not, so it is the groups that shrink.
   Layout smaller = layout;
   while (ranks % smaller.group_size != 0) --smaller.group_size;
   smaller.stages = std::min(layers, ranks / smaller.group_size);
-  if (std::ssize(left) < layout.ranks()) smaller.layer_split.clear();
+  smaller.layer_split.clear();
   return of(smaller, left);
 }
 

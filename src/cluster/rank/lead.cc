@@ -38,6 +38,20 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
   while (true) front.receive();
 }
 
+std::unique_ptr<Generation> submit(Engine& engine, Submission submission, Outbox<Notice>& outbox) {
+  const auto sink = [&outbox, id = submission.id](Event event) {
+    outbox.hold(Delivery{id, std::move(event)});
+  };
+  try {
+    return engine.generate(std::move(submission.request), sink);
+  } catch (const Error& error) {
+    // The front has checked it, but the context may have shrunk with the job.
+    sink({.finish = FinishReason::kError, .error = error.what()});
+    outbox.wake();
+    return nullptr;
+  }
+}
+
 [[noreturn]] void take_orders(Engine& engine, FrontLink& front) {
   Outbox<Notice>& outbox = front.outbox();
   front.watch(engine);
@@ -50,10 +64,7 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
   while (true) {
     for (Order& order : front.receive()) {
       if (auto* submission = std::get_if<Submission>(&order)) {
-        generations[submission->id] = engine.generate(std::move(submission->request),
-                                                      [&outbox, id = submission->id](Event event) {
-                                                        outbox.hold(Delivery{id, std::move(event)});
-                                                      });
+        generations[submission->id] = submit(engine, std::move(*submission), outbox);
       } else {
         generations.erase(std::get<Closure>(order).id);
       }

@@ -1,6 +1,7 @@
 #include "cluster/ring/ring_trunk.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace tandem {
 
@@ -12,6 +13,7 @@ RingTrunk::RingTrunk(const Ring& ring, const ModelSpec& spec, const ModelOptions
       layers_(LayerRange::all(spec).size()),
       deal_(ring.group(), options.max_rows),
       returned_(ring.layout.group_size),
+      owed_(ring.layout.group_size),
       hidden_(Tensor::allocate(arena_, options.max_rows, spec.hidden_size)),
       taps_(Tensor::allocate(arena_, options.max_rows, options.taps.width(spec.hidden_size))) {
   output_rows_.reserve(options.max_rows);
@@ -20,6 +22,8 @@ RingTrunk::RingTrunk(const Ring& ring, const ModelSpec& spec, const ModelOptions
 RingTrunk::~RingTrunk() {
   for (int member = 0; member < ring_.layout.group_size; ++member) {
     Bytes message;
+    for (; owed_[member] > 0; --owed_[member])
+      ring_.network.receive(ring_.in_last_stage(member), message);
     ByteWriter(message).put(StepHeader{StepHeader::kLeave});
     member == 0 ? void(own_.take(message)) : ring_.network.send(member, message);
   }
@@ -54,14 +58,30 @@ HandOut RingTrunk::drafter_hand_out() {
 }
 
 std::optional<Trunk::Output> RingTrunk::finish(const Step& step) {
+  deal_.deal(step);
   for (; members_back_ < std::ssize(returned_); ++members_back_) {
-    if (!ring_.network.try_receive(ring_.in_last_stage(members_back_), returned_[members_back_])) {
-      return std::nullopt;
-    }
+    if (!collect(members_back_)) return std::nullopt;
   }
   members_back_ = 0;
   backoff_ = {};
   return put_in_order(step);
+}
+
+// A step that was not dealt out needs only the first member. The others may lag a few behind.
+bool RingTrunk::collect(int member) {
+  constexpr int kMostOwed = 4;
+  const auto receive = [&] {
+    if (!ring_.network.try_receive(ring_.in_last_stage(member), returned_[member])) return false;
+    const RemoteCost cost = ByteReader(returned_[member]).get<StepHeader>().cost;
+    if (owed_[member] == 0) cost_.seconds = std::max(cost_.seconds, cost.seconds);
+    cost_.sent_bytes += cost.sent_bytes;
+    return true;
+  };
+  while (owed_[member] > 0 && receive()) --owed_[member];
+  if (member == 0 || deal_.dealt()) return owed_[member] == 0 && receive();
+  if (owed_[member] == kMostOwed) return false;
+  ++owed_[member];
+  return true;
 }
 
 Trunk::Output RingTrunk::put_in_order(const Step& step) {
@@ -71,13 +91,10 @@ Trunk::Output RingTrunk::put_in_order(const Step& step) {
     output_rows_.push_back(row.read || tap_spec_.final == TapSpec::kOfAllRows ? count++ : -1);
   }
   Output output{hidden_.first_rows(count), taps_.first_rows(static_cast<int>(step.rows.size()))};
-  deal_.deal(step);
-  for (int member = 0; member < std::ssize(returned_); ++member) {
+  output.cost = std::exchange(cost_, {});
+  for (int member = 0; member < (deal_.dealt() ? std::ssize(returned_) : 1); ++member) {
     ByteReader in(returned_[member]);
-    const RemoteCost cost = in.get<StepHeader>().cost;
-    output.cost.seconds = std::max(output.cost.seconds, cost.seconds);
-    output.cost.sent_bytes += cost.sent_bytes;
-    if (member > 0 && !deal_.dealt()) continue;
+    in.take(sizeof(StepHeader));
     for (const int row : deal_.rows_of(member)) {
       if (output_rows_[row] >= 0) in.get_all(hidden_.row(output_rows_[row]));
     }

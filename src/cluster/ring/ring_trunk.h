@@ -21,6 +21,7 @@ class RingTrunk final : public Trunk {
  private:
   void compose(StepHeader::Task task, const Step& step, const RowDeal& deal, int member,
                const Tensor& rows);
+  bool collect(int member);
   Output put_in_order(const Step& step);
 
   const Ring& ring_;
@@ -33,6 +34,8 @@ class RingTrunk final : public Trunk {
   Bytes outgoing_;
   std::vector<Bytes> returned_;  // of the oldest step, by member
   int members_back_ = 0;
+  std::vector<int> owed_;  // by member: steps that have ended without its word
+  RemoteCost cost_;
   std::vector<int> output_rows_;  // of each row of that step, or -1
   Arena arena_;
   Tensor hidden_;
