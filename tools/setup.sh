@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each group named: build, test, lint, fuzz, python.
+# Installs what is missing for each group named: build, test, package, lint, fuzz, python.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -7,9 +7,10 @@ declare -A packages=(
   [build]="ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev
     libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
     libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev libgrpc++-dev libprotobuf-dev
-    protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin"
-  [test]="iproute2 libgmock-dev libgtest-dev"
-  [lint]="clang-format-19 clang-tidy-19"
+    protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin python3 python3-venv"
+  [test]="chromium iproute2 libgmock-dev libgtest-dev"
+  [package]="dpkg-dev file"
+  [lint]="clang-format-19 clang-tidy-19 node-typescript"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [python]="python3 python3-venv"
 )

@@ -117,6 +117,7 @@ class Job : public std::enable_shared_from_this<Job> {
     do {
       Event one{.prompt_scores = std::exchange(event.prompt_scores, {}),
                 .cached_tokens = event.cached_tokens};
+      one.draft.accepted = taken < event.draft.accepted ? 1 : 0;
       if (taken < std::ssize(tokens)) one.tokens.push_back(std::move(tokens[taken++]));
       if (taken == std::ssize(tokens)) one.finish = finish;
       add_token(index, std::move(one));

@@ -12,6 +12,7 @@ struct ApiLimits {
   int max_top_n_tokens = 20;
   int max_client_batch_size = 512;  // prompts in one request
   std::optional<int> max_input_tokens;
+  std::optional<int> thinking_budget;  // for requests that set none
 };
 
 }  // namespace tandem

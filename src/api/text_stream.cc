@@ -10,6 +10,7 @@ TextStream::TextStream(const Tokenizer& tokenizer, const TextOptions& options)
     : detokenizer_(tokenizer, options.detokenizer),
       stops_(options.stop),
       include_stop_(options.include_stop),
+      parser_(options.reply),
       endings_(options.endings) {
   std::erase(endings_, "");
   if (options.spell_tokens) {
@@ -24,7 +25,8 @@ TextDelta TextStream::push(Event event) {
     const TokenId token = scored.token;
     const bool is_stop_token = has_stop_token && &scored == &event.tokens.back();
     ++token_count_;
-    delta.tokens.push_back({std::move(scored), characters_});
+    delta.tokens.push_back(
+        {std::move(scored), characters_, "", std::ssize(delta.tokens) < event.draft.accepted});
     if (speller_) spell(delta.tokens.back());
     if (!is_stop_token || include_stop_) add_text(detokenizer_.push(token), delta);
     if (!is_stop_token && has_ending()) finish(TextFinish::kStopString, delta);
@@ -47,16 +49,22 @@ void TextStream::finish(TextFinish reason, TextDelta& delta) {
   if (speller_ && !delta.tokens.empty()) delta.tokens.back().text += speller_->finish();
   add_text(detokenizer_.finish(), delta);
   if (delta.finish) return;
-  delta.text += stops_.finish();
-  delta.finish = reason;
+  parser_.push(stops_.finish(), delta);
+  end_reply(reason, delta);
+}
+
+void TextStream::end_reply(TextFinish reason, TextDelta& delta) {
+  const bool cut = reason == TextFinish::kLength;
+  parser_.finish(cut, delta);
+  delta.finish = !cut && parser_.made_calls() ? TextFinish::kToolCalls : reason;
 }
 
 void TextStream::add_text(std::string_view piece, TextDelta& delta) {
   characters_ += count_characters(piece);
-  delta.text += stops_.push(piece);
+  parser_.push(stops_.push(piece), delta);
   if (!stops_.stopped()) return;
-  if (include_stop_) delta.text += stops_.match();
-  delta.finish = TextFinish::kStopString;
+  if (include_stop_) parser_.push(stops_.match(), delta);
+  end_reply(TextFinish::kStopString, delta);
 }
 
 }  // namespace tandem

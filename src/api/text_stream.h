@@ -7,6 +7,7 @@
 
 #include "engine/engine.h"
 #include "text/detokenizer.h"
+#include "text/reply/reply_parser.h"
 #include "text/stop_strings.h"
 
 namespace tandem {
@@ -20,20 +21,21 @@ struct TextOptions {
   // TGI's stop strings, which need `spell_tokens`: the output ends after a token if the tokens'
   // texts then end with one of these.
   std::vector<std::string> endings;
+  ReplyForm reply;
 };
 
-enum class TextFinish { kStopToken, kStopString, kLength };
+enum class TextFinish { kStopToken, kStopString, kLength, kToolCalls };
 
 struct PlacedToken {
   ScoredToken scored;
   std::size_t offset = 0;  // where its text starts in the whole output, in characters
   std::string text;        // with `spell_tokens`: the characters that it completes
+  bool drafted = false;
 };
 
 // What one Event added to the output. The text can lag behind the tokens: it is valid UTF-8, and
 // never holds what may yet become a stop string.
-struct TextDelta {
-  std::string text;
+struct TextDelta : ReplyPart {
   std::vector<PlacedToken> tokens;
   std::optional<TextFinish> finish;
 };
@@ -55,10 +57,12 @@ class TextStream {
   void spell(PlacedToken& token);
   bool has_ending() const;
   void finish(TextFinish reason, TextDelta& delta);
+  void end_reply(TextFinish reason, TextDelta& delta);
 
   Detokenizer detokenizer_;
   StopStrings stops_;
   bool include_stop_;
+  ReplyParser parser_;
   std::optional<Detokenizer> speller_;
   std::vector<std::string> endings_;
   std::string spelled_;  // only if there are endings

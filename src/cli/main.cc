@@ -127,6 +127,11 @@ void add_limit_flags(CLI::App& command, ServeFlags& flags) {
   add("--max-stop-sequences", limits.max_stop_sequences, 1024, "[64]");
   add("--max-top-n-tokens", limits.max_top_n_tokens, 1024, "Alternatives in logprobs [20]");
   add("--max-client-batch-size", limits.max_client_batch_size, 512, "Prompts in a request [512]");
+  command
+      .add_option("--thinking-budget", limits.thinking_budget,
+                  "Tokens of reasoning, unless a request says [any]")
+      ->check(CLI::Range(0, kMostTokens).description(""))
+      ->group("Limits");
   add("--payload-limit", flags.http.max_body_bytes, 1 << 30, "Bytes in a body [16777216]");
   add("--validation-workers", flags.http.workers, 256, "Threads that tokenize [4]");
 }

@@ -40,7 +40,7 @@ constexpr Needless kNeedless[] = {
     {"--usage-stats", true, "Tandem sends none"},
     {"--trust-remote-code", false, "a checkpoint's code is never run"},
     {"--enable-prefill-logprobs", false, "they are always available"},
-    {"--disable-grammar-support", false, "grammars are refused anyway"}};
+    {"--disable-grammar-support", false, "grammars cost nothing until one is used"}};
 
 constexpr const char* kNeedlessVariables[] = {"ATTENTION", "COMPUTE_TYPE", "PREFILL_CHUNKING",
                                               "TGI_WIGGLE_ROOM"};

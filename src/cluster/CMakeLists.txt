@@ -5,6 +5,7 @@ add_custom_command(
   OUTPUT ${stubs} ${generated}/engine.pb.h ${generated}/engine.grpc.pb.h DEPENDS engine.proto
   COMMAND ${PROTOC} -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated} --grpc_out=${generated}
           --plugin=protoc-gen-grpc=${GRPC_PLUGIN} engine.proto)
+add_custom_target(tandem_generated DEPENDS ${stubs})
 add_library(tandem_rpc STATIC ${stubs})
 target_include_directories(tandem_rpc SYSTEM PUBLIC ${generated})
 target_link_libraries(tandem_rpc PUBLIC PkgConfig::grpc)

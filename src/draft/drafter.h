@@ -44,7 +44,8 @@ struct Progress {
   int position = 0;           // of the first
   std::span<const int> rows;  // in the step
   Draft* draft = nullptr;
-  bool wants_draft = false;  // else it is inside its prompt, or at its end
+  bool wants_draft = false;         // else it is inside its prompt, or at its end
+  std::span<const TokenId> forced;  // what its grammar says comes next
 };
 
 // How much drafting is worth. Prices are in tokens: what the server would make in that time.

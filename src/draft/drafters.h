@@ -27,6 +27,7 @@ struct DraftTarget {
 };
 
 std::unique_ptr<Drafter> make_ngram_drafter();
+std::unique_ptr<Drafter> make_grammar_drafter();
 
 DrafterSpec describe_mtp(const ModelSpec& model);
 

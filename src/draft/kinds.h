@@ -5,13 +5,13 @@
 
 namespace tandem {
 
-enum DrafterKind { kNgram, kMtp, kMedusa, kEagle, kEagle3, kDrafterKinds };
+enum DrafterKind { kNgram, kMtp, kMedusa, kEagle, kEagle3, kGrammar, kDrafterKinds };
 
 template <typename T>
 using ByDrafter = std::array<T, kDrafterKinds>;
 
-inline constexpr ByDrafter<std::string_view> kDrafterNames = {"ngram", "mtp", "medusa", "eagle",
-                                                              "eagle3"};
+inline constexpr ByDrafter<std::string_view> kDrafterNames = {"ngram", "mtp",    "medusa",
+                                                              "eagle", "eagle3", "grammar"};
 
 // Of tokens that were verified.
 struct DraftCount {

@@ -10,6 +10,7 @@
 #include "base/token.h"
 #include "engine/step_report.h"
 #include "sampling/options.h"
+#include "sampling/rules.h"
 #include "sampling/scored_token.h"
 
 namespace tandem {
@@ -29,6 +30,7 @@ struct Request {
   std::optional<int> prompt_logprobs;
   // Output tokens are scored by the distribution that they were drawn from, not the model's own.
   bool logprobs_after_sampling = false;
+  Rules rules;  // a grammar needs a stop token, which it allows once it is complete
 };
 
 enum class FinishReason { kStopToken, kLength, kError };

@@ -31,6 +31,11 @@ bool Job::start(double now) {
   return true;
 }
 
+void Job::constrain(Grammars& grammars) {
+  constraint_ = grammars.constrain(request_.rules, request_.stop_tokens);
+  for (const TokenId token : request_.generated) constraint_->accept(token);
+}
+
 void Job::open_draft(Speculator& speculator, bool forced) {
   constexpr int kUsualOutput = 2048;
   const bool greedy = request_.sampling.temperature == 0 || request_.sampling.top_k == 1;
@@ -45,10 +50,14 @@ void Job::score_prompt(int position, std::span<const float> logits, Sampler& sam
 std::optional<int> Job::sample(std::span<const float> logits, Sampler& sampler) {
   const int position = known() + static_cast<int>(sampled_.size());
   if (position == max_length_) return std::nullopt;
+  const std::optional<TokenMask> mask = constraint_ ? constraint_->allowed() : TokenMask();
+  cornered_ = !mask;
+  if (cornered_) return std::nullopt;
   if (sampled_.empty()) sampled_.reserve(std::clamp(draft.size(), 1, DraftTree::kMostDepth + 1));
-  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler)).token;
+  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, *mask)).token;
   penalties_.add_output(token);
   stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
+  if (constraint_ && !stopped_) constraint_->accept(token);
   const int next = draft.child(node_, token);
   if (stopped_ || next == DraftTree::kNone || draft[next].row == DraftTree::kNone)
     return std::nullopt;
@@ -56,12 +65,14 @@ std::optional<int> Job::sample(std::span<const float> logits, Sampler& sampler) 
   return draft[next].row;
 }
 
-ScoredToken Job::pick(int position, std::span<const float> logits, Sampler& sampler) const {
+ScoredToken Job::pick(int position, std::span<const float> logits, Sampler& sampler,
+                      TokenMask mask) const {
   const std::uint64_t random = random_bits(request_.seed, request_.choice, position);
   if (request_.logprobs && request_.logprobs_after_sampling) {
-    return sampler.pick_scored(logits, request_.sampling, penalties_, random, *request_.logprobs);
+    return sampler.pick_scored(logits, request_.sampling, penalties_, random, *request_.logprobs,
+                               mask);
   }
-  const TokenId token = sampler.pick(logits, request_.sampling, penalties_, random);
+  const TokenId token = sampler.pick(logits, request_.sampling, penalties_, random, mask);
   return request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
 }
 
@@ -76,7 +87,10 @@ ByDrafter<DraftCount> Job::advance() {
   for (const DraftCount& count : counts) event.draft += count;
   if (drafting_) drafting_->learn(followed);
 
-  if (stopped_) {
+  if (cornered_) {
+    event.finish = FinishReason::kError;
+    event.error = "the grammar allows none of this model's tokens at this point";
+  } else if (stopped_) {
     event.finish = FinishReason::kStopToken;
   } else if (known() == max_length_) {
     event.finish = FinishReason::kLength;

@@ -7,6 +7,7 @@
 #include "draft/speculator.h"
 #include "engine/engine.h"
 #include "engine/sequence.h"
+#include "sampling/constraint.h"
 #include "sampling/penalties.h"
 #include "sampling/sampler.h"
 
@@ -18,6 +19,9 @@ class Job : public Sequence {
   // Throws an Error for a request that Engine::generate refuses.
   Job(Request request, EventSink sink, const EngineLimits& limits, double now = 0);
 
+  // A job with rules must be constrained before its first step. That can take seconds, and throws.
+  bool has_rules() const { return request_.rules.active(); }
+  void constrain(Grammars& grammars);
   void open_draft(Speculator& speculator, bool forced);
   Draft* drafting() const { return drafting_.get(); }
   // Notes that a step has rows of it, and returns true the first time.
@@ -33,6 +37,10 @@ class Job : public Sequence {
   ByDrafter<DraftCount> advance();
   // Makes the draft ready for the next step, and returns whether there can be one.
   bool reset_draft();
+  // What its grammar says comes next.
+  std::span<const TokenId> forced() {
+    return constraint_ ? constraint_->forced() : std::span<const TokenId>();
+  }
   void abort(const std::string& error);
 
   // Any thread may cancel.
@@ -41,7 +49,8 @@ class Job : public Sequence {
 
  private:
   int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
-  ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler) const;
+  ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler,
+                   TokenMask mask) const;
 
   Request request_;
   EventSink sink_;
@@ -51,7 +60,9 @@ class Job : public Sequence {
   Penalties penalties_;
   std::vector<ScoredToken> prompt_scores_;
   std::vector<ScoredToken> sampled_;
+  std::unique_ptr<Constraint> constraint_;
   bool stopped_ = false;
+  bool cornered_ = false;  // its grammar allows no token
   int node_ = 0;
   std::unique_ptr<Draft> drafting_;
   std::atomic<bool> ended_ = false;

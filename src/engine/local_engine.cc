@@ -19,15 +19,22 @@ class LocalGeneration final : public Generation {
 
 }  // namespace
 
-LocalEngine::LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-                         EngineLimits limits, Speculator speculator, Clock clock)
+LocalEngine::LocalEngine(Cpu& cpu, Model& model, Grammars& grammars,
+                         const SchedulerOptions& options, CostModel costs, EngineLimits limits,
+                         Speculator speculator, Clock clock)
     : limits_(std::move(limits)),
       runner_(cpu, model, options, std::move(costs), std::move(speculator), std::move(clock)),
-      thread_([this](const std::stop_token& stop) { run(stop); }) {}
+      thread_([this](const std::stop_token& stop) { run(stop); }),
+      grammar_queue_(grammars, [this](const std::shared_ptr<Job>& job) { admit(job); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {
   const auto job =
       std::make_shared<Job>(std::move(request), std::move(sink), limits_, runner_.now());
+  job->has_rules() ? grammar_queue_.add(job) : admit(job);
+  return std::make_unique<LocalGeneration>(job);
+}
+
+void LocalEngine::admit(const std::shared_ptr<Job>& job) {
   std::unique_lock lock(mutex_);
   if (alive_) {
     arrivals_.push_back(job);
@@ -36,7 +43,6 @@ std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sin
     lock.unlock();
     job->abort("the engine has stopped");
   }
-  return std::make_unique<LocalGeneration>(job);
 }
 
 void LocalEngine::observe(StepObserver observer) {

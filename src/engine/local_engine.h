@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "engine/grammar_queue.h"
 #include "engine/step_runner.h"
 
 namespace tandem {
@@ -16,8 +17,9 @@ namespace tandem {
 // Jobs that are open when it is destroyed, or when a step fails, end with an error.
 class LocalEngine final : public Engine {
  public:
-  LocalEngine(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-              EngineLimits limits, Speculator speculator = {}, Clock clock = steady_seconds);
+  LocalEngine(Cpu& cpu, Model& model, Grammars& grammars, const SchedulerOptions& options,
+              CostModel costs, EngineLimits limits, Speculator speculator = {},
+              Clock clock = steady_seconds);
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }
@@ -25,6 +27,7 @@ class LocalEngine final : public Engine {
   void observe(StepObserver observer) override;
 
  private:
+  void admit(const std::shared_ptr<Job>& job);
   void run(const std::stop_token& stop);
   void take_arrivals(const std::stop_token& stop);
   void report(const StepReport& step);
@@ -38,7 +41,9 @@ class LocalEngine final : public Engine {
   std::vector<std::shared_ptr<Job>> taken_;  // only for the engine's thread
   std::mutex observer_mutex_;
   StepObserver observer_;
-  std::jthread thread_;  // last, so that it stops first
+  // Last, so that they stop first.
+  std::jthread thread_;
+  GrammarQueue grammar_queue_;
 };
 
 }  // namespace tandem

@@ -32,7 +32,8 @@ Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& optio
       cpu_(make_cpu(options)),
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),
       model_(cpu_, folder, spec_, plan_.model),
-      engine_(cpu_, model_, plan_.scheduler, costs_, plan_.limits,
+      grammars_(folder, spec_.vocab_size),
+      engine_(cpu_, model_, grammars_, plan_.scheduler, costs_, plan_.limits,
               load_speculator({cpu_, folder, spec_, plan_.model}, options.draft.enabled,
                               plan_.drafter)) {
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",

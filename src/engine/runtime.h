@@ -25,6 +25,7 @@ class Runtime {
   Cpu cpu_;
   CostModel costs_;  // measured before the weights take their memory
   Transformer model_;
+  Grammars grammars_;
   LocalEngine engine_;
 };
 

@@ -159,7 +159,8 @@ void StepRunner::settle(const Step& step, StepReport& report) {
       wants_draft = job.reset_draft();
     }
     progress_.push_back({job.tokens, job.table.pages(), step.rows[first].position,
-                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft});
+                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft,
+                         wants_draft ? job.forced() : std::span<const TokenId>()});
   }
   scheduler_.end_step();
 }

@@ -11,6 +11,9 @@
 namespace tandem {
 namespace {
 
+// Finite even at the coldest temperature, so that no NaN can arise.
+constexpr float kMaskedLogit = -1e30F;
+
 // Masses are integers, so their sums are exact in any order. A lighter token is never drawn.
 constexpr float kLightest = 0x1p-38F;
 
@@ -127,17 +130,19 @@ std::span<Sampler::Candidate> Sampler::keep_typical(std::span<Candidate> candida
   return keep_best(candidates, share_of_mass(candidates, share), mass_of, nearness);
 }
 
-std::span<const float> Sampler::penalize(std::span<const float> logits,
-                                         const Penalties& penalties) {
-  if (!penalties.active()) return logits;
+std::span<const float> Sampler::penalize(std::span<const float> logits, const Penalties& penalties,
+                                         TokenMask mask) {
+  if (!penalties.active() && mask.words.empty()) return logits;
   std::ranges::copy(logits, weights_.begin());
   penalties.apply(weights_);
+  mask.overwrite(weights_, kMaskedLogit);
   return weights_;
 }
 
 std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
-                                                 const SamplingOptions& options) {
+                                                 const SamplingOptions& options, TokenMask mask) {
   softmax_weights(cpu_, logits, options.temperature, weights_);
+  mask.overwrite(weights_, 0);  // at any temperature
   // Top-p is a share of what top-k leaves, before min-p; without top-p, min-p can go first.
   const bool nucleus = options.top_p < 1;
   auto candidates = gather(nucleus ? kLightest : std::max(kLightest, options.min_p));
@@ -155,18 +160,19 @@ std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
 }
 
 TokenId Sampler::pick(std::span<const float> logits, const SamplingOptions& options,
-                      const Penalties& penalties, std::uint64_t random) {
-  logits = penalize(logits, penalties);
+                      const Penalties& penalties, std::uint64_t random, TokenMask mask) {
+  logits = penalize(logits, penalties, mask);
   if (options.temperature == 0 || options.top_k == 1) return argmax(cpu_, logits);
-  return draw(shortlist(logits, options), random).token;
+  return draw(shortlist(logits, options, mask), random).token;
 }
 
 ScoredToken Sampler::pick_scored(std::span<const float> logits, const SamplingOptions& options,
-                                 const Penalties& penalties, std::uint64_t random, int top_count) {
-  logits = penalize(logits, penalties);
+                                 const Penalties& penalties, std::uint64_t random, int top_count,
+                                 TokenMask mask) {
+  logits = penalize(logits, penalties, mask);
   if (options.temperature == 0) return score(logits, argmax(cpu_, logits), top_count);
 
-  const std::span<Candidate> candidates = shortlist(logits, options);
+  const std::span<Candidate> candidates = shortlist(logits, options, mask);
   const auto total = static_cast<double>(std::max<std::uint64_t>(total_mass(candidates), 1));
   const auto scored = [&](const Candidate& each) {
     const double chance = static_cast<double>(mass_of(each.weight)) / total;

@@ -8,6 +8,7 @@
 #include "sampling/options.h"
 #include "sampling/penalties.h"
 #include "sampling/scored_token.h"
+#include "sampling/token_mask.h"
 
 namespace tandem {
 
@@ -17,12 +18,13 @@ class Sampler {
  public:
   Sampler(const Cpu& cpu, Arena& arena, int vocab_size);
 
-  // `random` is the draw's 64 random bits.
+  // `random` is the draw's 64 random bits. The mask must allow a token.
   TokenId pick(std::span<const float> logits, const SamplingOptions& options,
-               const Penalties& penalties, std::uint64_t random);
+               const Penalties& penalties, std::uint64_t random, TokenMask mask = {});
   // Picks the same token, and scores it by the distribution that it was drawn from.
   ScoredToken pick_scored(std::span<const float> logits, const SamplingOptions& options,
-                          const Penalties& penalties, std::uint64_t random, int top_count);
+                          const Penalties& penalties, std::uint64_t random, int top_count,
+                          TokenMask mask = {});
   // By the model's own distribution: before bias, penalties and temperature.
   ScoredToken score(std::span<const float> logits, TokenId token, int top_count);
 
@@ -33,8 +35,10 @@ class Sampler {
     TokenId token;
   };
 
-  std::span<const float> penalize(std::span<const float> logits, const Penalties& penalties);
-  std::span<Candidate> shortlist(std::span<const float> logits, const SamplingOptions& options);
+  std::span<const float> penalize(std::span<const float> logits, const Penalties& penalties,
+                                  TokenMask mask);
+  std::span<Candidate> shortlist(std::span<const float> logits, const SamplingOptions& options,
+                                 TokenMask mask);
   std::span<Candidate> gather(float floor);
   template <typename Measure, typename Rank>
   std::span<Candidate> keep_best(std::span<Candidate> candidates, std::uint64_t target,

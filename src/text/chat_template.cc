@@ -10,6 +10,7 @@
 #include "text/jinja/from_json.h"
 #include "text/jinja/strings.h"
 #include "text/jinja/template.h"
+#include "text/reply/markers.h"
 
 namespace tandem {
 namespace {
@@ -74,8 +75,16 @@ class Format {
       const bool is_blank = strip_spaces(token.content, jinja::Side::kLeft).empty();
       if (!is_blank && source.text.find(token.content) != std::string::npos)
         markup_.insert(token.id);
+      habits_.thinks |= token.content == kThinkClose;
     }
+    habits_.thinks |= source.text.find(kThinkOpen) != std::string::npos ||
+                      source.text.find(kThinkClose) != std::string::npos;
+    habits_.lists_tools = lists_tools();
+    habits_.writes_calls = source.text.find("tool_calls") != std::string::npos;
+    habits_.call_format = call_format_of(source.text);
   }
+
+  const ChatHabits& habits() const { return habits_; }
 
   ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
     chat::Conversation conversation = chat::read_conversation(messages, dialect_);
@@ -97,6 +106,21 @@ class Format {
   }
 
  private:
+  bool lists_tools() const {
+    const auto parse = [](std::string_view json) {
+      return *jinja::parse_json(json, Origin::kRequest);
+    };
+    const Value tools =
+        parse(R"([{"type": "function", "function": {"name": "probed_tool", "description": "",
+        "parameters": {"type": "object", "properties": {}, "required": []}}}])");
+    try {
+      const chat::Conversation question{*parse(R"({"role": "user", "content": "hi"})").dict()};
+      return render_text(question, variables_for(tools, {})).find("probed_tool") != Text::kNotFound;
+    } catch (const Error&) {
+      return true;  // it looks at them, at least
+    }
+  }
+
   Dict variables_for(const Value& tools, const ChatOptions& options) const {
     Dict variables = constants_;
     const Value no_tools = dialect_.needs_tool_list ? Value(jinja::List{}) : Value(jinja::None{});
@@ -143,6 +167,7 @@ class Format {
   jinja::Template template_;
   Dict constants_;
   chat::Dialect dialect_;
+  ChatHabits habits_;
   std::set<TokenId> markup_;  // the added tokens that the template spells, special or not
 };
 
@@ -167,6 +192,10 @@ ChatTemplate& ChatTemplate::operator=(ChatTemplate&&) noexcept = default;
 ChatTemplate::~ChatTemplate() = default;
 
 bool ChatTemplate::available() const { return impl_->standard || impl_->tool_use; }
+
+const ChatHabits& ChatTemplate::habits() const {
+  return (impl_->tool_use ? impl_->tool_use : impl_->standard)->habits();
+}
 
 ChatPrompt ChatTemplate::render(const Json& messages, const ChatOptions& options) const {
   if (!available()) {

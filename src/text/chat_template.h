@@ -9,6 +9,7 @@
 
 #include "base/json.h"
 #include "base/token.h"
+#include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
 namespace tandem {
@@ -29,6 +30,14 @@ struct ChatPrompt {
   std::vector<TokenId> tokens;
 };
 
+// What a template shows of the model that it was written for.
+struct ChatHabits {
+  bool thinks = false;
+  bool lists_tools = false;
+  bool writes_calls = false;  // those of earlier turns
+  CallFormat call_format = CallFormat::kHermes;
+};
+
 // A checkpoint's chat template. Any number of threads may use one.
 class ChatTemplate {
  public:
@@ -42,6 +51,8 @@ class ChatTemplate {
   ~ChatTemplate();
 
   bool available() const;
+  // Of the template that requests with tools get. It must be available.
+  const ChatHabits& habits() const;
 
   // `messages` is an array in OpenAI's form, each `content` a string, null or absent. Throws an
   // Error, meant for the client, if the template refuses them or is not available.

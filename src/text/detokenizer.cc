@@ -1,17 +1,21 @@
 #include "text/detokenizer.h"
 
+#include "text/reply/markers.h"
 #include "text/utf8.h"
 
 namespace tandem {
 
 Detokenizer::Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options)
     : tokenizer_(&tokenizer),
-      skip_special_tokens_(options.skip_special_tokens),
+      options_(options),
       strip_space_(options.starts_text && tokenizer.strips_leading_space()) {}
 
 std::string Detokenizer::push(TokenId token) {
-  if (skip_special_tokens_ && tokenizer_->is_special(token)) return {};
   std::string_view bytes = tokenizer_->token_bytes(token);
+  if (options_.skip_special_tokens && tokenizer_->is_special(token) &&
+      !(options_.keeps_reply_markers && is_reply_marker(bytes))) {
+    return {};
+  }
   if (strip_space_ && !bytes.empty()) {
     strip_space_ = false;
     if (bytes.front() == ' ') bytes.remove_prefix(1);

@@ -13,6 +13,7 @@ struct DetokenizerOptions {
   // True for a chat reply or an echoed prompt, which lose the space that SentencePiece puts before
   // a text. False for the continuation of a raw prompt, where that space separates two words.
   bool starts_text = true;
+  bool keeps_reply_markers = false;  // even if they are special
 };
 
 // Turns one stream of tokens into pieces of valid UTF-8. The tokenizer must outlive it.
@@ -27,7 +28,7 @@ class Detokenizer {
 
  private:
   const Tokenizer* tokenizer_;
-  bool skip_special_tokens_;
+  DetokenizerOptions options_;
   bool strip_space_;
   std::string unfinished_;  // the first bytes of one character
 };

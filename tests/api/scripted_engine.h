@@ -25,6 +25,7 @@ class ScriptedEngine final : public Engine {
     std::size_t tokens_per_event = 1;
     int cached_tokens = 0;
     std::size_t capacity = SIZE_MAX;  // later requests are refused
+    bool accepts_drafts = false;      // all of a full event's tokens but the last
   };
 
   explicit ScriptedEngine(EngineLimits limits) : limits_(std::move(limits)) {}
@@ -47,6 +48,7 @@ class ScriptedEngine final : public Engine {
     return changed_.wait_for(lock, std::chrono::minutes(1), [&] { return alive_ == count; });
   }
 
+  void raise_context(int tokens) { limits_.max_total_tokens = tokens; }
   void break_down() { healthy_ = false; }
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override {
@@ -98,6 +100,7 @@ class ScriptedEngine final : public Engine {
       } else if (i + 1 == request.max_tokens) {
         event.finish = FinishReason::kLength;
       } else if (event.tokens.size() == script.tokens_per_event) {
+        if (script.accepts_drafts) event.draft.accepted = static_cast<int>(event.tokens.size()) - 1;
         sink(std::exchange(event, {.cached_tokens = script.cached_tokens}));
       }
     }

@@ -118,7 +118,7 @@ TEST_F(TgiTest, TokensOfOneCharacterAddUpToIt) {
 TEST_F(TgiTest, RefusesByNameBeforeAnyEvent) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"watermark": true})", "watermark"},
-      {R"({"grammar": {"type": "regex", "value": "a"}})", "grammar"},
+      {R"({"grammar": {"type": "regex", "value": "(a"}})", "grammar"},
       {R"({"adapter_id": "lost"})", "'lost'"},
       {R"({"temperature": 0})", "temperature"},
       {R"({"repetition_penalty": 0})", "repetition_penalty"},

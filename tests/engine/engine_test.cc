@@ -65,13 +65,11 @@ class EngineTest : public testing::Test {
   Cpu cpu_{Isa::kScalar, 2};
   CountingModel model_;
   std::atomic<double> now_ = 0;
-  LocalEngine engine_{cpu_,
-                      model_,
-                      {.cache = {.pages = 8}, .max_prefill_rows = 55},
-                      {},
-                      {64, model_.vocab_size(), 128},
-                      {},
-                      [this] { return now_.load(); }};
+  Grammars grammars_{"no such folder", model_.vocab_size()};
+  LocalEngine engine_{cpu_,      model_,
+                      grammars_, {.cache = {.pages = 8}, .max_prefill_rows = 55},
+                      {},        {64, model_.vocab_size(), 128},
+                      {},        [this] { return now_.load(); }};
 };
 
 TEST_F(EngineTest, EndsAtAStopTokenAtMaxTokensOrAtTheContextsEnd) {

@@ -27,6 +27,19 @@ void add_drafts(Draws& draw, int index, const std::optional<DrafterSpec>& drafte
   options.cache.lookahead = drafter && drafter->layer ? 1 : 0;
 }
 
+Rules draw_rules(Draws& draw) {
+  const std::vector<GrammarSource> grammars = {
+      {GrammarSource::kJsonSchema,
+       R"({"type": "object", "required": ["answer", "reasons"], "properties": {
+         "answer": {"enum": ["yes", "no"]}, "reasons": {"type": "array", "items": {"type": "string", "maxLength": 3}}}})"},
+      {GrammarSource::kRegex, "[A-X]{5,12} and then [A-X]{3,30}"},
+      {GrammarSource::kRegex, "[A-X]+é"}};
+  Rules rules{.thinking = draw.one_of({Thinking::kNever, Thinking::kMayOpen, Thinking::kOpen})};
+  if (!draw.one_in(5)) rules.grammars = {grammars[draw.between(0, 2)]};
+  rules.thinking_budget = draw.between(0, 12);
+  return rules;
+}
+
 Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
                      const std::vector<TokenId>& stem, bool longest) {
   Request request;
@@ -50,6 +63,10 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
   request.logprobs_after_sampling = draw.one_in(2);
   if (draw.one_in(2)) request.logprobs = draw.between(0, 5);
   if (!longest && draw.one_in(4)) request.prompt_logprobs = draw.between(0, 2);
+  if (scale.rules) {
+    request.rules = draw_rules(draw);
+    request.stop_tokens = {0};
+  }
   return request;
 }
 
@@ -169,6 +186,16 @@ void Checker::check_trained_drafters(const Scale& scale) {
   }
   for (const char* model : {"deepseek_v3", "qwen3_5", "llama"})
     check(trained_fixture(model), scale, next_seed++);
+}
+
+void Checker::check_rules(int settings_per_isa) {
+  const Scale scale{7, 60, 80, settings_per_isa, false, false, true, 1000, true};
+  check(trained_fixture("llama"), scale, seed(), {}, {.drafter = trained_fixture("eagle3")});
+  check(trained_fixture("qwen3_5"), scale, seed() + 1);
+  for (const char* what :
+       {"tokens accepted in grammar drafts", "resumed requests", "requests that a grammar ended"}) {
+    EXPECT_GT(coverage[what], 0) << what;
+  }
 }
 
 void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const {

@@ -14,6 +14,7 @@ struct Scale {
   bool together = false;  // too few settings to leave it to chance that requests meet
   bool letters = false;   // prompts are of the few tokens that the trained models know
   int most_layers = 1000;
+  bool rules = false;  // most requests have a grammar or a thinking budget
 };
 
 // Draws a workload, runs each request alone, and demands the same logits under drawn settings.
@@ -23,6 +24,7 @@ struct Checker {
   void check_families(const Scale& scale);
   // The tiny models of the families draft too, but only these are often right.
   void check_trained_drafters(const Scale& scale);
+  void check_rules(int settings_per_isa);
   void compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected);
   void spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const;
   void print_coverage() const;

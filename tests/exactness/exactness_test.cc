@@ -49,6 +49,8 @@ TEST_P(Exactness, TrainedDrafters) {
   EXPECT_GT(coverage["tokens from the prefix cache"], 0);
 }
 
+TEST_P(Exactness, GrammarsAndThinkingBudgets) { check_rules(4); }
+
 TEST_P(Exactness, RealModel) {
   const char* checkpoint = std::getenv("TANDEM_REAL_MODEL");
   if (checkpoint == nullptr) GTEST_SKIP() << "tests/e2e runs this, with TANDEM_REAL_MODEL set";

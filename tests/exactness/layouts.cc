@@ -102,6 +102,8 @@ TEST_F(Layouts, EveryDrafter) {
   }
 }
 
+TEST_F(Layouts, GrammarsAndThinkingBudgets) { check_rules(3); }
+
 TEST_F(Layouts, SevenLayers) {
   check(trained_fixture("llama"), {4, 300, 16, 3, false, false, true, 7}, seed());
   EXPECT_GT(coverage["rows compared"], 0);

@@ -112,6 +112,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
                            options.cache.states.total(),
                            setting.drafter ? setting.drafter->taps : TapSpec{}};
+  Grammars grammars(checkpoint, spec.vocab_size);
   DraftTarget target{cpu, checkpoint, spec, sizes};
   std::optional<RankTrial> ranks;
   if (setting.network != nullptr) ranks.emplace(target, setting, coverage);
@@ -147,9 +148,15 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       outcome.drafts.push_back(describe(jobs[index]->draft, event.draft));
       if (!event.prompt_scores.empty()) outcome.prompt_scores = event.prompt_scores;
       outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
+      EXPECT_EQ(event.error, "");
+      if (event.finish == FinishReason::kStopToken &&
+          !arrivals[index].request.rules.grammars.empty()) {
+        ++coverage["requests that a grammar ended"];
+      }
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
     };
     jobs[index] = std::make_shared<Job>(request, sink, limits);
+    if (jobs[index]->has_rules()) jobs[index]->constrain(grammars);
     model.record_next_in(outcome);
     runner.add(jobs[index]);
   };
@@ -172,6 +179,8 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
     const StepReport& report = *ended;
     if (options.stages > 1)
       coverage["steps that overlap"] += runner.scheduler().steps_under_way() > 0;
+    if (const int accepted = report.drafts[kGrammar].accepted)
+      coverage["tokens accepted in grammar drafts"] += accepted;
     if (setting.ngram) count_drafts(report, kNgram, options.drafts, coverage);
     if (setting.drafter) count_drafts(report, setting.drafter->kind, options.drafts, coverage);
     coverage["steps cut short by time"] += model.ended_inside_a_prompt() &&

@@ -1,11 +1,37 @@
 #include "api/openai/chat.h"
 
+#include "api/grammar_fields.h"
 #include "api/openai/chat_prompt.h"
 #include "api/openai/parameters.h"
 #include "api/openai/reply.h"
+#include "api/openai/tools.h"
+#include "api/random_bits.h"
 
 namespace tandem::openai {
 namespace {
+
+// Nine letters and digits, which is the only form that Mistral's templates take back.
+std::string make_call_id() {
+  constexpr std::string_view kDigits =
+      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+  std::string id;
+  for (std::uint64_t bits = random_bits(); id.size() < 9; bits /= kDigits.size())
+    id += kDigits[bits % kDigits.size()];
+  return id;
+}
+
+void write_calls(JsonWriter& json, const std::vector<CallPart>& calls, bool streamed) {
+  json.key("tool_calls").begin_array();
+  for (const auto& [index, name, arguments] : calls) {
+    json.begin_object();
+    if (streamed) json.key("index").integer(index);
+    if (!name.empty()) json.key("id").string(make_call_id()).key("type").string("function");
+    json.key("function").begin_object();
+    if (!name.empty()) json.key("name").string(name);
+    json.key("arguments").string(arguments).end_object().end_object();
+  }
+  json.end_array();
+}
 
 class ChatFormat final : public ChoiceFormat {
  public:
@@ -23,7 +49,12 @@ class ChatFormat final : public ChoiceFormat {
     const TextDelta& output = part.delta.output;
     json.key(streamed ? "delta" : "message").begin_object();
     if (part.is_first) json.key("role").string("assistant");
-    json.key("content").string(output.text);
+    json.key("content");
+    const bool has_more = !output.reasoning.empty() || !output.calls.empty();
+    output.text.empty() && (streamed ? has_more : !output.calls.empty()) ? json.null()
+                                                                         : json.string(output.text);
+    if (!output.reasoning.empty()) json.key("reasoning_content").string(output.reasoning);
+    if (!output.calls.empty()) write_calls(json, output.calls, streamed);
     if (!streamed) json.key("refusal").null();
     json.end_object().key("logprobs");
     if (options_.logprobs) {
@@ -67,7 +98,7 @@ void refuse_what_is_missing(const JsonField& body) {
       body, {"audio", "chat_template", "documents", "echo", "moderation", "store", "tool_prompt"});
   if (body["functions"].is_active()) refuse_unsupported(body["functions"], "Use 'tools'");
   if (body["reasoning_effort"]) {
-    refuse_unsupported(body["reasoning_effort"], "Use 'chat_template_kwargs'");
+    refuse_unsupported(body["reasoning_effort"], "Use 'thinking_budget' or 'chat_template_kwargs'");
   }
   refuse_if_present(body, {"web_search_options"});
   if (const JsonField verbosity = body["verbosity"]; verbosity && verbosity.string() != "medium") {
@@ -80,6 +111,43 @@ void refuse_what_is_missing(const JsonField& body) {
   for (const JsonField& modality : body["modalities"].items(8)) {
     if (modality.string() != "text") refuse_unsupported(body["modalities"], "Only 'text' is");
   }
+}
+
+Thinking thinking_after(std::string_view prompt, const JsonField& body, const ChatHabits& habits) {
+  if (body["continue_final_message"].boolean_or(false)) {
+    const JsonField content = body["messages"].item(body["messages"].item_count() - 1)["content"];
+    const std::string_view begun = content.is_string() ? std::string_view(content.string()) : "";
+    const bool open = reply::without_leading_blanks(begun).starts_with(kThinkOpen) &&
+                      begun.find(kThinkClose) == begun.npos;
+    return open ? Thinking::kOpen : Thinking::kNever;
+  }
+  prompt = reply::without_trailing_blanks(prompt);
+  if (!habits.thinks || prompt.ends_with(kThinkClose)) return Thinking::kNever;
+  return prompt.ends_with(kThinkOpen) ? Thinking::kOpen : Thinking::kMayOpen;
+}
+
+// Clients have several names for it.
+std::optional<int> read_thinking_budget(const JsonField& body, const ApiLimits& limits) {
+  for (const JsonField& field : {body["thinking_budget"], body["thinking_token_budget"],
+                                 body["chat_template_kwargs"]["thinking_budget"]}) {
+    if (!field) continue;
+    const int tokens = field.saturated_integer_or(0, -1);
+    return tokens < 0 ? std::nullopt : std::optional(tokens);
+  }
+  return limits.thinking_budget;
+}
+
+void expect_calls(const Tools& tools, CallFormat format, Parameters& parameters) {
+  TextOptions& text = parameters.plan.text;
+  const bool has_format = !parameters.request.rules.grammars.empty();
+  text.reply.tools = std::make_shared<ToolSet>(*tools.offered());
+  text.reply.format = format;
+  text.reply.parallel_calls = tools.parallel();
+  text.reply.calls_follow_prose = !has_format;
+  text.detokenizer.keeps_reply_markers = true;
+  if (!tools.must_call() && !has_format && !tools.has_strict()) return;
+  if (tools.must_call()) parameters.request.rules.grammars.clear();
+  add_grammar(tools.grammar(format, !tools.must_call() && !has_format), parameters.request, text);
 }
 
 }  // namespace
@@ -101,8 +169,17 @@ void start_chat(const JsonField& body, const PromptCall& call) {
     body["top_logprobs"].refuse("needs 'logprobs' to be true");
   }
 
-  parameters.plan.text.detokenizer.starts_text = !body["continue_final_message"].boolean_or(false);
-  parameters.add_prompt(read_chat_prompt(body, model).tokens, "messages", model);
+  TextOptions& text = parameters.plan.text;
+  text.detokenizer.starts_text &= !body["continue_final_message"].boolean_or(false);
+  ChatPrompt prompt = read_chat_prompt(body, model);
+  const ChatHabits& habits = model.chat_template().habits();
+  Rules& rules = parameters.request.rules;
+  rules.thinking = text.reply.thinking = thinking_after(prompt.text, body, habits);
+  rules.thinking_budget = read_thinking_budget(body, model.limits());
+  text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
+  if (const Tools tools(body); tools.offered() != nullptr)
+    expect_calls(tools, habits.call_format, parameters);
+  parameters.add_prompt(std::move(prompt.tokens), "messages", model);
   auto format = std::make_unique<ChatFormat>(model.tokenizer(), parameters.reply);
   start_reply(call, std::move(parameters), std::move(format));
 }

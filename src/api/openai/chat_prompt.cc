@@ -4,13 +4,15 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "api/openai/tool_prompt.h"
+#include "api/openai/tools.h"
 #include "api/request_error.h"
 #include "api/shared_fields.h"
 
 namespace tandem::openai {
 namespace {
 
-constexpr std::size_t kMaxItems = 1 << 16;  // of messages, of one's parts, of tools
+constexpr std::size_t kMaxItems = 1 << 16;  // of messages, or of one's parts or calls
 constexpr std::array<std::string_view, 6> kRoles = {"system",    "developer", "user",
                                                     "assistant", "tool",      "function"};
 
@@ -25,15 +27,6 @@ std::string join_text_parts(const JsonField& content) {
     text.append(std::exchange(separator, "\n")).append(part[type].string());
   }
   return text;
-}
-
-// A tool, or a call of one.
-void check_function(const JsonField& entry) {
-  if (const JsonField type = entry["type"]; type && type.string() != "function") {
-    refuse_unsupported(type, "Only 'function' is");
-  }
-  const JsonField name = entry["function"]["name"];
-  if (name.string().empty()) name.refuse("must not be empty");
 }
 
 // Gives the message as templates expect it: with its content as one string, and without the nulls
@@ -70,19 +63,13 @@ Json read_messages(const JsonField& field) {
   return messages;
 }
 
-const Json* read_tools(const JsonField& body) {
-  const JsonField tools = body["tools"];
-  std::ranges::for_each(tools.items(kMaxItems), check_function);
-  const JsonField choice = body["tool_choice"];
-  const std::string_view mode = choice.is_string() ? std::string_view(choice.string()) : "";
-  if (choice && mode != "auto" && mode != "none") {
-    refuse_unsupported(choice, "Only 'auto' and 'none' are");
-  }
-  return tools.is_active() && mode != "none" ? tools.json() : nullptr;
+bool has_calls(const Json& messages) {
+  return std::ranges::any_of(messages,
+                             [](const Json& message) { return message.contains("tool_calls"); });
 }
 
 ChatOptions read_chat_options(const JsonField& body) {
-  ChatOptions options{.tools = read_tools(body)};
+  ChatOptions options{.tools = Tools(body).offered()};
   if (const JsonField kwargs = body["chat_template_kwargs"]; !kwargs.members().empty()) {
     options.kwargs = kwargs.json();
   }
@@ -106,11 +93,15 @@ void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
 }  // namespace
 
 ChatPrompt read_chat_prompt(const JsonField& body, const ServedModel& model) {
-  const Json messages = read_messages(body["messages"]);
+  Json messages = read_messages(body["messages"]);
   ChatOptions options = read_chat_options(body);
   options.max_bytes = model.max_prompt_bytes();
   const bool add_special_tokens = body["add_special_tokens"].boolean_or(false);
   try {
+    const ChatHabits& habits = model.chat_template().habits();
+    if (!habits.writes_calls && has_calls(messages)) spell_out_calls(habits.call_format, messages);
+    if (!habits.lists_tools && options.tools != nullptr)
+      describe_tools(*options.tools, habits.call_format, messages);
     ChatPrompt prompt = model.chat_template().render(messages, options);
     if (add_special_tokens) add_missing_bos(prompt.tokens, model.tokenizer());
     return prompt;

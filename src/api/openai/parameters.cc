@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 
+#include "api/grammar_fields.h"
 #include "api/request_error.h"
 
 namespace tandem::openai {
@@ -86,10 +87,6 @@ void refuse_what_is_missing(const JsonField& body, int n) {
                           "truncate_prompt_tokens", "use_beam_search", "watermark"});
   refuse_if_present(body, {"allowed_token_ids", "guided_choice", "guided_grammar", "guided_json",
                            "guided_regex", "prompt_logprobs"});
-  const JsonField format = body["response_format"];
-  if (format && format["type"].string() != "text") {
-    refuse_unsupported(format, "Only the type 'text' is");
-  }
   if (body["best_of"].integer_or(1, 1, kMaxN) > n) {
     refuse_unsupported(body["best_of"], "Use 'n', and choose by logprobs");
   }
@@ -120,7 +117,8 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   const auto [name, adapter] = read_model(body, model);
   parameters.reply = {.model = name,
                       .include_usage = body["stream_options"]["include_usage"].boolean_or(false),
-                      .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false)};
+                      .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false),
+                      .marks_drafts = body["stream_options"]["include_drafted"].boolean_or(false)};
   parameters.n = body["n"].integer_or(1, 1, kMaxN);
   refuse_what_is_missing(body, parameters.n);
   parameters.plan = {.text = read_text_options(body, model.limits()),
@@ -130,6 +128,9 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   request.adapter = adapter;
   read_sampling(body, vocab_size, request.sampling);
   read_stop_tokens(body, vocab_size, request.stop_tokens);
+  if (auto grammar = read_format(body["response_format"])) {
+    add_grammar(std::move(*grammar), request, parameters.plan.text);
+  }
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
   return parameters;
 }

@@ -17,6 +17,7 @@ struct ReplyOptions {
   bool include_usage = false;
   bool logprobs = false;
   bool tokens_as_ids = false;
+  bool marks_drafts = false;
 };
 
 // What the chat and the completions route read alike.

@@ -22,6 +22,11 @@ void write_usage(JsonWriter& json, const TokenUsage& usage) {
   json.end_object().end_object();
 }
 
+std::string_view finish_name(TextFinish finish) {
+  if (finish == TextFinish::kToolCalls) return "tool_calls";
+  return finish == TextFinish::kLength ? "length" : "stop";
+}
+
 class Reply : public JobListener {
  public:
   Reply(const PromptCall& call, const Parameters& parameters, std::unique_ptr<ChoiceFormat> format)
@@ -44,9 +49,13 @@ class Reply : public JobListener {
   void write_choice(JsonWriter& json, const ChoicePart& part) const {
     json.begin_object().key("index").integer(static_cast<std::int64_t>(part.index));
     format_->write(json, part, streamed_);
+    if (streamed_ && options_.marks_drafts) {
+      json.key("drafted").boolean(
+          std::ranges::any_of(part.delta.output.tokens, &PlacedToken::drafted));
+    }
     json.key("finish_reason");
     if (const auto finish = part.delta.output.finish) {
-      json.string(finish == TextFinish::kLength ? "length" : "stop");
+      json.string(finish_name(*finish));
     } else {
       json.null();
     }
@@ -73,7 +82,7 @@ class WholeReply final : public Reply {
   void on_delta(std::size_t choice, ChoiceDelta delta) override {
     ChoiceDelta& whole = choices_[choice];
     if (!delta.prompt_scores.empty()) whole.prompt_scores = std::move(delta.prompt_scores);
-    whole.output.text += delta.output.text;
+    whole.output.append(delta.output);
     whole.output.finish = delta.output.finish;
     if (options_.logprobs) {
       std::ranges::move(delta.output.tokens, std::back_inserter(whole.output.tokens));
@@ -111,10 +120,13 @@ class StreamedReply final : public Reply {
     // The finish reason gets a chunk of its own, since some clients stop reading at it.
     const auto finish = std::exchange(delta.output.finish, std::nullopt);
     const bool has_logprobs = options_.logprobs && !delta.output.tokens.empty();
-    if (!begun_[choice] || !delta.output.text.empty() || has_logprobs) {
+    if (!begun_[choice] || !delta.output.empty() || has_logprobs) {
       add_chunk(choice, std::move(delta));
     }
-    if (finish) add_chunk(choice, {.output = {.finish = finish}});
+    if (!finish) return;
+    ChoiceDelta last;
+    last.output.finish = finish;
+    add_chunk(choice, std::move(last));
   }
 
   void on_pause() override { exchange_->send_events(std::exchange(events_, {})); }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "api/grammar_fields.h"
 #include "api/random_bits.h"
 #include "api/shared_fields.h"
 #include "text/utf8.h"
@@ -62,7 +63,7 @@ Request read_request(const JsonField& body, const ServedModel& model) {
 Parameters read_parameters(const JsonField& body, const ServedModel& model, RouteOptions route) {
   const JsonField parameters = body["parameters"];
   const ApiLimits& limits = model.limits();
-  refuse_if_active(parameters, {"grammar", "watermark"});
+  refuse_if_active(parameters, {"watermark"});
   const int top_count = parameters["top_n_tokens"].integer_or(0, 0, limits.max_top_n_tokens);
   const JsonField input_details = parameters["decoder_input_details"];
   if (route.streamed && input_details.boolean_or(false)) {
@@ -84,6 +85,9 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model, Rout
           .top_tokens = top_count > 0}};
 
   Request request = read_request(body, model);
+  if (auto grammar = read_format(parameters["grammar"])) {
+    add_grammar(std::move(*grammar), request, result.plan.text);
+  }
   const int best_of = read_best_of(parameters, request, limits, route.streamed);
   if (route.streamed || result.reply.details || best_of > 1) request.logprobs = top_count;
   if (result.reply.prefill) request.prompt_logprobs = 0;

@@ -40,14 +40,16 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
 
 std::unique_ptr<Generation> submit(Engine& engine, Submission submission, Outbox<Notice>& outbox) {
   const auto sink = [&outbox, id = submission.id](Event event) {
+    // An error may come between steps.
+    const bool failed = event.finish == FinishReason::kError;
     outbox.hold(Delivery{id, std::move(event)});
+    if (failed) outbox.wake();
   };
   try {
     return engine.generate(std::move(submission.request), sink);
   } catch (const Error& error) {
     // The front has checked it, but the context may have shrunk with the job.
     sink({.finish = FinishReason::kError, .error = error.what()});
-    outbox.wake();
     return nullptr;
   }
 }
@@ -98,7 +100,8 @@ void lead(Network& network, FrontLink& front) {
   Bytes loaded;
   for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);
 
-  LocalEngine engine(rank.cpu(), model, plan.scheduler,
+  Grammars grammars(rank.folder(), spec.vocab_size);
+  LocalEngine engine(rank.cpu(), model, grammars, plan.scheduler,
                      spread_costs(spec, plan.model.precision, spread), plan.limits,
                      std::move(speculator));
   log_plan(spec, rank.options(), plan);

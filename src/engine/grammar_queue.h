@@ -1,0 +1,36 @@
+#pragma once
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "engine/job.h"
+
+namespace tandem {
+
+// Constrains jobs on threads of its own, since compiling a grammar would stall every stream.
+class GrammarQueue {
+ public:
+  using Ready = std::function<void(const std::shared_ptr<Job>&)>;
+
+  // Jobs whose grammar fails end with an error, and so do those that wait when it is destroyed.
+  GrammarQueue(Grammars& grammars, Ready ready) : grammars_(grammars), ready_(std::move(ready)) {}
+  ~GrammarQueue();
+
+  // Any thread may call it.
+  void add(std::shared_ptr<Job> job);
+
+ private:
+  void work(const std::stop_token& stop);
+
+  Grammars& grammars_;
+  Ready ready_;
+  std::mutex mutex_;
+  std::condition_variable_any added_;
+  std::deque<std::shared_ptr<Job>> waiting_;
+  std::vector<std::jthread> threads_;  // started by the first job
+};
+
+}  // namespace tandem

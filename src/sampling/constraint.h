@@ -1,0 +1,46 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+
+#include "sampling/rules.h"
+#include "sampling/token_mask.h"
+
+namespace tandem {
+
+// One output's state under its Rules. It is shown only the tokens that are kept, so a rejected
+// draft leaves nothing to roll back. None of its functions throws.
+class Constraint {
+ public:
+  virtual ~Constraint() = default;
+
+  // Nothing if no token can follow. Valid until the next call.
+  virtual std::optional<TokenMask> allowed() = 0;
+  // A token that was allowed, and is no stop token.
+  virtual void accept(TokenId token) = 0;
+  // The usual tokens of the text that has to come next. The model may still spell it otherwise.
+  virtual std::span<const TokenId> forced() = 0;
+};
+
+// Compiles grammars for one model, and keeps those that were used last. Any thread may call it.
+class Grammars {
+ public:
+  // It reads the tokenizer once that is needed.
+  Grammars(const std::filesystem::path& folder, int vocab_size);
+  ~Grammars();
+
+  // It can take seconds, and throws an Error. The result must not outlive this object.
+  std::unique_ptr<Constraint> constrain(const Rules& rules, std::span<const TokenId> stop_tokens);
+  int compilations() const;
+
+ private:
+  class Cache;
+  std::unique_ptr<Cache> cache_;
+};
+
+// Throws an Error if the source is malformed. Returns what a grammar from it would not enforce.
+std::vector<std::string> check_grammar(const GrammarSource& source);
+
+}  // namespace tandem

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <xgrammar/grammar.h>
+
+#include "sampling/rules.h"
+
+namespace tandem {
+
+// The rules' grammars, behind their reasoning. Throws an Error.
+xgrammar::Grammar parse_grammar(const Rules& rules);
+
+}  // namespace tandem

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "text/reply/call_header.h"
+#include "text/reply/markers.h"
+
+namespace tandem {
+
+// What a reply may hold besides its answer.
+struct ReplyForm {
+  Thinking thinking = Thinking::kNever;
+  std::shared_ptr<const ToolSet> tools;  // without them there are no calls
+  CallFormat format = CallFormat::kHermes;
+  bool parallel_calls = true;      // else those after the first are dropped
+  bool calls_follow_prose = true;  // else an answer that has begun is never taken for one
+};
+
+struct CallPart {
+  int index = 0;
+  std::string name;  // only in a call's first part
+  std::string arguments;
+};
+
+// A whole reply, or what some text adds to it.
+struct ReplyPart {
+  std::string reasoning;
+  std::string text;
+  std::vector<CallPart> calls;
+
+  bool empty() const { return reasoning.empty() && text.empty() && calls.empty(); }
+  void append(const ReplyPart& more);
+  void append(const CallPart& more);
+};
+
+// Splits a reply into reasoning, answer and tool calls as it arrives. The result does not depend on
+// how the text is cut into pieces. Markup that turns out to be no call stays in the answer.
+class ReplyParser {
+ public:
+  explicit ReplyParser(ReplyForm form) : form_(std::move(form)) {}
+
+  // Takes whole UTF-8 characters.
+  void push(std::string_view text, ReplyPart& out);
+  // If the reply was `cut` short, a call that has not got to its arguments is dropped.
+  void finish(bool cut, ReplyPart& out);
+  // There are some, and the last is whole.
+  bool made_calls() const { return calls_ > 0 && !in_arguments_; }
+
+ private:
+  // Each takes what it can, and returns whether to go on.
+  using State = bool (ReplyParser::*)();
+  bool read_start();
+  bool read_reasoning();
+  bool read_prose();
+  bool read_header();
+  bool read_json_arguments();
+  bool read_rest_of_object();
+  bool read_xml_parameter();
+  bool read_xml_value();
+  bool read_after_call();
+
+  bool enter(State state);
+  void run(ReplyPart& out);
+  std::string_view take(std::size_t size);
+  void take_up_to(const reply::Cursor& cursor) { rest_ = cursor.rest; }
+  bool waits_for(const reply::Cursor& cursor) const { return cursor.starved && !ended_; }
+  void add_text(std::string_view text, std::string& out);
+  void add_to_call(CallPart part);
+
+  ReplyForm form_;
+  State state_ = &ReplyParser::read_start;
+  std::string pending_;
+  std::string_view rest_;  // of pending_, while it runs
+  ReplyPart* out_ = nullptr;
+  bool ended_ = false;
+  bool cut_ = false;
+
+  // Blanks around markup belong to nobody.
+  bool skips_blanks_ = false;
+  std::string blanks_;
+  bool has_prose_ = false;
+
+  int calls_ = 0;
+  bool in_arguments_ = false;
+  reply::CallHeader header_;
+  reply::JsonScanner scanner_;
+  int parameters_ = 0;
+  ParameterType type_;
+  std::string value_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,112 @@
+#include "text/reply/tool_set.h"
+
+#include <nlohmann/json.hpp>
+
+#include "text/reply/scanning.h"
+
+namespace tandem {
+namespace {
+
+using Type = ParameterType;
+
+// Null if it is absent.
+const Json* member(const Json* object, const std::string& key) {
+  return object != nullptr && object->contains(key) ? &object->at(key) : nullptr;
+}
+
+int bit_of(std::string_view name) {
+  if (name == "string") return Type::kString;
+  if (name == "number" || name == "integer") return Type::kNumber;
+  if (name == "boolean") return Type::kBoolean;
+  if (name == "null") return Type::kNull;
+  if (name == "array") return Type::kArray;
+  return name == "object" ? Type::kObject : Type::kAny;
+}
+
+const Json* resolve(const Json& reference, const Json& root) {
+  if (!reference.is_string() || !reference.get_ref<const std::string&>().starts_with("#/"))
+    return nullptr;
+  try {
+    return &root.at(Json::json_pointer(reference.get<std::string>().substr(1)));
+  } catch (const Json::exception&) {
+    return nullptr;
+  }
+}
+
+// `steps` bounds the work, since references can loop and branch.
+void add_types(const Json* schema, const Json& root, int& steps, Type& type) {
+  if (schema == nullptr || --steps < 0) return;
+  type.exact |= member(schema, "pattern") != nullptr || member(schema, "format") != nullptr;
+  if (const Json* names = member(schema, "type")) {
+    for (const Json& name : *names)
+      type.bits |= bit_of(name.is_string() ? name.get<std::string>() : "");
+  }
+  const auto add_value = [&](const Json& value) {
+    type.bits |= bit_of(value.type_name());
+    type.exact = true;
+  };
+  if (const Json* value = member(schema, "const")) add_value(*value);
+  if (const Json* values = member(schema, "enum")) std::ranges::for_each(*values, add_value);
+  for (const char* key : {"anyOf", "oneOf", "allOf"}) {
+    if (const Json* options = member(schema, key)) {
+      for (const Json& option : *options) add_types(&option, root, steps, type);
+    }
+  }
+  if (const Json* reference = member(schema, "$ref"))
+    add_types(resolve(*reference, root), root, steps, type);
+}
+
+int bit_of_json(std::string_view json) {
+  constexpr std::string_view kStarts = "\"[{tfn";
+  constexpr int kBits[] = {Type::kString,  Type::kArray,   Type::kObject,
+                           Type::kBoolean, Type::kBoolean, Type::kNull};
+  const std::size_t index = kStarts.find(json.front());
+  return index == kStarts.npos ? Type::kNumber : kBits[index];
+}
+
+}  // namespace
+
+std::string ParameterType::to_json(std::string_view text) const {
+  const std::string_view trimmed =
+      reply::without_leading_blanks(reply::without_trailing_blanks(text));
+  // Qwen's templates print earlier calls' values as Python does.
+  std::string_view json = trimmed;
+  if (json == "True") json = "true";
+  if (json == "False") json = "false";
+  if (json == "None") json = "null";
+  if (Json::accept(json) && (bit_of_json(json) & bits & ~kString) != 0) return std::string(json);
+  return to_json_string(exact || (bits & kString) == 0 ? trimmed : text);
+}
+
+ToolSet::ToolSet(const Json& tools) {
+  for (const Json& tool : tools) {
+    auto& types = tools_[tool.at("function").at("name").get<std::string>()];
+    const Json* root = member(&tool.at("function"), "parameters");
+    const Json* properties = member(root, "properties");
+    if (properties == nullptr) continue;
+    for (const auto& [name, schema] : properties->items()) {
+      Type type{0};
+      int steps = 64;
+      add_types(&schema, *root, steps, type);
+      if (type.bits != 0) types[name] = type;
+    }
+  }
+}
+
+ParameterType ToolSet::type_of(const std::string& tool, const std::string& parameter) const {
+  const auto types = tools_.find(tool);
+  if (types == tools_.end() || !types->second.contains(parameter)) return {};
+  return types->second.at(parameter);
+}
+
+std::string to_json_string(std::string_view text) {
+  return Json(text).dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+std::string from_json_string(std::string_view json) {
+  if (!json.starts_with('"')) return {};
+  const Json value = Json::parse(json, nullptr, false);
+  return value.is_string() ? value.get<std::string>() : "";
+}
+
+}  // namespace tandem

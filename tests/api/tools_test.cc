@@ -1,0 +1,181 @@
+#include "api/api_fixture.h"
+
+namespace tandem {
+namespace {
+
+using testing::HasSubstr;
+
+constexpr const char* kTools = R"("tools": [{"type": "function", "function": {"name": "f",
+    "parameters": {"type": "object", "properties": {"n": {"type": "integer"}}, "required": ["n"]}}}])";
+constexpr std::string_view kCall =
+    "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"n\": 1}}\n</tool_call>";
+
+class ToolsTest : public ApiTest {
+ protected:
+  void say(std::string_view text) {
+    std::vector<TokenId> tokens = bytes_of(text);
+    tokens.push_back(kEos);
+    engine_.play({.tokens = tokens, .tokens_per_event = 3});
+  }
+
+  // The whole reply's choice, once the streamed one has been found to add up to it.
+  Json choice_for(const std::string& fields) {
+    const TestReply reply = post(kChat, body_for(kChat, "{" + fields + "}", false));
+    EXPECT_EQ(reply.status, 200) << reply.body;
+    const Json whole = Json::parse(reply.body)["choices"][0];
+    std::string content;
+    std::string reasoning;
+    std::vector<std::string> arguments;
+    const std::vector<Json> chunks =
+        parse_stream(post(kChat, body_for(kChat, "{" + fields + "}", true)).body);
+    for (const Json& chunk : chunks) {
+      const Json& delta = chunk["choices"][0]["delta"];
+      if (delta["content"].is_string()) content += delta["content"].get<std::string>();
+      reasoning += delta.value("reasoning_content", "");
+      for (const Json& call : delta.value("tool_calls", Json::array())) {
+        EXPECT_EQ(call.contains("id"), call["index"] == arguments.size());
+        EXPECT_EQ(call.contains("id"), call["function"].contains("name"));
+        if (call.contains("id")) arguments.emplace_back();
+        arguments.back() += call["function"]["arguments"].get<std::string>();
+      }
+    }
+    const Json& message = whole["message"];
+    EXPECT_EQ(message["content"], content.empty() && !arguments.empty() ? Json() : Json(content));
+    EXPECT_EQ(message.value("reasoning_content", ""), reasoning);
+    EXPECT_EQ(message.value("tool_calls", Json::array()).size(), arguments.size());
+    for (std::size_t i = 0; i < arguments.size(); ++i)
+      EXPECT_EQ(message["tool_calls"][i]["function"]["arguments"], arguments[i]);
+    EXPECT_EQ(whole["finish_reason"], chunks.back()["choices"][0]["finish_reason"]);
+    return whole;
+  }
+
+  Rules rules_for(const std::string& fields) {
+    say("x");
+    choice_for(fields);
+    return engine_.requests().front().rules;
+  }
+};
+
+TEST_F(ToolsTest, TwoCallsGetDistinctIds) {
+  start();
+  say(fmt::format("{0}\n{0}", kCall));
+  const Json choice = choice_for(kTools);
+  const Json& calls = choice["message"]["tool_calls"];
+  ASSERT_EQ(calls.size(), 2);
+  EXPECT_NE(calls[0]["id"], calls[1]["id"]);
+  EXPECT_EQ(calls[1]["type"], "function");
+  EXPECT_EQ(calls[1]["function"], Json({{"name", "f"}, {"arguments", R"({"n": 1})"}}));
+  EXPECT_EQ(choice["finish_reason"], "tool_calls");
+  EXPECT_EQ(choice_for(fmt::format(R"({}, "tool_choice": "none")", kTools))["message"]["content"],
+            fmt::format("{0}\n{0}", kCall));
+}
+
+TEST_F(ToolsTest, ACallThatIsCutEndsWithLength) {
+  start();
+  const std::string text = fmt::format("Wait.\n{}", kCall);
+  say(text);
+  for (std::size_t tokens = 5; tokens <= text.size(); ++tokens) {
+    const Json choice = choice_for(fmt::format(R"({}, "max_tokens": {})", kTools, tokens));
+    EXPECT_EQ(choice["finish_reason"], "length");
+    // Here the marker takes several tokens, and a part of it may still be prose.
+    EXPECT_EQ(choice["message"]["content"],
+              tokens < text.find('>') + 1 ? text.substr(0, tokens) : "Wait.");
+  }
+}
+
+TEST_F(ToolsTest, ReasoningFollowsFromWhereThePromptEnds) {
+  write("chat_template.jinja",
+        "{% for m in messages %}{{ m.reasoning_content }}/{{ m.content }}{% endfor %}"
+        "{{ '<think></think>' if enable_thinking is false else opening }}");
+  start({}, {.thinking_budget = 9});
+  say("Hm.</think>\n\nYes.");
+  const std::string opened = R"("chat_template_kwargs": {"opening": "<think>\n"})";
+  EXPECT_EQ(choice_for(opened)["message"]["reasoning_content"], "Hm.");
+  EXPECT_EQ(choice_for(opened)["message"]["content"], "Yes.");
+  EXPECT_EQ(rules_for(opened).thinking, Thinking::kOpen);
+  EXPECT_EQ(rules_for("").thinking, Thinking::kMayOpen);
+  EXPECT_FALSE(rules_for(R"("chat_template_kwargs": {"enable_thinking": false})").active());
+  EXPECT_EQ(rules_for("").thinking_budget, 9);
+  EXPECT_EQ(rules_for(R"("thinking_budget": 0)").thinking_budget, 0);
+  EXPECT_FALSE(rules_for(R"("thinking_token_budget": -1)").active());
+  rules_for(R"("messages": [{"role": "assistant", "reasoning": "a", "content": "b"},
+                            {"role": "assistant", "reasoning_content": "c", "content": "d"}])");
+  EXPECT_EQ(engine_.requests().front().prompt, bytes_of("a/bc/d"));
+}
+
+TEST_F(ToolsTest, OnlyChoicesThatPromiseSomethingGetAGrammar) {
+  start();
+  const auto grammars = [&](const char* more) {
+    return rules_for(fmt::format("{}{}", kTools, more)).grammars.size();
+  };
+  EXPECT_EQ(grammars(""), 0);
+  EXPECT_EQ(grammars(R"(, "tool_choice": "required")"), 1);
+  EXPECT_EQ(grammars(R"(, "tool_choice": {"type": "function", "function": {"name": "f"}})"), 1);
+  EXPECT_EQ(grammars(R"(, "response_format": {"type": "json_object"})"), 2);
+  EXPECT_EQ(grammars(R"(, "response_format": {"type": "json_object"}, "tool_choice": "required")"),
+            1);
+}
+
+TEST_F(ToolsTest, ATemplateThatKnowsNoToolsGetsThemAsText) {
+  engine_.raise_context(4096);
+  write("chat_template.jinja", "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}");
+  start();
+  rules_for(fmt::format(R"({}, "messages": [{{"role": "user", "content": "hi"}},
+      {{"role": "assistant", "tool_calls": [{{"function": {{"name": "f", "arguments": "{{\"n\": 1}}"}}}}]}},
+      {{"role": "tool", "content": "<end>"}}, {{"role": "tool", "content": "3"}}])",
+                        kTools));
+  const std::vector<TokenId> prompt = engine_.requests().front().prompt;
+  const std::string text(prompt.begin(), prompt.end());
+  EXPECT_THAT(text,
+              testing::AllOf(testing::StartsWith("[system]"), HasSubstr(R"("required":["n"])")));
+  EXPECT_THAT(text, testing::EndsWith(fmt::format(
+                        "[user]hi[assistant]{}[user]<tool_response>\n<end>\n</tool_response>\n"
+                        "<tool_response>\n3\n</tool_response>",
+                        kCall)));
+}
+
+TEST_F(ToolsTest, ASchemaThatWouldNotBeEnforcedIsRefused) {
+  start();
+  for (const auto& [schema, cause] :
+       {std::pair(R"({"type": "array", "uniqueItems": true})",
+                  "schema.uniqueItems' is not supported"),
+        {R"({"properties": {"a": {"not": {}}}})", "schema.properties.a.not' is not supported"},
+        {R"({"type": "string", "pattern": "a+", "maxLength": 3})", "cannot be enforced"},
+        {R"({"type": "number", "multipleOf": 0.1})", "cannot be enforced"},
+        {R"({"allOf": [{"type": "object"}, {"type": "object"}]})", "cannot be enforced"},
+        {R"({"$ref": "https://example.org/schema"})", "cannot be enforced"},
+        {R"({"anyOf": [{"type": "string"}], "minLength": 2})", "beside 'anyOf'"},
+        {R"({"minimum": 2})", "needs a 'type'"},
+        {R"({"type": "object", "required": ["a"]})", "must be one of the 'properties'"},
+        {R"({"type": "text"})", "is not valid"},
+        {R"({"$ref": "#/$defs/lost"})", "is not valid"},
+        {R"({"type": "string", "pattern": "(a"})", "is not valid"},
+        {"7", "must be a JSON schema"}}) {
+    const TestReply reply = post(
+        kChat,
+        body_for(
+            kChat,
+            fmt::format(
+                R"({{"response_format": {{"type": "json_schema", "json_schema": {{"schema": {}}}}}}})",
+                schema),
+            false));
+    EXPECT_EQ(reply.status, 400) << schema;
+    EXPECT_THAT(reply.body, HasSubstr(cause)) << schema;
+  }
+}
+
+TEST_F(ToolsTest, AStreamCanSayWhichTokensWereDrafted) {
+  start();
+  engine_.play({.tokens = bytes_of("abcd"), .tokens_per_event = 3, .accepts_drafts = true});
+  std::string marked;
+  for (const Json& chunk : parse_stream(
+           post(kChat, body_for(kChat, R"({"stream_options": {"include_drafted": true}})", true))
+               .body)) {
+    if (chunk["choices"][0]["drafted"])
+      marked += chunk["choices"][0]["delta"]["content"].get<std::string>();
+  }
+  EXPECT_EQ(marked, "ab");
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,238 @@
+#include <gmock/gmock.h>
+
+#include <nlohmann/json.hpp>
+
+#include "base/file.h"
+#include "support/draws.h"
+#include "text/reply/reply_parser.h"
+#include "text/utf8.h"
+
+namespace tandem {
+namespace {
+
+using enum CallFormat;
+
+constexpr std::array kFormats = {kHermes,       kQwenXml,  kLlama,         kMistral,
+                                 kMistralNamed, kDeepSeek, kDeepSeekFenced};
+
+ReplyForm form_of(CallFormat format, Thinking thinking = Thinking::kMayOpen) {
+  const Json tools =
+      Json::parse(R"([{"function": {"name": "g"}}, {"function": {"name": "f", "parameters": {
+    "$defs": {"Unit": {"enum": ["c", "f"]}},
+    "properties": {"bins": {"anyOf": [{"type": "array"}, {"type": "null"}]}, "code": {"type": "string"},
+                   "on": {"type": "boolean"}, "unit": {"$ref": "#/$defs/Unit"}, "n": {"type": "integer"},
+                   "note": {"type": ["string", "null"]}, "loop": {"$ref": "#/properties/loop"}}}}}])");
+  return {thinking, std::make_shared<ToolSet>(tools), format};
+}
+
+// As "reasoning|answer|name(arguments)...", with ! if the calls are whole.
+std::string parse_in_pieces(const ReplyForm& form, std::string_view text, bool cut,
+                            const auto& piece_size) {
+  ReplyParser parser(form);
+  ReplyPart whole;
+  while (!text.empty()) {
+    std::size_t size = 0;
+    for (int left = piece_size(); left > 0 && size < text.size(); --left)
+      size += first_character(text.substr(size)).size;
+    ReplyPart part;
+    parser.push(text.substr(0, size), part);
+    whole.append(part);
+    text.remove_prefix(size);
+  }
+  parser.finish(cut, whole);
+  std::string result = whole.reasoning + "|" + whole.text + "|";
+  for (int index = 0; const CallPart& call : whole.calls) {
+    EXPECT_EQ(call.index, index++);
+    result += call.name + "(" + call.arguments + ")";
+  }
+  return result + (parser.made_calls() ? "!" : "");
+}
+
+std::string parse(const ReplyForm& form, std::string_view text, bool cut = false) {
+  Draws draw(text.size());
+  const std::string whole = parse_in_pieces(form, text, cut, [] { return 1 << 20; });
+  EXPECT_EQ(parse_in_pieces(form, text, cut, [] { return 1; }), whole) << text;
+  EXPECT_EQ(parse_in_pieces(form, text, cut, [&] { return draw.between(1, 9); }), whole) << text;
+  return whole;
+}
+
+// As the published templates write them.
+const std::vector<std::pair<CallFormat, std::string>>& two_calls() {
+  static const std::vector<std::pair<CallFormat, std::string>> replies = {
+      {kHermes,
+       "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"code\":\"é}\"}}\n</tool_call>\n"
+       "<tool_call>\n{\"name\": \"g\", \"arguments\": {}}\n</tool_call>"},
+      {kQwenXml,
+       "<tool_call>\n<function=f>\n<parameter=code>\né}\n</parameter>\n</function>\n</tool_call>\n"
+       "<tool_call>\n<function=g>\n</function>\n</tool_call>"},
+      {kLlama,
+       R"({"name": "f", "parameters": {"code":"é}"}}; {"type": "function", "name": "g", "parameters": {}})"},
+      {kLlama,
+       R"(<|python_tag|>{"name": "f", "parameters": {"code":"é}"}} {"name": "g", "parameters": {}})"},
+      {kMistral,
+       R"([TOOL_CALLS][{"name": "f", "arguments": {"code":"é}"}, "id": "a1b2c3d4e"}, {"name": "g", "arguments": {}}])"},
+      {kMistralNamed, R"([TOOL_CALLS]f[ARGS]{"code":"é}"}[TOOL_CALLS]g[ARGS]{})"},
+      {kDeepSeek,
+       R"(<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>f<｜tool▁sep｜>{"code":"é}"}<｜tool▁call▁end｜>)"
+       R"(<｜tool▁call▁begin｜>g<｜tool▁sep｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>)"},
+      {kDeepSeekFenced,
+       "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>f\n```json\n{\"code\":\"é}"
+       "\"}\n```"
+       "<｜tool▁call▁end｜>\n<｜tool▁call▁begin｜>function<｜tool▁sep｜>g\n```json\n{}\n```"
+       "<｜tool▁call▁end｜><｜tool▁calls▁end｜>"}};
+  return replies;
+}
+
+TEST(Reply, HasTwoCallsInEveryFormat) {
+  for (const auto& [format, calls] : two_calls()) {
+    EXPECT_EQ(parse(form_of(format), calls), R"(||f({"code":"é}"})g({})!)");
+    EXPECT_EQ(
+        parse(form_of(format), "<think>\nHm.\n</think>\n\nOne moment.\n\n" + calls + "\nDone."),
+        "Hm.|One moment.\nDone.|f({\"code\":\"é}\"})g({})!");
+    ReplyForm single = form_of(format);
+    single.parallel_calls = false;
+    EXPECT_EQ(parse(single, calls), R"(||f({"code":"é}"})!)");
+  }
+}
+
+TEST(Reply, ReadsWhatItsOwnSyntaxWrites) {
+  for (const CallFormat format : kFormats) {
+    const CallSyntax syntax = CallSyntax::of(format);
+    const std::string call = syntax.call("g", format == kQwenXml ? "" : "{}");
+    EXPECT_EQ(parse(form_of(format),
+                    syntax.before_calls + call + syntax.between_calls + call + syntax.after_calls),
+              "||g({})g({})!");
+  }
+}
+
+TEST(Reply, KeepsItsProseWhereverItIsCut) {
+  for (const auto& [format, calls] : two_calls()) {
+    const std::size_t opener =
+        format == kLlama && calls[0] == '{' ? 7 : calls.find_first_of(">]") + 1;
+    for (std::size_t size = opener; size < calls.size(); ++size) {
+      if ((calls[size] & 0xc0) == 0x80) continue;
+      const std::string parsed =
+          parse(form_of(format), "One moment.\n" + calls.substr(0, size), true);
+      EXPECT_THAT(parsed, testing::StartsWith("|One moment.|")) << calls.substr(0, size);
+    }
+  }
+}
+
+TEST(Reply, TypesXmlArgumentsByTheSchema) {
+  const auto arguments = [](const std::vector<std::pair<std::string, std::string>>& parameters) {
+    std::string text = "<tool_call>\n<function=f>\n";
+    for (const auto& [key, value] : parameters)
+      text.append("<parameter=" + key + ">\n").append(value + "\n</parameter>\n");
+    return parse(form_of(kQwenXml), text + "</function>\n</tool_call>");
+  };
+  EXPECT_EQ(arguments({{"bins", "[2,5]"}, {"code", "0042"}}),
+            R"(||f({"bins":[2,5],"code":"0042"})!)");
+  EXPECT_EQ(arguments({{"bins", "None"}, {"code", "42"}, {"on", "True"}, {"n", " 7 "}}),
+            R"(||f({"bins":null,"code":"42","on":true,"n":7})!)");
+  EXPECT_EQ(arguments({{"code", "\n  a < \"b\"\n"}, {"unit", " c "}}),
+            R"(||f({"code":"\n  a < \"b\"\n","unit":"c"})!)");
+  EXPECT_EQ(
+      arguments({{"note", "null"}, {"note", "12"}, {"n", "many"}, {"other", "{}"}, {"loop", ""}}),
+      R"(||f({"note":null,"note":"12","n":"many","other":{},"loop":""})!)");
+}
+
+TEST(Reply, ForgivesOddCalls) {
+  const auto hermes = [](const std::string& text) { return parse(form_of(kHermes), text); };
+  EXPECT_EQ(hermes(R"(<tool_call>{"arguments": {"n": 1}, "name": "f"}</tool_call>)"),
+            R"(||f({"n": 1})!)");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": "{\"n\": 1}"})"), R"(||f({"n": 1})!)");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "unknown"}</tool_call>)"), "||unknown({})!");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"n": 1}</tool_call>)"),
+            R"(||f({"n": 1})!)");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"code": "</tool_call>"}})"),
+            R"(||f({"code": "</tool_call>"})!)");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"n": )"), R"(||f({"n": ))");
+}
+
+TEST(Reply, LeavesWhatIsNoCallInTheAnswer) {
+  for (const char* text : {"Use <tool_call> tags. ", "<tool_call>{\"name\": 3}</tool_call>",
+                           "a <tool", " <b>\n\n", "<tool_call>"}) {
+    EXPECT_EQ(parse(form_of(kHermes), text), std::string("|") + text + "|");
+  }
+  for (const char* text : {R"({"name": "Ada", "age": 36})", "int main() { return 0; }", "{"}) {
+    EXPECT_EQ(parse(form_of(kLlama), text), std::string("|") + text + "|");
+  }
+  ReplyForm formatted = form_of(kLlama);
+  formatted.calls_follow_prose = false;
+  EXPECT_EQ(parse(formatted, R"({"a": {"name": "g"}})"), R"(|{"a": {"name": "g"}}|)");
+  EXPECT_EQ(parse({}, "<think>a</think>" + two_calls()[0].second),
+            "|<think>a</think>" + two_calls()[0].second + "|");
+}
+
+TEST(Reply, SetsReasoningApart) {
+  const std::string call = two_calls()[0].second;
+  EXPECT_EQ(parse(form_of(kHermes), "<think>\nI could " + call + "\n</think>\n\nNo."),
+            "I could " + call + "|No.|");
+  EXPECT_EQ(parse({Thinking::kOpen}, "Hm.\n\nSo.\n</think>\n\nYes. </think> \n"),
+            "Hm.\n\nSo.|Yes. </think> \n|");
+  EXPECT_EQ(parse({Thinking::kOpen}, "<think>\nHm. </th", true), "Hm. </th||");
+  EXPECT_EQ(parse({Thinking::kMayOpen}, " I <think>not</think>"), "| I <think>not</think>|");
+  EXPECT_EQ(parse({Thinking::kMayOpen}, "<thi"), "|<thi|");
+}
+
+TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
+  const std::vector<std::string_view> words = {kThinkOpen,
+                                               kThinkClose,
+                                               kCallOpen,
+                                               kCallClose,
+                                               kLlamaCalls,
+                                               kMistralCalls,
+                                               kMistralArguments,
+                                               kDeepSeekCallsOpen,
+                                               kDeepSeekCallOpen,
+                                               kDeepSeekSeparator,
+                                               kDeepSeekCallClose,
+                                               "<function=f>",
+                                               "<parameter=code>",
+                                               "<parameter=n>",
+                                               "</parameter>",
+                                               "</function>",
+                                               "{",
+                                               "}",
+                                               "[",
+                                               "]",
+                                               "\"",
+                                               "\\",
+                                               ",",
+                                               ":",
+                                               "\n",
+                                               " ",
+                                               "é",
+                                               "f",
+                                               "<",
+                                               "```"};
+  for (int seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+    Draws draw(seed);
+    auto [format, text] = two_calls()[seed % two_calls().size()];
+    for (int edits = draw.between(1, 4); edits > 0; --edits) {
+      const std::size_t at = draw.between(0, static_cast<int>(text.size()));
+      text.replace(at, draw.one_of({0, 1, 8}),
+                   words[draw.between(0, static_cast<int>(words.size()) - 1)]);
+    }
+    parse(form_of(format), to_valid_utf8(text), draw.one_in(2));
+  }
+}
+
+TEST(Reply, TakesItsFormatFromTheTemplate) {
+  const auto folder = std::filesystem::path(TANDEM_FIXTURES) / "../../../shared/chat-templates";
+  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "the published templates are not here";
+  for (const auto& [name, format] : {std::pair("Qwen-Qwen2.5-7B-Instruct", kHermes),
+                                     {"Qwen-Qwen3-0.6B", kHermes},
+                                     {"Qwen3.5-4B", kQwenXml},
+                                     {"Qwen3-Coder", kQwenXml},
+                                     {"meta-llama-Llama-3.2-3B-Instruct", kLlama},
+                                     {"mistralai-Mistral-Nemo-Instruct-2407", kMistral},
+                                     {"deepseek-ai-DeepSeek-V3.1", kDeepSeek},
+                                     {"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", kDeepSeekFenced},
+                                     {"microsoft-Phi-3.5-mini-instruct", kHermes}}) {
+    EXPECT_EQ(call_format_of(read_file(folder / (std::string(name) + ".jinja"))), format) << name;
+  }
+}
+
+}  // namespace
+}  // namespace tandem

@@ -1,0 +1,31 @@
+#!/usr/bin/env bash
+# Builds XGrammar's C++ core from its makers' source package, which Debian lacks.
+# Usage: build_xgrammar.sh FOLDER. It leaves FOLDER/include and FOLDER/libxgrammar.a.
+set -euo pipefail
+version=0.2.9
+sha256=87b466bca2475e29bb0323abc62c6c33cbcbcff47e5fb800a3e2099ac9620b90
+folder=$(realpath -m "$1")
+if [ "$(cat "$folder/built" 2>/dev/null)" = $sha256 ]; then exit; fi
+
+echo "Building XGrammar $version"
+work=$folder/work
+rm -rf "$work" "$folder/include"
+mkdir -p "$work"
+python3 -m venv "$work/venv"
+echo "xgrammar==$version --hash=sha256:$sha256" >"$work/requirements.txt"
+"$work/venv/bin/pip" download --quiet --no-deps --no-binary xgrammar --dest "$work" \
+  --requirement "$work/requirements.txt"
+tar -xzf "$work/xgrammar-$version.tar.gz" -C "$work" --strip-components=1
+cd "$work"
+
+# Its own CMake project would take twice as long, for debug information and link-time optimization.
+find cpp -name '*.cc' -not -path 'cpp/tvm_ffi/*' -print0 |
+  xargs -0 -n 1 -P "$(nproc)" $(command -v ccache) g++ -c -std=c++17 -O1 -finline-functions -w -DNDEBUG \
+    -DXGRAMMAR_LOG_CUSTOMIZE=1 -DXGRAMMAR_ENABLE_CPPTRACE=0 -DXGRAMMAR_ENABLE_INTERNAL_CHECK=0 \
+    -Iinclude -I3rdparty/picojson -I3rdparty/dlpack/include
+rm -f "$folder/libxgrammar.a"
+ar rcs "$folder/libxgrammar.a" ./*.o
+cp -r include LICENSE NOTICE "$folder"
+cp -r 3rdparty/dlpack/include/dlpack "$folder/include"
+rm -rf "$work"
+echo $sha256 >"$folder/built"
