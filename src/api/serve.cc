@@ -2,6 +2,7 @@
 
 #include "api/openai/errors.h"
 #include "api/openai/routes.h"
+#include "api/page/routes.h"
 #include "api/tgi/errors.h"
 #include "api/tgi/routes.h"
 #include "base/log.h"
@@ -26,8 +27,10 @@ Router make_live_router() {
 
 Router make_loading_router() {
   Router router = make_live_router();
+  static constexpr std::string_view kLoading = "the model is still loading";
+  page::add_routes(router, [] { return tgi::status_response(503, kLoading); });
   const auto refuse = [](const HttpRequest& request, const SharedExchange& exchange) {
-    exchange->respond(status_response(request.path, 503, "the model is still loading"));
+    exchange->respond(status_response(request.path, 503, kLoading));
   };
   for (const char* method : {"GET", "POST"}) router.add(method, "/*", Lane::kNetwork, refuse);
   return router;
@@ -47,13 +50,12 @@ void ApiServer::serve(const ServedModel& model) {
   model.engine().observe([traffic](const StepReport& step) { traffic->metrics.add_step(step); });
 
   Router router = make_live_router();
-  for (const char* path : {"/", "/health", "/ping"}) {
-    router.add_page(path, [&model, traffic] {
-      return model.engine().healthy() && !traffic->draining
-                 ? empty_response()
-                 : tgi::status_response(503, "unhealthy");
-    });
-  }
+  const auto health = [&model, traffic] {
+    return model.engine().healthy() && !traffic->draining ? empty_response()
+                                                          : tgi::status_response(503, "unhealthy");
+  };
+  for (const char* path : {"/health", "/ping"}) router.add_page(path, health);
+  page::add_routes(router, health);
   router.add_page("/metrics", [&model, traffic] {
     traffic->metrics.set_restarts(model.engine().cluster().restarts);
     return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",

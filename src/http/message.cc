@@ -22,6 +22,14 @@ bool equal_in_constant_time(std::string_view offered, std::string_view secret) {
   return difference == 0;
 }
 
+// Takes what comes before `separator` off the front of `list`, and returns it without blanks.
+std::string_view take_header_item(std::string_view& list, char separator) {
+  std::string_view item = list.substr(0, list.find(separator));
+  list.remove_prefix(std::min(item.size() + 1, list.size()));
+  item.remove_prefix(std::min(item.find_first_not_of(" \t"), item.size()));
+  return item.substr(0, item.find_last_not_of(" \t") + 1);
+}
+
 }  // namespace
 
 std::string_view HttpRequest::header(std::string_view name) const {
@@ -36,6 +44,21 @@ bool HttpRequest::has_bearer_token(std::string_view token) const {
   const std::string_view value = header("Authorization");
   return equal_in_any_case(value.substr(0, kScheme.size()), kScheme) &&
          equal_in_constant_time(value.substr(kScheme.size()), token);
+}
+
+bool HttpRequest::asks_for(std::string_view media_type) const {
+  for (std::string_view ranges = header("Accept"); !ranges.empty();) {
+    std::string_view range = take_header_item(ranges, ',');
+    if (!equal_in_any_case(take_header_item(range, ';'), media_type)) continue;
+    while (!range.empty()) {
+      std::string_view parameter = take_header_item(range, ';');
+      if (equal_in_any_case(take_header_item(parameter, '='), "q")) {
+        return parameter.find_first_not_of("0.") != std::string_view::npos;
+      }
+    }
+    return true;
+  }
+  return false;
 }
 
 std::string path_of_target(std::string_view target) {

@@ -19,6 +19,8 @@ struct HttpRequest {
   std::string_view header(std::string_view name) const;
   // Whether it has `Authorization: Bearer TOKEN`. The time taken tells nothing about `token`.
   bool has_bearer_token(std::string_view token) const;
+  // Whether `Accept` names that media type itself, with a weight above 0. Wildcards do not count.
+  bool asks_for(std::string_view media_type) const;
 };
 
 struct HttpResponse {
