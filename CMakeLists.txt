@@ -14,6 +14,8 @@ foreach(room IN ITEMS cli api http cluster engine draft sampling model cache tex
   add_subdirectory(src/${room})
 endforeach()
 
+include(cmake/Package.cmake)
+
 if(TANDEM_TESTS)
   enable_testing()
   add_subdirectory(tests)

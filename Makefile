@@ -8,10 +8,13 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tandem
 # The peer is compiled and tuned for one kind of processor.
 PROCESSOR = $(shell grep -m1 -E '^(flags|Features)' /proc/cpuinfo | cksum | cut -d' ' -f1)
 CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
+# Each library as one file, which takes a third of the time. So no two files of a library may use
+# one name in their anonymous namespaces.
+UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build run test sanitize tsan fuzz lint format bench bench-pacing bench-adapters \
-        bench-speculation bench-ranks medusa goldens clean
+.PHONY: build run package test sanitize tsan fuzz lint format bench bench-pacing bench-adapters \
+        bench-speculation bench-ranks bench-grammar check-clients medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -22,6 +25,10 @@ build:
 run: build
 	@tools/serve_first.sh $(or $(MODEL),$(DEFAULT_MODELS)) -- $(ARGS)
 
+package: build
+	@tools/setup.sh package
+	cd build && cpack
+
 test: dev-setup
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --output-on-failure -j $(JOBS)
@@ -29,7 +36,7 @@ test: dev-setup
 
 sanitize:
 	@tools/setup.sh build test
-	cmake -S . -B build/sanitize $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitize \
+	cmake -S . -B build/sanitize $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitize \
 	  -DTANDEM_SANITIZE=address,undefined
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
 	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
@@ -53,8 +60,10 @@ lint: dev-setup
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
-	cmake --build build --target tandem_rpc
-	run-clang-tidy-19 -p build -quiet -j $(JOBS) '^$(CURDIR)/(src|tests|bench)/'
+	tsc --project tools
+	cmake -S . -B build/lint $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON
+	cmake --build build/lint --target tandem_generated
+	run-clang-tidy-19 -p build/lint -config-file .clang-tidy -quiet -j $(JOBS) '^(?!.*(/generated/|_rpc.dir/))'
 
 format: dev-setup
 	@tools/setup.sh lint
@@ -83,6 +92,10 @@ bench-ranks: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/ranks.py --work "$(CACHE)/bench" $(ARGS)
 
+bench-grammar: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/grammar.py $(ARGS)
+
 # Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
 medusa: dev-setup
 	$(if $(MODEL),$(if $(OUT),,$(error MODEL needs OUT, a folder for its heads)))
@@ -100,5 +113,5 @@ clean:
 
 .PHONY: dev-setup
 dev-setup:
-	@tools/setup.sh build test python
+	@tools/setup.sh build test package python
 	cmake -S . -B build $(CMAKE_FLAGS) -DTANDEM_TESTS=ON

@@ -144,7 +144,8 @@ void print_table(const Results& results, const BenchFlags& flags) {
              concurrent);
 }
 
-void print_json(const Results& results, const BenchFlags& flags, const ModelFlags& model) {
+void print_results_as_json(const Results& results, const BenchFlags& flags,
+                           const ModelFlags& model) {
   JsonWriter json;
   json.begin_object().key("model").string(model.model);
   json.key("precision").string(precision_name(model.engine.precision));
@@ -171,7 +172,7 @@ void run_bench(const ModelFlags& model, const BenchFlags& flags) {
   LoadedModel loaded(model);
   const Results results = measure(loaded, flags);
   if (flags.json) {
-    print_json(results, flags, model);
+    print_results_as_json(results, flags, model);
   } else {
     print_table(results, flags);
   }

@@ -15,6 +15,7 @@ add_custom_target(
   COMMAND ${CMAKE_COMMAND} -DVERSION=${PROJECT_VERSION} -DSOURCES=${PROJECT_SOURCE_DIR}/src
           -DOUTPUT=${generated}/release.cc -P ${PROJECT_SOURCE_DIR}/cmake/Release.cmake)
 
+set_source_files_properties(${generated}/release.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(tandem_cluster STATIC digests.cc messages.cc rank_arguments.cc ${generated}/release.cc)
 target_link_libraries(tandem_cluster PUBLIC tandem_engine PRIVATE Boost::headers)
 

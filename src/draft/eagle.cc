@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-DraftLayerWeights load_layer(const DraftSources& from) {
+DraftLayerWeights load_eagle_layer(const DraftSources& from) {
   const BlockKit& kit = from.own;
   const int size = kit.model.hidden_size;
   return {.pair_projection = kit.weights.pack(
@@ -15,7 +15,7 @@ DraftLayerWeights load_layer(const DraftSources& from) {
           .layer = {kit.module("layers.0"), kit.model.layers.front(), from.memory}};
 }
 
-DraftEnds load_ends(const DraftSources& from, const WeightLoader& model) {
+DraftEnds load_eagle_ends(const DraftSources& from, const WeightLoader& model) {
   const BlockKit& kit = from.own;
   DraftEnds ends{
       .embedding = kit.weights.has("embed_tokens.weight")
@@ -49,6 +49,6 @@ DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const Safeten
   return {.kind = kEagle, .taps = {TapSpec::kOfAllRows}, .layer = std::move(layer)};
 }
 
-constexpr DraftRecipe kEagleRecipe{load_layer, load_ends};
+constexpr DraftRecipe kEagleRecipe{load_eagle_layer, load_eagle_ends};
 
 }  // namespace tandem

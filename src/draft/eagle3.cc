@@ -39,7 +39,7 @@ std::vector<int> read_taps(Config& config, int layers) {
   return taps;
 }
 
-DraftLayerWeights load_layer(const DraftSources& from) {
+DraftLayerWeights load_eagle3_layer(const DraftSources& from) {
   const BlockKit& kit = from.own;
   const int size = kit.model.hidden_size;
   return {.taps_projection =
@@ -49,7 +49,7 @@ DraftLayerWeights load_layer(const DraftSources& from) {
           .layer = {kit.module("midlayer"), kit.model.layers.front(), from.memory}};
 }
 
-DraftEnds load_ends(const DraftSources& from, const WeightLoader& model) {
+DraftEnds load_eagle3_ends(const DraftSources& from, const WeightLoader& model) {
   const BlockKit& kit = from.own;
   const int size = kit.model.hidden_size;
   const bool own_embedding =
@@ -79,6 +79,6 @@ DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors&
   return spec;
 }
 
-constexpr DraftRecipe kEagle3Recipe{load_layer, load_ends};
+constexpr DraftRecipe kEagle3Recipe{load_eagle3_layer, load_eagle3_ends};
 
 }  // namespace tandem

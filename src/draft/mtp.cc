@@ -6,7 +6,7 @@
 namespace tandem {
 namespace {
 
-DraftLayerWeights load_layer(const DraftSources& from) {
+DraftLayerWeights load_mtp_layer(const DraftSources& from) {
   const BlockKit& kit = from.own;
   const MtpSpec& names = *from.target.mtp;
   const int size = kit.model.hidden_size;
@@ -16,7 +16,7 @@ DraftLayerWeights load_layer(const DraftSources& from) {
           .layer = {kit.module(names.block), kit.model.layers.front(), from.memory}};
 }
 
-DraftEnds load_ends(const DraftSources& from, const WeightLoader& model) {
+DraftEnds load_mtp_ends(const DraftSources& from, const WeightLoader& model) {
   const BlockKit& kit = from.own;
   return {.embedding = find_embedding(model, from.target),
           .final_norm = kit.norm(from.target.mtp->final_norm, kit.model.hidden_size),
@@ -33,6 +33,6 @@ DrafterSpec describe_mtp(const ModelSpec& model) {
   return {.kind = kMtp, .taps = {TapSpec::kOfAllRows}, .layer = std::move(layer)};
 }
 
-constexpr DraftRecipe kMtpRecipe{load_layer, load_ends};
+constexpr DraftRecipe kMtpRecipe{load_mtp_layer, load_mtp_ends};
 
 }  // namespace tandem

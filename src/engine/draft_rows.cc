@@ -6,21 +6,21 @@
 namespace tandem {
 namespace {
 
-constexpr int kNone = DraftTree::kNone;
+constexpr int kNoNode = DraftTree::kNone;
 
 // The likeliest of a node's chosen children.
 int heir_of(const DraftTree& tree, int parent) {
-  int heir = kNone;
+  int heir = kNoNode;
   for (int node = parent + 1; node < tree.size(); ++node) {
     if (tree[node].parent != parent || !tree[node].chosen) continue;
-    if (heir == kNone || tree[node].chance > tree[heir].chance) heir = node;
+    if (heir == kNoNode || tree[node].chance > tree[heir].chance) heir = node;
   }
   return heir;
 }
 
 int chain_length(const DraftTree& tree, int first) {
   int length = 0;
-  for (int node = first; node != kNone; node = heir_of(tree, node)) ++length;
+  for (int node = first; node != kNoNode; node = heir_of(tree, node)) ++length;
   return length;
 }
 
@@ -56,8 +56,8 @@ void DraftRows::add(Sequence& sequence, Step& step, const CostModel& costs, Step
 
   for (int node = 1; node < tree.size(); ++node) {
     const int parent_row = tree[tree[node].parent].row;
-    if (!tree[node].chosen || parent_row == kNone) continue;
-    const bool branch = tree[node].row == kNone;
+    if (!tree[node].chosen || parent_row == kNoNode) continue;
+    const bool branch = tree[node].row == kNoNode;
     if (branch) {
       rows = chain_length(tree, node);
       const auto pages = open_branch(placements_[roots_.back().first_placement + parent_row].pages,
@@ -108,7 +108,7 @@ void DraftRows::keep(Sequence& sequence, int node) {
     sequence.first_read = sequence.computed;
     pool_.keep_pages(sequence.table, placements[tree[node].row].pages, position + 1,
                      sequence.computed);
-    for (; node != kNone; node = tree[node].parent)
+    for (; node != kNoNode; node = tree[node].parent)
       states[tree[node].depth] = placements[tree[node].row].state;
     lent = std::span(lent_states_).subspan(root->first_lent_state, root->lent_states);
   }

@@ -13,7 +13,7 @@ namespace {
 
 constexpr int kQueriesPerBlock = 48;
 // With fewer tasks than this for each thread, spans become tasks of their own.
-constexpr int kTasksPerThread = 4;
+constexpr int kBlocksPerThread = 4;
 constexpr int kFewestHeadsPerTask = 4;
 // Room for those spans' partials: one row at a context of 128K.
 constexpr int kSpareSlots = 512;
@@ -82,7 +82,7 @@ void PagedAttention::deal_parts() {
   int slots_if_split = 0;
   for (const Block& block : blocks_) slots_if_split += block.rows * block.spans;
   const int tasks = static_cast<int>(blocks_.size()) * shape_.cache_heads;
-  const bool split = cpu_.threads() > 1 && tasks < kTasksPerThread * cpu_.threads() &&
+  const bool split = cpu_.threads() > 1 && tasks < kBlocksPerThread * cpu_.threads() &&
                      slots_if_split <= max_slots_;
   parts_.clear();
   int slot = 0;

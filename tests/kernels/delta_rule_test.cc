@@ -9,14 +9,14 @@
 namespace tandem {
 namespace {
 
-struct Problem {
+struct Recurrence {
   DeltaShape shape;
   int rows;
   std::vector<float> channels, gates, filters, log_rates, step_biases;
 };
 
 // In steps of `chunk` rows, on a state that starts as NaN.
-std::vector<float> recur(Cpu& cpu, Problem problem, int chunk) {
+std::vector<float> recur(Cpu& cpu, Recurrence problem, int chunk) {
   std::vector<float> state(problem.shape.state_floats(), NAN);
   const DeltaLayer layer{
       problem.shape, {state.data(), 0}, problem.filters, problem.log_rates, problem.step_biases};
@@ -30,7 +30,7 @@ std::vector<float> recur(Cpu& cpu, Problem problem, int chunk) {
   return problem.channels;
 }
 
-std::vector<double> convolved(const Problem& problem, int row, int first, int size, bool unit) {
+std::vector<double> convolved(const Recurrence& problem, int row, int first, int size, bool unit) {
   const int channels = problem.shape.channels();
   std::vector<double> x(size);
   for (int i = 0; i < size; ++i) {
@@ -45,7 +45,7 @@ std::vector<double> convolved(const Problem& problem, int row, int first, int si
   return x;
 }
 
-void expect_head(const Problem& problem, int head, const std::vector<float>& actual) {
+void expect_head(const Recurrence& problem, int head, const std::vector<float>& actual) {
   const auto& [key_heads, value_heads, key_size, value_size, taps] = problem.shape;
   const int key_column = head / (value_heads / key_heads) * key_size;
   const int value_column = 2 * key_heads * key_size + head * value_size;
@@ -76,13 +76,13 @@ TEST(DeltaRule, MatchesDoublesInAnyChunks) {
     const DeltaShape shape{key_heads, key_heads * draw.between(1, 3), draw.one_of({3, 16, 40}),
                            draw.one_of({1, 9, 32, 70}), draw.one_of({1, 2, 4})};
     const int rows = draw.between(1, 20);
-    const Problem problem{shape,
-                          rows,
-                          draw.normals(rows * shape.channels()),
-                          draw.normals(rows * 2 * shape.value_heads, 3),
-                          draw.normals(shape.taps * shape.channels()),
-                          draw.normals(shape.value_heads, 2),
-                          draw.normals(shape.value_heads)};
+    const Recurrence problem{shape,
+                             rows,
+                             draw.normals(rows * shape.channels()),
+                             draw.normals(rows * 2 * shape.value_heads, 3),
+                             draw.normals(shape.taps * shape.channels()),
+                             draw.normals(shape.value_heads, 2),
+                             draw.normals(shape.value_heads)};
     const auto out = on_every_isa([&](Cpu& cpu) { return recur(cpu, problem, rows); });
     for (int head = 0; head < shape.value_heads; ++head) expect_head(problem, head, out);
     Cpu cpu(supported_isas().back(), 2);

@@ -1,3 +1,4 @@
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include <nlohmann/json.hpp>
@@ -86,9 +87,9 @@ const std::vector<std::pair<CallFormat, std::string>>& two_calls() {
 TEST(Reply, HasTwoCallsInEveryFormat) {
   for (const auto& [format, calls] : two_calls()) {
     EXPECT_EQ(parse(form_of(format), calls), R"(||f({"code":"é}"})g({})!)");
-    EXPECT_EQ(
-        parse(form_of(format), "<think>\nHm.\n</think>\n\nOne moment.\n\n" + calls + "\nDone."),
-        "Hm.|One moment.\nDone.|f({\"code\":\"é}\"})g({})!");
+    EXPECT_EQ(parse(form_of(format),
+                    fmt::format("<think>\nHm.\n</think>\n\nOne moment.\n\n{}\nDone.", calls)),
+              "Hm.|One moment.\nDone.|f({\"code\":\"é}\"})g({})!");
     ReplyForm single = form_of(format);
     single.parallel_calls = false;
     EXPECT_EQ(parse(single, calls), R"(||f({"code":"é}"})!)");
@@ -99,8 +100,8 @@ TEST(Reply, ReadsWhatItsOwnSyntaxWrites) {
   for (const CallFormat format : kFormats) {
     const CallSyntax syntax = CallSyntax::of(format);
     const std::string call = syntax.call("g", format == kQwenXml ? "" : "{}");
-    EXPECT_EQ(parse(form_of(format),
-                    syntax.before_calls + call + syntax.between_calls + call + syntax.after_calls),
+    EXPECT_EQ(parse(form_of(format), fmt::format("{0}{1}{2}{1}{3}", syntax.before_calls, call,
+                                                 syntax.between_calls, syntax.after_calls)),
               "||g({})g({})!");
   }
 }

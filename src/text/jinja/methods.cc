@@ -46,7 +46,7 @@ Value case_method(const Call& call) {
 }
 
 template <Case kCase>
-Value is_case(const Call& call) {
+Value text_is_case(const Call& call) {
   return has_case(call.self.string(), kCase, call.budget);
 }
 
@@ -134,12 +134,12 @@ Value replace_method(const Call& call) {
                  call.arguments.get(2, "count", std::int64_t{-1}).integer(), call.budget);
 }
 
-Value join(const Call& call) {
+Value join_with(const Call& call) {
   const Value& items = call.arguments.required(0, "iterable");
   return apply_filter("join", {items, Arguments{{call.self}}, call.budget});
 }
 
-Value format(const Call& call) {
+Value format_fields(const Call& call) {
   return format_with_braces(call.self.string(), call.arguments, call.budget);
 }
 
@@ -186,15 +186,15 @@ constexpr auto kStringMethods = std::to_array<NamedBuiltin>({
     {"count", string_count},
     {"endswith", has_affix_method<Side::kRight>},
     {"find", find<Side::kLeft>},
-    {"format", format},
+    {"format", format_fields},
     {"index", string_index<Side::kLeft>},
     {"isalnum", all_characters<is_alphanumeric>},
     {"isalpha", all_characters<is_letter>},
     {"isdigit", all_characters<is_decimal_digit>},
-    {"islower", is_case<Case::kLower>},
+    {"islower", text_is_case<Case::kLower>},
     {"isspace", all_characters<is_space>},
-    {"isupper", is_case<Case::kUpper>},
-    {"join", join},
+    {"isupper", text_is_case<Case::kUpper>},
+    {"join", join_with},
     {"lower", case_method<Case::kLower>},
     {"lstrip", strip_method<Side::kLeft>},
     {"partition", partition<Side::kLeft>},

@@ -172,7 +172,7 @@ Value select(const Call& call) {
   return generator(std::move(kept));
 }
 
-constexpr auto kFilters = std::to_array<NamedBuiltin>({
+constexpr auto kSequenceFilters = std::to_array<NamedBuiltin>({
     {"count", length},
     {"dictsort", dictsort},
     {"first", end_item<0>},
@@ -196,6 +196,6 @@ constexpr auto kFilters = std::to_array<NamedBuiltin>({
 
 }  // namespace
 
-Builtin find_sequence_filter(std::string_view name) { return find_builtin(kFilters, name); }
+Builtin find_sequence_filter(std::string_view name) { return find_builtin(kSequenceFilters, name); }
 
 }  // namespace tandem::jinja
