@@ -20,15 +20,13 @@ GrammarSource read_schema(const JsonField& field) {
     field.refuse("must be a JSON schema, or a string that holds one");
   }
   const JsonField schema(quoted ? quoted->root().json() : field.json(), field.path());
-  check_schema(schema, true);
-  GrammarSource grammar{GrammarSource::kJsonSchema, schema.json()->dump()};
+  GrammarSource grammar{GrammarSource::kJsonSchema, SchemaCheck().schema(schema, true).dump()};
   require_usable(grammar, field, true);
   return grammar;
 }
 
 GrammarSource read_regex(const JsonField& field) {
-  check_pattern(field.string(), field);
-  GrammarSource grammar{GrammarSource::kRegex, field.string()};
+  GrammarSource grammar{GrammarSource::kRegex, SchemaCheck().regex(field)};
   require_usable(grammar, field, true);
   return grammar;
 }

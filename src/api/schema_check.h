@@ -1,13 +1,21 @@
 #pragma once
 
+#include <string>
+
 #include "api/json_reader.h"
 
 namespace tandem {
 
-// Throws a RequestError that names the keyword, for a schema that is too costly to compile, or, if
-// `strict`, has a keyword that XGrammar would pass over in silence.
-void check_schema(const JsonField& schema, bool strict);
-// The same limits, for a regular expression in `field`.
-void check_pattern(std::string_view pattern, const JsonField& field);
+// Checks the schemas and patterns of one grammar, and respells them where XGrammar would get them
+// wrong. Throws a RequestError that names the field, if together they are too costly to compile.
+class SchemaCheck {
+ public:
+  // If `strict`, it also refuses what XGrammar would pass over in silence.
+  Json schema(const JsonField& schema, bool strict);
+  std::string regex(const JsonField& field);
+
+ private:
+  double work_ = 0;  // about the milliseconds of compiling, for 50,000 tokens
+};
 
 }  // namespace tandem

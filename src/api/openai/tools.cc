@@ -35,12 +35,11 @@ Json joined(const char* type, Json::array_t elements) {
   return {{"type", type}, {"elements", std::move(elements)}};
 }
 
-Json arguments_of(const JsonField& function, CallFormat format) {
+Json arguments_of(const JsonField& function, CallFormat format, SchemaCheck& check) {
   const JsonField parameters = function["parameters"];
   const bool strict = function["strict"].boolean_or(false);
-  check_schema(parameters, strict);
-  Json schema = parameters.is_active() && parameters.json()->is_object() ? *parameters.json()
-                                                                         : Json::object();
+  Json schema = check.schema(parameters, strict);
+  if (!schema.is_object()) schema = Json::object();
   if (!schema.contains("type") && !schema.contains("$ref")) schema["type"] = "object";
   if (!schema.contains("additionalProperties")) schema["additionalProperties"] = false;
   require_usable({GrammarSource::kJsonSchema, schema.dump()}, parameters, strict);
@@ -95,13 +94,14 @@ bool Tools::has_strict() const {
 
 GrammarSource Tools::grammar(CallFormat format, bool allows_prose) const {
   const CallSyntax syntax = CallSyntax::of(format);
+  SchemaCheck check;
   Json::array_t choices;
   for (const JsonField& tool : list_.items(kMostTools)) {
     const std::string& name = tool["function"]["name"].string();
     if (named_ && name != *named_) continue;
-    choices.push_back(joined(
-        "sequence", {literal(syntax.before_name + name + syntax.after_name),
-                     arguments_of(tool["function"], format), literal(syntax.after_arguments)}));
+    choices.push_back(joined("sequence", {literal(syntax.before_name + name + syntax.after_name),
+                                          arguments_of(tool["function"], format, check),
+                                          literal(syntax.after_arguments)}));
   }
   Json call = joined("or", std::move(choices));
   // Llama's template refuses a turn with several.

@@ -24,6 +24,26 @@ std::vector<TokenId> encode_mid_text(const Tokenizer& tokenizer, const std::stri
   return tokens;
 }
 
+// The start of a character that the bytes end in. Nothing if they are no UTF-8.
+std::optional<std::string_view> unfinished_end(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Utf8Character first = first_character(bytes);
+    if (first.status == Utf8Character::Status::kInvalid) return std::nullopt;
+    if (first.status == Utf8Character::Status::kTruncated) break;
+    bytes.remove_prefix(first.size);
+  }
+  return bytes;
+}
+
+// Those that are no UTF-8 by themselves, which are the only ones that can go on with a character.
+std::vector<TokenId> find_fragments(const Tokenizer& tokenizer, int vocab_size) {
+  std::vector<TokenId> fragments;
+  for (TokenId token = 0; token < std::min(tokenizer.vocab_size(), vocab_size); ++token) {
+    if (!unfinished_end(tokenizer.token_bytes(token))) fragments.push_back(token);
+  }
+  return fragments;
+}
+
 class Follower final : public Constraint {
  public:
   Follower(const Rules& rules, const xgrammar::CompiledGrammar* grammar, const Tokenizer& tokenizer,
@@ -32,7 +52,10 @@ class Follower final : public Constraint {
         stop_tokens_(stop_tokens.begin(), stop_tokens.end()),
         words_(divide_up(vocab_size, TokenMask::kWordTokens)),
         last_word_bits_(~0U >> (std::ssize(words_) * TokenMask::kWordTokens - vocab_size)) {
-    if (grammar != nullptr) matcher_.emplace(*grammar, stop_tokens_);
+    if (grammar != nullptr) {
+      matcher_.emplace(*grammar, stop_tokens_);
+      fragments_ = find_fragments(tokenizer, vocab_size);
+    }
     if (rules.thinking_budget) {
       budget_.emplace(rules.thinking, *rules.thinking_budget,
                       encode_mid_text(tokenizer, "\n" + std::string(kThinkClose)));
@@ -53,6 +76,8 @@ class Follower final : public Constraint {
 
   void accept(TokenId token) override {
     if (matcher_) attempt([&] { broken_ |= !matcher_->AcceptToken(token); });
+    const std::string bytes = unfinished_ + std::string(tokenizer_.token_bytes(token));
+    unfinished_ = unfinished_end(bytes).value_or("");
     if (budget_) budget_->accept(token, tokenizer_.token_bytes(token));
   }
 
@@ -84,6 +109,12 @@ class Follower final : public Constraint {
     DLTensor tensor{words_.data(), {kDLCPU, 0}, 1, xgrammar::GetBitmaskDLType(), &size};
     matcher_->FillNextTokenBitmask(&tensor);
     words_.back() &= last_word_bits_;
+    // XGrammar counts a surrogate or an overlong form as one character, but replies show several.
+    for (const TokenId token : fragments_) {
+      if ((word_of(token) & bit_of(token)) != 0 &&
+          !unfinished_end(unfinished_ + std::string(tokenizer_.token_bytes(token))))
+        word_of(token) &= ~bit_of(token);
+    }
     // A stop token that is ordinary text would end the output in mid-grammar.
     if (!matcher_->IsCompleted()) {
       for (const TokenId token : stop_tokens_) word_of(token) &= ~bit_of(token);
@@ -97,6 +128,8 @@ class Follower final : public Constraint {
   std::uint32_t last_word_bits_;
   std::optional<xgrammar::GrammarMatcher> matcher_;
   std::optional<ThinkingBudget> budget_;
+  std::vector<TokenId> fragments_;
+  std::string unfinished_;
   std::vector<TokenId> forced_;
   bool broken_ = false;
 };

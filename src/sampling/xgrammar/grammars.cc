@@ -75,6 +75,7 @@ class Grammars::Cache {
     const auto bytes = std::make_shared<std::atomic<std::size_t>>(2 * key.size());
     const auto compile = [this, rules, bytes] {
       ++compilations;
+      // Its own cache would take the grammar through EBNF, which garbles some letters.
       const auto grammar =
           xgrammar::GrammarCompiler(*tokens_, 1, false).CompileGrammar(parse_grammar(rules));
       *bytes += grammar.MemorySizeBytes();

@@ -1,9 +1,11 @@
 #include "sampling/xgrammar/parsing.h"
 
+#include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
 #include "sampling/constraint.h"
+#include "sampling/xgrammar/json_pattern.h"
 
 namespace tandem {
 namespace {
@@ -33,6 +35,20 @@ xgrammar::Grammar parse(const GrammarSource& source) {
   }
 }
 
+// XGrammar lets control characters into strings with a length, which makes them no JSON.
+xgrammar::Grammar parse_mended(const GrammarSource& source) {
+  // A negated class, as ranges: quote, backslash, and then CR and LF, or all control characters.
+  constexpr std::string_view kLax = "1,34,34,92,92,13,13,10,10";
+  constexpr std::string_view kTight = "1,34,34,92,92,0,9,10,31";
+  const xgrammar::Grammar grammar = parse(source);
+  if (source.kind == GrammarSource::kRegex || source.text.find("Length") == source.text.npos)
+    return grammar;
+  std::string text = grammar.SerializeJSON();
+  for (std::size_t at = 0; (at = text.find(kLax, at)) != text.npos;)
+    text.replace(at, kLax.size(), kTight);
+  return std::get<xgrammar::Grammar>(xgrammar::Grammar::DeserializeJSON(text));
+}
+
 xgrammar::Grammar reasoning(Thinking start) {
   const std::string rest = fmt::format(
       R"({{"type": "any_text", "excludes": ["{0}"]}}, {{"type": "const_string", "value": "{0}"}},
@@ -50,10 +66,16 @@ xgrammar::Grammar reasoning(Thinking start) {
 xgrammar::Grammar parse_grammar(const Rules& rules) {
   std::vector<xgrammar::Grammar> choices;
   choices.reserve(rules.grammars.size());
-  for (const GrammarSource& source : rules.grammars) choices.push_back(parse(source));
+  for (const GrammarSource& source : rules.grammars) choices.push_back(parse_mended(source));
   const auto answer = choices.size() == 1 ? choices.front() : xgrammar::Grammar::Union(choices);
   if (rules.thinking == Thinking::kNever) return answer;
   return xgrammar::Grammar::Concat({reasoning(rules.thinking), answer});
+}
+
+bool fits_json_string(const std::string& pattern) {
+  const nlohmann::json schema = {{"type", "string"}, {"pattern", pattern}};
+  const std::string rules = parse({GrammarSource::kJsonSchema, schema.dump()}).ToString();
+  return rules.find(", json_string=true)") != rules.npos;
 }
 
 std::vector<std::string> check_grammar(const GrammarSource& source) {
