@@ -96,6 +96,12 @@ bench-grammar: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/grammar.py $(ARGS)
 
+# In an environment of its own, since the clients bring many packages.
+check-clients: build
+	python3 -m venv build/clients
+	build/clients/bin/pip install --quiet --requirement tools/requirements-clients.txt
+	build/clients/bin/python tools/check_clients.py
+
 # Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
 medusa: dev-setup
 	$(if $(MODEL),$(if $(OUT),,$(error MODEL needs OUT, a folder for its heads)))

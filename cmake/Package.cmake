@@ -10,7 +10,7 @@ install(DIRECTORY ${PROJECT_BINARY_DIR}/link/ TYPE BIN)
 
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
-install(FILES ${TANDEM_XGRAMMAR}/LICENSE ${TANDEM_XGRAMMAR}/NOTICE
+install(FILES ${TANDEM_XGRAMMAR}/LICENSE ${TANDEM_XGRAMMAR}/NOTICE ${TANDEM_XGRAMMAR}/LICENSE.picojson
         DESTINATION ${CMAKE_INSTALL_DOCDIR}/xgrammar)
 
 # Only the package has the service, since its paths are absolute.
@@ -28,7 +28,7 @@ set(CPACK_PACKAGE_DESCRIPTION "Serves a Hugging Face model over OpenAI's and TGI
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION science)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, openmpi-bin")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "adduser, ca-certificates, openmpi-bin")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 foreach(name IN ITEMS conffiles postinst prerm postrm)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/packaging/${name})

@@ -26,6 +26,7 @@ find cpp -name '*.cc' -not -path 'cpp/tvm_ffi/*' -print0 |
 rm -f "$folder/libxgrammar.a"
 ar rcs "$folder/libxgrammar.a" ./*.o
 cp -r include LICENSE NOTICE "$folder"
+sed '/\*\//q' 3rdparty/picojson/picojson.h >"$folder/LICENSE.picojson"
 cp -r 3rdparty/dlpack/include/dlpack "$folder/include"
 rm -rf "$work"
 echo $sha256 >"$folder/built"

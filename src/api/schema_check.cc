@@ -162,11 +162,10 @@ void require_room(const JsonField& field) {
 
 // XGrammar's own allow 31 February, a 61st second and leading zeros, which parsers refuse.
 std::optional<std::string> pattern_of_format(const Json& format) {
-  const std::string date =
-      R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|)"
-      R"((0[13578]|1[02])-31)|([1-9]\d(0[48]|[2468][048]|[13579][26])|)"
-      R"(([2468][048]|[13579][26])00)-02-29))";
-  const std::string time = R"(([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
+  std::string date = R"(([1-9]\d{3}-((0[1-9]|1[0-2])-(0[1-9]|1\d|2[0-8])|(0[13-9]|1[0-2])-(29|30)|)"
+                     R"((0[13578]|1[02])-31)|([1-9]\d(0[48]|[2468][048]|[13579][26])|)"
+                     R"(([2468][048]|[13579][26])00)-02-29))";
+  std::string time = R"(([01]\d|2[0-3])(:[0-5]\d){2}(\.\d+)?(Z|[+-]([01]\d|2[0-3]):[0-5]\d))";
   const std::string byte = R"((25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d))";
   if (format == "date") return date;
   if (format == "time") return time;
@@ -183,8 +182,8 @@ class Walk {
   Json run(bool strict) && {
     visit(root_, copy_, strict);
     // They can lead to where no keyword does.
-    for (std::size_t i = 0; i < references_.size(); ++i) {
-      const std::string reference = references_[i];
+    for (std::size_t done = 0; done < references_.size();) {
+      const std::string reference = references_[done++];  // a visit may add more
       const JsonField target(targets_[reference].schema, root_.path() + reference);
       if (!visited_.contains(target.json())) visit(target, copy_[pointer_in(reference)], strict);
     }

@@ -1,5 +1,7 @@
 #include "engine/grammar_queue.h"
 
+#include <algorithm>
+
 #include "base/background_thread.h"
 #include "base/error.h"
 
@@ -17,25 +19,42 @@ void GrammarQueue::add(std::shared_ptr<Job> job) {
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
   waiting_.push_back(std::move(job));
-  added_.notify_one();
+  changed_.notify_one();
+}
+
+std::deque<std::shared_ptr<Job>>::iterator GrammarQueue::next_job() {
+  return std::ranges::find_if(waiting_, [&](const auto& job) {
+    return std::ranges::none_of(taken_, [&](const auto& other) {
+      return other->rules().grammars == job->rules().grammars;
+    });
+  });
 }
 
 void GrammarQueue::work(const std::stop_token& stop) {
   become_background_thread("tandem-grammar");
   while (true) {
     std::unique_lock lock(mutex_);
-    added_.wait(lock, stop, [&] { return !waiting_.empty(); });
+    changed_.wait(lock, stop, [&] { return next_job() != waiting_.end(); });
     if (stop.stop_requested()) return;
-    const std::shared_ptr<Job> job = std::move(waiting_.front());
-    waiting_.pop_front();
+    const auto next = next_job();
+    const std::shared_ptr<Job> job = taken_.emplace_back(std::move(*next));
+    waiting_.erase(next);
     lock.unlock();
-    if (job->ended()) continue;
-    try {
-      job->constrain(grammars_);
-      ready_(job);
-    } catch (const Error& error) {
-      job->abort(error.what());
-    }
+    prepare(job);
+    lock.lock();
+    std::erase(taken_, job);
+    lock.unlock();
+    changed_.notify_all();
+  }
+}
+
+void GrammarQueue::prepare(const std::shared_ptr<Job>& job) {
+  if (job->ended()) return;
+  try {
+    job->constrain(grammars_);
+    ready_(job);
+  } catch (const Error& error) {
+    job->abort(error.what());
   }
 }
 

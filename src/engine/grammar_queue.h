@@ -23,13 +23,17 @@ class GrammarQueue {
   void add(std::shared_ptr<Job> job);
 
  private:
+  // A job whose grammar another thread has would only wait for that one, and block this one.
+  std::deque<std::shared_ptr<Job>>::iterator next_job();
   void work(const std::stop_token& stop);
+  void prepare(const std::shared_ptr<Job>& job);
 
   Grammars& grammars_;
   Ready ready_;
   std::mutex mutex_;
-  std::condition_variable_any added_;
+  std::condition_variable_any changed_;
   std::deque<std::shared_ptr<Job>> waiting_;
+  std::vector<std::shared_ptr<Job>> taken_;
   std::vector<std::jthread> threads_;  // started by the first job
 };
 

@@ -19,8 +19,9 @@ class Job : public Sequence {
   // Throws an Error for a request that Engine::generate refuses.
   Job(Request request, EventSink sink, const EngineLimits& limits, double now = 0);
 
-  // A job with rules must be constrained before its first step. That can take seconds, and throws.
-  bool has_rules() const { return request_.rules.active(); }
+  // A job with active rules must be constrained before its first step. That can take seconds, and
+  // throws.
+  const Rules& rules() const { return request_.rules; }
   void constrain(Grammars& grammars);
   void open_draft(Speculator& speculator, bool forced);
   Draft* drafting() const { return drafting_.get(); }

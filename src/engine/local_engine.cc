@@ -30,7 +30,7 @@ LocalEngine::LocalEngine(Cpu& cpu, Model& model, Grammars& grammars,
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {
   const auto job =
       std::make_shared<Job>(std::move(request), std::move(sink), limits_, runner_.now());
-  job->has_rules() ? grammar_queue_.add(job) : admit(job);
+  job->rules().active() ? grammar_queue_.add(job) : admit(job);
   return std::make_unique<LocalGeneration>(job);
 }
 

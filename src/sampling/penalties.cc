@@ -1,7 +1,6 @@
 #include "sampling/penalties.h"
 
 #include <algorithm>
-#include <limits>
 
 namespace tandem {
 
@@ -30,7 +29,7 @@ void Penalties::add_output(TokenId token) {
 }
 
 void Penalties::apply(std::span<float> logits) const {
-  constexpr float kLargest = std::numeric_limits<float>::max();
+  constexpr float kLargest = 1e29F;  // so that no token sinks to where the sampler puts masked ones
   for (const auto [token, bias] : options_.logit_bias) logits[token] += bias;
   for (const auto [token, in_prompt, outputs] : seen_) {
     float logit = logits[token];

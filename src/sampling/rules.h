@@ -13,6 +13,8 @@ struct GrammarSource {
 
   Kind kind = kJsonSchema;
   std::string text;
+
+  bool operator==(const GrammarSource&) const = default;
 };
 
 // What an output has to keep to. Plain data: the state under them follows from the output so far.

@@ -170,7 +170,11 @@ ScoredToken Sampler::pick_scored(std::span<const float> logits, const SamplingOp
                                  const Penalties& penalties, std::uint64_t random, int top_count,
                                  TokenMask mask) {
   logits = penalize(logits, penalties, mask);
-  if (options.temperature == 0) return score(logits, argmax(cpu_, logits), top_count);
+  if (options.temperature == 0) {
+    ScoredToken best = score(logits, argmax(cpu_, logits), top_count);
+    std::erase_if(best.top, [&](const TokenLogprob& each) { return !mask.allows(each.token); });
+    return best;
+  }
 
   const std::span<Candidate> candidates = shortlist(logits, options, mask);
   const auto total = static_cast<double>(std::max<std::uint64_t>(total_mass(candidates), 1));

@@ -73,7 +73,10 @@ class Format {
     dialect_ = chat::probe_dialect(template_, source.text, constants_);
     for (const AddedToken& token : tokenizer.added_tokens()) {
       const bool is_blank = strip_spaces(token.content, jinja::Side::kLeft).empty();
-      if (!is_blank && source.text.find(token.content) != std::string::npos)
+      // The API writes the tags of tools for templates that do not.
+      const bool is_tool_tag =
+          token.content.starts_with("<tool_") || token.content.starts_with("</tool_");
+      if (is_tool_tag || (!is_blank && source.text.find(token.content) != std::string::npos))
         markup_.insert(token.id);
       habits_.thinks |= token.content == kThinkClose;
     }

@@ -134,6 +134,36 @@ TEST_F(ToolsTest, ATemplateThatKnowsNoToolsGetsThemAsText) {
                         kCall)));
 }
 
+TEST_F(ToolsTest, LlamasTemplateGetsOneCallATurn) {
+  write("chat_template.jinja",
+        R"({# <|start_header_id|> "parameters" #}{% for m in messages %}[{{ m.content }})"
+        "{% for call in m.tool_calls or [] %}{{ call.function.name }}{% endfor %}]{% endfor %}");
+  start();
+  rules_for(R"("messages": [{"role": "assistant", "tool_calls": [
+      {"id": "1", "function": {"name": "f"}}, {"id": "2", "function": {"name": "g"}}]},
+      {"role": "tool", "tool_call_id": "2", "content": "G"}, {"role": "tool", "tool_call_id": "1", "content": "F"},
+      {"role": "user", "content": "so"}])");
+  EXPECT_EQ(engine_.requests().front().prompt, bytes_of("[f][F][g][G][so]"));
+}
+
+TEST_F(ToolsTest, OnlyReasoningCanBeContinuedUnderAGrammar) {
+  write("chat_template.jinja", "{{ opening }}{{ messages[0].content }}{# </think> #}");
+  start();
+  const auto fields = [](const char* content, const char* opening) {
+    return fmt::format(
+        R"("continue_final_message": true, "response_format": {{"type": "json_object"}},
+        "messages": [{{"role": "assistant", "content": {}}}], "chat_template_kwargs": {{"opening": "{}"}})",
+        content, opening);
+  };
+  EXPECT_EQ(rules_for(fields(R"("<think>a")", "")).thinking, Thinking::kOpen);
+  EXPECT_EQ(rules_for(fields(R"([{"type": "text", "text": "<think>a"}])", "")).thinking,
+            Thinking::kOpen);
+  EXPECT_EQ(rules_for(fields(R"("a long thought")", "<think>")).thinking, Thinking::kOpen);
+  EXPECT_EQ(
+      post(kChat, body_for(kChat, "{" + fields(R"("<think>a</think>{")", "") + "}", false)).status,
+      400);
+}
+
 TEST_F(ToolsTest, ASchemaThatWouldNotBeEnforcedIsRefused) {
   start();
   for (const auto& [schema, cause] :

@@ -1,6 +1,8 @@
 add_library(exactness_trials STATIC checker.cc rank_trial.cc trial.cc)
 tandem_test_settings(exactness_trials tandem_ring GTest::gtest)
 tandem_test(exactness LINK exactness_trials tandem_ring)
+# The longest goes first.
+set_tests_properties(exactness PROPERTIES COST 100)
 
 add_executable(layouts_test layouts.cc)
 tandem_test_settings(layouts_test exactness_trials tandem_ring GTest::gtest)

@@ -156,7 +156,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
     };
     jobs[index] = std::make_shared<Job>(request, sink, limits);
-    if (jobs[index]->has_rules()) jobs[index]->constrain(grammars);
+    if (jobs[index]->rules().active()) jobs[index]->constrain(grammars);
     model.record_next_in(outcome);
     runner.add(jobs[index]);
   };

@@ -142,6 +142,7 @@ TEST(Reply, ForgivesOddCalls) {
   EXPECT_EQ(hermes(R"(<tool_call>{"arguments": {"n": 1}, "name": "f"}</tool_call>)"),
             R"(||f({"n": 1})!)");
   EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": "{\"n\": 1}"})"), R"(||f({"n": 1})!)");
+  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": ""}}</tool_call>)"), "||f({})!");
   EXPECT_EQ(hermes(R"(<tool_call>{"name": "unknown"}</tool_call>)"), "||unknown({})!");
   EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"n": 1}</tool_call>)"),
             R"(||f({"n": 1})!)");

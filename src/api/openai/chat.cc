@@ -113,12 +113,24 @@ void refuse_what_is_missing(const JsonField& body) {
   }
 }
 
-Thinking thinking_after(std::string_view prompt, const JsonField& body, const ChatHabits& habits) {
-  if (body["continue_final_message"].boolean_or(false)) {
-    const JsonField content = body["messages"].item(body["messages"].item_count() - 1)["content"];
-    const std::string_view begun = content.is_string() ? std::string_view(content.string()) : "";
-    const bool open = reply::without_leading_blanks(begun).starts_with(kThinkOpen) &&
-                      begun.find(kThinkClose) == begun.npos;
+// The bytes of the message that the reply goes on with.
+std::size_t continued_size(const JsonField& body) {
+  if (!body["continue_final_message"].boolean_or(false)) return 0;
+  const JsonField content = body["messages"].item(body["messages"].item_count() - 1)["content"];
+  if (content.is_string()) return reply::without_leading_blanks(content.string()).size();
+  std::size_t size = 0;
+  for (const JsonField& part : content.items(content.item_count()))
+    size += part[part["type"].string()].string().size() + 1;
+  return size;
+}
+
+Thinking thinking_after(std::string_view prompt, std::size_t continued, const ChatHabits& habits) {
+  if (continued > 0) {
+    // Either the message or the template just before it may have opened the reasoning.
+    constexpr std::size_t kNear = 2 * kThinkOpen.size();
+    const std::string_view end =
+        prompt.substr(prompt.size() - std::min(prompt.size(), continued + kNear));
+    const bool open = end.find(kThinkOpen) <= 2 * kNear && end.find(kThinkClose) == end.npos;
     return open ? Thinking::kOpen : Thinking::kNever;
   }
   prompt = reply::without_trailing_blanks(prompt);
@@ -174,11 +186,16 @@ void start_chat(const JsonField& body, const PromptCall& call) {
   ChatPrompt prompt = read_chat_prompt(body, model);
   const ChatHabits& habits = model.chat_template().habits();
   Rules& rules = parameters.request.rules;
-  rules.thinking = text.reply.thinking = thinking_after(prompt.text, body, habits);
+  const std::size_t continued = continued_size(body);
+  rules.thinking = text.reply.thinking = thinking_after(prompt.text, continued, habits);
   rules.thinking_budget = read_thinking_budget(body, model.limits());
   text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
   if (const Tools tools(body); tools.offered() != nullptr)
     expect_calls(tools, habits.call_format, parameters);
+  if (!rules.grammars.empty() && continued > 0 && rules.thinking != Thinking::kOpen) {
+    body["continue_final_message"].refuse(
+        "cannot continue an answer under a grammar, which starts at its beginning");
+  }
   parameters.add_prompt(std::move(prompt.tokens), "messages", model);
   auto format = std::make_unique<ChatFormat>(model.tokenizer(), parameters.reply);
   start_reply(call, std::move(parameters), std::move(format));

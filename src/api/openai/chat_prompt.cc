@@ -100,6 +100,7 @@ ChatPrompt read_chat_prompt(const JsonField& body, const ServedModel& model) {
   try {
     const ChatHabits& habits = model.chat_template().habits();
     if (!habits.writes_calls && has_calls(messages)) spell_out_calls(habits.call_format, messages);
+    if (habits.call_format == CallFormat::kLlama) separate_calls(messages);
     if (!habits.lists_tools && options.tools != nullptr)
       describe_tools(*options.tools, habits.call_format, messages);
     ChatPrompt prompt = model.chat_template().render(messages, options);

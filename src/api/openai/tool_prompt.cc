@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 namespace tandem::openai {
@@ -55,6 +56,30 @@ void spell_out_calls(CallFormat format, Json& messages) {
     after_result = is_result;
   }
   messages = std::move(spelled);
+}
+
+void separate_calls(Json& messages) {
+  Json::array_t separate;
+  for (auto message = messages.begin(); message != messages.end();) {
+    const Json calls = message->value("tool_calls", Json::array());
+    separate.push_back(std::move(*message++));
+    if (calls.size() < 2) continue;
+    Json::array_t results;
+    while (message != messages.end() && message->at("role") == "tool")
+      results.push_back(std::move(*message++));
+    for (const Json& call : calls) {
+      if (&call != &calls.front()) separate.push_back(Json::object({{"role", "assistant"}}));
+      separate.back()["tool_calls"] = Json::array({call});
+      const auto result = std::ranges::find_if(results, [&](const Json& each) {
+        return each.value("tool_call_id", Json()) == call.value("id", Json());
+      });
+      if (result == results.end()) continue;
+      separate.push_back(std::move(*result));
+      results.erase(result);
+    }
+    separate.insert(separate.end(), results.begin(), results.end());
+  }
+  messages = std::move(separate);
 }
 
 }  // namespace tandem::openai

@@ -96,15 +96,20 @@ GrammarSource Tools::grammar(CallFormat format, bool allows_prose) const {
   const CallSyntax syntax = CallSyntax::of(format);
   SchemaCheck check;
   Json::array_t choices;
+  // Llama's calls have no marker, and other JSON is prose.
+  const auto markers = reply::CallMarkers::of(format).first;
+  std::vector<std::string> starts(markers.begin(), markers.end());
+  if (format == CallFormat::kLlama) starts = {std::string(kLlamaCalls), R"({"type": "function")"};
   for (const JsonField& tool : list_.items(kMostTools)) {
     const std::string& name = tool["function"]["name"].string();
     if (named_ && name != *named_) continue;
+    if (format == CallFormat::kLlama) starts.push_back(syntax.before_name + name + '"');
     choices.push_back(joined("sequence", {literal(syntax.before_name + name + syntax.after_name),
                                           arguments_of(tool["function"], format, check),
                                           literal(syntax.after_arguments)}));
   }
   Json call = joined("or", std::move(choices));
-  // Llama's template refuses a turn with several.
+  // Llama is trained to make one at a time.
   if (parallel() && format != CallFormat::kLlama) {
     call =
         joined("sequence",
@@ -113,10 +118,6 @@ GrammarSource Tools::grammar(CallFormat format, bool allows_prose) const {
   Json whole =
       joined("sequence", {literal(syntax.before_calls), call, literal(syntax.after_calls)});
   if (allows_prose) {
-    Json starts = Json::array();
-    for (const std::string_view start : reply::CallMarkers::of(format).first) {
-      starts.push_back(start == "{" ? R"({"name")" : start);
-    }
     const Json prose = {{"type", "any_text"}, {"excludes", starts}};
     whole = joined("sequence", {prose, wrapped("optional", whole)});
   }

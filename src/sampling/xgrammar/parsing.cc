@@ -67,7 +67,7 @@ xgrammar::Grammar parse_grammar(const Rules& rules) {
   std::vector<xgrammar::Grammar> choices;
   choices.reserve(rules.grammars.size());
   for (const GrammarSource& source : rules.grammars) choices.push_back(parse_mended(source));
-  const auto answer = choices.size() == 1 ? choices.front() : xgrammar::Grammar::Union(choices);
+  auto answer = choices.size() == 1 ? choices.front() : xgrammar::Grammar::Union(choices);
   if (rules.thinking == Thinking::kNever) return answer;
   return xgrammar::Grammar::Concat({reasoning(rules.thinking), answer});
 }

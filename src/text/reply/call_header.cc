@@ -8,7 +8,7 @@ namespace {
 using Header = std::optional<CallHeader>;
 
 constexpr std::string_view kHermesStarts[] = {kCallOpen};
-constexpr std::string_view kHermesFillers[] = {kCallClose, "</function>"};
+constexpr std::string_view kHermesFillers[] = {kCallClose, "</function>", "}"};
 constexpr std::string_view kLlamaStarts[] = {kLlamaCalls, "{"};
 constexpr std::string_view kLlamaFillers[] = {";", ","};
 constexpr std::string_view kMistralStarts[] = {kMistralCalls, "{"};
@@ -31,7 +31,8 @@ Header read_object(Cursor& text, const ToolSet* required_tools) {
         return CallHeader{header.name, CallHeader::kJsonMember};
       const std::string_view value = text.take_json();
       // Some models write them as a string, as the API does.
-      if (value != "null") header.given = value.starts_with('"') ? from_json_string(value) : value;
+      if (value != "null" && value != R"("")")
+        header.given = value.starts_with('"') ? from_json_string(value) : value;
     } else if (required_tools != nullptr && key != "type") {
       return std::nullopt;
     } else {

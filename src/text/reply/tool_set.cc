@@ -24,7 +24,7 @@ int bit_of(std::string_view name) {
 }
 
 const Json* resolve(const Json& reference, const Json& root) {
-  if (!reference.is_string() || !reference.get_ref<const std::string&>().starts_with("#/"))
+  if (!reference.is_string() || !reference.get_ref<const std::string&>().starts_with("#"))
     return nullptr;
   try {
     return &root.at(Json::json_pointer(reference.get<std::string>().substr(1)));
