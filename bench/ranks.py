@@ -177,15 +177,13 @@ def report_memory(checkpoint: Path) -> None:
 def report_prediction(checkpoint: Path) -> None:
     def predict(title: str, flag: str, hosts: int, gbits: int) -> None:
         flags = [flag, str(hosts), "--link-gbits", str(gbits), "--json"]
-        # Each plan times the kernels anew, and noise only ever slows them.
-        plans = [subprocess.check_output(command("plan", checkpoint, *flags)) for _ in range(5)]
-        predictions = [json.loads(plan)["predicted"] for plan in plans]
+        plan = json.loads(subprocess.check_output(command("plan", checkpoint, *flags)))
         keys = [f"{kind}_tokens_per_second" for kind in ["prefill", "decode", "concurrent"]]
-        row(title, *(f"{max(each[key] for each in predictions):.1f}" for key in keys))
+        ratios = [plan["predicted"][key] / plan["predicted_alone"][key] for key in keys]
+        row(title, *(f"{ratio:.2f}×" for ratio in ratios))
 
     print("\nA prediction by the cost model, for hosts like this one. Nothing here is measured.\n")
-    header(f"{LARGE_MODEL}, int8, predicted tokens/s", "prefill", "one stream", "many streams")
-    predict("1 host", "--pipeline", 1, max(LINK_GBITS))
+    header(f"{LARGE_MODEL}, int8, against one host", "prefill", "one stream", "many streams")
     for (layout, flag), hosts, gbits in itertools.product(LAYOUTS.items(), HOST_COUNTS, LINK_GBITS):
         predict(f"{hosts} hosts, {layout}, {gbits} Gbit/s", flag, hosts, gbits)
 

@@ -33,6 +33,9 @@ void RankPlan::estimate(const ModelSpec& spec, const EngineOptions& options) {
   }
   forecast_ =
       forecast_spread(spec, options, spread, gigabits_ ? Link::ethernet(*gigabits_) : Link());
+  EngineOptions single = options;
+  single.layout = {};
+  alone_ = forecast_spread(spec, single, {1, {spread.ranks.front()}, {LayerRange::all(spec)}}, {});
 }
 
 void RankPlan::print() const {
@@ -62,6 +65,9 @@ void RankPlan::print() const {
   fmt::print(
       "{:<22}{}\n", "",
       gigabits_ ? fmt::format("with links of {} Gbit/s", *gigabits_) : "if transfers take no time");
+  fmt::print("{:<22}{:.2f}, {:.2f} and {:.2f} times the speed of rank 0 alone\n", "",
+             forecast_.prefill / alone_.prefill, forecast_.decode / alone_.decode,
+             forecast_.streams / alone_.streams);
 }
 
 void RankPlan::write(JsonWriter& json) const {
@@ -83,11 +89,15 @@ void RankPlan::write(JsonWriter& json) const {
     json.end_object();
     ++rank;
   }
-  json.end_array().key("predicted").begin_object();
-  json.key("prefill_tokens_per_second").number(static_cast<float>(forecast_.prefill));
-  json.key("decode_tokens_per_second").number(static_cast<float>(forecast_.decode));
-  json.key("concurrent_tokens_per_second").number(static_cast<float>(forecast_.streams));
-  json.end_object();
+  json.end_array();
+  for (const auto& [name, speeds] :
+       {std::pair("predicted", forecast_), {"predicted_alone", alone_}}) {
+    json.key(name).begin_object();
+    json.key("prefill_tokens_per_second").number(static_cast<float>(speeds.prefill));
+    json.key("decode_tokens_per_second").number(static_cast<float>(speeds.decode));
+    json.key("concurrent_tokens_per_second").number(static_cast<float>(speeds.streams));
+    json.end_object();
+  }
 }
 
 }  // namespace tandem

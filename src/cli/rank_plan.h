@@ -26,6 +26,7 @@ class RankPlan {
   std::optional<double> gigabits_;
   std::vector<Footprint> needs_;  // by rank
   SpreadForecast forecast_;
+  SpreadForecast alone_;  // of rank 0, if it had the memory
 };
 
 }  // namespace tandem
