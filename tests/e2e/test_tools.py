@@ -202,10 +202,7 @@ def test_forced_calls_under_published_templates(tiny, name):
     tiny((SHARED / f"{name}.jinja").read_text()).check_two_turns()
 
 
-PADDED = pytest.mark.xfail(strict=True, reason="blanks around an XML value are taken into it")
-
-
-@pytest.mark.parametrize("name", ["hermes", pytest.param("xml", marks=PADDED)])
+@pytest.mark.parametrize("name", ["hermes", "xml"])
 def test_a_string_keeps_to_its_length(tiny, name):
     text = {"type": "string", "minLength": 2, "maxLength": 6}
     schema = {"type": "object", "properties": {"text": text}, "required": ["text"]}

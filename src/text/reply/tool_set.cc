@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "text/reply/scanning.h"
+#include "text/utf8.h"
 
 namespace tandem {
 namespace {
@@ -37,6 +38,10 @@ const Json* resolve(const Json& reference, const Json& root) {
 void add_types(const Json* schema, const Json& root, int& steps, Type& type) {
   if (schema == nullptr || --steps < 0) return;
   type.exact |= member(schema, "pattern") != nullptr || member(schema, "format") != nullptr;
+  if (const Json* longest = member(schema, "maxLength");
+      longest != nullptr && longest->is_number_unsigned()) {
+    type.longest = longest->get<std::size_t>();
+  }
   if (const Json* names = member(schema, "type")) {
     for (const Json& name : *names)
       type.bits |= bit_of(name.is_string() ? name.get<std::string>() : "");
@@ -75,6 +80,12 @@ std::string ParameterType::to_json(std::string_view text) const {
   if (json == "False") json = "false";
   if (json == "None") json = "null";
   if (Json::accept(json) && (bit_of_json(json) & bits & ~kString) != 0) return std::string(json);
+  // A grammar allows a blank at each end, besides the value's own.
+  for (const bool at_end : {true, false}) {
+    if (count_characters(text) <= longest) break;
+    if (reply::kBlanks.find(at_end ? text.back() : text.front()) == text.npos) continue;
+    at_end ? text.remove_suffix(1) : text.remove_prefix(1);
+  }
   return to_json_string(exact || (bits & kString) == 0 ? trimmed : text);
 }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <string>
 #include <string_view>
@@ -21,9 +22,10 @@ struct ParameterType {
   };
 
   int bits = kAny;
-  bool exact = false;  // a string that blanks around it would spoil
+  bool exact = false;              // a string that blanks around it would spoil
+  std::size_t longest = SIZE_MAX;  // of a string, in characters
 
-  bool is_free_text() const { return bits == kString && !exact; }
+  bool is_free_text() const { return bits == kString && !exact && longest == SIZE_MAX; }
   // Whatever fits no other type becomes a string.
   std::string to_json(std::string_view text) const;
 };
