@@ -40,7 +40,7 @@ xgrammar::Grammar parse_mended(const GrammarSource& source) {
   // A negated class, as ranges: quote, backslash, and then CR and LF, or all control characters.
   constexpr std::string_view kLax = "1,34,34,92,92,13,13,10,10";
   constexpr std::string_view kTight = "1,34,34,92,92,0,9,10,31";
-  const xgrammar::Grammar grammar = parse(source);
+  xgrammar::Grammar grammar = parse(source);
   if (source.kind == GrammarSource::kRegex || source.text.find("Length") == source.text.npos)
     return grammar;
   std::string text = grammar.SerializeJSON();
