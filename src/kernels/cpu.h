@@ -2,22 +2,12 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <string_view>
-#include <vector>
 
 #include "base/numbers.h"
 #include "base/thread_pool.h"
+#include "kernels/instruction_set.h"
 
 namespace tandem {
-
-struct KernelTable;
-
-// kAvx512 needs VNNI. kAvx512Bf16 is the same with vdpbf16ps.
-enum class Isa { kScalar, kAvx2, kAvx512, kAvx512Bf16 };
-
-std::string_view isa_name(Isa isa);
-// What this processor runs, slowest first.
-std::vector<Isa> supported_isas();
 
 // Which paths the kernels have taken.
 struct KernelCounters {
@@ -32,7 +22,7 @@ struct KernelCounters {
 class Cpu {
  public:
   // Throws if the processor lacks `isa`.
-  Cpu(Isa isa, int threads);
+  Cpu(Isa isa, int threads) : pool_(threads), isa_(isa), kernels_(&kernels_for(isa)) {}
 
   Isa isa() const { return isa_; }
   int threads() const { return pool_.threads(); }

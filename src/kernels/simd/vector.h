@@ -53,10 +53,8 @@ static inline Floats dot_bf16(Floats sum, Words w, Words x) {
 
 // Adds the logical lanes in the scalar kernels' order.
 static inline float total(const Floats (&lanes)[kSumVectors]) {
-  const __m256 eight = add_upper_half(lanes);
-  const __m128 four = _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
-  const __m128 two = four + _mm_movehl_ps(four, four);
-  return two[0] + two[1];
+  const auto four = add_quarters(lanes);
+  return (four[0] + four[2]) + (four[1] + four[3]);
 }
 
 // exp_f32 in each lane.

@@ -82,7 +82,10 @@ static inline int sum_lanes(Ints x) {
   const __m128i two = _mm_add_epi32(four, _mm_unpackhi_epi64(four, four));
   return _mm_cvtsi128_si32(_mm_add_epi32(two, _mm_srli_epi64(two, 32)));
 }
-static inline __m256 add_upper_half(const Floats (&lanes)[2]) { return lanes[0] + lanes[1]; }
+static inline __m128 add_quarters(const Floats (&lanes)[2]) {
+  const __m256 eight = lanes[0] + lanes[1];
+  return _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
+}
 
 // A group's integer dot product is finish(add(... add(start(offset), w, x) ...), offset), where
 // `offset` is that of the activations' group, and each lane of w and x holds four bytes.

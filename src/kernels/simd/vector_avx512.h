@@ -67,8 +67,9 @@ static inline unsigned equal_lanes(Floats a, Floats b) { return _mm512_cmpeq_ps_
 
 static inline float largest_lane(Floats x) { return _mm512_reduce_max_ps(x); }
 static inline int sum_lanes(Ints x) { return _mm512_reduce_add_epi32(__m512i(x)); }
-static inline __m256 add_upper_half(const Floats (&lanes)[1]) {
-  return _mm512_castps512_ps256(lanes[0]) + _mm512_extractf32x8_ps(lanes[0], 1);
+static inline __m128 add_quarters(const Floats (&lanes)[1]) {
+  const __m256 eight = _mm512_castps512_ps256(lanes[0]) + _mm512_extractf32x8_ps(lanes[0], 1);
+  return _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
 }
 
 #ifdef __AVX512BF16__

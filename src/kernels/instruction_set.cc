@@ -1,4 +1,4 @@
-#include "kernels/cpu.h"
+#include "kernels/instruction_set.h"
 
 #include "base/error.h"
 #include "kernels/isa/table.h"
@@ -36,11 +36,13 @@ std::vector<Isa> supported_isas() {
   return isas;
 }
 
-Cpu::Cpu(Isa isa, int threads) : pool_(threads), isa_(isa), kernels_(find_kernels(isa)) {
-  if (kernels_ == nullptr) {
+const KernelTable& kernels_for(Isa isa) {
+  const KernelTable* kernels = find_kernels(isa);
+  if (kernels == nullptr) {
     fail("this processor cannot run the {} kernels. Leave out --isa to use {}", isa_name(isa),
          isa_name(supported_isas().back()));
   }
+  return *kernels;
 }
 
 }  // namespace tandem
