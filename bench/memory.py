@@ -2,35 +2,54 @@
 
 import re
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from configs import Config
 from files import read_json
-from serving import STREAM_OUTPUT_TOKENS, STREAM_PROMPT_TOKENS, STREAMS, launch, random_prompt
+from serving import (
+    STREAM_OUTPUT_TOKENS,
+    STREAM_PROMPT_TOKENS,
+    STREAMS,
+    Server,
+    launch,
+    random_prompt,
+)
 from shapes import head_size, is_recurrent, linear_attention
 
 
-def peak_bytes(command: list[str | Path], prompt_tokens: int) -> int:
-    """Anonymous memory, sampled every millisecond: that leaves out mapped files."""
-    samples = []
+def anonymous_bytes(server: Server) -> int:
+    """Leaves out mapped files."""
+    status = Path(f"/proc/{server.process.pid}/status").read_text()
+    return 1024 * sum(int(kibibytes) for kibibytes in re.findall(r"RssAnon:\s+(\d+)", status))
+
+
+@contextmanager
+def sampling(server: Server, seconds_apart: float) -> Iterator[list[int]]:
+    """Its anonymous memory, from the start of the block to its end."""
+    samples = [anonymous_bytes(server)]
     done = threading.Event()
-    with launch(command) as server:
-        status = Path(f"/proc/{server.process.pid}/status")
 
-        def sample() -> None:
-            while not done.wait(0.001):
-                samples.extend(re.findall(r"RssAnon:\s+(\d+)", status.read_text()))
+    def sample() -> None:
+        while not done.wait(seconds_apart):
+            samples.append(anonymous_bytes(server))
 
-        sampler = threading.Thread(target=sample)
-        sampler.start()
-        try:
-            server.wait_until_healthy()
-            server.complete(random_prompt(-1, prompt_tokens), 1)
-            server.stream_rate(seed=1)
-        finally:
-            done.set()
-            sampler.join()
-    return max(int(kibibytes) for kibibytes in samples) * 1024
+    sampler = threading.Thread(target=sample)
+    sampler.start()
+    try:
+        yield samples
+    finally:
+        done.set()
+        sampler.join()
+
+
+def peak_bytes(command: list[str | Path], prompt_tokens: int) -> int:
+    with launch(command) as server, sampling(server, 0.001) as samples:
+        server.wait_until_healthy()
+        server.complete(random_prompt(-1, prompt_tokens), 1)
+        server.stream_rate(seed=1)
+    return max(samples)
 
 
 def layer_cache_bytes(config: Config, layer: int, tokens: int) -> int:

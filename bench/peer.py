@@ -4,7 +4,9 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from statistics import median
 
@@ -13,6 +15,7 @@ from serving import STREAMS, warm_server
 
 FORMATS = ["Q8_0", "Q4_0", "Q4_K_S", "IQ4_NL", "Q2_K", "BF16", "F16"]
 ATTENTION = [["-fa", "on"], ["-fa", "off"]]
+WARM_UP_TOKENS = 16
 
 
 def output_of(command: list[str | Path]) -> str:
@@ -20,6 +23,18 @@ def output_of(command: list[str | Path]) -> str:
     if result.returncode != 0:
         raise RuntimeError(f"{command} gave {result.returncode}:\n{result.stderr[-2000:]}")
     return result.stdout
+
+
+def climb(rate: Callable[[list[str]], float], *settings: list[list[str]]) -> list[str]:
+    """Starts from each setting's first choice, and improves one setting after another."""
+    best = [choices[0] for choices in settings]
+    best_rate = rate(list(chain(*best)))
+    for index, choices in enumerate(settings):
+        for choice in choices[1:]:
+            trial = [*best[:index], choice, *best[index + 1 :]]
+            if (found := rate(list(chain(*trial)))) > best_rate:
+                best, best_rate = trial, found
+    return list(chain(*best))
 
 
 @dataclass
@@ -46,43 +61,38 @@ class Peer:
         return [self.programs / program, "-m", self.gguf(form), "-t", str(self.threads), *flags]
 
     def rate(self, form: str, flags: list[str], prompt_tokens: int, output_tokens: int) -> float:
-        """Tokens a second, after a warm-up run. One of the two counts must be zero."""
-        work = [
-            "-p",
-            str(prompt_tokens),
-            "-n",
-            str(output_tokens),
-            "-r",
-            str(self.repeats),
-            "-o",
-            "json",
-        ]
+        """Tokens a second, after a warm-up. One of the two counts must be zero."""
+        prompts = ["-p", str(prompt_tokens)]
+        if prompt_tokens and self.repeats == 1:
+            # Its own warm-up would be the whole prompt. A short one touches the weights as well.
+            prompts = ["--no-warmup", "-p", f"{WARM_UP_TOKENS},{prompt_tokens}"]
+        work = [*prompts, "-n", str(output_tokens), "-r", str(self.repeats), "-o", "json"]
         report = json.loads(output_of(self.command("llama-bench", form, flags + work)))
-        return float(median(report[0]["samples_ts"]))
+        return float(median(report[-1]["samples_ts"]))
 
-    def server_command(self, flags: list[str]) -> list[str | Path]:
-        slots = ["-np", str(STREAMS), "-c", str(STREAMS * 256), "--cache-ram", "0"]
-        return self.command("llama-server", "Q8_0", [*slots, "--log-disable", *flags])
+    def server_command(
+        self, flags: list[str], slots: int = STREAMS, slot_tokens: int = 256
+    ) -> list[str | Path]:
+        cache = ["-np", str(slots), "-c", str(slots * slot_tokens), "--cache-ram", "0"]
+        return self.command("llama-server", "Q8_0", [*cache, "--log-disable", *flags])
 
     def best_prefill(self, form: str, tokens: int) -> list[str]:
-        best = max(ATTENTION, key=lambda flags: self.rate(form, flags, tokens, 0))
-        batches = [[*best, "-ub", size] for size in ["128", "256", "512"]]
-        return max(batches, key=lambda flags: self.rate(form, flags, tokens, 0))
+        batches = [["-ub", size] for size in ["512", "256", "128"]]
+        return climb(lambda flags: self.rate(form, flags, tokens, 0), ATTENTION, batches)
 
     def fastest_prefill_format(self, flags: list[str], tokens: int) -> str:
         return max(FORMATS, key=lambda form: self.rate(form, flags, tokens, 0))
 
-    def best_decode(self, tokens: int) -> list[str]:
-        choices = [[*flags, "-lm", mode] for flags in ATTENTION for mode in ["mmap", "none"]]
-        return max(choices, key=lambda flags: self.rate("Q8_0", flags, 0, tokens))
+    def best_decode(self, form: str, tokens: int) -> list[str]:
+        modes = [["-lm", "mmap"], ["-lm", "none"]]
+        return climb(lambda flags: self.rate(form, flags, 0, tokens), ATTENTION, modes)
 
     def best_serving(self) -> list[str]:
         def rate(flags: list[str]) -> float:
             with warm_server(self.server_command(flags)) as server:
                 return server.stream_rate(seed=0)
 
-        layouts = ["--kv-unified", "--no-kv-unified"]
-        return max(([*flags, layout] for flags in ATTENTION for layout in layouts), key=rate)
+        return climb(rate, ATTENTION, [["--no-kv-unified"], ["--kv-unified"]])
 
     def write_f32_logprobs(self, text: Path, chunks: int, path: Path) -> None:
         exact = ["-fa", "off", "-ctk", "f32", "-ctv", "f32"]

@@ -1,4 +1,4 @@
-"""Tandem's KL divergence from f32, on the very tokens and reference that llama.cpp is scored on."""
+"""KL divergence from f32, on the very tokens and reference that llama.cpp is scored on."""
 
 import subprocess
 from pathlib import Path
@@ -16,8 +16,11 @@ def write_text(path: Path) -> None:
     path.write_text("\n\n".join(dict.fromkeys(paragraphs)))
 
 
-def divergence(dump_logits: Path, checkpoint: Path, precision: str, base: Path) -> float:
-    """`base` is llama-perplexity's file: sizes, tokens, then the second half of each chunk."""
+def divergence(dump_logits: list[str | Path], base: Path) -> float:
+    """`dump_logits` is a command that acts as dump_logits.cc does, less its last two arguments.
+
+    `base` is llama-perplexity's file: sizes, tokens, then the second half of each chunk.
+    """
     length, vocab, chunks = (int(size) for size in np.fromfile(base, np.int32, 3, offset=8))
     tokens = np.fromfile(base, np.int32, chunks * length, offset=20)
     first = length // 2
@@ -25,7 +28,7 @@ def divergence(dump_logits: Path, checkpoint: Path, precision: str, base: Path) 
     rows = np.memmap(base, row, "r", 20 + tokens.nbytes).reshape(chunks, length - 1 - first)
 
     total = 0.0
-    command: list[str | Path] = [dump_logits, checkpoint, precision, str(length), str(first)]
+    command = [*dump_logits, str(length), str(first)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
         assert process.stdin and process.stdout
         process.stdin.write(tokens.tobytes())

@@ -1,6 +1,7 @@
 """Starts a server on loopback, and puts the same load on it whichever it is."""
 
 import json
+import os
 import random
 import socket
 import subprocess
@@ -12,13 +13,23 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-BUILD = Path(__file__).resolve().parent.parent / "build"
+BUILD = Path(os.environ.get("TANDEM_BUILD", Path(__file__).parent.parent / "build")).resolve()
+PROMPT_TOKENS = 512
+LONG_PROMPT_TOKENS = 4096
+OUTPUT_TOKENS = 64
 STREAMS = 16
 STREAM_PROMPT_TOKENS = 64
 STREAM_OUTPUT_TOKENS = 48
 START_SECONDS = 300
 # After a random prompt a model repeats itself, which would flatter drafts.
 NO_DRAFTS = ["--speculate", "off"]
+
+
+@dataclass
+class Timing:
+    first_event: float  # seconds from the request
+    last_event: float
+    cached_tokens: int
 
 
 @dataclass
@@ -33,7 +44,7 @@ class Server:
                 urllib.request.urlopen(f"{self.url}/health").close()
                 return
             except OSError:
-                time.sleep(0.1)
+                time.sleep(0.02)
         raise RuntimeError(f"{self.process.args!r} did not start")
 
     def events(self, path: str, body: object) -> Iterator[bytes]:
@@ -42,7 +53,7 @@ class Server:
         with urllib.request.urlopen(request) as reply:
             yield from (line[6:] for line in reply if line.startswith(b"data: {"))
 
-    def complete(self, prompt: list[int], output_tokens: int, model: str | None = None) -> None:
+    def complete(self, prompt: list[int], output_tokens: int, model: str | None = None) -> Timing:
         body = {
             "prompt": prompt,
             "max_tokens": output_tokens,
@@ -53,7 +64,9 @@ class Server:
         }
         if model:
             body["model"] = model
-        *_, last = self.events("/v1/completions", body)
+        start = time.perf_counter()
+        events = [(time.perf_counter(), event) for event in self.events("/v1/completions", body)]
+        end, last = events[-1]
         reply = json.loads(last)
         usage = reply.get("usage", {})
         if (usage.get("prompt_tokens"), usage.get("completion_tokens")) != (
@@ -63,6 +76,19 @@ class Server:
             raise RuntimeError(f"{self.process.args!r} did other work than was asked: {last!r}")
         if model and reply.get("model") != model:
             raise RuntimeError(f"{self.process.args!r} did not answer as {model}: {last!r}")
+        cached = usage["prompt_tokens_details"]["cached_tokens"]
+        return Timing(events[0][0] - start, end - start, cached)
+
+    def prefill_rate(self, prompt: list[int]) -> float:
+        timing = self.complete(prompt, 1)
+        if timing.cached_tokens:
+            raise RuntimeError(f"{self.process.args!r} had {timing.cached_tokens} tokens cached")
+        return len(prompt) / timing.first_event
+
+    def decode_rate(self, prompt: list[int], steps: int) -> float:
+        """From the first token to the last."""
+        timing = self.complete(prompt, steps + 1)
+        return steps / (timing.last_event - timing.first_event)
 
     def stream_rate(self, seed: int, models: Sequence[str | None] = (None,) * STREAMS) -> float:
         """Output tokens a second, with a stream for each of `models`, where None is the base.
@@ -70,7 +96,7 @@ class Server:
         A new seed meets no cached prefix.
         """
         streams = len(models)
-        prompts = [random_prompt(seed * streams + i, STREAM_PROMPT_TOKENS) for i in range(streams)]
+        prompts = random_prompts(seed, streams, STREAM_PROMPT_TOKENS)
         start = time.perf_counter()
         with ThreadPoolExecutor(streams) as clients:
             list(clients.map(self.complete, prompts, [STREAM_OUTPUT_TOKENS] * streams, models))
@@ -79,6 +105,10 @@ class Server:
 
 def random_prompt(seed: int, length: int) -> list[int]:
     return random.Random(seed).choices(range(300, 49000), k=length)
+
+
+def random_prompts(seed: int, count: int, length: int) -> list[list[int]]:
+    return [random_prompt(seed * count + i, length) for i in range(count)]
 
 
 @contextmanager

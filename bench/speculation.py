@@ -8,7 +8,6 @@ from pathlib import Path
 from statistics import mean, median
 
 import models
-from compare import OUTPUT_TOKENS, PROMPT_TOKENS
 from peer import Peer
 from peer_ngrams import ask_peer, best_ngram_flags
 from serving import BUILD, Server, warm_server
@@ -67,7 +66,7 @@ class Sides:
             "Medusa chain": [*medusa, "--draft-width", "1"],
         }
         self.servers: dict[str, Server] = {}
-        self.tuning = Tuning(peer, PROMPT_TOKENS, OUTPUT_TOKENS)
+        self.tuning = Tuning(peer)
         self.tuning.searches["ngram"] = self.tune_peer
 
     def tandem(self, side: str) -> Server:

@@ -1,7 +1,10 @@
 """Prints results as the rows of a Markdown table."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from statistics import median
+
+# Is given the round's number, and returns a rate.
+Side = Callable[[int], float]
 
 
 def row(*cells: str) -> None:
@@ -13,14 +16,28 @@ def header(*cells: str) -> None:
     row(*["---"] * len(cells))
 
 
-def interleave(
-    title: str, pairs: int, ours: Callable[[int], float], theirs: Callable[[int], float]
-) -> None:
-    """Each side is given the pair's number, and they take turns to go first."""
-    rates: dict[Callable[[int], float], list[float]] = {ours: [], theirs: []}
-    for pair in range(1, pairs + 1):
-        for side in [ours, theirs] if pair % 2 else [theirs, ours]:
-            rates[side].append(side(pair))
-    ratios = [our / their for our, their in zip(rates[ours], rates[theirs], strict=True)]
-    spread = f"{median(ratios):.2f}× ({min(ratios):.2f} to {max(ratios):.2f})"
-    row(title, f"{median(rates[ours]):.1f}", f"{median(rates[theirs]):.1f}", spread)
+def spread(values: Sequence[float], unit: str = "×", digits: int = 2) -> str:
+    middle, low, high = (f"{pick(values):.{digits}f}" for pick in (median, min, max))
+    return f"{middle}{unit} ({low} to {high})"
+
+
+def take_turns(rounds: int, sides: Sequence[Side]) -> list[list[float]]:
+    """Each side's rates. Every other round runs backwards."""
+    rates: list[list[float]] = [[] for _ in sides]
+    order = list(zip(sides, rates, strict=True))
+    for number in range(1, rounds + 1):
+        for side, found in order if number % 2 else order[::-1]:
+            found.append(side(number))
+    return rates
+
+
+def ratios(ours: Sequence[float], theirs: Sequence[float]) -> list[float]:
+    return [our / their for our, their in zip(ours, theirs, strict=True)]
+
+
+def ratio_row(title: str, ours: Sequence[float], theirs: Sequence[float]) -> None:
+    row(title, f"{median(ours):.1f}", f"{median(theirs):.1f}", spread(ratios(ours, theirs)))
+
+
+def interleave(title: str, pairs: int, ours: Side, theirs: Side) -> None:
+    ratio_row(title, *take_turns(pairs, [ours, theirs]))

@@ -1,4 +1,4 @@
-"""llama.cpp's best settings. Each is searched for when it is first needed, then kept in a file."""
+"""The peers' best settings. Each is searched for when it is first needed, then kept in a file."""
 
 import json
 from collections.abc import Callable
@@ -6,17 +6,21 @@ from typing import Any
 
 from files import read_json
 from peer import Peer
+from serving import OUTPUT_TOKENS, PROMPT_TOKENS
 
 
 class Tuning:
-    def __init__(self, peer: Peer, prompt_tokens: int, output_tokens: int) -> None:
+    def __init__(self, peer: Peer) -> None:
         self.path = peer.work / f"settings-{peer.programs.parent.name}-{peer.threads}.json"
         self.found = read_json(self.path) if self.path.exists() else {}
         self.searches: dict[str, Callable[[], object]] = {
-            "prefill": lambda: peer.best_prefill("Q8_0", prompt_tokens),
-            "fastest_format": lambda: peer.fastest_prefill_format(self["prefill"], prompt_tokens),
-            "fastest_prefill": lambda: peer.best_prefill(self["fastest_format"], prompt_tokens),
-            "decode": lambda: peer.best_decode(output_tokens),
+            "prefill": lambda: peer.best_prefill("Q8_0", PROMPT_TOKENS),
+            "prefill-int4": lambda: peer.best_prefill("Q4_0", PROMPT_TOKENS),
+            "prefill-bf16": lambda: peer.best_prefill("BF16", PROMPT_TOKENS),
+            "fastest_format": lambda: peer.fastest_prefill_format(self["prefill"], PROMPT_TOKENS),
+            "fastest_prefill": lambda: peer.best_prefill(self["fastest_format"], PROMPT_TOKENS),
+            "decode": lambda: peer.best_decode("Q8_0", OUTPUT_TOKENS),
+            "decode-int4": lambda: peer.best_decode("Q4_0", OUTPUT_TOKENS),
             "serving": peer.best_serving,
         }
 
