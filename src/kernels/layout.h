@@ -31,7 +31,7 @@ struct Bf16Weights {
   std::uint16_t values[kGroup / 2][kPanel][2];
 };
 
-// A weight is (value - 128) * scale, with value in [1, 255].
+// A weight is (value - 128) * scale.
 struct Int8Weights {
   std::uint8_t values[kGroup / 4][kPanel][4];
   std::uint16_t scales[kPanel];  // bf16
@@ -52,7 +52,9 @@ struct Bf16Inputs {
   std::uint16_t values[kGroup];
 };
 
-// For int8 and int4 weights. An activation is value * scale, with value in [-127, 127].
+// For int8 and int4 weights. An activation is value * scale, with value in [-127, 127]. The sum
+// of values 2i and 2i + 1 is in [-128, 128], so their products with two unsigned bytes add up
+// within 16 bits. That lets AVX2 multiply bytes as they are.
 struct Int8Inputs {
   std::int8_t values[kGroup];
   float scale;

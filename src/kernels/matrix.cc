@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
-#include "kernels/quantize.h"
+#include "kernels/isa/table.h"
 #include "kernels/stored_values.h"
 
 namespace tandem {
@@ -24,20 +24,23 @@ struct SourceRow {
 using PanelRows = std::array<SourceRow, kPanel>;
 
 // Stops at a tensor with a value that is not finite, which quantizing would hide, and returns it.
-const StoredTensor* pack_panel(const PanelRows& rows, const Matrix& matrix, std::byte* out) {
-  for (int first = 0; first < matrix.inputs; first += kGroup) {
-    const int count = std::min(kGroup, matrix.inputs - first);
-    F32Weights block;
+const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows,
+                               const Matrix& matrix, std::byte* out) {
+  constexpr int kPiece = 33 * kGroup;  // an odd count spreads the rows over the cache sets
+  alignas(kCacheLine) float pieces[kPanel][kPiece];
+  for (int first = 0; first < matrix.inputs; first += kPiece) {
+    const int count = std::min(kPiece, matrix.inputs - first);
     for (int column = 0; column < kPanel; ++column) {
-      std::array<float, kGroup> values{};
-      if (const auto [linear, row] = rows[column]; linear != nullptr) {
-        read_floats(linear->weight, row, first, std::span(values).first(count));
-        if (!all_finite(values)) return &linear->weight;
-      }
-      for (int i = 0; i < kGroup; ++i) block.values[i][column] = values[i];
+      const auto [linear, row] = rows[column];
+      const std::span<float> values(pieces[column], linear != nullptr ? count : 0);
+      std::fill(pieces[column] + values.size(), pieces[column] + round_up(count, kGroup), 0.0F);
+      if (linear == nullptr) continue;
+      read_floats(linear->weight, row, first, values);
+      if (!all_finite(values)) return &linear->weight;
     }
-    quantize_block(block, matrix.precision, out);
-    out += weight_block_bytes(matrix.precision);
+    for (int at = 0; at < count; at += kGroup, out += weight_block_bytes(matrix.precision)) {
+      kernels.pack[static_cast<int>(matrix.precision)](&pieces[0][at], kPiece, out);
+    }
   }
   return nullptr;
 }
@@ -58,7 +61,8 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
         if (!std::isfinite(bias[output])) broken = &*linear->bias;
       }
     }
-    if (const auto* found = pack_panel(rows, matrix, data + panel * matrix.panel_bytes()))
+    if (const auto* found =
+            pack_panel(cpu.kernels(), rows, matrix, data + panel * matrix.panel_bytes()))
       broken = found;
   };
   // In stretches, so that a large matrix is never resident twice.

@@ -104,6 +104,24 @@ TEST(Linear, ExtremeValuesDoNotSaturate) {
   }
 }
 
+// Pairs on the edge of their range, whose halves both lie next to a tie, against the byte 255.
+TEST(Linear, NoPairOfActivationsOverflowsSixteenBits) {
+  Draws draw(4);
+  constexpr int kRows = 2000;
+  std::vector<float> x;
+  for (int row = 0; row < kRows; ++row) {
+    const float scale = draw.normals(1)[0];
+    for (int pair = 0; pair < kGroup / 2; ++pair) {
+      const float first = static_cast<float>(draw.between(0, 127)) + 0.5F;
+      x.insert(x.end(), {first * scale, (128 - first) * scale});
+    }
+  }
+  const Layer layer{std::vector<float>(kGroup, 127), {0}};
+  const auto out =
+      on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, kRows, Precision::kInt8); });
+  EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(Precision::kInt8));
+}
+
 TEST(Linear, ZerosDenormalsAndOutliersGiveTheSameBitsEverywhere) {
   Draws draw(2);
   const auto scatter = [&](std::vector<float>& values) {

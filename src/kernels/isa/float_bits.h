@@ -13,6 +13,8 @@ constexpr float kRoundingShift = 0x1.8p23F;
 // A group of activations below this is zero; the reciprocal of a much smaller one would overflow.
 constexpr float kSmallestGroup = 1e-30F;
 
+static inline float nearest_integer(float x) { return (x + kRoundingShift) - kRoundingShift; }
+
 static inline std::uint32_t bits_of(float x) { return __builtin_bit_cast(std::uint32_t, x); }
 static inline float float_of(std::uint32_t bits) { return __builtin_bit_cast(float, bits); }
 

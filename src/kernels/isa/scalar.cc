@@ -7,6 +7,8 @@
 
 #include "kernels/isa/elementwise.h"
 #include "kernels/isa/float_bits.h"
+#include "kernels/isa/input_grid.h"
+#include "kernels/isa/quantize.h"
 #include "kernels/isa/table.h"
 
 namespace tandem {
@@ -75,11 +77,23 @@ void encode_group(const float* x, Bf16Inputs& out) {
   for (int i = 0; i < kGroup; ++i) out.values[i] = to_bf16(x[i]);
 }
 
+float rounding_error(const float* x, float inverse) {
+  Lanes sums{};
+  for (int i = 0; i < kGroup; ++i) {
+    const float miss = x[i] * inverse - nearest_integer(x[i] * inverse);
+    sums[i % kSumLanes] = std::fma(miss, miss, sums[i % kSumLanes]);
+  }
+  return total(sums);
+}
+
 void encode_group(const float* x, Int8Inputs& out) {
   float largest = 0;
-  for (int i = 0; i < kGroup; ++i) largest = std::max(largest, std::abs(x[i]));
-  const float inverse = largest > kSmallestGroup ? 127 / largest : 0;
-  out.scale = largest / 127;
+  for (int i = 0; i < kGroup; ++i) {
+    largest = std::max({largest, std::abs(x[i]) * kHeadroom, std::abs(x[i] + x[i ^ 1])});
+  }
+  const auto [scale, inverse] =
+      choose_input_grid(largest, [&](float tried) { return rounding_error(x, tried); });
+  out.scale = scale;
   out.offset = 0;
   for (int i = 0; i < kGroup; ++i) {
     out.values[i] = static_cast<std::int8_t>(std::lrint(x[i] * inverse));
@@ -208,6 +222,8 @@ const KernelTable kScalarKernels = {
     .multiply = {multiply<F32Weights, F32Inputs>, multiply<Bf16Weights, Bf16Inputs>,
                  multiply<Int8Weights, Int8Inputs>, multiply<Int4Weights, Int8Inputs>},
     .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
+    .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
+             pack_block<Int4Weights>},
     .attend = {attend<float>, attend<std::uint16_t>},
     .fold = fold,
     .recur = recur,

@@ -74,6 +74,8 @@ struct KernelTable {
   void (*multiply[4])(const Tile& tile);
   // Turns `groups` runs of kGroup floats into groups of activations, `stride` bytes apart.
   void (*encode[4])(const float* x, int groups, std::byte* out, std::size_t stride);
+  // Turns kPanel rows of kGroup floats, `stride` floats apart, into a block of weights.
+  void (*pack[4])(const float* rows, std::size_t stride, std::byte* out);
 
   // Indexed by CacheType.
   void (*attend[2])(const SpanJob& job);

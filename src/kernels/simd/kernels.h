@@ -3,6 +3,7 @@
 // The vector kernels, written once and built for each instruction set.
 
 #include "kernels/isa/elementwise.h"
+#include "kernels/isa/quantize.h"
 #include "kernels/isa/table.h"
 #include "kernels/simd/attend.h"
 #include "kernels/simd/multiply.h"
@@ -22,6 +23,8 @@ constexpr KernelTable kSimdKernels = {
                  multiply<Int8Weights, Int8Inputs, kIntTileRows>,
                  multiply<Int4Weights, Int8Inputs, kIntTileRows>},
     .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
+    .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
+             pack_block<Int4Weights>},
     .attend = {attend<float>, attend<std::uint16_t>},
     .fold = fold,
     .recur = recur,

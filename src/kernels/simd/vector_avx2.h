@@ -98,12 +98,10 @@ static inline Ints in_order(Ints sum) {
   return sum;
 }
 
-// maddubs saturates at 16 bits, so the weight's sign moves to the activation: 2 * 127 * 127 fits.
-static inline Ints start_int8(std::int32_t /*offset*/) { return Ints{}; }
+// maddubs saturates at 16 bits, which no pair of Int8Inputs can make it reach.
+static inline Ints start_int8(std::int32_t offset) { return Ints{} + offset; }
 static inline Ints add_int8(Ints sum, Words w, Words x) {
-  const auto centered = __m256i(w ^ 0x80808080);
-  return in_order(sum + add_pairs(_mm256_maddubs_epi16(_mm256_abs_epi8(centered),
-                                                       _mm256_sign_epi8(__m256i(x), centered))));
+  return in_order(sum + add_pairs(_mm256_maddubs_epi16(__m256i(w), __m256i(x))));
 }
 
 // A whole group of nibbles fits in 16 bits: 16 * 15 * 127.
