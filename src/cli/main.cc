@@ -8,15 +8,11 @@
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "draft/draft_head.h"
+#include "kernels/instruction_set.h"
 #include "kernels/matrix.h"
 
 namespace tandem {
 namespace {
-
-Isa parse_isa(const std::string& name) {
-  if (name == "avx512") return std::max(Isa::kAvx512, supported_isas().back());
-  return name == "avx2" ? Isa::kAvx2 : Isa::kScalar;
-}
 
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
@@ -31,7 +27,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       .add_option_function<std::string>(
           "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
-      ->check(CLI::IsMember({"scalar", "avx2", "avx512"}));
+      ->check(CLI::IsMember({"scalar", "avx2", "avx512", "neon"}));
   add_count(command, "--threads", engine.threads, 1024,
             "Compute threads, of each rank [one for each core]");
   add_count(command, "--max-total-tokens", engine.max_total_tokens, kMostTokens,

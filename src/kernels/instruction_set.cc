@@ -1,5 +1,9 @@
 #include "kernels/instruction_set.h"
 
+#ifdef __aarch64__
+#include <sys/auxv.h>
+#endif
+
 #include "base/error.h"
 #include "kernels/isa/table.h"
 
@@ -19,6 +23,8 @@ const KernelTable* find_kernels(Isa isa) {
   if (isa == Isa::kAvx512Bf16 && avx512 && __builtin_cpu_supports("avx512bf16")) {
     return &kAvx512Bf16Kernels;
   }
+#elif defined(__aarch64__)
+  if (isa == Isa::kNeon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return &kNeonKernels;
 #endif
   return isa == Isa::kScalar ? &kScalarKernels : nullptr;
 }
@@ -26,12 +32,20 @@ const KernelTable* find_kernels(Isa isa) {
 }  // namespace
 
 std::string_view isa_name(Isa isa) {
-  constexpr std::string_view kNames[] = {"scalar", "avx2", "avx512", "avx512+bf16"};
+  constexpr std::string_view kNames[] = {"scalar", "avx2", "avx512", "avx512+bf16", "neon"};
   return kNames[static_cast<int>(isa)];
 }
 
+Isa parse_isa(std::string_view name) {
+  if (name == "avx512" && find_kernels(Isa::kAvx512Bf16) != nullptr) return Isa::kAvx512Bf16;
+  for (const Isa isa : {Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kNeon}) {
+    if (name == isa_name(isa)) return isa;
+  }
+  fail("{} is no instruction set", name);
+}
+
 std::vector<Isa> supported_isas() {
-  std::vector isas = {Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16};
+  std::vector isas = {Isa::kScalar, Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16, Isa::kNeon};
   std::erase_if(isas, [](Isa isa) { return find_kernels(isa) == nullptr; });
   return isas;
 }

@@ -20,12 +20,17 @@ static inline std::uint32_t read_memory(const std::byte* from, std::size_t bytes
 template <typename Sum, int kProductsPerLane, typename Add>
 static inline float probe(int rounds, const Add& add) {
   constexpr int kSums = 12;
+  static_assert(kProbeProducts % (kSums * kLanes * kProductsPerLane) == 0);
   Sum sums[kSums] = {};
   Words w{};
   for (int i = 0; i < rounds * (kProbeProducts / (kSums * kLanes * kProductsPerLane)); ++i) {
     TANDEM_UNROLL
     for (Sum& sum : sums) {
+#ifdef __aarch64__
+      asm volatile("" : "+w"(w));
+#else
       asm volatile("" : "+x"(w));
+#endif
       sum = add(sum, w);
     }
   }

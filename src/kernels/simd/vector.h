@@ -3,7 +3,9 @@
 // The vector layer for the instruction set that this file is being built for. Floats and Ints are
 // the compiler's vector types, so arithmetic, comparison and shifts are written as operators.
 
-#if defined(__AVX512VNNI__)
+#if defined(__aarch64__)
+#include "kernels/simd/vector_neon.h"
+#elif defined(__AVX512VNNI__)
 #include "kernels/simd/vector_avx512.h"
 #else
 #include "kernels/simd/vector_avx2.h"
