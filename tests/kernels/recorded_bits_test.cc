@@ -1,0 +1,271 @@
+// Hashes of the kernels' outputs, recorded from the scalar kernels on x86-64. The other tests
+// compare instruction sets within one program; these hold across architectures and compilers. After
+// a change that is meant to alter the bits, record the hashes that the failures print for "scalar".
+//
+// Inputs use no libm. No call has two arguments that draw, since GCC evaluates arguments in one
+// order on x86 and in the other on Arm.
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+#include <string>
+
+#include "base/error.h"
+#include "kernels/attention.h"
+#include "kernels/compare.h"
+#include "kernels/delta_rule.h"
+#include "kernels/isa/float_bits.h"
+#include "kernels/isa/table.h"
+#include "kernels/linear.h"
+#include "kernels/rope.h"
+#include "kernels/routing.h"
+#include "kernels/softmax.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+namespace tandem {
+namespace {
+
+// One instruction set's seeded inputs, and the FNV-1a hash of its outputs.
+class Recording {
+ public:
+  explicit Recording(Isa isa) : cpu(isa, 2) {}
+
+  // Between -bound and bound.
+  std::span<float> floats(int count, float bound = 1) {
+    const std::span<float> values = arena.allocate<float>(count);
+    for (float& value : values) {
+      value = static_cast<float>(draw.between(-(1 << 23), 1 << 23)) * 0x1p-23F * bound;
+    }
+    return values;
+  }
+  Tensor tensor(int rows, int columns, float bound = 1) {
+    return {floats(rows * columns, bound).data(), rows, columns, static_cast<std::size_t>(columns)};
+  }
+  StoredLinear layer(int outputs, int inputs) {
+    return {as_stored(tensor(outputs, inputs, 0.3F)), as_stored(tensor(1, outputs))};
+  }
+  Operand operand(const Tensor& x, Precision precision) {
+    const Operand out = Operand::allocate(arena, x.rows, x.columns, precision);
+    encode(cpu, x, out);
+    return out;
+  }
+  static StoredTensor as_stored(const Tensor& x) {
+    return {StoredType::kF32, x.rows, x.columns, reinterpret_cast<const std::byte*>(x.data)};
+  }
+
+  void add(std::span<const std::byte> bytes) {
+    for (const std::byte byte : bytes) hash_ = (hash_ ^ std::to_integer<int>(byte)) * 0x100000001b3;
+  }
+  void add(double value) { add(std::as_bytes(std::span(&value, 1))); }
+  void add(const Tensor& x) {
+    for (int row = 0; row < x.rows; ++row) add(std::as_bytes(x.row(row)));
+  }
+  void add(const Operand& x) { add(std::span(x.data, x.rows * x.stride)); }
+  std::string hash() const { return fmt::format("{:016x}", hash_); }
+
+  Cpu cpu;
+  Arena arena;
+  Draws draw{1};
+
+ private:
+  std::uint64_t hash_ = 0xcbf29ce484222325;
+};
+
+template <typename Compute>
+void expect_recorded(const std::string& hash, const Compute& compute) {
+  for (const Isa isa : supported_isas()) {
+    Recording run(isa);
+    compute(run);
+    EXPECT_EQ(run.hash(), hash) << isa_name(isa);
+  }
+}
+
+// As the sampler's kernels are called, with denormals flushed.
+template <typename Body>
+void in_pool(Cpu& cpu, const Body& body) {
+  cpu.pool().for_each(1, [&](int /*task*/, int /*thread*/) { body(); });
+}
+
+TEST(RecordedBits, Linear) {
+  expect_recorded("494922d775518360", [](Recording& run) {
+    for (const Precision precision : kPrecisions) {
+      for (const int rows : {1, 2, 3, 4, 5, 8, 19}) {
+        const StoredLinear parts[] = {run.layer(run.draw.between(33, 70), 90)};
+        const Matrix matrix = pack_matrix(run.cpu, run.arena, parts, precision);
+        const Operand x = run.operand(run.tensor(rows, 90), precision);
+        const Tensor out = run.tensor(rows, matrix.outputs);
+        add_linear(run.cpu, x, matrix, out);
+        run.add(out);
+        linear(run.cpu, x, matrix, out);
+        run.add(out);
+      }
+    }
+  });
+}
+
+TEST(RecordedBits, LinearOnZerosDenormalsAndOutliers) {
+  expect_recorded("7a5c9132ad917612", [](Recording& run) {
+    const auto scattered = [&](int rows) {
+      const Tensor x = run.tensor(rows, kGroup);
+      for (int row = 0; row < rows; ++row) {
+        const float scale = run.draw.one_of({0.F, 1e-41F, 2e-38F, 1e-30F, 1e-19F, 1.F, 1e12F});
+        for (float& value : x.row(row)) value *= scale;
+      }
+      return x;
+    };
+    for (const Precision precision : kPrecisions) {
+      const StoredLinear parts[] = {{Recording::as_stored(scattered(40))}};
+      const Operand x = run.operand(scattered(40), precision);
+      const Tensor out = run.tensor(40, 40);
+      linear(run.cpu, x, pack_matrix(run.cpu, run.arena, parts, precision), out);
+      run.add(out);
+    }
+  });
+}
+
+TEST(RecordedBits, GatedLinear) {
+  expect_recorded("4aea8051f3138996", [](Recording& run) {
+    for (const Precision precision : kPrecisions) {
+      const StoredLinear gate = run.layer(75, 45);
+      const StoredLinear up = run.layer(75, 45);
+      const Operand out = Operand::allocate(run.arena, 11, 75, precision);
+      gated_linear(run.cpu, run.operand(run.tensor(11, 45, 8), precision),
+                   pack_gated_matrix(run.cpu, run.arena, gate, up, precision), out);
+      run.add(out);
+    }
+  });
+}
+
+TEST(RecordedBits, RopeAngles) {
+  expect_recorded("1df32bd658edfba9", [](Recording& run) {
+    for (const RopeSpec& spec :
+         {RopeSpec{64, 1e4, LinearScaling{2}}, RopeSpec{64, 1e4, DynamicScaling{2, 3}},
+          RopeSpec{64, 5e5, Llama3Scaling{8, 1, 4, 8192}},
+          RopeSpec{64, 1e6, YarnScaling{4, 32768}, 1.1}}) {
+      const Tensor angles = run.tensor(1, spec.size);
+      for (const int position : {0, 1, 777, 131'071}) {
+        RopeTable(spec).write_angles(position, angles.row(0));
+        run.add(angles);
+      }
+    }
+  });
+}
+
+TEST(RecordedBits, RotationAndAttention) {
+  expect_recorded("fc482137223edbb0", [](Recording& run) {
+    constexpr int kTokens = kSpanTokens + 43;
+    std::vector<PageId> pages(divide_up(kTokens, kPageTokens));
+    std::iota(pages.rbegin(), pages.rend(), 0);
+    std::vector<RowPlace> places(kTokens);
+    for (int i = 0; i < kTokens; ++i) places[i] = {i, pages.data()};
+
+    for (const CacheType type : {CacheType::kF32, CacheType::kF16}) {
+      for (const HeadShape& shape : {HeadShape{6, 2, 64}, HeadShape{7, 1, 22}}) {
+        PagedCache cache{.type = type, .shape = shape};
+        cache.page_stride = shape.cache_heads * cache.head_bytes();
+        cache.data = run.arena.allocate<std::byte>(pages.size() * cache.page_stride).data();
+        const Tensor angles = run.tensor(kTokens, shape.head_size);
+        const Tensor projected = run.tensor(kTokens, shape.projected_width(), 2);
+        const HeadNorms norms{{run.floats(shape.head_size, 2), 1e-6F},
+                              {run.floats(shape.head_size, 2), 1e-6F}};
+        rotate_and_store(run.cpu, projected, norms, angles, places, cache);
+
+        for (const std::optional<int> window : {std::optional<int>(), std::optional(70)}) {
+          for (const int rows : {1, 9}) {
+            const Operand out =
+                Operand::allocate(run.arena, rows, shape.query_width(), Precision::kF32);
+            PagedAttention(run.cpu, run.arena, shape, rows)
+                .run(projected.slice_rows(kTokens - rows, rows)
+                         .slice_columns(0, shape.query_width()),
+                     std::span(places).last(rows), {cache, 0.4F, window}, out);
+            run.add(out);
+          }
+        }
+      }
+    }
+  });
+}
+
+TEST(RecordedBits, NormAndSoftmax) {
+  expect_recorded("20330b0cf4be52ef", [](Recording& run) {
+    for (const int size : {1, 2, 7, 16, 31, 100, 1025}) {
+      const Tensor x = run.tensor(3, size, 60);
+      const RmsNorm norm{run.floats(size), 1e-5F};
+      for (const Precision precision : kPrecisions) {
+        const Operand out = Operand::allocate(run.arena, x.rows, size, precision);
+        normalize(run.cpu, x, norm, out);
+        run.add(out);
+      }
+      const Tensor weights = run.tensor(1, size);
+      in_pool(run.cpu, [&] {
+        run.add(argmax(run.cpu, x.row(0)));
+        run.add(log_normalizer(run.cpu, x.row(1), weights.row(0)));
+        run.add(softmax_weights(run.cpu, x.row(2), 0.7F, weights.row(0)));
+      });
+      run.add(weights);
+    }
+  });
+}
+
+TEST(RecordedBits, Routing) {
+  expect_recorded("d05980b8ea011741", [](Recording& run) {
+    for (const bool sigmoid : {false, true}) {
+      const Routing routing{
+          .experts = 30, .per_row = 4, .sigmoid = sigmoid, .groups = 5, .kept_groups = 2};
+      const std::span<float> logits = run.floats(routing.experts, 4);
+      const std::span<float> bias = run.floats(routing.experts, 0.1F);
+      const std::span<float> scratch = run.floats(routing.scratch_size());
+      std::vector<ExpertChoice> choices(routing.per_row);
+      in_pool(run.cpu, [&] { route(run.cpu, routing, logits, bias, scratch, choices); });
+      run.add(std::as_bytes(std::span(choices)));
+    }
+  });
+}
+
+TEST(RecordedBits, DeltaRule) {
+  expect_recorded("5f4e8596e9229fc3", [](Recording& run) {
+    constexpr int kRows = 12;
+    for (const DeltaShape& shape : {DeltaShape{1, 2, 16, 32, 4}, DeltaShape{2, 2, 21, 43, 2}}) {
+      const DeltaLayer layer{shape,
+                             {run.floats(static_cast<int>(shape.state_floats())).data(), 0},
+                             run.floats(shape.taps * shape.channels()),
+                             run.floats(shape.value_heads, 2),
+                             run.floats(shape.value_heads)};
+      const Tensor channels = run.tensor(kRows, shape.channels(), 2);
+      const StateRun rows{0, kRows, kNoState, 0};
+      const std::vector<StateId> snapshots(kRows, kNoState);
+      run_delta_rule(run.cpu, layer, {{&rows, 1}, snapshots}, channels,
+                     run.tensor(kRows, 2 * shape.value_heads, 5));
+      run.add(channels.slice_columns(2 * shape.key_width(), shape.value_width()));
+    }
+  });
+}
+
+// Where the architectures' own minimum, maximum and conversions disagree.
+TEST(RecordedBits, SpecialValuesAndTies) {
+  expect_recorded("5c11783dae174378", [](Recording& run) {
+    const KernelTable& kernels = run.cpu.kernels();
+    std::array<float, kGroup> x = {__builtin_nanf(""), kInfinity, 0,     1e-41F, 0x1p-25F,
+                                   0x3p-25F,           65520,     88.5F, 87.5F};
+    for (int i = 0; i < kGroup / 2; ++i) x[kGroup / 2 + i] = -x[i];
+    std::array<std::uint16_t, kGroup> halves{};
+    std::array<float, kGroup> exponentials{};
+    Int8Inputs levels{};
+    in_pool(run.cpu, [&] {
+      kernels.to_f16(x.data(), kGroup, halves.data());
+      run.add(kernels.exp_sum(x.data(), kGroup, 0, 1, exponentials.data()));
+      std::iota(x.begin(), x.end(), -15.5F);
+      x[0] = -127;  // a scale of 1, which leaves the rest halfway between two levels
+      x[1] = 0;
+      kernels.encode[static_cast<int>(Precision::kInt8)](x.data(), 1,
+                                                         reinterpret_cast<std::byte*>(&levels), 0);
+    });
+    run.add(std::as_bytes(std::span(halves)));
+    run.add(std::as_bytes(std::span(exponentials)));
+    run.add(std::as_bytes(std::span(&levels, 1)));
+  });
+}
+
+}  // namespace
+}  // namespace tandem
