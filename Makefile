@@ -13,8 +13,8 @@ CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
-.PHONY: build run package test sanitize tsan fuzz lint format bench bench-pacing bench-adapters \
-        bench-speculation bench-ranks bench-grammar check-clients medusa goldens clean
+.PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
+        bench-adapters bench-speculation bench-ranks bench-grammar check-clients medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -33,6 +33,12 @@ test: dev-setup
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --output-on-failure -j $(JOBS)
 	.venv/bin/pytest
+
+test-arm:
+	@tools/setup.sh arm
+	cmake -S tests/arm -B build/arm $(CMAKE_FLAGS) $(UNITY) --toolchain $(CURDIR)/tests/arm/aarch64.cmake
+	cmake --build build/arm -j $(JOBS)
+	ctest --test-dir build/arm --output-on-failure --no-tests=error -j $(JOBS)
 
 sanitize:
 	@tools/setup.sh build test

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each group named: build, test, package, lint, fuzz, python.
+# Installs what is missing for each group named: build, test, package, lint, fuzz, arm, python.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -12,6 +12,7 @@ declare -A packages=(
   [package]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19 node-typescript"
   [fuzz]="clang-19 libclang-rt-19-dev"
+  [arm]="ccache cmake g++-aarch64-linux-gnu googletest libfmt-dev ninja-build qemu-user"
   [python]="python3 python3-venv"
 )
 

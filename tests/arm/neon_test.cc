@@ -1,0 +1,13 @@
+#include <gmock/gmock.h>
+
+#include "kernels/instruction_set.h"
+
+namespace tandem {
+namespace {
+
+TEST(Neon, IsAmongTheInstructionSetsCompared) {
+  EXPECT_THAT(supported_isas(), testing::ElementsAre(Isa::kScalar, Isa::kNeon));
+}
+
+}  // namespace
+}  // namespace tandem
