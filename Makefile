@@ -14,7 +14,7 @@ UNITY := -DCMAKE_UNITY_BUILD=ON -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
-        bench-adapters bench-speculation bench-ranks bench-grammar check-clients medusa goldens clean
+        bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling check-clients medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -79,7 +79,20 @@ format: dev-setup
 bench: dev-setup
 	cmake --build build -j $(JOBS) --target tandem dump_logits
 	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
-	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
+	bench/install_openvino.sh "$(CACHE)/openvino"
+	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
+	  --openvino "$(CACHE)/openvino" $(ARGS)
+	.venv/bin/python bench/chart.py "$(CACHE)/bench/results.json"
+
+bench-avx2: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)-avx2 avx2
+	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)-avx2/bin" --work "$(CACHE)/bench" \
+	  --isa avx2 --models 135M 1B --rows prefill decode $(ARGS)
+
+bench-scaling: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/scaling.py $(ARGS)
 
 bench-pacing: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/resources.h"
+#include "base/topology.h"
 #include "model/transformer.h"
 
 namespace tandem {

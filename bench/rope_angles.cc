@@ -34,7 +34,8 @@ void report(Cpu& cpu, int rows) {
     const double start = steady_seconds();
     for (int layer = 0; layer < kLayers; ++layer) {
       if (layer == 0 || !once) gather_angles(cpu, tables, table_of, places, angles);
-      rotate_and_store(cpu, projected, std::nullopt, angles, places, cache.layer(layer));
+      RotateAndStore(cpu, projected, std::nullopt, angles, places, cache.layer(layer))
+          .run(0, rows, 0, projected.columns);
     }
     return 1e6 * (steady_seconds() - start);
   };

@@ -28,10 +28,11 @@ void Arena::Unmap::operator()(std::byte* address) const {
   ::munmap(address, size);
 }
 
-std::byte* Arena::allocate_bytes(std::size_t size) {
+template <typename OnNewRegion>
+std::byte* Arena::take(std::span<std::byte>& unused, std::size_t size, const OnNewRegion& prepare) {
   // The gap lets AddressSanitizer see an overrun.
   const std::size_t with_gap = round_up(size, kCacheLine) + kCacheLine;
-  if (with_gap > unused_.size()) {
+  if (with_gap > unused.size()) {
     const std::size_t length = std::max(with_gap, kRegionBytes);
     void* address = ::mmap(nullptr, length, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
@@ -40,12 +41,24 @@ std::byte* Arena::allocate_bytes(std::size_t size) {
     }
     ::madvise(address, length, MADV_HUGEPAGE);
     regions_.emplace_back(static_cast<std::byte*>(address), Unmap{length});
-    unused_ = {regions_.back().get(), length};
+    unused = {regions_.back().get(), length};
+    prepare(unused);
   }
-  std::byte* result = unused_.data();
+  std::byte* result = unused.data();
   ASAN_POISON_MEMORY_REGION(result + size, with_gap - size);
-  unused_ = unused_.subspan(with_gap);
+  unused = unused.subspan(with_gap);
   return result;
+}
+
+std::byte* Arena::allocate_bytes(std::size_t size) {
+  return take(unused_, size, [](std::span<std::byte> /*region*/) {});
+}
+
+std::byte* Arena::allocate_on(const ThreadPlacement& placement, int index, std::size_t size) {
+  if (placement.nodes().size() == 1) return allocate_bytes(size);
+  unused_by_node_.resize(placement.nodes().size());
+  return take(unused_by_node_[index], size,
+              [&](std::span<std::byte> region) { placement.bind_memory(index, region); });
 }
 
 }  // namespace tandem

@@ -1,16 +1,13 @@
 #include "base/resources.h"
 
-#include <hwloc.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <fstream>
 #include <limits>
-#include <memory>
 #include <optional>
 #include <string>
-#include <thread>
 #include <vector>
 
 namespace tandem {
@@ -77,59 +74,12 @@ std::optional<std::int64_t> memory_left(const fs::path& group) {
   return std::nullopt;
 }
 
-// The cores in the calling thread's affinity mask. It has none if the system does not tell.
-class AllowedCores {
- public:
-  AllowedCores() {
-    hwloc_topology_t topology = nullptr;
-    if (hwloc_topology_init(&topology) != 0) return;
-    topology_.reset(topology);
-    if (hwloc_topology_load(topology) != 0 ||
-        hwloc_get_cpubind(topology, mask_.get(), HWLOC_CPUBIND_THREAD) != 0) {
-      return;
-    }
-    const int depth = hwloc_get_type_or_below_depth(topology, HWLOC_OBJ_CORE);
-    for (hwloc_obj_t core = hwloc_get_obj_by_depth(topology, depth, 0); core != nullptr;
-         core = core->next_cousin) {
-      if (hwloc_bitmap_intersects(core->cpuset, mask_.get()) != 0) cores_.push_back(core);
-    }
-  }
-
-  int size() const { return static_cast<int>(cores_.size()); }
-
-  void keep(int first, int end) {
-    for (int index = 0; index < size(); ++index) {
-      if (index >= first && index < end) continue;
-      hwloc_bitmap_andnot(mask_.get(), mask_.get(), cores_[index]->cpuset);
-    }
-    hwloc_set_cpubind(topology_.get(), mask_.get(), HWLOC_CPUBIND_THREAD);
-  }
-
- private:
-  std::unique_ptr<hwloc_topology, void (*)(hwloc_topology_t)> topology_{nullptr,
-                                                                        hwloc_topology_destroy};
-  std::unique_ptr<hwloc_bitmap_s, void (*)(hwloc_bitmap_t)> mask_{hwloc_bitmap_alloc(),
-                                                                  hwloc_bitmap_free};
-  std::vector<hwloc_obj_t> cores_;
-};
-
 }  // namespace
 
 std::string host_name() {
   std::array<char, 256> name{};
   ::gethostname(name.data(), name.size() - 1);
   return name.data();
-}
-
-int allowed_cores() {
-  const int cores = AllowedCores().size();
-  return cores > 0 ? cores : static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
-void take_share_of_cores(int index, int shares, int least_cores) {
-  AllowedCores cores;
-  const int each = cores.size() / shares;
-  if (each >= least_cores) cores.keep(index * each, (index + 1) * each);
 }
 
 int compute_threads(int cores, const fs::path& root) {

@@ -10,11 +10,6 @@ std::string host_name();
 
 // What this process may use of the machine. `root` is where /proc and /sys are found.
 
-// Physical cores in the process's affinity mask.
-int allowed_cores();
-// Keeps the calling thread, and those that it starts, to one of `shares` equal parts of those
-// cores. Does nothing unless each part has `least_cores`.
-void take_share_of_cores(int index, int shares, int least_cores);
 // One thread for each of `cores`, within the control group's CPU quota rounded down.
 int compute_threads(int cores, const std::filesystem::path& root = "/");
 // Bytes that can be used without swapping, or passing the control group's limit.

@@ -44,10 +44,12 @@ void wake(std::atomic<int>& word, const std::atomic<int>& sleepers) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads) {
+ThreadPool::ThreadPool(std::shared_ptr<const ThreadPlacement> placement)
+    : placement_(std::move(placement)), shares_(placement_->threads()) {
   try {
-    for (int thread = 1; thread < threads; ++thread) {
-      workers_.emplace_back([this, thread] { work(thread); });
+    for (int thread = 1, node = 0; thread < threads(); ++thread) {
+      if (thread == placement_->nodes()[node].end) ++node;
+      workers_.emplace_back([this, thread, node] { work(thread, node); });
     }
   } catch (...) {
     stop();
@@ -66,6 +68,7 @@ void ThreadPool::stop() {
 
 void ThreadPool::run(int tasks, const void* state, Call call) {
   const FlushDenormals flush;
+  if (trace_ != nullptr) trace_->push_back(tasks);
   if (tasks <= 1 || workers_.empty()) {
     for (int task = 0; task < tasks; ++task) call(state, task, 0);
     return;
@@ -83,7 +86,7 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
   ++loops_started_;
   wake(loops_started_, sleeping_workers_);
 
-  const int done = drain(0);
+  const int done = drain(0, {.end = threads()});
   tasks_shared_ += tasks - done;
   for (int left = unfinished_ -= done; left != 0;) {
     left = await_change(unfinished_, left, sleeping_callers_);
@@ -91,10 +94,11 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
 }
 
 // Runs tasks until none is unclaimed, and returns how many it ran.
-int ThreadPool::drain(int thread) {
+int ThreadPool::drain(int thread, const NodeThreads& victims) {
   int done = 0;
-  for (int offset = 0; offset < threads(); ++offset) {
-    std::atomic<Range>& unclaimed = shares_[(thread + offset) % threads()].unclaimed;
+  for (int offset = 0, victim = thread; offset < victims.end - victims.first; ++offset, ++victim) {
+    if (victim == victims.end) victim = victims.first;
+    std::atomic<Range>& unclaimed = shares_[victim].unclaimed;
     // Thieves take from the back, which leaves the owner's run through memory unbroken.
     const bool own = offset == 0;
     Range range = unclaimed.load(std::memory_order_relaxed);
@@ -110,13 +114,14 @@ int ThreadPool::drain(int thread) {
   return done;
 }
 
-void ThreadPool::work(int thread) {
+void ThreadPool::work(int thread, int node_index) {
   become_background_thread("tandem-compute");
+  placement_->bind_calling_thread(node_index);
   const FlushDenormals flush;
   for (int seen = 0;;) {
     seen = await_change(loops_started_, seen, sleeping_workers_);
     if (stopping_) return;
-    const int done = drain(thread);
+    const int done = drain(thread, placement_->nodes()[node_index]);
     if (done > 0 && unfinished_.fetch_sub(done) == done) wake(unfinished_, sleeping_callers_);
   }
 }

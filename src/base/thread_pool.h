@@ -2,22 +2,30 @@
 
 #include <atomic>
 #include <cstdint>
+#include <memory>
 #include <thread>
 #include <vector>
+
+#include "base/thread_placement.h"
 
 namespace tandem {
 
 // Runs loops on the calling thread and its workers, with denormals flushed in all of them.
 //
-// Each thread starts on a contiguous share of the tasks, then steals. A loop ends when its tasks
-// are done, not when every worker has come by, so a worker that has lost its core delays nobody
-// unless it holds a task. Idle workers spin briefly, then yield, then sleep.
+// Each thread starts on a contiguous share of the tasks, then steals: a worker on its own NUMA
+// node, and the caller anywhere. A loop ends when its tasks are done, not when every worker has
+// come by, so a worker that has lost its core delays nobody unless it holds a task. Idle workers
+// spin briefly, then yield, then sleep.
 class ThreadPool {
  public:
-  explicit ThreadPool(int threads);
+  explicit ThreadPool(std::shared_ptr<const ThreadPlacement> placement);
+  explicit ThreadPool(int threads) : ThreadPool(std::make_shared<ThreadPlacement>(threads)) {}
   ~ThreadPool();
 
   int threads() const { return static_cast<int>(shares_.size()); }
+  const ThreadPlacement& placement() const { return *placement_; }
+  // For the thread that will call for_each from now on. Threads that it starts inherit its node.
+  void adopt_caller() const { placement_->bind_calling_thread(0); }
 
   // Calls body(task, thread) for each task in [0, tasks). One caller at a time; `body` must not
   // throw.
@@ -30,6 +38,8 @@ class ThreadPool {
 
   // How many tasks have run on a thread other than the caller's.
   std::uint64_t tasks_shared() const { return tasks_shared_; }
+  // Adds each loop's number of tasks to `counts`, until that is null.
+  void trace(std::vector<int>* counts) { trace_ = counts; }
 
  private:
   using Call = void (*)(const void* state, int task, int thread);
@@ -43,13 +53,15 @@ class ThreadPool {
   };
 
   void run(int tasks, const void* state, Call call);
-  int drain(int thread);
-  void work(int thread);
+  int drain(int thread, const NodeThreads& victims);
+  void work(int thread, int node_index);
   void stop();
 
+  std::shared_ptr<const ThreadPlacement> placement_;
   std::vector<Share> shares_;
   std::vector<std::thread> workers_;
   std::uint64_t tasks_shared_ = 0;
+  std::vector<int>* trace_ = nullptr;
 
   // A thread reads these two only after claiming a task, which keeps their loop from ending.
   alignas(64) Call call_ = nullptr;

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <latch>
 #include <random>
+#include <utility>
 
 #include "api/json_writer.h"
 #include "base/clock.h"
@@ -16,7 +17,7 @@ namespace {
 constexpr int kStreamPromptTokens = 64;
 
 struct Timing {
-  double first_token = 0;  // seconds from the start
+  double first_token = 0;  // seconds from the start, until every stream has one
   double last_token = 0;
 };
 
@@ -37,7 +38,9 @@ class Workload {
     std::vector<std::unique_ptr<Generation>> generations(streams);
     for (auto& generation : generations) {
       generation = engine_.generate(make_request(prompt_tokens, output_tokens),
-                                    [progress](const Event& event) { progress->note(event); });
+                                    [progress, first = true](const Event& event) mutable {
+                                      progress->note(event, std::exchange(first, false));
+                                    });
     }
     progress->open.wait();
     if (!progress->error.empty()) throw Error(progress->error);
@@ -49,9 +52,9 @@ class Workload {
   struct Progress {
     explicit Progress(int streams) : open(streams) {}
 
-    void note(const Event& event) {
+    void note(const Event& event, bool first) {
       timing.last_token = steady_seconds() - start;
-      if (timing.first_token == 0) timing.first_token = timing.last_token;
+      if (first) timing.first_token = timing.last_token;
       if (event.finish == FinishReason::kError) error = event.error;
       if (event.finish) open.count_down();
     }
@@ -88,6 +91,7 @@ double median_of(int repeats, const Measure& measure) {
 struct Results {
   double prefill = 0;
   double decode = 0;
+  double batched = 0;  // of streams that decode together
   double concurrent = 0;
   MachineLimits used;
   MachineLimits limits;  // of one process here
@@ -104,10 +108,14 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   results.prefill = median_of(flags.repeats, [&] {
     return flags.prompt_tokens / workload.run(1, flags.prompt_tokens, 1).first_token;
   });
-  results.decode = median_of(flags.repeats, [&] {
-    const Timing timing = workload.run(1, 1, output + 1);
-    return output / (timing.last_token - timing.first_token);
-  });
+  const auto decode = [&](int streams) {
+    return median_of(flags.repeats, [&] {
+      const Timing timing = workload.run(streams, 1, output + 1);
+      return streams * output / (timing.last_token - timing.first_token);
+    });
+  };
+  results.decode = decode(1);
+  results.batched = flags.streams == 1 ? results.decode : decode(flags.streams);
   results.concurrent = median_of(flags.repeats, [&] {
     return flags.streams * output /
            workload.run(flags.streams, kStreamPromptTokens, output).last_token;
@@ -128,7 +136,8 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
 }
 
 void print_table(const Results& results, const BenchFlags& flags) {
-  const auto& [prefill, decode, concurrent, used, limits, isa, threads, weight_bytes] = results;
+  const auto& [prefill, decode, batched, concurrent, used, limits, isa, threads, weight_bytes] =
+      results;
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
              used.operations_per_second / 1e9,
@@ -138,6 +147,9 @@ void print_table(const Results& results, const BenchFlags& flags) {
              fmt::format("decode, {} tokens", flags.output_tokens), decode,
              used.bytes_per_second / 1e9, 100 * used.bytes_per_second / limits.bytes_per_second,
              limits.bytes_per_second / 1e9);
+  fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.2f} times one stream's step\n",
+             fmt::format("decode, {} streams", flags.streams), batched,
+             flags.streams * decode / batched);
   fmt::print("{:<36}{:>9.1f} tokens/s\n",
              fmt::format("{} streams, {} tokens in and {} out", flags.streams, kStreamPromptTokens,
                          flags.output_tokens),
@@ -157,6 +169,7 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
   const std::pair<std::string_view, double> rates[] = {
       {"prefill_tokens_per_second", results.prefill},
       {"decode_tokens_per_second", results.decode},
+      {"batched_decode_tokens_per_second", results.batched},
       {"concurrent_tokens_per_second", results.concurrent},
       {"prefill_operations_per_second", results.used.operations_per_second},
       {"peak_operations_per_second", results.limits.operations_per_second},

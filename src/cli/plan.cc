@@ -25,6 +25,7 @@ struct Outlook {
   std::string speculation;
   Isa isa = Isa::kScalar;
   int threads = 0;
+  std::vector<NodeThreads> nodes;  // none, unless there are several
   KernelRates rates;
   Forecast forecast;  // like all above, of one process here
   std::optional<RankPlan> ranks;
@@ -33,6 +34,10 @@ struct Outlook {
   double flops_per_context_token() const {
     return cost.attention({.position = 1, .rows = 1}).operations -
            cost.attention({.rows = 1}).operations;
+  }
+  // Each matrix is cut between the nodes as the threads are.
+  std::int64_t weight_bytes_on(const NodeThreads& node) const {
+    return cost.weight_bytes() * (node.end - node.first) / threads;
   }
   bool fits_at(Precision other) const { return least_memory(spec, other) < memory; }
 };
@@ -57,6 +62,8 @@ Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabit
   Cpu cpu = make_cpu(options);
   outlook.isa = cpu.isa();
   outlook.threads = cpu.threads();
+  const auto nodes = cpu.pool().placement().nodes();
+  if (nodes.size() > 1) outlook.nodes.assign(nodes.begin(), nodes.end());
   outlook.rates = measure_rates(cpu, outlook.spec, options.precision);
   outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(options));
   if (link_gigabits) {
@@ -120,6 +127,11 @@ void print_text(const Outlook& outlook, const std::string& model) {
             outlook.rates.bytes_per_second / 1e9, outlook.rates.matrix_operations_per_second / 1e9,
             outlook.rates.attention_operations_per_second / 1e9);
   print_row("", "{} kernels, {} thread(s)", isa_name(outlook.isa), outlook.threads);
+  for (const NodeThreads& node : outlook.nodes) {
+    print_row(fmt::format("NUMA node {}", node.node),
+              "{} thread(s), and the {} of weights that they read", node.end - node.first,
+              format_bytes(outlook.weight_bytes_on(node)));
+  }
   print_row("prefill budget", "{} tokens a step ({:.0f} ms), or {} beside a stream ({:.0f} ms)",
             prompts_only.tokens, 1000 * prompts_only.seconds, beside_a_stream.tokens,
             1000 * beside_a_stream.seconds);
@@ -151,6 +163,16 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
   fits ? json.integer(limits.kv_cache_tokens) : json.null();
 }
 
+void write_nodes(JsonWriter& json, const Outlook& outlook) {
+  json.key("numa_nodes").begin_array();
+  for (const NodeThreads& node : outlook.nodes) {
+    json.begin_object().key("node").integer(node.node).key("threads").integer(node.end -
+                                                                              node.first);
+    json.key("weight_bytes").integer(outlook.weight_bytes_on(node)).end_object();
+  }
+  json.end_array();
+}
+
 void print_json(const Outlook& outlook, const std::string& model) {
   const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
   JsonWriter json;
@@ -170,6 +192,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
       {"prefill_tokens_beside_a_stream", beside_a_stream.tokens}};
   for (const auto& [name, count] : counts) json.key(name).integer(count);
   write_memory(json, outlook);
+  write_nodes(json, outlook);
   if (outlook.ranks) outlook.ranks->write(json);
   const std::pair<std::string_view, double> rates[] = {
       {"step_ms", 1000 * prompts_only.seconds},

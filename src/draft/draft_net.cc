@@ -29,7 +29,7 @@ std::span<const Likely> DraftNet::run(const Step& step, const Tensor& hidden,
   // Each row already has the token that follows it, wherever that token's own row goes.
   if (const RowDeal& deal = layer_.begin(step); deal.dealt()) {
     hand_out_(step, deal, inputs);
-    keep_rows(inputs, deal.own_rows());
+    keep_rows(cpu_, inputs, deal.own_rows());
   }
   const Tensor x = layer_.run(from_model);
   if (x.rows == 0) return {};

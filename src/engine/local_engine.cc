@@ -24,7 +24,10 @@ LocalEngine::LocalEngine(Cpu& cpu, Model& model, Grammars& grammars,
                          Speculator speculator, Clock clock)
     : limits_(std::move(limits)),
       runner_(cpu, model, options, std::move(costs), std::move(speculator), std::move(clock)),
-      thread_([this](const std::stop_token& stop) { run(stop); }),
+      thread_([this, &cpu](const std::stop_token& stop) {
+        cpu.pool().adopt_caller();
+        run(stop);
+      }),
       grammar_queue_(grammars, [this](const std::shared_ptr<Job>& job) { admit(job); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {

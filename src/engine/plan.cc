@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/resources.h"
+#include "base/topology.h"
 #include "base/units.h"
 #include "cache/kv_store.h"
 #include "kernels/matrix.h"
@@ -166,7 +167,7 @@ int thread_count(const EngineOptions& options) {
 }
 
 Cpu make_cpu(const EngineOptions& options) {
-  return {options.isa.value_or(supported_isas().back()), thread_count(options)};
+  return {options.isa.value_or(supported_isas().back()), place_threads(thread_count(options))};
 }
 
 std::int64_t least_memory(const ModelSpec& spec, Precision precision) {

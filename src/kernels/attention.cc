@@ -12,9 +12,8 @@ namespace tandem {
 namespace {
 
 constexpr int kQueriesPerBlock = 48;
-// With fewer tasks than this for each thread, spans become tasks of their own.
-constexpr int kBlocksPerThread = 4;
-constexpr int kFewestHeadsPerTask = 4;
+// A block whose task would be more than this part of a thread's work has its spans dealt out.
+constexpr int kTasksForBalance = 4;
 // Room for those spans' partials: one row at a context of 128K.
 constexpr int kSpareSlots = 512;
 
@@ -26,9 +25,29 @@ struct PagedAttention::Call {
   const PagedCache& cache;
   float scale;
   std::optional<int> window;
+  const Operand& out;
 
   int begin_key(int row) const { return window ? std::max(0, end_key(row) - *window) : 0; }
   int end_key(int row) const { return places[row].position + 1; }
+
+  struct SpanPages {
+    std::array<const std::byte*, kSpanPages> keys;
+    std::array<const std::byte*, kSpanPages> values;
+  };
+
+  // Where the block sees no page, its nearest one stands in.
+  SpanPages pages(const Block& block, int span, int query_head) const {
+    const int head = query_head / (cache.shape.query_heads / cache.shape.cache_heads);
+    const int first = begin_key(block.first_row) / kPageTokens;
+    const int last = (end_key(block.first_row + block.rows - 1) - 1) / kPageTokens;
+    SpanPages result;
+    for (int page = 0; page < kSpanPages; ++page) {
+      const int index = std::clamp(span * kSpanPages + page, first, last);
+      result.keys[page] = cache.head(places[block.first_row].pages[index], head);
+      result.values[page] = result.keys[page] + cache.key_bytes();
+    }
+    return result;
+  }
 };
 
 PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, int max_rows)
@@ -39,27 +58,23 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
       partial_bytes_(sizeof(Partial) + padded_head_size(shape.value_size()) * sizeof(float)),
       partials_(arena.allocate<std::byte>(partial_bytes_ * shape.query_heads * max_slots_)),
       span_queries_(arena.allocate<SpanQuery>(cpu.threads() * block_rows_ * shape.query_heads)),
-      row_slots_(arena.allocate<RowSlots>(max_rows)),
       span_key_bytes_(shape.latent_size > 0 ? kSpanPages * PagedCache{.shape = shape}.value_bytes()
                                             : 0),
       span_keys_(arena.allocate<std::byte>(cpu.threads() * span_key_bytes_)) {
   blocks_.reserve(max_rows);
   parts_.reserve(max_slots_);
+  cpu.arrivals().reserve(std::max(max_rows, kTasksForBalance * cpu.threads()));
 }
 
 void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, const Operand& out) {
-  const Call call{queries, places, layer.cache, layer.scale, layer.window};
+  const Call call{queries, places, layer.cache, layer.scale, layer.window, out};
   find_blocks(call);
   deal_parts();
-  const int parts = static_cast<int>(parts_.size());
   const int slices = shape_.cache_heads * count_slices();
-  cpu_.pool().for_each(parts * slices, [&](int task, int thread) {
-    const int slice = task / parts;
-    attend(call, parts_[task % parts], shape_.query_heads * slice / slices,
-           shape_.query_heads * (slice + 1) / slices, thread);
-  });
-  cpu_.for_each_row(queries.rows, queries.columns, [&](int row) { finish_row(queries, row, out); });
+  deal_counters(slices);
+  cpu_.pool().for_each(static_cast<int>(parts_.size()) * slices,
+                       [&](int task, int thread) { run_task(call, task, slices, thread); });
 }
 
 void PagedAttention::find_blocks(const Call& call) {
@@ -79,21 +94,25 @@ void PagedAttention::find_blocks(const Call& call) {
 
 // Either way a row's spans fold in the same order, so this choice cannot change a bit.
 void PagedAttention::deal_parts() {
-  int slots_if_split = 0;
-  for (const Block& block : blocks_) slots_if_split += block.rows * block.spans;
-  const int tasks = static_cast<int>(blocks_.size()) * shape_.cache_heads;
-  const bool split = cpu_.threads() > 1 && tasks < kBlocksPerThread * cpu_.threads() &&
-                     slots_if_split <= max_slots_;
+  std::int64_t work = 0;
+  int spare_slots = max_slots_;
+  for (const Block& block : blocks_) {
+    work += std::int64_t{block.rows} * block.spans * shape_.cache_heads;
+    spare_slots -= block.rows;
+  }
+  const std::int64_t largest_task = work / (kTasksForBalance * cpu_.threads());
   parts_.clear();
   int slot = 0;
-  for (const Block& block : blocks_) {
-    const int count = split ? block.spans : 1;
-    for (int i = 0; i < block.rows; ++i) {
-      row_slots_[block.first_row + i] = {slot + i, count, block.rows};
-    }
-    for (int i = 0; i < count; ++i, slot += block.rows) {
-      parts_.push_back(
-          {{block.first_row, block.rows, block.first_span + i, block.spans / count}, slot});
+  for (Block& block : blocks_) {
+    const int task = block.rows * block.spans;
+    const bool split =
+        cpu_.threads() > 1 && task > largest_task && task - block.rows <= spare_slots;
+    block.first_slot = slot;
+    block.parts = split ? block.spans : 1;
+    spare_slots -= (block.parts - 1) * block.rows;
+    for (int i = 0; i < block.parts; ++i, slot += block.rows) {
+      const int first = block.first_span + i;
+      parts_.push_back({&block, first, first + block.spans / block.parts, slot});
     }
     if (block.spans > 1) {
       ++(split ? cpu_.counters().split_attention : cpu_.counters().folded_attention);
@@ -104,24 +123,49 @@ void PagedAttention::deal_parts() {
 // Into how many tasks to cut the queries that share a cache head, if threads would otherwise idle.
 int PagedAttention::count_slices() const {
   const int tasks = std::max(1, static_cast<int>(parts_.size()) * shape_.cache_heads);
-  const int most = shape_.query_heads / shape_.cache_heads / kFewestHeadsPerTask;
-  return std::max(1, std::min(most, cpu_.threads() / tasks));
+  return std::clamp(cpu_.threads() / tasks, 1, shape_.query_heads / shape_.cache_heads);
 }
 
-void PagedAttention::attend(const Call& call, const Part& part, int first_head, int end_head,
-                            int thread) {
-  const Block& block = part.block;
-  const int cache_head = first_head / (shape_.query_heads / shape_.cache_heads);
+void PagedAttention::deal_counters(int slices) {
+  int counter = 0;
+  for (Block& block : blocks_) {
+    block.first_counter = counter;
+    counter += !finishes_by_head() ? 1 : block.parts > 1 ? slices : 0;
+  }
+}
+
+void PagedAttention::run_task(const Call& call, int task, int slices, int thread) {
+  const int parts = static_cast<int>(parts_.size());
+  const auto heads_of = [&](int index) {
+    const int slice = index / parts % slices;
+    return Heads{shape_.query_heads * slice / slices, shape_.query_heads * (slice + 1) / slices};
+  };
+  const Part& part = parts_[task % parts];
+  attend(call, part, heads_of(task), parts_[(task + 1) % parts], heads_of(task + 1), thread);
+
+  const Block& block = *part.block;
+  Arrivals& arrivals = cpu_.arrivals();
+  if (finishes_by_head()) {
+    if (arrivals.is_last(block.first_counter + task / parts, block.parts))
+      finish(call, block, heads_of(task));
+  } else if (arrivals.is_last(block.first_counter, block.parts * slices)) {
+    finish(call, block, {0, shape_.query_heads});
+  }
+}
+
+// `next` is what this thread will most likely read next.
+void PagedAttention::attend(const Call& call, const Part& part, Heads heads, const Part& next,
+                            Heads next_heads, int thread) {
+  const Block& block = *part.block;
   for (int i = 0; i < block.rows; ++i) {
-    std::memset(partial(part.slot + i, first_head), 0, (end_head - first_head) * partial_bytes_);
-    for (int head = first_head; head < end_head; ++head) {
+    std::memset(partial(part.slot + i, heads.first), 0, (heads.end - heads.first) * partial_bytes_);
+    for (int head = heads.first; head < heads.end; ++head)
       partial(part.slot + i, head)->max = -kInfinity;
-    }
   }
 
   SpanQuery* queries = &span_queries_[thread * block_rows_ * shape_.query_heads];
-  const PageId* page_table = call.places[block.first_row].pages;
-  for (int span = block.first_span; span < block.first_span + block.spans; ++span) {
+  Call::SpanPages upcoming = call.pages(block, part.first_span, heads.first);
+  for (int span = part.first_span; span < part.end_span; ++span) {
     const int start = span * kSpanTokens;
     int count = 0;
     for (int i = 0; i < block.rows; ++i) {
@@ -129,48 +173,52 @@ void PagedAttention::attend(const Call& call, const Part& part, int first_head, 
       const int begin = std::max(call.begin_key(row) - start, 0);
       const int end = std::min(call.end_key(row) - start, kSpanTokens);
       if (begin >= end) continue;
-      for (int head = first_head; head < end_head; ++head) {
+      for (int head = heads.first; head < heads.end; ++head) {
         queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()], begin, end,
                             partial(part.slot + i, head)};
       }
     }
-    std::array<const std::byte*, kSpanPages> keys{};
-    std::array<const std::byte*, kSpanPages> values{};
-    const int end_page = divide_up(queries[count - 1].end, kPageTokens);
-    for (int page = queries[0].begin / kPageTokens; page < end_page; ++page) {
-      const PageId id = page_table[span * kSpanPages + page];
-      keys[page] = call.cache.head(id, cache_head);
-      values[page] = keys[page] + call.cache.key_bytes();
-      if (shape_.latent_size == 0) continue;
-      std::byte* turned = &span_keys_[thread * span_key_bytes_ + page * call.cache.value_bytes()];
-      call.cache.latents_as_keys(id, turned);
-      keys[page] = turned;
+    Call::SpanPages pages = upcoming;
+    upcoming = span + 1 < part.end_span
+                   ? call.pages(block, span + 1, heads.first)
+                   : call.pages(*next.block, next.first_span, next_heads.first);
+    if (shape_.latent_size > 0) {
+      const int end_page = divide_up(queries[count - 1].end, kPageTokens);
+      for (int page = queries[0].begin / kPageTokens; page < end_page; ++page) {
+        std::byte* turned = &span_keys_[thread * span_key_bytes_ + page * call.cache.value_bytes()];
+        call.cache.latents_as_keys(call.places[block.first_row].pages[span * kSpanPages + page],
+                                   turned);
+        pages.keys[page] = turned;
+      }
     }
-    cpu_.kernels().attend[static_cast<int>(call.cache.type)]({queries, count, keys.data(),
-                                                              values.data(), shape_.head_size,
-                                                              shape_.value_size(), call.scale});
+    cpu_.kernels().attend[static_cast<int>(call.cache.type)](
+        {queries, count, pages.keys.data(), pages.values.data(), shape_.head_size,
+         shape_.value_size(), call.scale, upcoming.keys.data(), upcoming.values.data()});
   }
 }
 
-// The outputs close up at the start of the queries' row, behind the gates that are still to be
-// read.
-void PagedAttention::finish_row(const Tensor& queries, int row, const Operand& out) const {
+// An output takes its query's place. Those that are encoded together close up at the start of the
+// row, behind the gates that are still to be read.
+void PagedAttention::finish(const Call& call, const Block& block, Heads heads) const {
   const KernelTable& kernels = cpu_.kernels();
-  const RowSlots slots = row_slots_[row];
   const int size = shape_.value_size();
-  const std::span<float> values = queries.row(row);
-  for (int head = 0; head < shape_.query_heads; ++head) {
-    Partial* whole = partial(slots.first, head);
-    for (int i = 1; i < slots.count; ++i) {
-      const Partial* next = partial(slots.first + i * slots.stride, head);
-      if (next->sum > 0) kernels.fold(whole, next, size);
+  const int stride = finishes_by_head() ? shape_.query_stride() : size;
+  for (int i = 0; i < block.rows; ++i) {
+    const int row = block.first_row + i;
+    const std::span<float> values = call.queries.row(row);
+    for (int head = heads.first; head < heads.end; ++head) {
+      Partial* whole = partial(block.first_slot + i, head);
+      for (int part = 1; part < block.parts; ++part) {
+        const Partial* next = partial(block.first_slot + part * block.rows + i, head);
+        if (next->sum > 0) kernels.fold(whole, next, size);
+      }
+      const std::span<float> output = values.subspan(head * stride, size);
+      kernels.scale(output_of(whole), 1 / whole->sum, nullptr, size, output.data());
+      if (shape_.gated) kernels.sigmoid_gate(output.data(), &values[(2 * head + 1) * size], size);
+      if (finishes_by_head()) encode_row(kernels, output, call.out.part(head, size), row);
     }
-    const std::span<float> output = values.subspan(head * size, size);
-    kernels.scale(output_of(whole), 1 / whole->sum, nullptr, size, output.data());
-    if (shape_.gated) kernels.sigmoid_gate(output.data(), &values[(2 * head + 1) * size], size);
-    if (shape_.latent_size > 0) encode_row(kernels, output, out.part(head, size), row);
+    if (!finishes_by_head()) encode_row(kernels, values, call.out, row);
   }
-  if (shape_.latent_size == 0) encode_row(kernels, values, out, row);
 }
 
 Partial* PagedAttention::partial(int slot, int head) const {

@@ -37,25 +37,35 @@ class PagedAttention {
     int rows;
     int first_span;
     int spans;
+    // Its partials: for each part, one for each row.
+    int first_slot = 0;
+    int parts = 1;
+    int first_counter = 0;  // in the Cpu's arrivals
   };
-  // A block, over all of its spans or one of them. Its rows' partials start at `slot`.
+  // A block, over all of its spans or one of them.
   struct Part {
-    Block block;
+    const Block* block;
+    int first_span;
+    int end_span;
     int slot;
   };
-  // A row's partials, in span order.
-  struct RowSlots {
+  // The query heads of one task, which share a cache head.
+  struct Heads {
     int first;
-    int count;
-    int stride;
+    int end;
   };
   struct Call;
 
   void find_blocks(const Call& call);
   void deal_parts();
   int count_slices() const;
-  void attend(const Call& call, const Part& part, int first_head, int end_head, int thread);
-  void finish_row(const Tensor& queries, int row, const Operand& out) const;
+  void deal_counters(int slices);
+  void run_task(const Call& call, int task, int slices, int thread);
+  void attend(const Call& call, const Part& part, Heads heads, const Part& next, Heads next_heads,
+              int thread);
+  void finish(const Call& call, const Block& block, Heads heads) const;
+  // Whether each head's output makes whole groups of the operand, so that it needs no other head.
+  bool finishes_by_head() const { return shape_.latent_size > 0 || shape_.head_size % kGroup == 0; }
   Partial* partial(int slot, int head) const;
 
   Cpu& cpu_;
@@ -65,7 +75,6 @@ class PagedAttention {
   std::size_t partial_bytes_;
   std::span<std::byte> partials_;
   std::span<SpanQuery> span_queries_;
-  std::span<RowSlots> row_slots_;
   std::size_t span_key_bytes_;
   std::span<std::byte> span_keys_;  // for each thread, a span's latents in the form of keys
   std::vector<Block> blocks_;

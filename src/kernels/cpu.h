@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "base/arrivals.h"
 #include "base/numbers.h"
 #include "base/thread_pool.h"
 #include "kernels/instruction_set.h"
@@ -22,12 +23,17 @@ struct KernelCounters {
 class Cpu {
  public:
   // Throws if the processor lacks `isa`.
-  Cpu(Isa isa, int threads) : pool_(threads), isa_(isa), kernels_(&kernels_for(isa)) {}
+  Cpu(Isa isa, std::shared_ptr<const ThreadPlacement> placement)
+      : pool_(std::move(placement)), isa_(isa), kernels_(&kernels_for(isa)) {
+    arrivals_.reserve(kLeastArrivals);
+  }
+  Cpu(Isa isa, int threads) : Cpu(isa, std::make_shared<ThreadPlacement>(threads)) {}
 
   Isa isa() const { return isa_; }
   int threads() const { return pool_.threads(); }
   const KernelTable& kernels() const { return *kernels_; }
   ThreadPool& pool() { return pool_; }
+  Arrivals& arrivals() { return arrivals_; }
   KernelCounters& counters() { return counters_; }
 
   // Calls body(row) for each row, in tasks that are worth a hand-over for rows of this width.
@@ -42,7 +48,10 @@ class Cpu {
   }
 
  private:
+  static constexpr int kLeastArrivals = 4096;
+
   ThreadPool pool_;
+  Arrivals arrivals_;
   Isa isa_;
   const KernelTable* kernels_;
   KernelCounters counters_;

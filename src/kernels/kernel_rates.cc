@@ -50,6 +50,13 @@ std::byte* filled(Cpu& cpu, std::byte* data, std::size_t size) {
   return data;
 }
 
+Matrix filled(Cpu& cpu, const Matrix& matrix) {
+  cpu.pool().for_each(matrix.panels(), [&](int panel, int /*thread*/) {
+    std::fill_n(matrix.panel(panel), matrix.panel_bytes(), kFiller);
+  });
+  return matrix;
+}
+
 // Runs gated MLPs, each on weights that have not been read for as long as possible.
 class MlpProbe {
  public:
@@ -57,50 +64,54 @@ class MlpProbe {
       : cpu_(cpu),
         hidden_(std::min(shapes.hidden_size, kWidestMatrix)),
         inner_(round_up(std::min(shapes.mlp_size, kWidestMatrix), kPanel)),
-        gate_up_{{.outputs = 2 * inner_, .inputs = hidden_, .precision = shapes.precision}},
-        down_{.outputs = hidden_, .inputs = inner_, .precision = shapes.precision},
-        copies_(static_cast<int>(divide_up(std::min(shapes.weight_bytes, kMostBytes), bytes()))),
-        weights_(
-            filled(cpu, arena.allocate<std::byte>(copies_ * bytes()).data(), copies_ * bytes())),
         x_(Operand::allocate(arena, kMostRows, hidden_, shapes.precision)),
         activated_(Operand::allocate(arena, kMostRows, inner_, shapes.precision)),
-        out_(Tensor::allocate(arena, kMostRows, hidden_)) {}
+        out_(Tensor::allocate(arena, kMostRows, hidden_)) {
+    const Matrix pairs{.outputs = 2 * inner_, .inputs = hidden_, .precision = shapes.precision};
+    const Matrix down{.outputs = hidden_, .inputs = inner_, .precision = shapes.precision};
+    bytes_ = static_cast<std::int64_t>(pairs.bytes() + down.bytes());
+    copies_.resize(divide_up(std::min(shapes.weight_bytes, kMostBytes), bytes_));
+    for (Mlp& mlp : copies_) {
+      mlp = {{filled(cpu, allocate_matrix(cpu, arena, pairs, GatedMatrix::kStrip))},
+             filled(cpu, allocate_matrix(cpu, arena, down))};
+    }
+  }
 
   double bytes_per_second() {
-    return median_rate(copies_, [&](int count) {
+    return median_rate(copies(), [&](int count) {
       for (int i = 0; i < count; ++i) run(1);
-      return static_cast<double>(count * bytes());
+      return static_cast<double>(count * bytes_);
     });
   }
 
   double operations_per_second() {
     // Enough rows to hide the reading of the weights, which the scalar kernels do with one.
     const int rows = cpu_.isa() == Isa::kScalar ? 1 : kMostRows;
-    return median_rate(copies_, [&](int count) {
+    return median_rate(copies(), [&](int count) {
       for (int i = 0; i < count; ++i) run(rows);
       return 6.0 * hidden_ * inner_ * rows * count;
     });
   }
 
  private:
-  std::int64_t bytes() const {
-    return static_cast<std::int64_t>(gate_up_.pairs.bytes() + down_.bytes());
-  }
+  struct Mlp {
+    GatedMatrix gate_up;
+    Matrix down;
+  };
+
+  int copies() const { return static_cast<int>(copies_.size()); }
 
   void run(int rows) {
-    gate_up_.pairs.data = weights_ + (next_++ % copies_) * bytes();
-    down_.data = gate_up_.pairs.data + gate_up_.pairs.bytes();
-    gated_linear(cpu_, x_.first_rows(rows), gate_up_, activated_.first_rows(rows));
-    linear(cpu_, activated_.first_rows(rows), down_, out_.slice_rows(0, rows));
+    const Mlp& mlp = copies_[next_++ % copies()];
+    gated_linear(cpu_, x_.first_rows(rows), mlp.gate_up, activated_.first_rows(rows));
+    linear(cpu_, activated_.first_rows(rows), mlp.down, out_.slice_rows(0, rows));
   }
 
   Cpu& cpu_;
   int hidden_;
   int inner_;
-  GatedMatrix gate_up_;
-  Matrix down_;
-  int copies_;
-  const std::byte* weights_;
+  std::int64_t bytes_ = 0;
+  std::vector<Mlp> copies_;
   Operand x_;
   Operand activated_;
   Tensor out_;

@@ -30,7 +30,7 @@ void store_latents(Cpu& cpu, const LatentShape& shape, const Tensor& latents, co
     float key[kLargestHead];
     std::copy_n(&x[shape.rank], shape.rope_size, key);
     rotate_into(kernels, shape, key, angles.row(row), &x[shape.rank]);
-    cache.store_latent(kernels, places[row], x.data());
+    cache.store_value(kernels, places[row], 0, x.data());
   });
 }
 

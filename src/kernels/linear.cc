@@ -1,6 +1,8 @@
 #include "kernels/linear.h"
 
 #include <algorithm>
+#include <limits>
+#include <numeric>
 
 #include "kernels/strip.h"
 
@@ -11,16 +13,20 @@ namespace {
 constexpr std::size_t kRowBlockBytes = 2 << 20;
 constexpr int kTasksPerThread = 4;
 constexpr int kFewestRowsPerBlock = 24;
+constexpr int kAnyBlocks = std::numeric_limits<int>::max();
 
 const Matrix& matrix_of(const Product& product) { return *product.matrix; }
 const Matrix& matrix_of(const GatedProduct& product) { return product.matrix->pairs; }
 
-// Calls body(product, strip). Threads split products, panels and rows, never a sum.
+// Calls body(product, strip, its block of rows). Threads split products, panels and rows, never a
+// sum.
 template <typename AnyProduct, typename Body>
-void for_each_strip(Cpu& cpu, std::span<const AnyProduct> products, int panels, const Body& body) {
+void for_each_strip(Cpu& cpu, std::span<const AnyProduct> products, int panels, int most_blocks,
+                    const Body& body) {
   if (products.empty()) return;
   const int count = static_cast<int>(products.size());
-  const int strips = matrix_of(products.front()).panels() / panels;
+  const Matrix& model = matrix_of(products.front());
+  const int strips = model.panels() / panels;
   int rows = 0;
   for (const AnyProduct& product : products) rows += product.x.rows;
   rows = divide_up(rows, count);
@@ -28,17 +34,34 @@ void for_each_strip(Cpu& cpu, std::span<const AnyProduct> products, int panels, 
   const std::size_t bytes = rows * Operand::row_bytes(shape.columns, shape.precision);
   const int to_fit_cache = static_cast<int>(divide_up(bytes, kRowBlockBytes));
   const int to_feed_threads = divide_up(kTasksPerThread * cpu.threads(), count * strips);
-  const int blocks =
-      std::min(std::max(to_fit_cache, to_feed_threads), divide_up(rows, kFewestRowsPerBlock));
-  cpu.pool().for_each(count * blocks * strips, [&](int task, int /*thread*/) {
-    const AnyProduct& product = products[task / strips / blocks];
-    const int block = task / strips % blocks;
+  const int blocks = std::min(
+      {std::max(to_fit_cache, to_feed_threads), divide_up(rows, kFewestRowsPerBlock), most_blocks});
+  // Tasks run through one NUMA node's panels after another, as the threads' shares of them do.
+  const int passes = count * blocks;
+  cpu.pool().for_each(passes * strips, [&](int task, int /*thread*/) {
+    const PanelShare& share = model.share_with(task / passes * panels);
+    const int width = (share.end - share.first) / panels;
+    const int index = task - share.first / panels * passes;
+    const AnyProduct& product = products[index / width / blocks];
+    const int block = index / width % blocks;
     const int first_row = product.x.rows * block / blocks;
     const int end_row = product.x.rows * (block + 1) / blocks;
     if (first_row == end_row) return;
-    Strip strip(cpu.kernels(), product.x, matrix_of(product), task % strips * panels, panels,
-                first_row, end_row - first_row);
-    body(product, strip);
+    Strip strip(cpu.kernels(), product.x, matrix_of(product), share.first + index % width * panels,
+                panels, first_row, end_row - first_row);
+    body(product, strip, block);
+  });
+}
+
+void multiply_strip(const KernelTable& kernels, const Product& product, Strip& strip, bool add,
+                    const Updates& updates) {
+  const int panel = strip.first_panel();
+  const int first = panel * kPanel;
+  const Tensor columns =
+      product.out.slice_columns(first, std::min(kPanel, product.matrix->outputs - first));
+  strip.for_each_tile([&](int row, int rows) {
+    strip.multiply(row, panel, columns.slice_rows(row, rows), add);
+    updates.add_to(kernels, row, panel, columns.slice_rows(row, rows));
   });
 }
 
@@ -46,42 +69,55 @@ void multiply(Cpu& cpu, std::span<const Product> products, bool add, const Updat
   for (const Product& product : products) {
     if (product.matrix->outputs % kPanel != 0) ++cpu.counters().ragged_panels;
   }
-  for_each_strip(cpu, products, 1, [&](const Product& product, Strip& strip) {
-    const int panel = strip.first_panel();
-    const int first = panel * kPanel;
-    const Tensor columns =
-        product.out.slice_columns(first, std::min(kPanel, product.matrix->outputs - first));
-    strip.for_each_tile([&](int row, int rows) {
-      strip.multiply(row, panel, columns.slice_rows(row, rows), add);
-      updates.add_to(cpu.kernels(), row, panel, columns.slice_rows(row, rows));
-    });
+  for_each_strip(cpu, products, 1, kAnyBlocks, [&](const Product& product, Strip& strip, int) {
+    multiply_strip(cpu.kernels(), product, strip, add, updates);
   });
+}
+
+void multiply(Cpu& cpu, const Product& product, const Updates& updates, const Sequel& sequel) {
+  const int outputs = product.matrix->outputs;
+  const int width = std::lcm(sequel.grain(), kPanel);
+  const int pieces = divide_up(outputs, width);
+  cpu.arrivals().reserve(pieces);
+  for_each_strip(
+      cpu, std::span(&product, 1), 1, cpu.arrivals().size() / pieces,
+      [&](const Product&, Strip& strip, int block) {
+        multiply_strip(cpu.kernels(), product, strip, false, updates);
+        const int piece = strip.first_panel() * kPanel / width;
+        const int first = piece * width;
+        const int end = std::min(first + width, outputs);
+        if (cpu.arrivals().is_last(block * pieces + piece, divide_up(end - first, kPanel))) {
+          sequel.run(strip.first_row(), strip.first_row() + strip.rows(), first, end);
+        }
+      });
 }
 
 void multiply(Cpu& cpu, std::span<const GatedProduct> products, const Updates& updates) {
   static_assert(kPanel == kGroup, "a pair of panels makes one group of the next operand");
   const KernelTable& kernels = cpu.kernels();
-  for_each_strip(cpu, products, 2, [&](const GatedProduct& product, Strip& strip) {
-    const Operand& out = product.out;
-    strip.for_each_tile([&](int row, int rows) {
-      alignas(kCacheLine) float halves[2][kMaxTileRows * kPanel];
-      for (const int half : {0, 1}) {
-        const Tensor tile{halves[half], rows, kPanel, kPanel};
-        strip.multiply(row, strip.first_panel() + half, tile, false);
-        updates.add_to(kernels, row, strip.first_panel() + half, tile);
-      }
-      kernels.gate(halves[0], halves[1], rows * kPanel);
-      kernels.encode[static_cast<int>(out.precision)](
-          halves[0], rows, out.group(row, strip.first_panel() / 2), out.stride);
-    });
-  });
+  for_each_strip(cpu, products, GatedMatrix::kStrip, kAnyBlocks,
+                 [&](const GatedProduct& product, Strip& strip, int) {
+                   const Operand& out = product.out;
+                   strip.for_each_tile([&](int row, int rows) {
+                     alignas(kCacheLine) float halves[2][kMaxTileRows * kPanel];
+                     for (const int half : {0, 1}) {
+                       const Tensor tile{halves[half], rows, kPanel, kPanel};
+                       strip.multiply(row, strip.first_panel() + half, tile, false);
+                       updates.add_to(kernels, row, strip.first_panel() + half, tile);
+                     }
+                     kernels.gate(halves[0], halves[1], rows * kPanel);
+                     kernels.encode[static_cast<int>(out.precision)](
+                         halves[0], rows, out.group(row, strip.first_panel() / 2), out.stride);
+                   });
+                 });
 }
 
 }  // namespace
 
 void linear(Cpu& cpu, const Operand& x, const Matrix& matrix, const Tensor& out,
-            const Updates& updates) {
+            const Updates& updates, const Sequel* sequel) {
   const Product product{x, &matrix, out};
+  if (sequel != nullptr) return multiply(cpu, product, updates, *sequel);
   multiply(cpu, {&product, 1}, false, updates);
 }
 

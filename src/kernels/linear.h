@@ -5,13 +5,14 @@
 #include "kernels/cpu.h"
 #include "kernels/low_rank.h"
 #include "kernels/matrix.h"
+#include "kernels/sequel.h"
 #include "kernels/tensor.h"
 
 namespace tandem {
 
 // out = x W^T + bias
 void linear(Cpu& cpu, const Operand& x, const Matrix& matrix, const Tensor& out,
-            const Updates& updates = {});
+            const Updates& updates = {}, const Sequel* sequel = nullptr);
 // out += x W^T + bias
 void add_linear(Cpu& cpu, const Operand& x, const Matrix& matrix, const Tensor& out,
                 const Updates& updates = {});

@@ -39,7 +39,7 @@ void Updates::add_runs(const KernelTable& kernels, int first_row, int panel,
       const int offset = panel - part.first_panel;
       const int own = offset / part.panel_step;
       if (offset < 0 || offset % part.panel_step != 0 || own >= part.up.panels()) continue;
-      const std::byte* weights = part.up.data + own * part.up.panel_bytes();
+      const std::byte* weights = part.up.panel(own);
       const int lines = static_cast<int>(weight_block_bytes(part.up.precision)) / kCacheLine;
       kernels.multiply[static_cast<int>(part.up.precision)](
           {.weights = weights,

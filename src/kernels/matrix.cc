@@ -48,7 +48,6 @@ const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows
 // `source_of` gives the SourceRow of each of the padded outputs.
 template <typename SourceOf>
 Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& source_of) {
-  std::byte* data = arena.allocate<std::byte>(matrix.bytes()).data();
   const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
   std::atomic<const StoredTensor*> broken = nullptr;
   const auto pack_one = [&](int panel) {
@@ -61,8 +60,7 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
         if (!std::isfinite(bias[output])) broken = &*linear->bias;
       }
     }
-    if (const auto* found =
-            pack_panel(cpu.kernels(), rows, matrix, data + panel * matrix.panel_bytes()))
+    if (const auto* found = pack_panel(cpu.kernels(), rows, matrix, matrix.panel(panel)))
       broken = found;
   };
   // In stretches, so that a large matrix is never resident twice.
@@ -75,7 +73,6 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
                         [&](int task, int /*thread*/) { pack_one(first + task); });
   }
   if (broken != nullptr) refuse_not_finite(*broken);
-  matrix.data = data;
   matrix.bias = biased ? bias.data() : nullptr;
   return matrix;
 }
@@ -92,6 +89,23 @@ Precision parse_precision(std::string_view name) {
   return static_cast<Precision>(found - kPrecisionNames);
 }
 
+Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
+  const ThreadPlacement& placement = cpu.pool().placement();
+  const auto boundary = [&](int thread) {
+    return divide_up(shape.panels() / strip * thread, cpu.threads()) * strip;
+  };
+  const std::span<PanelShare> shares = arena.allocate<PanelShare>(placement.nodes().size());
+  for (int index = 0; const NodeThreads& node : placement.nodes()) {
+    const int first = boundary(node.first);
+    const int end = boundary(node.end);
+    shares[index] = {first, end,
+                     arena.allocate_on(placement, index, (end - first) * shape.panel_bytes())};
+    ++index;
+  }
+  shape.shares = shares.data();
+  return shape;
+}
+
 Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts, Precision precision,
                    int blank_outputs) {
   Matrix shape{
@@ -101,15 +115,16 @@ Matrix pack_matrix(Cpu& cpu, Arena& arena, std::span<const StoredLinear> parts, 
     shape.outputs += part.weight.rows;
     biased |= part.bias.has_value();
   }
-  const Matrix matrix = pack(cpu, arena, shape, biased, [&](int output) {
-    output -= blank_outputs;
-    if (output < 0) return SourceRow{};
-    for (const StoredLinear& part : parts) {
-      if (output < part.weight.rows) return SourceRow{&part, output};
-      output -= part.weight.rows;
-    }
-    return SourceRow{};
-  });
+  const Matrix matrix =
+      pack(cpu, arena, allocate_matrix(cpu, arena, shape), biased, [&](int output) {
+        output -= blank_outputs;
+        if (output < 0) return SourceRow{};
+        for (const StoredLinear& part : parts) {
+          if (output < part.weight.rows) return SourceRow{&part, output};
+          output -= part.weight.rows;
+        }
+        return SourceRow{};
+      });
   for (const StoredLinear& part : parts) part.weight.release();
   return matrix;
 }
@@ -119,7 +134,8 @@ GatedMatrix pack_gated_matrix(Cpu& cpu, Arena& arena, const StoredLinear& gate,
   const Matrix shape{.outputs = 2 * round_up(gate.weight.rows, kPanel),
                      .inputs = gate.weight.columns,
                      .precision = precision};
-  const Matrix pairs = pack(cpu, arena, shape, gate.bias || up.bias, [&](int output) {
+  const Matrix blank = allocate_matrix(cpu, arena, shape, GatedMatrix::kStrip);
+  const Matrix pairs = pack(cpu, arena, blank, gate.bias || up.bias, [&](int output) {
     const int panel = output / kPanel;
     const int row = panel / 2 * kPanel + output % kPanel;
     return row < gate.weight.rows ? SourceRow{panel % 2 == 0 ? &gate : &up, row} : SourceRow{};
@@ -134,9 +150,10 @@ Matrix pack_matrix_rows(Cpu& cpu, Arena& arena, const StoredTensor& tensor,
   const Matrix shape{
       .outputs = static_cast<int>(rows.size()), .inputs = tensor.columns, .precision = precision};
   const StoredLinear linear{tensor};
-  const Matrix matrix = pack(cpu, arena, shape, false, [&](int output) {
-    return output < shape.outputs ? SourceRow{&linear, rows[output]} : SourceRow{};
-  });
+  const Matrix matrix =
+      pack(cpu, arena, allocate_matrix(cpu, arena, shape), false, [&](int output) {
+        return output < shape.outputs ? SourceRow{&linear, rows[output]} : SourceRow{};
+      });
   tensor.release();
   return matrix;
 }

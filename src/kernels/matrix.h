@@ -15,10 +15,17 @@ namespace tandem {
 std::string_view precision_name(Precision precision);
 Precision parse_precision(std::string_view name);
 
+// The consecutive panels that lie on one NUMA node, whose threads multiply by them.
+struct PanelShare {
+  int first = 0;
+  int end = 0;
+  std::byte* data = nullptr;
+};
+
 // A handle to weights, quantized and cut into panels.
 struct Matrix {
-  const std::byte* data = nullptr;
-  const float* bias = nullptr;  // in the panels' order, or null
+  const PanelShare* shares = nullptr;  // in order, up to the last panel
+  const float* bias = nullptr;         // in the panels' order, or null
   int outputs = 0;
   int inputs = 0;
   Precision precision = Precision::kF32;
@@ -27,12 +34,27 @@ struct Matrix {
   int groups() const { return divide_up(inputs, kGroup); }
   std::size_t panel_bytes() const { return groups() * weight_block_bytes(precision); }
   std::size_t bytes() const { return panels() * panel_bytes(); }
+
+  const PanelShare& share_with(int index) const {
+    const PanelShare* share = shares;
+    while (index >= share->end) ++share;
+    return *share;
+  }
+  std::byte* panel(int index) const {
+    const PanelShare& share = share_with(index);
+    return share.data + (index - share.first) * panel_bytes();
+  }
 };
 
 // A gate matrix and an up matrix, whose panels alternate.
 struct GatedMatrix {
+  static constexpr int kStrip = 2;
+
   Matrix pairs;
 };
+
+// Gives `shape` zeroed memory, cut between the nodes at multiples of `strip` panels.
+Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip = 1);
 
 struct StoredLinear {
   StoredTensor weight;

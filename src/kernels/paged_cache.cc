@@ -82,47 +82,44 @@ void transpose_page(const Stored* tokens, int size, Stored* keys) {
 
 }  // namespace
 
-void PagedCache::store(const KernelTable& kernels, const RowPlace& place, int index,
-                       const float* key, const float* value) const {
+void PagedCache::store_key(const KernelTable& kernels, const RowPlace& place, int index,
+                           const float* key) const {
   const int size = shape.head_size;
   const int slot = place.position % kPageTokens;
-  with_head(*this, place.pages[place.position / kPageTokens], index, [&](auto* keys) {
-    auto* values = keys + size * kPageTokens + slot * padded_head_size(size);
-    // The value's place serves to round the key, on its way to a column.
-    round_all(kernels, key, size, values);
-    for (int i = 0; i < size; ++i) keys[i * kPageTokens + slot] = values[i];
-    round_all(kernels, value, size, values);
-  });
+  with_head(*this, place.pages[place.position / kPageTokens], index,
+            [&]<typename Stored>(Stored* keys) {
+              Stored rounded[kLargestHead];
+              round_all(kernels, key, size, rounded);
+              for (int i = 0; i < size; ++i) keys[i * kPageTokens + slot] = rounded[i];
+            });
 }
 
-void PagedCache::store_latent(const KernelTable& kernels, const RowPlace& place,
-                              const float* latent) const {
+void PagedCache::store_value(const KernelTable& kernels, const RowPlace& place, int index,
+                             const float* value) const {
   const int size = shape.head_size;
-  with_head(*this, place.pages[place.position / kPageTokens], 0, [&](auto* tokens) {
-    round_all(kernels, latent, size,
-              tokens + place.position % kPageTokens * padded_head_size(size));
+  with_head(*this, place.pages[place.position / kPageTokens], index, [&](auto* keys) {
+    auto* values = keys + key_bytes() / sizeof(*keys);
+    round_all(kernels, value, size, values + place.position % kPageTokens * padded_head_size(size));
   });
 }
 
-void PagedCache::copy(PageId from, PageId to, int first, int end) const {
+void PagedCache::copy_head(PageId from, PageId to, int index, int first, int end) const {
   const int key_size = shape.latent_size > 0 ? 0 : shape.head_size;
   const int padded = padded_head_size(shape.head_size);
-  for (int index = 0; index < shape.cache_heads; ++index) {
-    with_head(*this, to, index, [&]<typename Stored>(Stored* __restrict out) {
-      const auto* in = reinterpret_cast<const Stored*>(head(from, index));
-      // A blend of whole vectors, since a dimension's slots are too few for a call to be worth it.
-      Stored mask[kPageTokens];
-      for (int slot = 0; slot < kPageTokens; ++slot) mask[slot] = slot >= first && slot < end;
-      for (int i = 0; i < key_size; ++i, in += kPageTokens, out += kPageTokens) {
-        for (int slot = 0; slot < kPageTokens; ++slot) {
-          const Stored copied = in[slot];
-          const Stored kept = out[slot];
-          out[slot] = mask[slot] != 0 ? copied : kept;
-        }
+  with_head(*this, to, index, [&]<typename Stored>(Stored* __restrict out) {
+    const auto* in = reinterpret_cast<const Stored*>(head(from, index));
+    // A blend of whole vectors, since a dimension's slots are too few for a call to be worth it.
+    Stored mask[kPageTokens];
+    for (int slot = 0; slot < kPageTokens; ++slot) mask[slot] = slot >= first && slot < end;
+    for (int i = 0; i < key_size; ++i, in += kPageTokens, out += kPageTokens) {
+      for (int slot = 0; slot < kPageTokens; ++slot) {
+        const Stored copied = in[slot];
+        const Stored kept = out[slot];
+        out[slot] = mask[slot] != 0 ? copied : kept;
       }
-      std::copy(in + first * padded, in + end * padded, out + first * padded);
-    });
-  }
+    }
+    std::copy(in + first * padded, in + end * padded, out + first * padded);
+  });
 }
 
 void PagedCache::export_token(const RowPlace& place, std::byte* out) const {

@@ -50,12 +50,16 @@ struct PagedCache {
     return data + page * page_stride + index * head_bytes();
   }
 
-  // These two round to the cache's type.
-  void store(const KernelTable& kernels, const RowPlace& place, int index, const float* key,
-             const float* value) const;
-  void store_latent(const KernelTable& kernels, const RowPlace& place, const float* latent) const;
-  // Copies the slots from `first` to `end`, in every head.
-  void copy(PageId from, PageId to, int first, int end) const;
+  // These round to the cache's type. A latent is stored as a value.
+  void store_key(const KernelTable& kernels, const RowPlace& place, int index,
+                 const float* key) const;
+  void store_value(const KernelTable& kernels, const RowPlace& place, int index,
+                   const float* value) const;
+  // Copies the slots from `first` to `end`, in one head or in all.
+  void copy_head(PageId from, PageId to, int index, int first, int end) const;
+  void copy(PageId from, PageId to, int first, int end) const {
+    for (int index = 0; index < shape.cache_heads; ++index) copy_head(from, to, index, first, end);
+  }
   // One token's entries in every head, as they are stored, on their way to another machine.
   std::size_t token_bytes() const {
     return shape.cache_width() * (shape.latent_size > 0 ? 1 : 2) * dimension_bytes() / kPageTokens;

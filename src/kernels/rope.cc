@@ -12,28 +12,31 @@ void gather_angles(Cpu& cpu, std::span<const RopeTable> tables, std::span<const 
   });
 }
 
-void rotate_and_store(Cpu& cpu, const Tensor& projected, const std::optional<HeadNorms>& norms,
-                      const Tensor& angles, std::span<const RowPlace> places,
-                      const PagedCache& cache) {
-  const KernelTable& kernels = cpu.kernels();
-  const HeadShape& shape = cache.shape;
-  const int pairs = angles.columns / 2;
-  cpu.for_each_row(projected.rows, projected.columns, [&](int row) {
-    const float* cos = angles.row(row).data();
-    const auto rotate = [&](int column, RmsNorm HeadNorms::* norm) {
-      const std::span<float> x = projected.row(row).subspan(column, shape.head_size);
-      if (norms) normalize_in_place(kernels, x, *norms.*norm);
-      kernels.rotate(x.data(), cos, cos + pairs, pairs);
-      return x.data();
-    };
-    for (int head = 0; head < shape.query_heads; ++head) {
-      rotate(head * shape.query_stride(), &HeadNorms::query);
+void RotateAndStore::run(int first_row, int end_row, int first_column, int end_column) const {
+  const HeadShape& shape = cache_.shape;
+  for (int column = first_column; column < end_column; column += shape.head_size) {
+    const bool query = column < shape.query_width();
+    if (query && column % shape.query_stride() != 0) continue;  // a gate
+    const int cache_head = (column - shape.query_width()) / shape.head_size;
+    for (int row = first_row; row < end_row; ++row) {
+      float* head = &projected_.row(row)[column];
+      if (query) {
+        rotate(row, head, &HeadNorms::query);
+      } else if (cache_head < shape.cache_heads) {
+        rotate(row, head, &HeadNorms::key);
+        cache_.store_key(kernels_, places_[row], cache_head, head);
+      } else {
+        cache_.store_value(kernels_, places_[row], cache_head - shape.cache_heads, head);
+      }
     }
-    for (int head = 0; head < shape.cache_heads; ++head) {
-      const float* key = rotate(shape.query_width() + head * shape.head_size, &HeadNorms::key);
-      cache.store(kernels, places[row], head, key, key + shape.cache_width());
-    }
-  });
+  }
+}
+
+void RotateAndStore::rotate(int row, float* head, RmsNorm HeadNorms::* norm) const {
+  if (norms_) normalize_in_place(kernels_, {head, head + cache_.shape.head_size}, *norms_.*norm);
+  const int pairs = angles_.columns / 2;
+  const float* cos = angles_.row(row).data();
+  kernels_.rotate(head, cos, cos + pairs, pairs);
 }
 
 }  // namespace tandem

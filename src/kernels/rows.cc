@@ -74,13 +74,20 @@ void encode(Cpu& cpu, const Tensor& x, const Operand& out) {
                    [&](int row) { encode_row(cpu.kernels(), x.row(row), out, row); });
 }
 
-Tensor keep_rows(const Tensor& x, std::span<const int> kept) {
-  int row = 0;
-  for (const int source : kept) {
-    if (source != row) std::ranges::copy(x.row(source), x.row(row).begin());
-    ++row;
-  }
-  return x.slice_rows(0, row);
+// Threads split the columns, since a row may move to where another still stands.
+Tensor keep_rows(Cpu& cpu, const Tensor& x, std::span<const int> kept) {
+  constexpr int kStripe = 64;
+  const int rows = static_cast<int>(kept.size());
+  int first = 0;
+  while (first < rows && kept[first] == first) ++first;
+  if (first == rows) return x.first_rows(rows);
+  cpu.for_each_row(divide_up(x.columns, kStripe), (rows - first) * kStripe, [&](int stripe) {
+    const int column = stripe * kStripe;
+    const Tensor part = x.slice_columns(column, std::min(kStripe, x.columns - column));
+    for (int row = first; row < rows; ++row)
+      std::ranges::copy(part.row(kept[row]), part.row(row).begin());
+  });
+  return x.first_rows(rows);
 }
 
 void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm) {

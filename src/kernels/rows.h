@@ -29,7 +29,7 @@ void gather_rows(Cpu& cpu, const Tensor& x, std::span<const int> rows, const Ten
 // out = x, ready for a matrix.
 void encode(Cpu& cpu, const Tensor& x, const Operand& out);
 // Moves the rows at `kept`, which ascend, to the top of `x`, and returns them.
-Tensor keep_rows(const Tensor& x, std::span<const int> kept);
+Tensor keep_rows(Cpu& cpu, const Tensor& x, std::span<const int> kept);
 
 // Single rows, for use inside another kernel's task.
 void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm);

@@ -16,6 +16,7 @@ class Strip {
       : kernels_(kernels),
         x_(x),
         matrix_(matrix),
+        weights_(matrix.panel(first_panel)),
         first_panel_(first_panel),
         first_row_(first_row),
         rows_(rows),
@@ -24,12 +25,14 @@ class Strip {
     const bool read_once = tiles_ == 1 && rows <= kernels.one_pass_rows;
     const std::size_t distance = read_once ? kStreamDistance : panels * matrix.panel_bytes();
     const int block_lines = static_cast<int>(weight_block_bytes(matrix.precision)) / kCacheLine;
-    upcoming_ = first_panel * matrix.panel_bytes() + distance;
+    upcoming_ = distance;
     upcoming_end_ = upcoming_ + panels * matrix.panel_bytes();
     lines_ = divide_up(block_lines, tiles_);
   }
 
   int first_panel() const { return first_panel_; }
+  int first_row() const { return first_row_; }
+  int rows() const { return rows_; }
 
   // Calls body(first row, rows) for tiles of nearly equal height.
   template <typename Body>
@@ -47,7 +50,7 @@ class Strip {
   void multiply(int row, int panel, const Tensor& out, bool add) {
     const int lines = upcoming_ < upcoming_end_ ? lines_ : 0;
     kernels_.multiply[static_cast<int>(matrix_.precision)](
-        {.weights = matrix_.data + panel * matrix_.panel_bytes(),
+        {.weights = weights_ + (panel - first_panel_) * matrix_.panel_bytes(),
          .inputs = x_.group(row, 0),
          .input_stride = x_.stride,
          .rows = out.rows,
@@ -57,7 +60,7 @@ class Strip {
          .out_stride = out.stride,
          .columns = out.columns,
          .add = add,
-         .upcoming = matrix_.data + upcoming_,
+         .upcoming = weights_ + upcoming_,
          .upcoming_lines = lines});
     upcoming_ += static_cast<std::size_t>(lines) * matrix_.groups() * kCacheLine;
   }
@@ -69,6 +72,7 @@ class Strip {
   const KernelTable& kernels_;
   const Operand& x_;
   const Matrix& matrix_;
+  const std::byte* weights_;
   int first_panel_;
   int first_row_;
   int rows_;

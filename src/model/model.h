@@ -10,7 +10,7 @@ namespace tandem {
 class Model {
  public:
   // Logits come in blocks of at most this many rows, so that scoring a prompt takes little memory.
-  static constexpr int kLogitRows = 48;
+  static constexpr int kLogitRows = 64;
 
   virtual ~Model() = default;
 

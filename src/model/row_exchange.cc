@@ -61,7 +61,7 @@ Tensor RowExchange::gather(const Tensor& own) {
 }
 
 void RowExchange::keep_own(const Tensor& all) const {
-  if (deal_.dealt()) keep_rows(all, deal_.own_rows());
+  if (deal_.dealt()) keep_rows(cpu_, all, deal_.own_rows());
 }
 
 }  // namespace tandem

@@ -65,7 +65,16 @@ void StepContext::begin(const Step& step) {
 
 void StepContext::complete(const PagedCache& cache) {
   exchange_.share(cache, all_places_);
-  for (const auto& [from, to, tokens] : forks_) cache.copy(from, to, 0, tokens);
+  if (forks_.empty()) return;
+  // Forks go in order, since one may copy another. A few are not worth a barrier.
+  constexpr std::size_t kFewForks = 4;
+  const int heads = cache.shape.cache_heads;
+  const int tasks = forks_.size() <= kFewForks ? 1 : heads;
+  cpu_.pool().for_each(tasks, [&](int task, int /*thread*/) {
+    for (int head = task; head < heads; head += tasks) {
+      for (const auto& [from, to, tokens] : forks_) cache.copy_head(from, to, head, 0, tokens);
+    }
+  });
 }
 
 void StepContext::drop_unread_rows() {

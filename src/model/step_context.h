@@ -24,7 +24,7 @@ class StepContext {
   // Drops the rows that nobody reads from the rest of the step, which changes no state any more.
   void drop_unread_rows();
   // Closes up a tensor that has a row for each of its rows.
-  Tensor read_rows_of(const Tensor& x) const { return keep_rows(x, read_rows_); }
+  Tensor read_rows_of(const Tensor& x) const { return keep_rows(cpu_, x, read_rows_); }
 
   Cpu& cpu() const { return cpu_; }
   int rows() const { return static_cast<int>(places_.size()); }

@@ -49,11 +49,13 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
   taps_ = final_taps_ == TapSpec::kNone ? output->taps : tap_room_;
   if (final_taps_ == TapSpec::kOfAllRows) {
     normalize(cpu_, states, final_norm_, taps_);
-    read_states_ = keep_rows(states, read_rows_);
+    read_states_ = keep_rows(cpu_, states, read_rows_);
   } else if (final_taps_ == TapSpec::kOfReadRows) {
-    for (int i = 0; i < states.rows; ++i) {
-      normalize(cpu_, states.slice_rows(i, 1), final_norm_, taps_.slice_rows(read_rows_[i], 1));
-    }
+    cpu_.for_each_row(states.rows, states.columns, [&](int i) {
+      const std::span<float> tap = taps_.row(read_rows_[i]);
+      std::ranges::copy(states.row(i), tap.begin());
+      normalize_in_place(cpu_.kernels(), tap, final_norm_);
+    });
   }
   return output->cost;
 }

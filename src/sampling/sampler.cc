@@ -52,8 +52,12 @@ Candidate draw(std::span<Candidate> candidates, std::uint64_t random) {
 template <typename Rank>
 auto ranks_higher(const Rank& rank) {
   return [rank](const auto& a, const auto& b) {
-    return rank(a.weight) > rank(b.weight) ||
-           (rank(a.weight) == rank(b.weight) && a.token < b.token);
+    // One comparison, since a branch here is a coin toss. Ranks are positive, so their bits ascend.
+    const auto key = [&](const auto& each) {
+      return std::int64_t{std::bit_cast<std::int32_t>(rank(each.weight))} << 32 |
+             (0x7fffffff - each.token);
+    };
+    return key(a) > key(b);
   };
 }
 
@@ -153,6 +157,8 @@ std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
   if (nucleus) {
     candidates =
         keep_best(candidates, share_of_mass(candidates, options.top_p), mass_of, std::identity());
+  }
+  if (nucleus && options.min_p > 0) {
     candidates =
         keep_if(candidates, [&](const Candidate& each) { return each.weight >= options.min_p; });
   }

@@ -11,6 +11,7 @@
 #include "base/log.h"
 #include "base/resources.h"
 #include "base/thread_pool.h"
+#include "base/topology.h"
 #include "support/draws.h"
 #include "support/scratch_folder.h"
 

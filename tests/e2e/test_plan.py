@@ -42,6 +42,19 @@ def test_a_real_model():
     assert fixed["max_batch_prefill_tokens"] == fixed["prefill_tokens_beside_a_stream"] == 777
 
 
+def test_weights_are_placed_with_the_threads_of_each_numa_node(monkeypatch):
+    monkeypatch.setenv("HWLOC_SYNTHETIC", "package:2 core:2 pu:1")
+    assert json.loads(plan(TINY_MODELS / "llama", "--json"))["numa_nodes"] == []
+    monkeypatch.setenv("HWLOC_SYNTHETIC", "package:2 numa:1 core:3 pu:2")
+    report = json.loads(plan(TINY_MODELS / "llama", "--json", "--threads", "3"))
+    weights = report["memory_by_precision"]["int8"]["weight_bytes"]
+    assert report["numa_nodes"] == [
+        {"node": 0, "threads": 2, "weight_bytes": weights * 2 // 3},
+        {"node": 1, "threads": 1, "weight_bytes": weights // 3},
+    ]
+    assert b"NUMA node 1" in plan(TINY_MODELS / "llama", "--threads", "3")
+
+
 def test_a_model_that_does_not_fit_is_still_described(tmp_path):
     config = json.loads((TINY_MODELS / "llama/config.json").read_text())
     sizes = {"hidden_size": 2**18, "intermediate_size": 2**23}

@@ -13,6 +13,20 @@
 namespace tandem {
 namespace {
 
+// Every two threads are a NUMA node, which cuts the matrices in pieces.
+class SpreadThreads final : public ThreadPlacement {
+ public:
+  explicit SpreadThreads(int threads) : ThreadPlacement(pairs_of(threads)) {}
+
+ private:
+  static std::vector<NodeThreads> pairs_of(int threads) {
+    std::vector<NodeThreads> pairs(divide_up(threads, 2));
+    for (int node = 0; node < std::ssize(pairs); ++node)
+      pairs[node] = {node, 2 * node, std::min(threads, 2 * node + 2)};
+    return pairs;
+  }
+};
+
 // Stands between the engine and the model, and records logits.
 class WatchedModel final : public Model {
  public:
@@ -108,7 +122,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
                                Precision precision, const Setting& setting,
                                const std::vector<Arrival>& arrivals, Coverage& coverage) {
   const SchedulerOptions& options = setting.scheduler;
-  Cpu cpu(setting.isa, setting.threads);
+  Cpu cpu(setting.isa, std::make_shared<SpreadThreads>(setting.threads));
   const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
                            options.cache.states.total(),
                            setting.drafter ? setting.drafter->taps : TapSpec{}};

@@ -40,8 +40,10 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
   std::vector<float> no_turn(shape.head_size);
   std::fill_n(no_turn.begin(), shape.head_size / 2, 1.0F);
   const Tensor projected = view(problem.projected, tokens);
-  rotate_and_store(cpu, projected.slice_rows(first, tokens - first), std::nullopt,
-                   {no_turn.data(), tokens, shape.head_size, 0}, places, cache);
+  const Tensor seen = projected.slice_rows(first, tokens - first);
+  run_on(cpu, seen,
+         RotateAndStore(cpu, seen, std::nullopt, {no_turn.data(), tokens, shape.head_size, 0},
+                        places, cache));
 
   const Operand out = Operand::allocate(arena, rows, shape.query_width(), Precision::kF32);
   PagedAttention(cpu, arena, shape, rows)
@@ -122,7 +124,7 @@ TEST(Attention, OverLatentsMatchesDoubles) {
       std::ranges::fill(bytes, std::byte{0xff});
       cache.data = bytes.data();
       for (int i = 0; i < tokens; ++i) {
-        cache.store_latent(cpu.kernels(), {i, pages.data()}, &latents[i * shape.head_size]);
+        cache.store_value(cpu.kernels(), {i, pages.data()}, 0, &latents[i * shape.head_size]);
       }
       std::vector<float> row = queries;
       const RowPlace place{tokens - 1, pages.data()};

@@ -9,6 +9,7 @@
 
 #include "kernels/cpu.h"
 #include "kernels/rows.h"
+#include "kernels/sequel.h"
 #include "kernels/tensor.h"
 
 namespace tandem {
@@ -23,6 +24,11 @@ inline std::vector<std::uint32_t> bits(std::span<const float> values) {
 inline Tensor view(std::vector<float>& values, int rows) {
   const std::size_t columns = values.size() / rows;
   return {values.data(), rows, static_cast<int>(columns), columns};
+}
+
+// As if one task had made all of `outputs`.
+inline void run_on(Cpu& cpu, const Tensor& outputs, const Sequel& sequel) {
+  cpu.pool().for_each(1, [&](int, int) { sequel.run(0, outputs.rows, 0, outputs.columns); });
 }
 
 // The rows of an f32 operand.

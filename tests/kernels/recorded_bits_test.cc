@@ -88,7 +88,7 @@ void in_pool(Cpu& cpu, const Body& body) {
 }
 
 TEST(RecordedBits, Linear) {
-  expect_recorded("494922d775518360", [](Recording& run) {
+  expect_recorded("8734355522fff7e1", [](Recording& run) {
     for (const Precision precision : kPrecisions) {
       for (const int rows : {1, 2, 3, 4, 5, 8, 19}) {
         const StoredLinear parts[] = {run.layer(run.draw.between(33, 70), 90)};
@@ -105,7 +105,7 @@ TEST(RecordedBits, Linear) {
 }
 
 TEST(RecordedBits, LinearOnZerosDenormalsAndOutliers) {
-  expect_recorded("7a5c9132ad917612", [](Recording& run) {
+  expect_recorded("c1e5ac61ecdb5046", [](Recording& run) {
     const auto scattered = [&](int rows) {
       const Tensor x = run.tensor(rows, kGroup);
       for (int row = 0; row < rows; ++row) {
@@ -125,7 +125,7 @@ TEST(RecordedBits, LinearOnZerosDenormalsAndOutliers) {
 }
 
 TEST(RecordedBits, GatedLinear) {
-  expect_recorded("4aea8051f3138996", [](Recording& run) {
+  expect_recorded("dd700d0480819c16", [](Recording& run) {
     for (const Precision precision : kPrecisions) {
       const StoredLinear gate = run.layer(75, 45);
       const StoredLinear up = run.layer(75, 45);
@@ -169,7 +169,8 @@ TEST(RecordedBits, RotationAndAttention) {
         const Tensor projected = run.tensor(kTokens, shape.projected_width(), 2);
         const HeadNorms norms{{run.floats(shape.head_size, 2), 1e-6F},
                               {run.floats(shape.head_size, 2), 1e-6F}};
-        rotate_and_store(run.cpu, projected, norms, angles, places, cache);
+        run_on(run.cpu, projected,
+               RotateAndStore(run.cpu, projected, norms, angles, places, cache));
 
         for (const std::optional<int> window : {std::optional<int>(), std::optional(70)}) {
           for (const int rows : {1, 9}) {
@@ -188,7 +189,7 @@ TEST(RecordedBits, RotationAndAttention) {
 }
 
 TEST(RecordedBits, NormAndSoftmax) {
-  expect_recorded("20330b0cf4be52ef", [](Recording& run) {
+  expect_recorded("42476317a93a0097", [](Recording& run) {
     for (const int size : {1, 2, 7, 16, 31, 100, 1025}) {
       const Tensor x = run.tensor(3, size, 60);
       const RmsNorm norm{run.floats(size), 1e-5F};
@@ -244,7 +245,7 @@ TEST(RecordedBits, DeltaRule) {
 
 // Where the architectures' own minimum, maximum and conversions disagree.
 TEST(RecordedBits, SpecialValuesAndTies) {
-  expect_recorded("5c11783dae174378", [](Recording& run) {
+  expect_recorded("4c560db30e841af7", [](Recording& run) {
     const KernelTable& kernels = run.cpu.kernels();
     std::array<float, kGroup> x = {__builtin_nanf(""), kInfinity, 0,     1e-41F, 0x1p-25F,
                                    0x3p-25F,           65520,     88.5F, 87.5F};

@@ -19,6 +19,7 @@ void follow(Network& network) {
   Worker worker(rank.ring(), rank.spec(), model, part.layers, stage, drafter.get());
   Bytes loaded;
   network.send(0, loaded);
+  rank.cpu().pool().adopt_caller();
   worker.run();
 }
 

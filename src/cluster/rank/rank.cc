@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/resources.h"
+#include "base/topology.h"
 #include "checkpoint/drafter_files.h"
 #include "engine/forecast.h"
 

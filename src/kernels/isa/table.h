@@ -50,6 +50,9 @@ struct SpanJob {
   int key_size;
   int value_size;
   float scale;
+  // The next job's pages, which are fetched meanwhile.
+  const std::byte* const* upcoming_keys;
+  const std::byte* const* upcoming_values;
 };
 
 // Consecutive rows of a sequence, through one strip of one head's recurrent state.

@@ -32,8 +32,17 @@ template <typename Stored, int kQueries, int kVectors>
     TANDEM_UNROLL
     for (int q = 0; q < kQueries; ++q) dots[q][v] = Floats{};
   }
+  constexpr int kPages = divide_up(kVectors * kLanes, kPageTokens);
+  const Stored* upcoming[kPages];
+  TANDEM_UNROLL
+  for (int page = 0; page < kPages; ++page) {
+    upcoming[page] = reinterpret_cast<const Stored*>(job.upcoming_keys[first / kPageTokens + page]);
+  }
   const std::ptrdiff_t size = job.key_size;
   for (std::ptrdiff_t i = 0; i < size; ++i) {
+    TANDEM_UNROLL
+    for (int page = 0; page < kPages; ++page)
+      __builtin_prefetch(upcoming[page] + i * kPageTokens, 0, 2);
     Floats k[kVectors];
     TANDEM_UNROLL
     for (int v = 0; v < kVectors; ++v) k[v] = load(keys[v] + i * kPageTokens);
@@ -93,7 +102,14 @@ template <typename Stored, int kQueries, int kVectors>
     const int page_end = smaller(tile.end, (page + 1) * kPageTokens);
     const Stored* values =
         reinterpret_cast<const Stored*>(job.values[page]) + token % kPageTokens * stride + first;
-    for (; token < page_end; ++token, values += stride) {
+    // The passes over a page fetch the upcoming one from its start to its end.
+    constexpr int kWidth = kVectors * kLanes;
+    const Stored* upcoming =
+        reinterpret_cast<const Stored*>(job.upcoming_values[page]) + first * kPageTokens;
+    for (; token < page_end; ++token, values += stride, upcoming += kWidth) {
+      TANDEM_UNROLL
+      for (std::size_t i = 0; i < kWidth; i += kCacheLine / sizeof(Stored))
+        __builtin_prefetch(upcoming + i, 0, 2);
       Floats x[kVectors];
       TANDEM_UNROLL
       for (int v = 0; v < kVectors; ++v) x[v] = load(values + v * kLanes);

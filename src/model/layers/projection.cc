@@ -54,9 +54,10 @@ Projection::Projection(const BlockKit& kit, int inputs, const std::vector<Linear
     : matrix_(pack(kit.weights, inputs, linears)),
       adaptation_(kit, inputs, linears, Adaptation::Layout::kInSequence) {}
 
-Tensor Projection::operator()(const Operand& x, const Tensor& room, StepContext& step) const {
+Tensor Projection::operator()(const Operand& x, const Tensor& room, StepContext& step,
+                              const Sequel* sequel) const {
   const Tensor out = room.first_rows(x.rows);
-  linear(step.cpu(), x, matrix_, out, adaptation_.prepare(x, step));
+  linear(step.cpu(), x, matrix_, out, adaptation_.prepare(x, step), sequel);
   return out;
 }
 

@@ -35,7 +35,8 @@ class Projection {
 
   int outputs() const { return matrix_.outputs; }
   // Returns as many of `room`'s rows as it has written.
-  Tensor operator()(const Operand& x, const Tensor& room, StepContext& step) const;
+  Tensor operator()(const Operand& x, const Tensor& room, StepContext& step,
+                    const Sequel* sequel = nullptr) const;
   void add_to(const Tensor& out, const Operand& x, StepContext& step) const;
 
  private:

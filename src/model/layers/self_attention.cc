@@ -30,9 +30,9 @@ class SelfAttention final : public Mixer {
   }
 
   Tensor update_cache(const BlockInput& input, StepContext& step) const override {
-    const Tensor projected = qkv_(input.into(input_), projected_, step);
-    rotate_and_store(step.cpu(), projected, head_norms_, step.angles(rope_), step.places(),
-                     layer_.cache);
+    const RotateAndStore store(step.cpu(), projected_, head_norms_, step.angles(rope_),
+                               step.places(), layer_.cache);
+    const Tensor projected = qkv_(input.into(input_), projected_, step, &store);
     step.complete(layer_.cache);
     return projected.slice_columns(0, heads_.query_width());
   }

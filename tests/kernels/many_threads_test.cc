@@ -1,0 +1,165 @@
+// What a large machine would do, which a small one can check but not time.
+
+#include <algorithm>
+#include <atomic>
+#include <functional>
+#include <mutex>
+#include <thread>
+
+#include "kernels/attention.h"
+#include "kernels/compare.h"
+#include "kernels/linear.h"
+
+namespace tandem {
+namespace {
+
+constexpr int kManyThreads = 64;
+
+class RecordingPlacement final : public ThreadPlacement {
+ public:
+  explicit RecordingPlacement(std::vector<NodeThreads> nodes) : ThreadPlacement(std::move(nodes)) {}
+
+  void bind_calling_thread(int index) const override {
+    const std::scoped_lock lock(mutex_);
+    threads_.emplace_back(std::this_thread::get_id(), index);
+  }
+  void bind_memory(int index, std::span<std::byte> bytes) const override {
+    regions_.emplace_back(bytes, index);
+  }
+
+  int node_of_calling_thread() const {
+    const std::scoped_lock lock(mutex_);
+    return std::ranges::find(threads_, std::this_thread::get_id(), &BoundThread::first)->second;
+  }
+  int node_of(const std::byte* address) const {
+    for (const auto& [bytes, index] : regions_) {
+      if (address >= bytes.data() && address < bytes.data() + bytes.size()) return index;
+    }
+    return -1;
+  }
+
+ private:
+  using BoundThread = std::pair<std::thread::id, int>;
+
+  mutable std::mutex mutex_;
+  mutable std::vector<BoundThread> threads_;
+  mutable std::vector<std::pair<std::span<std::byte>, int>> regions_;
+};
+
+class OnPiece final : public Sequel {
+ public:
+  using Body = std::function<void(int, int, int, int)>;
+  OnPiece(int grain, Body body) : grain_(grain), body_(std::move(body)) {}
+
+  int grain() const override { return grain_; }
+  void run(int first_row, int end_row, int first_column, int end_column) const override {
+    body_(first_row, end_row, first_column, end_column);
+  }
+
+ private:
+  int grain_;
+  Body body_;
+};
+
+Matrix blank_matrix(Cpu& cpu, Arena& arena, int outputs, int inputs, int strip = 1) {
+  return allocate_matrix(
+      cpu, arena, {.outputs = outputs, .inputs = inputs, .precision = Precision::kInt8}, strip);
+}
+
+TEST(ManyThreads, EachPanelLiesOnTheNodeOfTheThreadThatReadsIt) {
+  const auto placement = std::make_shared<RecordingPlacement>(
+      std::vector<NodeThreads>{{0, 0, 2}, {1, 2, 5}, {3, 5, 6}});
+  Cpu cpu(supported_isas().back(), placement);
+  cpu.pool().adopt_caller();
+  Arena arena;
+  const Matrix matrix = blank_matrix(cpu, arena, 12 * kPanel, kGroup);
+  for (const int rows : {1, 100}) {
+    // The caller may steal from any node, so it is held up until the rest is done.
+    std::atomic<int> left = rows * matrix.panels();
+    const auto caller = std::this_thread::get_id();
+    const OnPiece check(kPanel, [&](int first_row, int end_row, int column, int) {
+      EXPECT_EQ(placement->node_of(matrix.panel(column / kPanel)),
+                placement->node_of_calling_thread());
+      left -= end_row - first_row;
+      while (std::this_thread::get_id() == caller && left > 0) std::this_thread::yield();
+    });
+    linear(cpu, Operand::allocate(arena, rows, kGroup, Precision::kInt8), matrix,
+           Tensor::allocate(arena, rows, matrix.outputs), {}, &check);
+    EXPECT_EQ(left, 0);
+  }
+}
+
+TEST(ManyThreads, ASequelMeetsEachOutputOnceAndOnlyWhenItIsWritten) {
+  Cpu cpu(supported_isas().back(), 7);
+  Arena arena;
+  for (const int grain : {6, 32, 80, 128}) {
+    for (const int rows : {1, 100}) {
+      const Matrix matrix = blank_matrix(cpu, arena, 5 * grain, kGroup);
+      std::vector<float> out(rows * matrix.outputs, 9);
+      const Tensor tensor = view(out, rows);
+      const OnPiece count(grain, [&](int first_row, int end_row, int first, int end) {
+        EXPECT_EQ(first % grain, 0);
+        for (int row = first_row; row < end_row; ++row) {
+          for (int column = first; column < end; ++column) tensor.row(row)[column] += 1;
+        }
+      });
+      linear(cpu, Operand::allocate(arena, rows, kGroup, Precision::kInt8), matrix, tensor, {},
+             &count);
+      EXPECT_EQ(out, std::vector<float>(out.size(), 1));
+    }
+  }
+}
+
+// The outputs are those of Llama-3.2-1B. Inputs are never split, so they can be few.
+TEST(ManyThreads, EveryProductHasATaskForEach) {
+  Cpu cpu(supported_isas().back(), kManyThreads);
+  Arena arena;
+  std::vector<int> tasks;
+  for (const int rows : {1, 16, 128}) {
+    const Operand x = Operand::allocate(arena, rows, kGroup, Precision::kInt8);
+    cpu.pool().trace(&tasks);
+    for (const int outputs : {2048, 3072}) {
+      linear(cpu, x, blank_matrix(cpu, arena, outputs, kGroup),
+             Tensor::allocate(arena, rows, outputs));
+    }
+    gated_linear(cpu, x, {blank_matrix(cpu, arena, 2 * 8192, kGroup, GatedMatrix::kStrip)},
+                 Operand::allocate(arena, rows, 8192, Precision::kInt8));
+  }
+  EXPECT_EQ(tasks.size(), 9);
+  EXPECT_GE(std::ranges::min(tasks), kManyThreads);
+}
+
+// Each row is a stream of its own, at its position.
+int attention_tasks(const std::vector<int>& positions) {
+  constexpr HeadShape kHeads{32, 8, 64};
+  Cpu cpu(supported_isas().back(), kManyThreads);
+  Arena arena;
+  PagedCache cache{.type = CacheType::kF16, .shape = kHeads};
+  cache.data = arena.allocate<std::byte>(kHeads.cache_heads * cache.head_bytes()).data();
+  const std::vector<PageId> pages(std::ranges::max(positions) / kPageTokens + 1);
+  const int rows = static_cast<int>(positions.size());
+  std::vector<RowPlace> places(rows);
+  for (int row = 0; row < rows; ++row) places[row] = {positions[row], pages.data()};
+  std::vector<int> tasks;
+  cpu.pool().trace(&tasks);
+  PagedAttention(cpu, arena, kHeads, rows)
+      .run(Tensor::allocate(arena, rows, kHeads.query_width()), places, {cache},
+           Operand::allocate(arena, rows, kHeads.query_width(), Precision::kInt8));
+  EXPECT_EQ(tasks.size(), 1);
+  return tasks.front();
+}
+
+TEST(ManyThreads, OneStreamsAttentionSplitsByHeadsAndSpans) {
+  EXPECT_EQ(attention_tasks({10}), 32);
+  EXPECT_EQ(attention_tasks({kSpanTokens}), kManyThreads);
+  EXPECT_EQ(attention_tasks({4095}), 8 * 16);
+}
+
+TEST(ManyThreads, ALongStreamAmongShortOnesIsStillSplit) {
+  std::vector<int> positions(40, 10);
+  positions.push_back(4095);
+  EXPECT_EQ(attention_tasks(positions), 8 * (40 + 16));
+}
+
+}  // namespace
+}  // namespace tandem
