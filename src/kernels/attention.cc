@@ -17,6 +17,8 @@ constexpr int kTasksForBalance = 4;
 // Room for those spans' partials: one row at a context of 128K.
 constexpr int kSpareSlots = 512;
 
+using SpanRuns = std::array<const std::byte*, 2 * kSpanPages>;
+
 }  // namespace
 
 struct PagedAttention::Call {
@@ -30,21 +32,16 @@ struct PagedAttention::Call {
   int begin_key(int row) const { return window ? std::max(0, end_key(row) - *window) : 0; }
   int end_key(int row) const { return places[row].position + 1; }
 
-  struct SpanPages {
-    std::array<const std::byte*, kSpanPages> keys;
-    std::array<const std::byte*, kSpanPages> values;
-  };
-
-  // Where the block sees no page, its nearest one stands in.
-  SpanPages pages(const Block& block, int span, int query_head) const {
+  // Each page's keys, then its values. Where the block sees no page, its nearest one stands in.
+  SpanRuns runs(const Block& block, int span, int query_head) const {
     const int head = query_head / (cache.shape.query_heads / cache.shape.cache_heads);
     const int first = begin_key(block.first_row) / kPageTokens;
     const int last = (end_key(block.first_row + block.rows - 1) - 1) / kPageTokens;
-    SpanPages result;
+    SpanRuns result;
     for (int page = 0; page < kSpanPages; ++page) {
       const int index = std::clamp(span * kSpanPages + page, first, last);
-      result.keys[page] = cache.head(places[block.first_row].pages[index], head);
-      result.values[page] = result.keys[page] + cache.key_bytes();
+      result[2 * page] = cache.head(places[block.first_row].pages[index], head);
+      result[2 * page + 1] = result[2 * page] + cache.key_bytes();
     }
     return result;
   }
@@ -164,7 +161,7 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
   }
 
   SpanQuery* queries = &span_queries_[thread * block_rows_ * shape_.query_heads];
-  Call::SpanPages upcoming = call.pages(block, part.first_span, heads.first);
+  SpanRuns upcoming = call.runs(block, part.first_span, heads.first);
   for (int span = part.first_span; span < part.end_span; ++span) {
     const int start = span * kSpanTokens;
     int count = 0;
@@ -178,22 +175,26 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
                             partial(part.slot + i, head)};
       }
     }
-    Call::SpanPages pages = upcoming;
-    upcoming = span + 1 < part.end_span
-                   ? call.pages(block, span + 1, heads.first)
-                   : call.pages(*next.block, next.first_span, next_heads.first);
+    std::array<const std::byte*, kSpanPages> keys;
+    std::array<const std::byte*, kSpanPages> values;
+    for (int page = 0; page < kSpanPages; ++page) {
+      keys[page] = upcoming[2 * page];
+      values[page] = upcoming[2 * page + 1];
+    }
+    upcoming = span + 1 < part.end_span ? call.runs(block, span + 1, heads.first)
+                                        : call.runs(*next.block, next.first_span, next_heads.first);
     if (shape_.latent_size > 0) {
       const int end_page = divide_up(queries[count - 1].end, kPageTokens);
       for (int page = queries[0].begin / kPageTokens; page < end_page; ++page) {
         std::byte* turned = &span_keys_[thread * span_key_bytes_ + page * call.cache.value_bytes()];
         call.cache.latents_as_keys(call.places[block.first_row].pages[span * kSpanPages + page],
                                    turned);
-        pages.keys[page] = turned;
+        keys[page] = turned;
       }
     }
     cpu_.kernels().attend[static_cast<int>(call.cache.type)](
-        {queries, count, pages.keys.data(), pages.values.data(), shape_.head_size,
-         shape_.value_size(), call.scale, upcoming.keys.data(), upcoming.values.data()});
+        {queries, count, keys.data(), values.data(), shape_.head_size, shape_.value_size(),
+         call.scale, upcoming.data()});
   }
 }
 

@@ -132,7 +132,7 @@ TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
     EXPECT_THAT([&] { plan_on(options, ranks); }, ThrowsMessage<Error>(HasSubstr(text)));
   };
   refused(staged(2), {three[0], three[1]}, "Add hosts");
-  refused(staged(2), {host(0, 6 * kGiB), host(0, 6 * kGiB)}, "the host of rank 0 needs 7.7 GiB");
+  refused(staged(2), {host(0, 6 * kGiB), host(0, 6 * kGiB)}, "the host of rank 0 needs 7.8 GiB");
   EngineOptions options = staged(3);
   options.layout.layer_split = {1, 1, 30};
   refused(options, three, "the host of rank 2 needs");

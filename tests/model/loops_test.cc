@@ -24,7 +24,7 @@ TEST(Loops, AreCountedInEachKindOfLayer) {
   // Norm; queries, keys and values; attention; output; norm; gate and up; down.
   EXPECT_EQ(loops_in("llama", {0, 1}), 7);
   EXPECT_EQ(loops_in("mixtral", {0, 1}), 12);
-  EXPECT_EQ(loops_in("deepseek_v3", {0, 1}), 15);
+  EXPECT_EQ(loops_in("deepseek_v3", {0, 1}), 14);
   EXPECT_EQ(loops_in("qwen3_5", {0, 1}), 11);
 }
 

@@ -10,28 +10,31 @@ namespace tandem {
 // its range. So a group's extent is the largest of its pairs' sums and this times its activations.
 constexpr float kHeadroom = 128 / 127.49F;
 
-struct InputGrid {
-  float scale;
-  float inverse;
-};
+// The levels that the extent may go to.
+constexpr int kInputGrids = 4;
+static constexpr float kExtentLevels[kInputGrids] = {127.999F, 126.8F, 125.6F, 124.4F};
 
-// Of the finest few grids that hold the extent, the one whose squared error, in levels, is least by
-// error_of(inverse). The choice wins back much of what the bound on pairs costs.
-template <typename ErrorOf>
-[[gnu::always_inline]] static inline InputGrid choose_input_grid(float extent,
-                                                                 const ErrorOf& error_of) {
-  static constexpr float kLevels[] = {127.999F, 126.8F, 125.6F, 124.4F};
-  static constexpr float kSteps[] = {1 / 128.F, 1 / kLevels[1], 1 / kLevels[2], 1 / kLevels[3]};
-  const float inverse = extent > kSmallestGroup ? 1 / extent : 0;
+static inline float grid_inverse(float extent, int grid) {
+  return kExtentLevels[grid] * (extent > kSmallestGroup ? 1 / extent : 0);
+}
+
+static inline float grid_scale(float extent, int grid) {
+  static constexpr float kSteps[] = {1 / 128.F, 1 / kExtentLevels[1], 1 / kExtentLevels[2],
+                                     1 / kExtentLevels[3]};
+  return extent * kSteps[grid];
+}
+
+// The grid that lies nearest to the activations, given each one's squared error in levels. The
+// choice wins back much of what the bound on pairs costs.
+static inline int best_grid(const float (&errors)[kInputGrids]) {
   // An error's lowest bits give way to its grid's index, so that no branch depends on the data.
   std::uint32_t best = ~0U;
-#pragma GCC unroll 4
-  for (std::uint32_t grid = 0; grid < 4; ++grid) {
-    const float error = error_of(kLevels[grid] * inverse) * (kSteps[grid] * kSteps[grid]);
-    const std::uint32_t rank = (bits_of(error) & ~3U) | grid;
+  for (int grid = 0; grid < kInputGrids; ++grid) {
+    const float step = grid_scale(1, grid);
+    const std::uint32_t rank = (bits_of(errors[grid] * (step * step)) & ~3U) | grid;
     best = rank < best ? rank : best;
   }
-  return {extent * kSteps[best & 3], kLevels[best & 3] * inverse};
+  return static_cast<int>(best & 3);
 }
 
 }  // namespace tandem

@@ -91,9 +91,12 @@ void encode_group(const float* x, Int8Inputs& out) {
   for (int i = 0; i < kGroup; ++i) {
     largest = std::max({largest, std::abs(x[i]) * kHeadroom, std::abs(x[i] + x[i ^ 1])});
   }
-  const auto [scale, inverse] =
-      choose_input_grid(largest, [&](float tried) { return rounding_error(x, tried); });
-  out.scale = scale;
+  float errors[kInputGrids];
+  for (int grid = 0; grid < kInputGrids; ++grid)
+    errors[grid] = rounding_error(x, grid_inverse(largest, grid));
+  const int grid = best_grid(errors);
+  const float inverse = grid_inverse(largest, grid);
+  out.scale = grid_scale(largest, grid);
   out.offset = 0;
   for (int i = 0; i < kGroup; ++i) {
     out.values[i] = static_cast<std::int8_t>(std::lrint(x[i] * inverse));

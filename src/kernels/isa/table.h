@@ -50,9 +50,8 @@ struct SpanJob {
   int key_size;
   int value_size;
   float scale;
-  // The next job's pages, which are fetched meanwhile.
-  const std::byte* const* upcoming_keys;
-  const std::byte* const* upcoming_values;
+  // The next job's 2 * kSpanPages runs of keys and of values, which are fetched meanwhile.
+  const std::byte* const* upcoming;
 };
 
 // Consecutive rows of a sequence, through one strip of one head's recurrent state.

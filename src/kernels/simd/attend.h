@@ -36,7 +36,7 @@ template <typename Stored, int kQueries, int kVectors>
   const Stored* upcoming[kPages];
   TANDEM_UNROLL
   for (int page = 0; page < kPages; ++page) {
-    upcoming[page] = reinterpret_cast<const Stored*>(job.upcoming_keys[first / kPageTokens + page]);
+    upcoming[page] = reinterpret_cast<const Stored*>(job.upcoming[first / kPageTokens + page]);
   }
   const std::ptrdiff_t size = job.key_size;
   for (std::ptrdiff_t i = 0; i < size; ++i) {
@@ -97,15 +97,23 @@ template <typename Stored, int kQueries, int kVectors>
     TANDEM_UNROLL
     for (int v = 0; v < kVectors; ++v) mixes[q][v] = Floats{};
   }
+  // Scoring has fetched a run for each page. The passes over the values go on from there, in order.
+  constexpr int kWidth = kVectors * kLanes;
+  const int pages = divide_up(tile.end, kPageTokens);
+  int run = pages + first * pages / stride;
+  int fetched = first * pages % stride;
   for (int token = tile.begin; token < tile.end;) {
     const int page = token / kPageTokens;
     const int page_end = smaller(tile.end, (page + 1) * kPageTokens);
     const Stored* values =
         reinterpret_cast<const Stored*>(job.values[page]) + token % kPageTokens * stride + first;
-    // The passes over a page fetch the upcoming one from its start to its end.
-    constexpr int kWidth = kVectors * kLanes;
     const Stored* upcoming =
-        reinterpret_cast<const Stored*>(job.upcoming_values[page]) + first * kPageTokens;
+        reinterpret_cast<const Stored*>(job.upcoming[run]) + fetched * kPageTokens;
+    fetched += kWidth;
+    if (fetched >= stride) {
+      fetched = 0;
+      run += run < 2 * kSpanPages - 1 ? 1 : 0;
+    }
     for (; token < page_end; ++token, values += stride, upcoming += kWidth) {
       TANDEM_UNROLL
       for (std::size_t i = 0; i < kWidth; i += kCacheLine / sizeof(Stored))

@@ -6,6 +6,7 @@
 #include "kernels/isa/quantize.h"
 #include "kernels/isa/table.h"
 #include "kernels/simd/attend.h"
+#include "kernels/simd/encode.h"
 #include "kernels/simd/multiply.h"
 #include "kernels/simd/probes.h"
 #include "kernels/simd/recur.h"
@@ -22,7 +23,7 @@ constexpr KernelTable kSimdKernels = {
                  multiply<Bf16Weights, Bf16Inputs, kFloatTileRows>,
                  multiply<Int8Weights, Int8Inputs, kIntTileRows>,
                  multiply<Int4Weights, Int8Inputs, kIntTileRows>},
-    .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>, encode<Int8Inputs>},
+    .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode_int8, encode_int8},
     .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
              pack_block<Int4Weights>},
     .attend = {attend<float>, attend<std::uint16_t>},

@@ -35,7 +35,9 @@ template <typename Weights, typename Inputs, int kRows>
   constexpr int kVectors = tile_vectors(kRows);
   const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
   const std::byte* upcoming = tile.upcoming;
-  for (int column = 0; column < tile.columns; column += kVectors * kLanes) {
+  // In a single pass the weights' offsets are constants, if GCC can see that there is only one.
+  const int columns = kVectors * kLanes == kPanel ? 1 : tile.columns;
+  for (int column = 0; column < columns; column += kVectors * kLanes) {
     // Each pass over the panel fetches its share, so that memory is never left idle.
     const int lines = tile.upcoming_lines * (column + kVectors * kLanes) / kPanel -
                       tile.upcoming_lines * column / kPanel;

@@ -46,7 +46,11 @@ static inline float probe_f32(int rounds) {
 }
 
 static inline float probe_bf16(int rounds) {
+#ifdef __AVX512BF16__
   return probe<Floats, 2>(rounds, [](Floats sum, Words w) { return dot_bf16(sum, w, w); });
+#else
+  return probe_f32(rounds);
+#endif
 }
 
 // The cheapest byte product: all that the instruction set offers, before any work on signs.

@@ -76,7 +76,8 @@ template <int kRows, int kVectors>
     }
   }
   keep_in_memory(halves);
-#pragma GCC unroll 2
+  // Unrolled, it spills sums.
+#pragma GCC unroll 1
   for (int pair = 0; pair < kGroup / 2; ++pair) {
     TANDEM_UNROLL
     for (int half = 0; half < 2; ++half) {

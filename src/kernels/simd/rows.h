@@ -2,65 +2,9 @@
 
 // Routines over one run of floats.
 
-#include "kernels/isa/input_grid.h"
 #include "kernels/simd/vector.h"
 
 namespace tandem {
-
-static inline void encode_group(const float* x, F32Inputs& out) {
-  for (int i = 0; i < kGroup; i += kLanes) store(out.values + i, load(x + i));
-}
-
-static inline void encode_group(const float* x, Bf16Inputs& out) {
-  for (int i = 0; i < kGroup; i += kLanes) {
-    const Words bits = load_words(x + i);
-    store_narrow(out.values + i, (bits + 0x7fff + ((bits >> 16) & 1)) >> 16);
-  }
-}
-
-static inline Floats magnitude(Floats x) { return as_floats(as_words(x) & 0x7fffffff); }
-
-static inline Floats swap_neighbours(Floats x) {
-  using Pairs = std::uint64_t __attribute__((vector_size(sizeof(Floats))));
-  return Floats(Pairs(x) << 32 | Pairs(x) >> 32);
-}
-
-static inline float rounding_error(const float* x, float inverse) {
-  Floats sums[kSumVectors] = {};
-  TANDEM_UNROLL
-  for (int v = 0; v < kGroup / kLanes; ++v) {
-    const Floats level = load(x + v * kLanes) * inverse;
-    const Floats miss = level - ((level + kRoundingShift) - kRoundingShift);
-    sums[v % kSumVectors] = fma(miss, miss, sums[v % kSumVectors]);
-  }
-  return total(sums);
-}
-
-static inline void encode_group(const float* x, Int8Inputs& out) {
-  Floats magnitudes{};
-  for (int i = 0; i < kGroup; i += kLanes) {
-    const Floats values = load(x + i);
-    magnitudes = max(magnitude(values) * kHeadroom, magnitudes);
-    magnitudes = max(magnitude(values + swap_neighbours(values)), magnitudes);
-  }
-  const auto [scale, inverse] = choose_input_grid(
-      largest_lane(magnitudes), [&](float tried) { return rounding_error(x, tried); });
-  Words sums{};
-  for (int i = 0; i < kGroup; i += kLanes) {
-    const Ints values = round_to_ints(load(x + i) * inverse);
-    store_narrow(out.values + i, values);
-    sums -= Words(values) << 7;
-  }
-  out.scale = scale;
-  out.offset = sum_lanes(Ints(sums));
-}
-
-template <typename Inputs>
-static void encode(const float* x, int groups, std::byte* out, std::size_t stride) {
-  for (int group = 0; group < groups; ++group) {
-    encode_group(x + group * kGroup, *reinterpret_cast<Inputs*>(out + group * stride));
-  }
-}
 
 static inline void apply_gate(float* gate, const float* up, int count) {
   for (int i = 0; i < count; i += kLanes) {

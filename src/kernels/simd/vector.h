@@ -46,13 +46,6 @@ static inline int larger(int a, int b) { return a > b ? a : b; }
 static inline Floats as_floats(Words bits) { return __builtin_bit_cast(Floats, bits); }
 static inline Words as_words(Floats x) { return __builtin_bit_cast(Words, x); }
 
-#ifndef __AVX512BF16__
-static inline Floats dot_bf16(Floats sum, Words w, Words x) {
-  sum = fma(as_floats(w & 0xffff0000), as_floats(x & 0xffff0000), sum);
-  return fma(as_floats(w << 16), as_floats(x << 16), sum);
-}
-#endif
-
 // Adds the logical lanes in the scalar kernels' order.
 static inline float total(const Floats (&lanes)[kSumVectors]) {
   const auto four = add_quarters(lanes);

@@ -13,7 +13,7 @@ using Words = std::uint32_t __attribute__((vector_size(32)));
 constexpr int kLanes = 8;
 
 // Tile shapes for 16 registers. An integer tile's float sums, used once a group, live on the stack.
-constexpr int kFloatTileRows = 5;
+constexpr int kFloatTileRows = 6;
 constexpr int kIntTileRows = 4;
 constexpr int kAttentionVectors = 2;  // times 6 queries
 constexpr int kOnePassRows = 2;
