@@ -26,7 +26,7 @@ struct DraftTarget {
   HandOut hand_out;
 };
 
-std::unique_ptr<Drafter> make_ngram_drafter();
+std::unique_ptr<Drafter> make_ngram_drafter(Cpu& cpu);
 std::unique_ptr<Drafter> make_grammar_drafter();
 
 DrafterSpec describe_mtp(const ModelSpec& model);

@@ -46,8 +46,25 @@ void add_chain(const Progress& sequence, SuffixIndex::Match match, bool dissents
   }
 }
 
+void advance_one(const Progress& sequence, const Appetite& appetite) {
+  SuffixIndex& index = static_cast<Memory&>(*sequence.draft->memories[kNgram]).index;
+  const auto end = std::min(sequence.tokens.size(), sequence.position + sequence.rows.size() + 1);
+  while (std::cmp_less(index.size(), end)) index.append(sequence.tokens[index.size()]);
+  if (!sequence.wants_draft) return;
+
+  std::array<SuffixIndex::Match, kMatchesTried> room;
+  int chains = 0;
+  for (const SuffixIndex::Match match : index.find(room)) {
+    if (sequence.draft->tree().child(0, sequence.tokens[match.next]) != DraftTree::kNone) continue;
+    add_chain(sequence, match, chains > 0, appetite);
+    if (++chains == std::min(appetite.width, 2)) break;
+  }
+}
+
 class NgramDrafter final : public Drafter {
  public:
+  explicit NgramDrafter(Cpu& cpu) : cpu_(cpu) {}
+
   DrafterKind kind() const override { return kNgram; }
   std::unique_ptr<DrafterMemory> open(int length) const override {
     return std::make_unique<Memory>(length);
@@ -55,27 +72,19 @@ class NgramDrafter final : public Drafter {
 
   void advance(std::span<const Progress> sequences, const Tensor& /*taps*/,
                const Appetite& appetite) override {
-    for (const Progress& sequence : sequences) {
-      SuffixIndex& index = static_cast<Memory&>(*sequence.draft->memories[kNgram]).index;
-      const auto end =
-          std::min(sequence.tokens.size(), sequence.position + sequence.rows.size() + 1);
-      while (std::cmp_less(index.size(), end)) index.append(sequence.tokens[index.size()]);
-      if (!sequence.wants_draft) continue;
-
-      std::array<SuffixIndex::Match, kMatchesTried> room;
-      int chains = 0;
-      for (const SuffixIndex::Match match : index.find(room)) {
-        if (sequence.draft->tree().child(0, sequence.tokens[match.next]) != DraftTree::kNone)
-          continue;
-        add_chain(sequence, match, chains > 0, appetite);
-        if (++chains == std::min(appetite.width, 2)) break;
-      }
-    }
+    constexpr int kValuesWorthOfWork = 4096;
+    cpu_.for_each_row(static_cast<int>(sequences.size()), kValuesWorthOfWork,
+                      [&](int index) { advance_one(sequences[index], appetite); });
   }
+
+ private:
+  Cpu& cpu_;
 };
 
 }  // namespace
 
-std::unique_ptr<Drafter> make_ngram_drafter() { return std::make_unique<NgramDrafter>(); }
+std::unique_ptr<Drafter> make_ngram_drafter(Cpu& cpu) {
+  return std::make_unique<NgramDrafter>(cpu);
+}
 
 }  // namespace tandem

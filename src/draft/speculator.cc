@@ -34,7 +34,7 @@ Speculator load_speculator(const DraftTarget& target, bool ngram,
                            const std::optional<DrafterSpec>& learned) {
   std::vector<std::unique_ptr<Drafter>> drafters;
   if (ngram || learned) drafters.push_back(make_grammar_drafter());
-  if (ngram) drafters.push_back(make_ngram_drafter());
+  if (ngram) drafters.push_back(make_ngram_drafter(target.cpu));
   if (learned) drafters.push_back(load_drafter(target, *learned));
   return Speculator(std::move(drafters));
 }

@@ -29,6 +29,7 @@ StepRunner::StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, 
   read_rows_.reserve(options.max_rows());
   kept_rows_.reserve(options.max_rows());
   progress_.reserve(options.max_sequences);
+  constrained_.reserve(options.max_sequences);
 }
 
 void StepRunner::add(std::shared_ptr<Job> job) {
@@ -140,6 +141,7 @@ void StepRunner::sample_block(const Tensor& logits, int first, int index, Sample
 void StepRunner::settle(const Step& step, StepReport& report) {
   kept_rows_.clear();
   progress_.clear();
+  constrained_.clear();
   for (int first = 0, end = 0; first < std::ssize(step.rows); first = end) {
     Job& job = job_of(step.rows[first]);
     const std::size_t first_kept = kept_rows_.size();
@@ -159,9 +161,13 @@ void StepRunner::settle(const Step& step, StepReport& report) {
       wants_draft = job.reset_draft();
     }
     progress_.push_back({job.tokens, job.table.pages(), step.rows[first].position,
-                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft,
-                         wants_draft ? job.forced() : std::span<const TokenId>()});
+                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft});
+    if (wants_draft && job.rules().active()) constrained_.emplace_back(&job, progress_.size() - 1);
   }
+  cpu_.pool().for_each(static_cast<int>(constrained_.size()), [&](int index, int /*thread*/) {
+    const auto [job, progress] = constrained_[index];
+    progress_[progress].forced = job->forced();
+  });
   scheduler_.end_step();
 }
 

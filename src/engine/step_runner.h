@@ -68,6 +68,7 @@ class StepRunner {
   Walk resumed_;
   std::vector<int> kept_rows_;
   std::vector<Progress> progress_;
+  std::vector<std::pair<Job*, std::size_t>> constrained_;  // with their places in `progress_`
   std::uint64_t next_id_ = 0;
 };
 
