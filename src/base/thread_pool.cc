@@ -106,7 +106,8 @@ int ThreadPool::drain(int thread, const NodeThreads& victims) {
       const Range rest =
           own ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
       if (!unclaimed.compare_exchange_weak(range, rest, std::memory_order_acquire)) continue;
-      call_(state_, own ? range.begin : rest.end, thread);
+      // An exception must not unwind the body from under the other threads.
+      [&]() noexcept { call_(state_, own ? range.begin : rest.end, thread); }();
       ++done;
       range = rest;
     }

@@ -19,6 +19,7 @@ constexpr int kStreamPromptTokens = 64;
 struct Timing {
   double first_token = 0;  // seconds from the start, until every stream has one
   double last_token = 0;
+  std::size_t tokens_between = 0;
 };
 
 // Runs greedy requests with random prompts, which never meet the prefix cache. If there are
@@ -54,7 +55,8 @@ class Workload {
 
     void note(const Event& event, bool first) {
       timing.last_token = steady_seconds() - start;
-      if (first) timing.first_token = timing.last_token;
+      timing.tokens_between += event.tokens.size();
+      if (first) timing = {timing.last_token, timing.last_token};
       if (event.finish == FinishReason::kError) error = event.error;
       if (event.finish) open.count_down();
     }
@@ -111,7 +113,7 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   const auto decode = [&](int streams) {
     return median_of(flags.repeats, [&] {
       const Timing timing = workload.run(streams, 1, output + 1);
-      return streams * output / (timing.last_token - timing.first_token);
+      return static_cast<double>(timing.tokens_between) / (timing.last_token - timing.first_token);
     });
   };
   results.decode = decode(1);

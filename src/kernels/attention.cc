@@ -120,7 +120,7 @@ void PagedAttention::deal_parts() {
 // Into how many tasks to cut the queries that share a cache head, if threads would otherwise idle.
 int PagedAttention::count_slices() const {
   const int tasks = std::max(1, static_cast<int>(parts_.size()) * shape_.cache_heads);
-  return std::clamp(cpu_.threads() / tasks, 1, shape_.query_heads / shape_.cache_heads);
+  return std::clamp(divide_up(cpu_.threads(), tasks), 1, shape_.query_heads / shape_.cache_heads);
 }
 
 void PagedAttention::deal_counters(int slices) {

@@ -58,7 +58,7 @@ def test_bench_reports_speeds_beside_limits():
     report = json.loads(tandem("bench", TINY, "--json", "--threads", "3", "--isa", "scalar").stdout)
     assert (report["isa"], report["threads"], report["precision"]) == ("scalar", 3, "int8")
     rates = [value for key, value in report.items() if key.endswith("_per_second")]
-    assert len(rates) == 7
+    assert len(rates) == 8
     assert all(rate > 0 for rate in rates)
     assert "of memory's" in tandem("bench", TINY, "--repeats", "1").stdout
 

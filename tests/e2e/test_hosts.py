@@ -40,7 +40,7 @@ SLOW = ["--speculate", "off", "--no-prefix-cache", "--max-batch-prefill-tokens",
 FLAGS = ["--threads", "1", "--rank-timeout", "2", *SLOW]
 WORK = {
     "prefill": greedy_and_sampled(2500, 8),
-    "decode": greedy_and_sampled(20, 1500),
+    "decode": greedy_and_sampled(20, 3000),
     "short": greedy_and_sampled(50, 20),
 }
 

@@ -78,8 +78,10 @@ TEST(ManyThreads, EachPanelLiesOnTheNodeOfTheThreadThatReadsIt) {
     std::atomic<int> left = rows * matrix.panels();
     const auto caller = std::this_thread::get_id();
     const OnPiece check(kPanel, [&](int first_row, int end_row, int column, int) {
-      EXPECT_EQ(placement->node_of(matrix.panel(column / kPanel)),
-                placement->node_of_calling_thread());
+      if (std::this_thread::get_id() != caller) {
+        EXPECT_EQ(placement->node_of(matrix.panel(column / kPanel)),
+                  placement->node_of_calling_thread());
+      }
       left -= end_row - first_row;
       while (std::this_thread::get_id() == caller && left > 0) std::this_thread::yield();
     });
@@ -153,6 +155,9 @@ TEST(ManyThreads, OneStreamsAttentionSplitsByHeadsAndSpans) {
   EXPECT_EQ(attention_tasks({10}), 32);
   EXPECT_EQ(attention_tasks({kSpanTokens}), kManyThreads);
   EXPECT_EQ(attention_tasks({4095}), 8 * 16);
+  for (int spans = 2; spans <= 8; ++spans) {
+    EXPECT_GE(attention_tasks({spans * kSpanTokens - 1}), kManyThreads) << spans;
+  }
 }
 
 TEST(ManyThreads, ALongStreamAmongShortOnesIsStillSplit) {
