@@ -39,7 +39,7 @@ from streams import (
 SLOW = ["--speculate", "off", "--no-prefix-cache", "--max-batch-prefill-tokens", "8"]
 FLAGS = ["--threads", "1", "--rank-timeout", "2", *SLOW]
 WORK = {
-    "prefill": greedy_and_sampled(2500, 8),
+    "prefill": greedy_and_sampled(5000, 8),
     "decode": greedy_and_sampled(20, 3000),
     "short": greedy_and_sampled(50, 20),
 }
