@@ -7,7 +7,7 @@
 namespace tandem {
 namespace {
 
-constexpr double kLoopsPerLayer = 9;
+constexpr double kLoopsPerLayer = 7;
 // Sampling ranges from one pass over the logits to several; real steps settle it.
 constexpr double kBytesPerLogit = 8;
 
