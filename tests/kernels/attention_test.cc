@@ -45,7 +45,7 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
          RotateAndStore(cpu, seen, std::nullopt, {no_turn.data(), tokens, shape.head_size, 0},
                         places, cache));
 
-  const Operand out = Operand::allocate(arena, rows, shape.query_width(), Precision::kF32);
+  const Operand out = Operand::allocate(arena, rows, shape.output_width(), Precision::kF32);
   PagedAttention(cpu, arena, shape, rows)
       .run(projected.slice_rows(tokens - rows, rows).slice_columns(0, shape.query_width()),
            std::span(places).last(rows),
@@ -57,7 +57,8 @@ std::vector<double> reference(const Problem& problem, int position, int head) {
   const HeadShape& shape = problem.shape;
   const int size = shape.head_size;
   const int shared = head / (shape.query_heads / shape.cache_heads) * size;
-  const float* query = &problem.projected[position * shape.projected_width() + head * size];
+  const float* query =
+      &problem.projected[position * shape.projected_width() + head * shape.query_stride()];
   std::vector<double> out(size);
   double total = 0;
   for (int token = 0; token <= position; ++token) {
@@ -70,6 +71,7 @@ std::vector<double> reference(const Problem& problem, int position, int head) {
     for (int i = 0; i < size; ++i) out[i] += weight * key[shape.cache_width() + i];
   }
   for (double& value : out) value /= total;
+  for (int i = 0; shape.gated && i < size; ++i) out[i] /= 1 + std::exp(-query[size + i]);
   return out;
 }
 
@@ -100,6 +102,27 @@ TEST(Attention, MatchesDoublesAndIgnoresStaleBytes) {
     problem.rows = 1;
     Cpu cpu(supported_isas().back(), 2);
     EXPECT_EQ(bits(attend(cpu, problem)), bits(std::span(out).last(problem.shape.query_width())));
+  }
+}
+
+// Heads of whole groups are finished one by one, and others together. No tiny model has the former.
+TEST(Attention, GatedHeadsMatchDoublesHoweverTheyAreDealtOut) {
+  Draws draw(3);
+  for (const int size : {24, 32, 64}) {
+    for (const int rows : {1, 20}) {
+      Problem problem{{6, 2, size, true}, CacheType::kF32, std::nullopt, 520, rows};
+      problem.projected = draw.normals(problem.tokens * problem.shape.projected_width());
+      const auto out = on_every_isa([&](Cpu& cpu) { return attend(cpu, problem); });
+      Cpu many(supported_isas().back(), 16);
+      EXPECT_EQ(bits(attend(many, problem)), bits(out));
+
+      auto actual = out.end() - problem.shape.output_width();
+      for (int head = 0; head < problem.shape.query_heads; ++head) {
+        for (const double value : reference(problem, problem.tokens - 1, head)) {
+          ASSERT_NEAR(*actual++, value, 5e-6) << size;
+        }
+      }
+    }
   }
 }
 
