@@ -32,9 +32,6 @@ def limits(match: Match, name: str) -> None:
     match.results.save(name, "runs", values=runs)
     for title, top, bottom, factor, unit in LIMITS:
         top, bottom = f"{top}_per_second", f"{bottom}_per_second"
-        if bottom not in runs[0]:
-            row(f"{title}, int8", "", "", f"this build lacks {bottom}")
-            continue
         values = [factor * run[top] / run[bottom] for run in runs]
         row(f"{title}, int8", "", "", spread(values, unit, digits=0 if unit == "%" else 2))
         match.results.save(name, title, values=values, unit=unit)
