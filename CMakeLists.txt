@@ -10,7 +10,7 @@ include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
 # Includes point down this list, never up.
-foreach(room IN ITEMS cli api http cluster engine draft sampling model cache text checkpoint kernels base)
+foreach(room IN ITEMS cli api service http cluster engine draft sampling grammar model cache text checkpoint kernels base)
   add_subdirectory(src/${room})
 endforeach()
 

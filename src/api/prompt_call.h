@@ -3,8 +3,8 @@
 #include <memory>
 
 #include "api/request_record.h"
-#include "api/served_model.h"
 #include "http/exchange.h"
+#include "service/served_model.h"
 
 namespace tandem {
 

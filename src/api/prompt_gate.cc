@@ -25,6 +25,8 @@ void start(const PromptRoute& route, const PromptCall& call, std::string_view bo
     route.start(JsonDocument(body).root(), call);
   } catch (const RequestError& error) {
     refuse(route, call, error);
+  } catch (const FieldError& error) {
+    refuse(route, call, RequestError(error));
   } catch (const Error& error) {
     refuse(route, call, {error.what(), ""});
   }

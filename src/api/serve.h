@@ -4,8 +4,8 @@
 #include <string>
 
 #include "api/request_record.h"
-#include "api/served_model.h"
 #include "http/server.h"
+#include "service/served_model.h"
 
 namespace tandem {
 

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "api/json_reader.h"
-#include "api/served_model.h"
+#include "service/served_model.h"
 
 namespace tandem {
 

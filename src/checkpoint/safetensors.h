@@ -13,41 +13,31 @@
 #include <vector>
 
 #include "base/file.h"
-#include "base/stored_tensor.h"
-#include "checkpoint/tensor_filter.h"
+#include "checkpoint/tensor_source.h"
 
 namespace tandem {
 
-// A checkpoint's tensors, from one safetensors file or an index and its shards. It remembers which
-// were taken, so that none is left out unnoticed. A shard is opened only once it is needed.
-class Safetensors {
+// One safetensors file, or an index and its shards. A shard is opened only once it is needed.
+class Safetensors final : public TensorSource {
  public:
-  using Shape = std::vector<std::int64_t>;
-
   // A model's weights. FP8 tensors are read only if the shape of their blocks is given.
   explicit Safetensors(const std::filesystem::path& folder,
                        std::optional<BlockShape> f8_block = std::nullopt);
   // One file, whose shapes follow from the file `config_name`.
   Safetensors(const std::filesystem::path& file, std::string config_name);
 
-  bool contains(const std::string& name) const { return entries_.contains(name); }
-  bool contains_prefix(const std::string& prefix) const;
-  std::vector<Shape> shapes() const;
-  // Empty if there is no such tensor.
-  Shape shape_of(const std::string& name) const;
-  // Throws unless the tensor is there, with this shape and a float type. Valid while this lives.
-  StoredTensor take(const std::string& name, const Shape& shape);
-  // The same, for `count` matrices in one tensor.
-  std::vector<StoredTensor> take_stacked(const std::string& name, int count, int rows, int columns);
-  std::vector<std::int64_t> take_integers(const std::string& name, std::int64_t count);
-  // Knowingly leaves out every tensor whose name has `part` in it.
-  void skip(std::string_view part);
-  // Leaves out the others, and opens the files of these.
-  void keep_only(const TensorFilter& wanted);
-  // The tensors that were neither taken nor skipped: the first few by name, or nothing.
-  std::optional<std::string> describe_unused() const;
-  // Throws if there are any.
-  void require_all_used() const;
+  bool contains(const std::string& name) const override { return entries_.contains(name); }
+  bool contains_prefix(const std::string& prefix) const override;
+  std::vector<Shape> shapes() const override;
+  Shape shape_of(const std::string& name) const override;
+  StoredTensor take(const std::string& name, const Shape& shape) override;
+  std::vector<StoredTensor> take_stacked(const std::string& name, int count, int rows,
+                                         int columns) override;
+  std::vector<std::int64_t> take_integers(const std::string& name, std::int64_t count) override;
+  void skip(std::string_view part) override;
+  void keep_only(const TensorFilter& wanted) override;
+  std::optional<std::string> describe_unused() const override;
+  void require_all_used() const override;
 
  private:
   struct Entry {

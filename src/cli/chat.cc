@@ -4,13 +4,13 @@
 #include <iostream>
 #include <nlohmann/json.hpp>
 
-#include "api/served_model.h"
 #include "api/text_stream.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/event_queue.h"
 #include "cli/loaded_model.h"
+#include "service/served_model.h"
 
 namespace tandem {
 namespace {
@@ -125,8 +125,7 @@ void run_chat(const ModelFlags& model, const ChatFlags& flags) {
   const bool piped = ::isatty(STDIN_FILENO) == 0;
   const std::string question = piped ? read_piped_question() : "";
   LoadedModel loaded(model);
-  const FoundModel& found = loaded.found();
-  const ServedModel served(found.folder, loaded.engine(),
+  const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),
                            {.id = model.model, .chat_template = model.chat_template});
   Conversation conversation(served, flags);
   if (piped) {

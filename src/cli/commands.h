@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "api/limits.h"
 #include "base/error.h"
 #include "cluster/front/options.h"
 #include "cluster/messages.h"
 #include "engine/plan.h"
 #include "http/server.h"
+#include "service/limits.h"
 
 namespace tandem {
 

@@ -15,15 +15,19 @@ class LoadedModel {
     if (flags.has_ranks()) {
       cluster_.emplace(flags.cluster, make_setup(flags, found_));
     } else {
-      runtime_.emplace(found_.folder, found_.engine);
+      runtime_.emplace(found_.folder, found_.engine, tokenizer_);
     }
   }
 
   const FoundModel& found() const { return found_; }
+  const Checkpoint& checkpoint() const { return checkpoint_; }
+  const LazyTokenizer& tokenizer() const { return tokenizer_; }
   Engine& engine() { return cluster_ ? *cluster_ : runtime_->engine(); }
 
  private:
   FoundModel found_;
+  Checkpoint checkpoint_{found_.folder};
+  LazyTokenizer tokenizer_{checkpoint_};
   std::optional<Runtime> runtime_;
   std::optional<ClusterEngine> cluster_;
 };

@@ -77,7 +77,7 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   ApiServer server(HttpListener(flags.host, flags.port), options);
   LoadedModel loaded(model);
   const FoundModel& found = loaded.found();
-  const ServedModel served(found.folder, loaded.engine(),
+  const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
                             .adapters = names_of(model.engine.adapters),

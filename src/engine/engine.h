@@ -9,8 +9,8 @@
 
 #include "base/token.h"
 #include "engine/step_report.h"
+#include "grammar/rules.h"
 #include "sampling/options.h"
-#include "sampling/rules.h"
 #include "sampling/scored_token.h"
 
 namespace tandem {

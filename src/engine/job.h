@@ -7,7 +7,7 @@
 #include "draft/speculator.h"
 #include "engine/engine.h"
 #include "engine/sequence.h"
-#include "sampling/constraint.h"
+#include "grammar/constraint.h"
 #include "sampling/penalties.h"
 #include "sampling/sampler.h"
 
@@ -40,7 +40,7 @@ class Job : public Sequence {
   bool reset_draft();
   // What its grammar says comes next.
   std::span<const TokenId> forced() {
-    return constraint_ ? constraint_->forced() : std::span<const TokenId>();
+    return constraint_ ? constraint_->jump_forward() : std::span<const TokenId>();
   }
   void abort(const std::string& error);
 

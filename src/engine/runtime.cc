@@ -26,13 +26,14 @@ void log_plan(const ModelSpec& spec, const EngineOptions& options, const Plan& p
   log_info("speculation: {}", describe_speculation(options.draft, plan.drafter));
 }
 
-Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options)
+Runtime::Runtime(const std::filesystem::path& folder, const EngineOptions& options,
+                 LazyTokenizer tokenizer)
     : spec_(without_lost_mtp(read_model_spec(folder, options.spec_options()), folder)),
       plan_(make_plan(spec_, options, available_memory())),
       cpu_(make_cpu(options)),
       costs_(ModelCost(spec_, options.precision), measure_rates(cpu_, spec_, options.precision)),
       model_(cpu_, folder, spec_, plan_.model),
-      grammars_(folder, spec_.vocab_size),
+      grammars_(std::move(tokenizer), spec_.vocab_size),
       engine_(cpu_, model_, grammars_, plan_.scheduler, costs_, plan_.limits,
               load_speculator({cpu_, folder, spec_, plan_.model}, options.draft.enabled,
                               plan_.drafter)) {

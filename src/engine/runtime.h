@@ -15,7 +15,8 @@ void log_plan(const ModelSpec& spec, const EngineOptions& options, const Plan& p
 // A checkpoint, loaded on this machine and ready to generate.
 class Runtime {
  public:
-  Runtime(const std::filesystem::path& folder, const EngineOptions& options);
+  Runtime(const std::filesystem::path& folder, const EngineOptions& options,
+          LazyTokenizer tokenizer);
 
   Engine& engine() { return engine_; }
 

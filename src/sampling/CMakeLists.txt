@@ -1,1 +1,1 @@
-tandem_room(sampling PUBLIC tandem_kernels tandem_text PRIVATE xgrammar)
+tandem_room(sampling PUBLIC tandem_grammar tandem_kernels)

@@ -4,11 +4,11 @@
 #include <span>
 
 #include "base/arena.h"
+#include "grammar/token_mask.h"
 #include "kernels/cpu.h"
 #include "sampling/options.h"
 #include "sampling/penalties.h"
 #include "sampling/scored_token.h"
-#include "sampling/token_mask.h"
 
 namespace tandem {
 

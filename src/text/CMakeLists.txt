@@ -1,1 +1,1 @@
-tandem_room(text PUBLIC tandem_base PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)
+tandem_room(text PUBLIC tandem_checkpoint PRIVATE PkgConfig::pcre2 PkgConfig::utf8proc)

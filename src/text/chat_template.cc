@@ -49,12 +49,12 @@ Text cut_at_mark(const Text& prompt, std::string_view content) {
   return prompt.slice(0, trimmed ? strip_spaces(text, jinja::Side::kRight).size() : mark);
 }
 
-jinja::Template compile(const chat::Source& source) {
+jinja::Template compile(const Document& source) {
   try {
     return jinja::Template(source.text);
   } catch (const Error& error) {
     fail("cannot use the chat template in {}: {}. Give another with --chat-template.",
-         source.file.string(), error.what());
+         source.origin, error.what());
   }
 }
 
@@ -67,7 +67,7 @@ Dict named_tokens_of(const Tokenizer& tokenizer) {
 // One Jinja template, with what is known about it.
 class Format {
  public:
-  Format(const chat::Source& source, const Tokenizer& tokenizer)
+  Format(const Document& source, const Tokenizer& tokenizer)
       : tokenizer_(tokenizer), template_(compile(source)), constants_(named_tokens_of(tokenizer)) {
     constants_.set("documents", jinja::None{});
     dialect_ = chat::probe_dialect(template_, source.text, constants_);
@@ -181,9 +181,9 @@ struct ChatTemplate::Impl {
   std::optional<Format> tool_use;
 };
 
-ChatTemplate::ChatTemplate(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+ChatTemplate::ChatTemplate(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
                            const std::optional<std::filesystem::path>& override_file) {
-  const chat::Sources sources = chat::find_sources(folder, override_file);
+  const chat::Sources sources = chat::find_sources(checkpoint, override_file);
   auto impl = std::make_unique<Impl>();
   if (sources.standard) impl->standard.emplace(*sources.standard, tokenizer);
   if (sources.tool_use) impl->tool_use.emplace(*sources.tool_use, tokenizer);

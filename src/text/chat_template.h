@@ -44,7 +44,7 @@ class ChatTemplate {
   // Takes the template from `override_file`, or else from the checkpoint. Throws an Error if it is
   // malformed; a checkpoint without one loads, and is not available(). The tokenizer must outlive
   // this object, and stay where it is.
-  ChatTemplate(const std::filesystem::path& folder, const Tokenizer& tokenizer,
+  ChatTemplate(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
                const std::optional<std::filesystem::path>& override_file = std::nullopt);
   ChatTemplate(ChatTemplate&&) noexcept;
   ChatTemplate& operator=(ChatTemplate&&) noexcept;

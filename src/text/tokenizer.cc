@@ -26,7 +26,7 @@ struct Tokenizer::Impl {
   bpe::StringList bytes;      // by id
   std::vector<bool> special;  // by id
 
-  explicit Impl(const std::filesystem::path& folder) : definition(bpe::read_definition(folder)) {
+  explicit Impl(const Checkpoint& checkpoint) : definition(bpe::read_definition(checkpoint)) {
     std::vector<std::string_view> spellings = definition.model.vocabulary().spellings_by_id();
     for (const AddedToken& token : definition.added_tokens) {
       spellings.resize(std::max<std::size_t>(spellings.size(), token.id + 1));
@@ -130,8 +130,8 @@ class Tokenizer::Impl::Encoding {
   bpe::WordEncoder words_;
 };
 
-Tokenizer::Tokenizer(const std::filesystem::path& folder)
-    : impl_(std::make_unique<const Impl>(folder)) {}
+Tokenizer::Tokenizer(const Checkpoint& checkpoint)
+    : impl_(std::make_unique<const Impl>(checkpoint)) {}
 Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;

@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <filesystem>
 #include <functional>
 #include <map>
 #include <memory>
@@ -13,6 +12,7 @@
 #include <vector>
 
 #include "base/token.h"
+#include "checkpoint/checkpoint.h"
 
 namespace tandem {
 
@@ -41,7 +41,7 @@ using AddedTokenFilter =
 class Tokenizer {
  public:
   // Reads tokenizer.json, and tokenizer_config.json and special_tokens_map.json if they exist.
-  explicit Tokenizer(const std::filesystem::path& folder);
+  explicit Tokenizer(const Checkpoint& checkpoint);
   Tokenizer(Tokenizer&&) noexcept;
   Tokenizer& operator=(Tokenizer&&) noexcept;
   ~Tokenizer();

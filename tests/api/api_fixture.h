@@ -56,7 +56,8 @@ class ApiTest : public testing::Test {
 
   void start(const ApiOptions& options = {}, const ApiLimits& limits = {}) {
     server_.reset();
-    model_.emplace(folder_.path(), engine_,
+    const Checkpoint checkpoint(folder_.path());
+    model_.emplace(checkpoint, LazyTokenizer(checkpoint), engine_,
                    ServedModelOptions{.id = "org/base", .aliases = {"alias"}, .limits = limits});
     HttpListener listener("127.0.0.1", 0);
     port_ = listener.port();

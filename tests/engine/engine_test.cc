@@ -65,7 +65,7 @@ class EngineTest : public testing::Test {
   Cpu cpu_{Isa::kScalar, 2};
   CountingModel model_;
   std::atomic<double> now_ = 0;
-  Grammars grammars_{"no such folder", model_.vocab_size()};
+  Grammars grammars_{LazyTokenizer(Checkpoint("no such folder")), model_.vocab_size()};
   LocalEngine engine_{cpu_,      model_,
                       grammars_, {.cache = {.pages = 8}, .max_prefill_rows = 55},
                       {},        {64, model_.vocab_size(), 128},

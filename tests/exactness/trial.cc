@@ -126,7 +126,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
                            options.cache.states.total(),
                            setting.drafter ? setting.drafter->taps : TapSpec{}};
-  Grammars grammars(checkpoint, spec.vocab_size);
+  Grammars grammars(LazyTokenizer(Checkpoint{checkpoint}), spec.vocab_size);
   DraftTarget target{cpu, checkpoint, spec, sizes};
   std::optional<RankTrial> ranks;
   if (setting.network != nullptr) ranks.emplace(target, setting, coverage);

@@ -81,7 +81,8 @@ struct Api {
   }
 
   InstantEngine engine;
-  ServedModel model{TANDEM_FIXTURES "/models/llama", engine, {.id = "tiny"}};
+  Checkpoint checkpoint{TANDEM_FIXTURES "/models/llama"};
+  ServedModel model{checkpoint, LazyTokenizer(checkpoint), engine, {.id = "tiny"}};
   Router router{[](std::string_view, int status, std::string_view message) {
     return openai::status_response(status, message);
   }};

@@ -23,11 +23,11 @@ void use(const Tokenizer& tokenizer, std::string_view text) {
 
 void fuzz(std::string_view input) {
   static const ScratchFolder folder;
-  static const Tokenizer usual(TANDEM_FIXTURES "/models/llama");
+  static const Tokenizer usual(Checkpoint(TANDEM_FIXTURES "/models/llama"));
   const std::size_t end = input.find('\0');
   if (end == std::string_view::npos) return use(usual, input);
   folder.write("tokenizer.json", input.substr(end + 1));
-  use(Tokenizer(folder.path()), input.substr(0, end));
+  use(Tokenizer(Checkpoint(folder.path())), input.substr(0, end));
 }
 
 }  // namespace tandem

@@ -14,8 +14,8 @@ constexpr std::string_view kHi = R"([{"role": "user", "content": "Hi"}])";
 class ChatTemplateTest : public TinyCheckpoint {
  protected:
   ChatPrompt render(std::string_view messages, const ChatOptions& options = {}) const {
-    const Tokenizer tokenizer(folder_);
-    return ChatTemplate(folder_, tokenizer, override_).render(Json::parse(messages), options);
+    const Tokenizer tokenizer(checkpoint_);
+    return ChatTemplate(checkpoint_, tokenizer, override_).render(Json::parse(messages), options);
   }
 
   void use(std::string_view source) const { write("chat_template.jinja", source); }
@@ -32,8 +32,8 @@ class ChatTemplateTest : public TinyCheckpoint {
 };
 
 TEST_F(ChatTemplateTest, TakesTheFirstSource) {
-  const Tokenizer tokenizer(folder_);
-  EXPECT_FALSE(ChatTemplate(folder_, tokenizer).available());
+  const Tokenizer tokenizer(checkpoint_);
+  EXPECT_FALSE(ChatTemplate(checkpoint_, tokenizer).available());
   EXPECT_THAT([&] { render(kHi); }, throws_error("--chat-template"));
 
   write("tokenizer_config.json", "\xEF\xBB\xBF{\"chat_template\": \"config\"}");

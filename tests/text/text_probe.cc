@@ -39,12 +39,12 @@ class Probe {
 
  private:
   Json load(const Json& request) {
-    const std::string folder = request.at("folder");
+    const Checkpoint checkpoint(request.at("folder").get<std::string>());
     std::optional<std::filesystem::path> override_file;
     if (request.contains("template")) override_file = request["template"].get<std::string>();
     chat_.reset();
-    tokenizer_.emplace(folder);
-    chat_.emplace(folder, *tokenizer_, override_file);
+    tokenizer_.emplace(checkpoint);
+    chat_.emplace(checkpoint, *tokenizer_, override_file);
     return tokenizer_->vocab_size();
   }
 

@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/token.h"
+#include "checkpoint/checkpoint.h"
 #include "support/scratch_folder.h"
 
 namespace tandem {
@@ -61,6 +62,7 @@ class TinyCheckpoint : public testing::Test {
 
   ScratchFolder scratch_;
   std::filesystem::path folder_ = scratch_.path();
+  Checkpoint checkpoint_{folder_};
 };
 
 }  // namespace tandem

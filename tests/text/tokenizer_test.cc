@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "text/detokenizer.h"
+#include "text/lazy_tokenizer.h"
 #include "text/stop_strings.h"
 #include "text/tiny_checkpoint.h"
 #include "text/utf8.h"
@@ -27,7 +28,7 @@ TEST(Utf8, ReplacesEachMaximalBrokenPart) {
 }
 
 TEST_F(TokenizerTest, RawPromptsParseSpecialTokens) {
-  const Tokenizer tokenizer(folder_);
+  const Tokenizer tokenizer(checkpoint_);
   EXPECT_THAT(tokenizer.encode("Hi Hi</s>é", true),
               ElementsAre(kBos, kSpaceHi, kSpaceHi, kEos, 0xC3, 0xA9));
   EXPECT_THAT(tokenizer.encode("<|user|> ", false), ElementsAre(kUser, kSpace));
@@ -38,7 +39,7 @@ TEST_F(TokenizerTest, RawPromptsParseSpecialTokens) {
 TEST_F(TokenizerTest, ReadsNamedAndAddedTokensFromTheConfigs) {
   write("tokenizer_config.json", R"({"bos_token": {"content": "<s>"},
     "added_tokens_decoder": {"280": {"content": "<late>", "special": true}}})");
-  const Tokenizer tokenizer(folder_);
+  const Tokenizer tokenizer(checkpoint_);
   EXPECT_EQ(tokenizer.bos_id(), kBos);
   EXPECT_EQ(tokenizer.eos_id(), kEos);
   EXPECT_TRUE(tokenizer.is_special(kEos));
@@ -48,7 +49,7 @@ TEST_F(TokenizerTest, ReadsNamedAndAddedTokensFromTheConfigs) {
 }
 
 TEST_F(TokenizerTest, ThreadsShareOne) {
-  const Tokenizer tokenizer(folder_);
+  const Tokenizer tokenizer(checkpoint_);
   std::vector<std::jthread> threads(4);
   for (std::jthread& thread : threads) {
     thread = std::jthread([&] {
@@ -58,11 +59,21 @@ TEST_F(TokenizerTest, ThreadsShareOne) {
   }
 }
 
+TEST_F(TokenizerTest, ALazyOneIsReadOnFirstUseAndThenShared) {
+  std::filesystem::remove(folder_ / "tokenizer.json");
+  const std::vector copies(2, LazyTokenizer(checkpoint_));
+  EXPECT_THAT([&] { copies[0].get(); }, throws_error("no tokenizer.json"));
+  write("tokenizer.json", tokenizer_json());
+  EXPECT_EQ(copies[0].get().bos_id(), kBos);
+  std::filesystem::remove(folder_ / "tokenizer.json");
+  EXPECT_EQ(&copies[1].get(), &copies[0].get());
+}
+
 TEST_F(TokenizerTest, ExplainsBrokenFiles) {
   const auto with = [&](const std::string& old, const std::string& replacement) {
     std::string json = tokenizer_json();
     write("tokenizer.json", json.replace(json.find(old), old.size(), replacement));
-    return [&] { const Tokenizer tokenizer(folder_); };
+    return [&] { const Tokenizer tokenizer(checkpoint_); };
   };
   EXPECT_THAT(with("}}}", ""), throws_error("tokenizer.json is malformed"));
   EXPECT_THAT(with("258", "-1"), throws_error("-1 is not a token id"));
@@ -73,7 +84,7 @@ TEST_F(TokenizerTest, ExplainsBrokenFiles) {
   EXPECT_THAT(with(R"("H", "i")", R"("i", "H")"), throws_error("`iH`"));
   EXPECT_THAT(with(R"("String": "▁")", R"("Regex": "(")"), throws_error("regular expression"));
   EXPECT_THAT(with("[256]", std::string(100'000, '[')), throws_error("nested too deeply"));
-  EXPECT_THAT([&] { const Tokenizer tokenizer(folder_ / "absent"); },
+  EXPECT_THAT([&] { const Tokenizer tokenizer(Checkpoint(folder_ / "absent")); },
               throws_error("no tokenizer.json"));
 }
 
@@ -88,7 +99,7 @@ Strings stream_bytes(const Tokenizer& tokenizer, std::string_view bytes) {
 }
 
 TEST_F(TokenizerTest, StreamsWholeCharacters) {
-  const Tokenizer tokenizer(folder_);
+  const Tokenizer tokenizer(checkpoint_);
   EXPECT_THAT(stream_bytes(tokenizer, "ж🦉𠮷"),
               ElementsAre("", "ж", "", "", "", "🦉", "", "", "", "𠮷", ""));
   EXPECT_THAT(stream_bytes(tokenizer, "ж\xF0\x9F"), ElementsAre("", "ж", "", "", "�"));
@@ -98,7 +109,7 @@ TEST_F(TokenizerTest, StreamsWholeCharacters) {
 }
 
 TEST_F(TokenizerTest, OnlyTheStartOfATextLosesItsSpace) {
-  const Tokenizer tokenizer(folder_);
+  const Tokenizer tokenizer(checkpoint_);
   const std::vector<TokenId> tokens{kBos, 5000, -1, kSpaceHi, kSpaceHi, kThink};
   EXPECT_EQ(detokenize(tokenizer, tokens, {}), "Hi Hi<think>");
   EXPECT_EQ(detokenize(tokenizer, tokens, {.starts_text = false}), " Hi Hi<think>");

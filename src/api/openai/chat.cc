@@ -5,7 +5,7 @@
 #include "api/openai/parameters.h"
 #include "api/openai/reply.h"
 #include "api/openai/tools.h"
-#include "api/random_bits.h"
+#include "service/entropy.h"
 
 namespace tandem::openai {
 namespace {
@@ -15,7 +15,7 @@ std::string make_call_id() {
   constexpr std::string_view kDigits =
       "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
   std::string id;
-  for (std::uint64_t bits = random_bits(); id.size() < 9; bits /= kDigits.size())
+  for (std::uint64_t bits = system_entropy(); id.size() < 9; bits /= kDigits.size())
     id += kDigits[bits % kDigits.size()];
   return id;
 }

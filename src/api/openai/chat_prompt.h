@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/json_reader.h"
-#include "api/served_model.h"
+#include "service/served_model.h"
 
 namespace tandem::openai {
 

@@ -6,6 +6,7 @@
 
 #include "api/job.h"
 #include "api/json_reader.h"
+#include "api/request_error.h"
 #include "api/shared_fields.h"
 
 namespace tandem::openai {

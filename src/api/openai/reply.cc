@@ -5,7 +5,7 @@
 #include <iterator>
 
 #include "api/openai/errors.h"
-#include "api/random_bits.h"
+#include "service/entropy.h"
 
 namespace tandem::openai {
 namespace {
@@ -37,7 +37,7 @@ class Reply : public JobListener {
         streamed_(parameters.plan.streamed) {
     opening_.begin_object();
     opening_.key("id").string(
-        fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), random_bits(), random_bits()));
+        fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), system_entropy(), system_entropy()));
     opening_.key("object").string(format_->object_name(streamed_));
     opening_.key("created").integer(std::time(nullptr));
     opening_.key("model").string(options_.model);

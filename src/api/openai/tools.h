@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "api/json_reader.h"
-#include "sampling/rules.h"
+#include "grammar/rules.h"
 #include "text/reply/call_format.h"
 
 namespace tandem::openai {

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "api/grammar_fields.h"
-#include "api/random_bits.h"
 #include "api/shared_fields.h"
+#include "service/entropy.h"
 #include "text/utf8.h"
 
 namespace tandem::tgi {
@@ -94,7 +94,7 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model, Rout
   require_moderate_size({}, request, best_of, "inputs");
   // Each has a seed of its own, which gives that sequence again when it is asked for alone.
   result.plan.requests.assign(best_of, request);
-  for (int i = 1; i < best_of; ++i) result.plan.requests[i].seed = random_bits();
+  for (int i = 1; i < best_of; ++i) result.plan.requests[i].seed = system_entropy();
   return result;
 }
 

@@ -100,7 +100,7 @@ void lead(Network& network, FrontLink& front) {
   Bytes loaded;
   for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);
 
-  Grammars grammars(rank.folder(), spec.vocab_size);
+  Grammars grammars(LazyTokenizer(Checkpoint(rank.folder())), spec.vocab_size);
   LocalEngine engine(rank.cpu(), model, grammars, plan.scheduler,
                      spread_costs(spec, plan.model.precision, spread), plan.limits,
                      std::move(speculator));

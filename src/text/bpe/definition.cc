@@ -5,13 +5,10 @@
 #include <utility>
 
 #include "base/error.h"
-#include "base/file.h"
 #include "base/json.h"
 
 namespace tandem::bpe {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Tables are indexed by id, so an absurd one must not size them.
 constexpr std::uint64_t kMaxTokenId = 1 << 22;
@@ -246,12 +243,12 @@ AddedToken read_added_token(const Json& token, TokenId id) {
           .normalized = flag(token, "normalized", !special)};
 }
 
-Definition read_tokenizer_json(const fs::path& path) {
+Definition read_tokenizer_json(const std::string& text) {
   LargeTables tables;
   const auto take = [&](int depth, Json::parse_event_t event, Json& value) {
     return tables.take(depth, event, value);
   };
-  const Json file = Json::parse(read_file(path), take);
+  const Json file = Json::parse(text, take);
   Definition definition{.model = read_model(file.at("model"), std::move(tables)),
                         .normalizer = read_normalizer(field(file, "normalizer")),
                         .pre_tokenizer = read_pre_tokenizer(field(file, "pre_tokenizer")),
@@ -300,31 +297,32 @@ void apply_config(const Json& config, Definition& definition) {
 
 // Runs `read`, and names the file in whatever goes wrong.
 template <typename Read>
-auto reading(const fs::path& path, const Read& read) {
+auto reading(const Document& document, const Read& read) {
   try {
     return read();
   } catch (const Json::exception& error) {
-    fail("{} is malformed: {}. Correct it, or download it again", path.string(), error.what());
+    fail("{} is malformed: {}. Correct it, or download it again", document.origin, error.what());
   } catch (const Error& error) {
-    fail("{}: {}. Correct it, or use another model", path.string(), error.what());
+    fail("{}: {}. Correct it, or use another model", document.origin, error.what());
   }
 }
 
 }  // namespace
 
-Definition read_definition(const fs::path& folder) {
-  const fs::path path = folder / "tokenizer.json";
-  if (!fs::exists(path)) {
+Definition read_definition(const Checkpoint& checkpoint) {
+  const std::optional<Document> main = checkpoint.document("tokenizer.json");
+  if (!main) {
     fail(
         "{} has no tokenizer.json. Load the tokenizer with transformers and call "
         "save_pretrained() to write one.",
-        folder.string());
+        checkpoint.path().string());
   }
-  Definition definition = reading(path, [&] { return read_tokenizer_json(path); });
+  Definition definition = reading(*main, [&] { return read_tokenizer_json(main->text); });
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
-    if (!fs::exists(folder / name)) continue;
-    const Json config = read_json_file(folder / name);
-    reading(folder / name, [&] { apply_config(config, definition); });
+    const std::optional<Document> document = checkpoint.document(name);
+    if (!document) continue;
+    const Json config = document->json();
+    reading(*document, [&] { apply_config(config, definition); });
   }
   return definition;
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -30,6 +29,6 @@ struct Definition {
   std::map<std::string, std::string> named_tokens;
 };
 
-Definition read_definition(const std::filesystem::path& folder);
+Definition read_definition(const Checkpoint& checkpoint);
 
 }  // namespace tandem::bpe

@@ -9,16 +9,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-Source read_source(const fs::path& file) {
-  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-  std::string text = read_file(file);
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  return {std::move(text), file};
-}
-
-std::optional<Source> read_if_present(const fs::path& file) {
-  if (!fs::exists(file)) return std::nullopt;
-  return read_source(file);
+std::optional<Document> without_byte_order_mark(std::optional<Document> document) {
+  constexpr std::string_view kMark = "\xEF\xBB\xBF";
+  if (document && document->text.starts_with(kMark)) document->text.erase(0, kMark.size());
+  return document;
 }
 
 const jinja::Value* member(const jinja::Value& object, std::string_view key) {
@@ -26,45 +20,49 @@ const jinja::Value* member(const jinja::Value& object, std::string_view key) {
 }
 
 // The key "chat_template" holds a string, or a list of objects with a name and a template.
-Sources read_from_json(const fs::path& file) {
+Sources read_from_json(const Document& document) {
   const std::optional<jinja::Value> json =
-      jinja::parse_json(read_source(file).text, jinja::Origin::kTemplate);
-  if (!json) fail("{} is not valid JSON", file.string());
+      jinja::parse_json(document.text, jinja::Origin::kTemplate);
+  if (!json) fail("{} is not valid JSON", document.origin);
   const jinja::Value* entry = member(*json, "chat_template");
   if (entry == nullptr || entry->is<jinja::None>()) return {};
-  if (entry->text() != nullptr) return {Source{entry->text()->str(), file}};
+  if (entry->text() != nullptr) return {Document{entry->text()->str(), document.origin}};
   if (entry->list() == nullptr)
-    fail("chat_template in {} must be a string or a list", file.string());
+    fail("chat_template in {} must be a string or a list", document.origin);
 
   Sources sources;
   for (const jinja::Value& named : entry->list()->items) {
     const auto text_of = [&](std::string_view key) {
       const jinja::Value* value = member(named, key);
       if (value == nullptr || value->text() == nullptr) {
-        fail("a chat_template in {} has no {}", file.string(), key);
+        fail("a chat_template in {} has no {}", document.origin, key);
       }
       return value->text()->str();
     };
-    if (text_of("name") == "default") sources.standard = {text_of("template"), file};
-    if (text_of("name") == "tool_use") sources.tool_use = {text_of("template"), file};
+    if (text_of("name") == "default") sources.standard = {text_of("template"), document.origin};
+    if (text_of("name") == "tool_use") sources.tool_use = {text_of("template"), document.origin};
   }
   return sources;
 }
 
 }  // namespace
 
-Sources find_sources(const fs::path& folder, const std::optional<fs::path>& override_file) {
+Sources find_sources(const Checkpoint& checkpoint, const std::optional<fs::path>& override_file) {
   if (override_file) {
-    if (override_file->extension() != ".json") return {read_source(*override_file)};
-    Sources sources = read_from_json(*override_file);
+    const auto given =
+        without_byte_order_mark(Document{read_file(*override_file), override_file->string()});
+    if (override_file->extension() != ".json") return {given};
+    Sources sources = read_from_json(*given);
     if (!sources.standard) fail("{} has no default chat_template", override_file->string());
     return sources;
   }
-  Sources sources{read_if_present(folder / "chat_template.jinja"),
-                  read_if_present(folder / "additional_chat_templates/tool_use.jinja")};
+  const auto read = [&](std::string_view name) {
+    return without_byte_order_mark(checkpoint.document(name));
+  };
+  Sources sources{read("chat_template.jinja"), read("additional_chat_templates/tool_use.jinja")};
   for (const char* name : {"chat_template.json", "tokenizer_config.json"}) {
     if (sources.standard || sources.tool_use) break;
-    if (fs::exists(folder / name)) sources = read_from_json(folder / name);
+    if (const auto document = read(name)) sources = read_from_json(*document);
   }
   return sources;
 }

@@ -1,9 +1,9 @@
-#include "sampling/xgrammar/follower.h"
+#include "grammar/xgrammar/follower.h"
 
 #include <xgrammar/matcher.h>
 
 #include "base/numbers.h"
-#include "sampling/thinking_budget.h"
+#include "grammar/thinking_budget.h"
 #include "text/utf8.h"
 
 namespace tandem {
@@ -81,15 +81,15 @@ class Follower final : public Constraint {
     if (budget_) budget_->accept(token, tokenizer_.token_bytes(token));
   }
 
-  std::span<const TokenId> forced() override {
-    forced_.clear();
+  std::span<const TokenId> jump_forward() override {
+    ahead_.clear();
     if (!matcher_) return {};
     attempt([&] {
       const std::string text = matcher_->FindJumpForwardString();
       // It can start or end inside a character.
-      if (!text.empty() && to_valid_utf8(text) == text) forced_ = encode_mid_text(tokenizer_, text);
+      if (!text.empty() && to_valid_utf8(text) == text) ahead_ = encode_mid_text(tokenizer_, text);
     });
-    return forced_;
+    return ahead_;
   }
 
  private:
@@ -130,7 +130,7 @@ class Follower final : public Constraint {
   std::optional<ThinkingBudget> budget_;
   std::vector<TokenId> fragments_;
   std::string unfinished_;
-  std::vector<TokenId> forced_;
+  std::vector<TokenId> ahead_;
   bool broken_ = false;
 };
 

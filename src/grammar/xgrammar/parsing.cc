@@ -1,11 +1,11 @@
-#include "sampling/xgrammar/parsing.h"
+#include "grammar/xgrammar/parsing.h"
 
 #include <nlohmann/json.hpp>
 #include <utility>
 
 #include "base/error.h"
-#include "sampling/constraint.h"
-#include "sampling/xgrammar/json_pattern.h"
+#include "grammar/constraint.h"
+#include "grammar/xgrammar/json_pattern.h"
 
 namespace tandem {
 namespace {

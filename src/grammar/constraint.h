@@ -1,12 +1,12 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
 
-#include "sampling/rules.h"
-#include "sampling/token_mask.h"
+#include "grammar/rules.h"
+#include "grammar/token_mask.h"
+#include "text/lazy_tokenizer.h"
 
 namespace tandem {
 
@@ -21,14 +21,14 @@ class Constraint {
   // A token that was allowed, and is no stop token.
   virtual void accept(TokenId token) = 0;
   // The usual tokens of the text that has to come next. The model may still spell it otherwise.
-  virtual std::span<const TokenId> forced() = 0;
+  virtual std::span<const TokenId> jump_forward() = 0;
 };
 
 // Compiles grammars for one model, and keeps those that were used last. Any thread may call it.
 class Grammars {
  public:
-  // It reads the tokenizer once that is needed.
-  Grammars(const std::filesystem::path& folder, int vocab_size);
+  // It asks for the tokenizer only once a request has rules.
+  Grammars(LazyTokenizer tokenizer, int vocab_size);
   ~Grammars();
 
   // It can take seconds, and throws an Error. The result must not outlive this object.

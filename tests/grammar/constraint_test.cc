@@ -1,9 +1,8 @@
-#include "sampling/constraint.h"
+#include "grammar/constraint.h"
 
 #include <gmock/gmock.h>
 
 #include "base/error.h"
-#include "support/tiny_models.h"
 #include "text/tokenizer.h"
 
 namespace tandem {
@@ -46,8 +45,9 @@ class ConstraintTest : public testing::Test {
     }
   }
 
-  Tokenizer tokenizer_{tiny_model("qwen3")};
-  Grammars grammars_{tiny_model("qwen3"), tokenizer_.vocab_size() + 5};
+  LazyTokenizer shared_{Checkpoint(TANDEM_FIXTURES "/models/qwen3")};
+  const Tokenizer& tokenizer_ = shared_.get();
+  Grammars grammars_{shared_, tokenizer_.vocab_size() + 5};
   GrammarSource schema_{GrammarSource::kJsonSchema,
                         R"({"properties": {"count": {"type": "integer"}}, "required": ["count"]})"};
 };
@@ -77,12 +77,12 @@ TEST_F(ConstraintTest, SpecialAndPaddingTokensAreNeverText) {
   EXPECT_FALSE(mask.allows(tokenizer_.vocab_size()));
 }
 
-TEST_F(ConstraintTest, ForcedTextIsOffered) {
+TEST_F(ConstraintTest, TextWithoutAChoiceIsOffered) {
   const auto constraint = constrain({{schema_}});
-  EXPECT_THAT(constraint->forced(),
+  EXPECT_THAT(constraint->jump_forward(),
               testing::ElementsAreArray(tokenizer_.encode(R"({"count": )", false)));
   feed(*constraint, R"({"count": 1)");
-  EXPECT_TRUE(constraint->forced().empty());
+  EXPECT_TRUE(constraint->jump_forward().empty());
 }
 
 TEST_F(ConstraintTest, ABudgetClosesTheReasoning) {

@@ -2,12 +2,12 @@
 
 #include <string>
 
-#include "api/json_reader.h"
+#include "base/json_field.h"
 
 namespace tandem {
 
 // Checks the schemas and patterns of one grammar, and respells them where XGrammar would get them
-// wrong. Throws a RequestError that names the field, if together they are too costly to compile.
+// wrong. Throws a FieldError that names the field, if together they are too costly to compile.
 class SchemaCheck {
  public:
   // If `strict`, it also refuses what XGrammar would pass over in silence.

@@ -4,8 +4,8 @@
 #include <mutex>
 
 #include "base/error.h"
-#include "sampling/xgrammar/follower.h"
-#include "sampling/xgrammar/parsing.h"
+#include "grammar/xgrammar/follower.h"
+#include "grammar/xgrammar/parsing.h"
 
 namespace tandem {
 namespace {
@@ -35,15 +35,16 @@ std::string key_of(const Rules& rules) {
 
 class Grammars::Cache {
  public:
-  Cache(std::filesystem::path folder, int vocab_size)
-      : folder_(std::move(folder)), vocab_size_(vocab_size) {}
+  Cache(LazyTokenizer tokenizer, int vocab_size)
+      : tokenizer_(std::move(tokenizer)), vocab_size_(vocab_size) {}
 
   std::unique_ptr<Constraint> constrain(const Rules& rules, std::span<const TokenId> stop_tokens) {
-    load(!rules.grammars.empty());
+    const Tokenizer& tokenizer = tokenizer_.get();
     if (rules.grammars.empty())
-      return follow_rules(rules, nullptr, *tokenizer_, vocab_size_, stop_tokens);
+      return follow_rules(rules, nullptr, tokenizer, vocab_size_, stop_tokens);
+    describe(tokenizer);
     const xgrammar::CompiledGrammar grammar = find(rules).get();
-    return follow_rules(rules, &grammar, *tokenizer_, vocab_size_, stop_tokens);
+    return follow_rules(rules, &grammar, tokenizer, vocab_size_, stop_tokens);
   }
 
   std::atomic<int> compilations = 0;
@@ -57,10 +58,9 @@ class Grammars::Cache {
     std::shared_ptr<std::atomic<std::size_t>> bytes;
   };
 
-  void load(bool for_grammars) {
+  void describe(const Tokenizer& tokenizer) {
     const std::scoped_lock lock(mutex_);
-    if (!tokenizer_) tokenizer_.emplace(folder_);
-    if (for_grammars && !tokens_) tokens_ = describe_tokens(*tokenizer_, vocab_size_);
+    if (!tokens_) tokens_ = describe_tokens(tokenizer, vocab_size_);
   }
 
   // The first to ask for the result compiles it, and any others wait for that.
@@ -94,16 +94,15 @@ class Grammars::Cache {
     });
   }
 
-  std::filesystem::path folder_;
+  LazyTokenizer tokenizer_;
   int vocab_size_;
   std::mutex mutex_;
-  std::optional<Tokenizer> tokenizer_;
   std::optional<xgrammar::TokenizerInfo> tokens_;
   std::list<Entry> entries_;  // the one that was used last first
 };
 
-Grammars::Grammars(const std::filesystem::path& folder, int vocab_size)
-    : cache_(std::make_unique<Cache>(folder, vocab_size)) {}
+Grammars::Grammars(LazyTokenizer tokenizer, int vocab_size)
+    : cache_(std::make_unique<Cache>(std::move(tokenizer), vocab_size)) {}
 
 Grammars::~Grammars() = default;
 

@@ -7,11 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "api/generation_defaults.h"
-#include "api/limits.h"
 #include "engine/engine.h"
+#include "sampling/generation_defaults.h"
+#include "service/limits.h"
 #include "text/chat_template.h"
-#include "text/tokenizer.h"
+#include "text/lazy_tokenizer.h"
 
 namespace tandem {
 
@@ -29,9 +29,9 @@ struct ServedModelOptions {
 // An engine, and what it takes to talk to it in text. Any number of threads may use one.
 class ServedModel {
  public:
-  // Reads the tokenizer, the chat template and the defaults from `folder`. `engine` must outlive
+  // `tokenizer` is the checkpoint's, which the engine's grammars may share. `engine` must outlive
   // this object.
-  ServedModel(const std::filesystem::path& folder, Engine& engine,
+  ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, Engine& engine,
               const ServedModelOptions& options);
   ServedModel(const ServedModel&) = delete;
   ServedModel& operator=(const ServedModel&) = delete;
@@ -62,7 +62,8 @@ class ServedModel {
 
  private:
   Engine& engine_;
-  Tokenizer tokenizer_;
+  LazyTokenizer tokenizer_owner_;
+  const Tokenizer& tokenizer_;
   std::optional<ChatTemplate> chat_template_;
   std::string why_no_chat_;
   GenerationDefaults defaults_;

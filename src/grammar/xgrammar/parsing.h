@@ -2,7 +2,7 @@
 
 #include <xgrammar/grammar.h>
 
-#include "sampling/rules.h"
+#include "grammar/rules.h"
 
 namespace tandem {
 

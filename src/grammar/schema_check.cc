@@ -1,4 +1,4 @@
-#include "api/schema_check.h"
+#include "grammar/schema_check.h"
 
 #include <algorithm>
 #include <array>
@@ -7,9 +7,9 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "api/pattern_check.h"
 #include "base/error.h"
-#include "sampling/xgrammar/json_pattern.h"
+#include "grammar/pattern_check.h"
+#include "grammar/xgrammar/json_pattern.h"
 
 namespace tandem {
 namespace {
@@ -285,7 +285,7 @@ class Walk {
   // Nothing if it would break JSON.
   std::optional<Pattern> read(const std::string& text, const JsonField& field) {
     Pattern pattern = read_pattern(text, field);
-    require_short(pattern.forced_bytes, field);
+    require_short(pattern.fixed_bytes, field);
     charge(pattern.work * kShareOfPatternWork);
     try {
       return fits_json_string(pattern.text) ? std::optional(std::move(pattern)) : std::nullopt;
@@ -301,7 +301,7 @@ class Walk {
       if (pattern) {
         copy["pattern"] = pattern->text;
         copy.erase("format");  // which would win
-        pattern_bytes_[schema.json()] = pattern->forced_bytes;
+        pattern_bytes_[schema.json()] = pattern->fixed_bytes;
       } else {
         copy.erase("pattern");
       }
@@ -396,7 +396,7 @@ Json SchemaCheck::schema(const JsonField& schema, bool strict) {
 
 std::string SchemaCheck::regex(const JsonField& field) {
   Pattern pattern = read_pattern(field.string(), field);
-  require_short(pattern.forced_bytes, field);
+  require_short(pattern.fixed_bytes, field);
   require_affordable(work_ += pattern.work, field);
   return std::move(pattern.text);
 }

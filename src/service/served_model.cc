@@ -1,19 +1,21 @@
-#include "api/served_model.h"
+#include "service/served_model.h"
 
 #include <algorithm>
 #include <ctime>
 
-#include "api/random_bits.h"
 #include "base/error.h"
 #include "base/log.h"
+#include "service/entropy.h"
 
 namespace tandem {
 
-ServedModel::ServedModel(const std::filesystem::path& folder, Engine& engine,
+ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, Engine& engine,
                          const ServedModelOptions& options)
     : engine_(engine),
-      tokenizer_(folder),
-      defaults_(read_generation_defaults(folder, tokenizer_.eos_id(), engine.limits().vocab_size)),
+      tokenizer_owner_(std::move(tokenizer)),
+      tokenizer_(tokenizer_owner_.get()),
+      defaults_(
+          read_generation_defaults(checkpoint, tokenizer_.eos_id(), engine.limits().vocab_size)),
       names_{options.id},
       adapters_(options.adapters),
       fingerprint_("tandem-" TANDEM_VERSION),
@@ -26,7 +28,7 @@ ServedModel::ServedModel(const std::filesystem::path& folder, Engine& engine,
   if (!options.variant.empty()) fingerprint_ += "-" + options.variant;
 
   try {
-    chat_template_.emplace(folder, tokenizer_, options.chat_template);
+    chat_template_.emplace(checkpoint, tokenizer_, options.chat_template);
     if (!chat_template_->available()) why_no_chat_ = "this model has no chat template";
   } catch (const Error& error) {
     if (options.chat_template) throw;
@@ -63,7 +65,7 @@ Request ServedModel::default_request() const {
   return {.max_tokens = engine_.limits().longest_context(),
           .stop_tokens = defaults_.stop_tokens,
           .sampling = defaults_.sampling,
-          .seed = random_bits()};
+          .seed = system_entropy()};
 }
 
 }  // namespace tandem

@@ -1,4 +1,4 @@
-#include "api/pattern_check.h"
+#include "grammar/pattern_check.h"
 
 #include <algorithm>
 #include <charconv>
@@ -10,7 +10,7 @@
 namespace tandem {
 namespace {
 
-constexpr std::size_t kMostBytes = 1 << 14;
+constexpr std::size_t kMostPatternBytes = 1 << 14;
 constexpr std::size_t kMostDepth = 32;
 // Each place in a pattern gets a mask, whose cost grows with the tokens that fit there.
 constexpr double kAnyWork = 30;
@@ -20,7 +20,7 @@ constexpr double kMostUnrolled = 128;
 constexpr double kLoopCopies = 10;
 
 struct Cost {
-  double forced_bytes = 0;
+  double fixed_bytes = 0;
   double work = 0;
 };
 
@@ -30,16 +30,16 @@ struct Group {
   Cost last;  // what a repeat would apply to
 
   void add(Cost next) {
-    before = {before.forced_bytes + last.forced_bytes, before.work + last.work};
+    before = {before.fixed_bytes + last.fixed_bytes, before.work + last.work};
     last = next;
   }
   void repeat(double least, std::optional<double> most) {
-    last.forced_bytes *= std::max(least, 1.0);
+    last.fixed_bytes *= std::max(least, 1.0);
     last.work *= std::clamp(most.value_or(least + kLoopCopies), 1.0, kMostUnrolled);
   }
   Cost end_choice() {
     add({});
-    longest_choice = std::max(longest_choice, std::exchange(before.forced_bytes, 0));
+    longest_choice = std::max(longest_choice, std::exchange(before.fixed_bytes, 0));
     return {longest_choice, before.work};
   }
 };
@@ -145,10 +145,10 @@ std::string with_safe_repeats(std::string_view rest) {
 }  // namespace
 
 Pattern read_pattern(std::string_view pattern, const JsonField& field) {
-  if (pattern.size() > kMostBytes)
-    field.refuse(fmt::format("must have at most {} bytes", kMostBytes));
+  if (pattern.size() > kMostPatternBytes)
+    field.refuse(fmt::format("must have at most {} bytes", kMostPatternBytes));
   const Cost cost = cost_of(pattern, field);
-  return {with_safe_repeats(with_plain_escapes(pattern, field)), cost.forced_bytes, cost.work};
+  return {with_safe_repeats(with_plain_escapes(pattern, field)), cost.fixed_bytes, cost.work};
 }
 
 }  // namespace tandem

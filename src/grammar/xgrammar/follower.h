@@ -2,7 +2,7 @@
 
 #include <xgrammar/compiler.h>
 
-#include "sampling/constraint.h"
+#include "grammar/constraint.h"
 #include "text/tokenizer.h"
 
 namespace tandem {

@@ -1,29 +1,26 @@
-#include "api/generation_defaults.h"
+#include "sampling/generation_defaults.h"
 
 #include <algorithm>
 #include <limits>
 #include <nlohmann/json.hpp>
 
-#include "api/json_reader.h"
-#include "api/request_error.h"
+#include "base/json_field.h"
 #include "base/log.h"
 
 namespace tandem {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t kMaxEosTokens = 1024;
 constexpr double kMaxScale = 1000;
 
 template <typename Reader>
-void read_if_present(const fs::path& path, const Reader& read) {
-  if (!fs::exists(path)) return;
+void read_if_present(const std::optional<Document>& document, const Reader& read) {
+  if (!document) return;
   try {
-    const Json json = read_json_file(path);
+    const Json json = document->json();
     read(JsonField(&json, ""));
-  } catch (const RequestError& error) {
-    fail("in {}, {}. Correct it", path.string(), error.what());
+  } catch (const FieldError& error) {
+    fail("in {}, {}. Correct it", document->origin, error.what());
   }
 }
 
@@ -69,16 +66,16 @@ void warn_of_unused_keys(const JsonField& config) {
 
 }  // namespace
 
-GenerationDefaults read_generation_defaults(const fs::path& folder,
+GenerationDefaults read_generation_defaults(const Checkpoint& checkpoint,
                                             std::optional<TokenId> tokenizer_eos, int vocab_size) {
   GenerationDefaults defaults;
   std::vector<TokenId>& stops = defaults.stop_tokens;
-  read_if_present(folder / "generation_config.json", [&](const JsonField& config) {
+  read_if_present(checkpoint.document("generation_config.json"), [&](const JsonField& config) {
     defaults.sampling = read_sampling(config);
     add_eos(config, stops);
     warn_of_unused_keys(config);
   });
-  read_if_present(folder / "config.json", [&](const JsonField& config) {
+  read_if_present(checkpoint.document("config.json"), [&](const JsonField& config) {
     add_eos(config, stops);
     add_eos(config["text_config"], stops);
   });

@@ -1,0 +1,25 @@
+#include "checkpoint/checkpoint.h"
+
+#include <nlohmann/json.hpp>
+
+#include "checkpoint/container.h"
+
+namespace tandem {
+
+Json Document::json() const { return parse_json_object(text, origin); }
+
+Checkpoint::Checkpoint(std::filesystem::path path) : container_(open_folder(std::move(path))) {}
+
+const std::filesystem::path& Checkpoint::path() const { return container_->path(); }
+
+Config Checkpoint::config() const { return container_->config(); }
+
+std::optional<Document> Checkpoint::document(std::string_view name) const {
+  return container_->document(name);
+}
+
+std::unique_ptr<TensorSource> Checkpoint::open_tensors(std::optional<BlockShape> f8_block) const {
+  return container_->open_tensors(f8_block);
+}
+
+}  // namespace tandem

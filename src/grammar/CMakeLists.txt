@@ -1,0 +1,1 @@
+tandem_room(grammar PUBLIC tandem_text PRIVATE xgrammar)

@@ -1,0 +1,1 @@
+tandem_room(service PUBLIC tandem_sampling tandem_text)

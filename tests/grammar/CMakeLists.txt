@@ -1,0 +1,1 @@
+tandem_test(grammar LINK tandem_grammar)
