@@ -14,6 +14,12 @@ foreach(room IN ITEMS cli api service http cluster engine draft sampling grammar
   add_subdirectory(src/${room})
 endforeach()
 
+# These spend their time in system calls and libraries, and take a third longer to compile at -O2.
+foreach(target IN ITEMS tandem tandem-launch tandem-rank tandem_cli tandem_api tandem_http
+                        tandem_front tandem_rpc tandem_checkpoint)
+  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+endforeach()
+
 include(cmake/Package.cmake)
 
 if(TANDEM_TESTS)

@@ -8,6 +8,18 @@ endif()
 # Only the kernels gain from -O3, and ask for it themselves.
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
 
+# Most of a small file's time goes into headers and their templates, so a library's files are
+# compiled in batches. No two of them may use one name in their anonymous namespaces. A file with
+# flags of its own stays apart.
+option(CMAKE_UNITY_BUILD "Compile the files of a library in batches" ON)
+set(CMAKE_UNITY_BUILD_BATCH_SIZE 16 CACHE STRING "Files in a batch, or 0 for the whole library")
+
+include(CheckLinkerFlag)
+check_linker_flag(CXX -fuse-ld=mold TANDEM_HAS_MOLD)
+if(TANDEM_HAS_MOLD)
+  add_link_options(-fuse-ld=mold)
+endif()
+
 find_program(CCACHE ccache)
 if(CCACHE)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CCACHE})

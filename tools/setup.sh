@@ -4,8 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 
 declare -A packages=(
-  [build]="ca-certificates ccache cmake g++ ninja-build pkg-config libboost1.81-dev libcli11-dev
-    libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
+  [build]="ca-certificates ccache cmake g++ mold ninja-build pkg-config libboost1.81-dev
+    libcli11-dev libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
     libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev libgrpc++-dev libprotobuf-dev
     protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin python3 python3-venv"
   [test]="chromium iproute2 libgmock-dev libgtest-dev"

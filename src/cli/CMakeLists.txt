@@ -1,5 +1,7 @@
-tandem_room(cli PUBLIC tandem_api tandem_front PRIVATE CLI11::CLI11 EXCLUDE main.cc)
+# The files that include CLI11 are compiled together, since its templates cost more than they do.
+file(GLOB parsers CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} main.cc *_flags.cc)
+tandem_room(cli PUBLIC tandem_api tandem_front EXCLUDE ${parsers})
 
-add_executable(tandem main.cc)
+add_executable(tandem ${parsers})
 target_link_libraries(tandem PRIVATE tandem_cli CLI11::CLI11)
 set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
