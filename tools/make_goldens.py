@@ -20,19 +20,23 @@ from goldens.real_model import real_golden
 from goldens.variants import VARIANTS, adapter_case
 from transformers.utils import logging
 
+NAMES = [each.name for each in DENSE_MODELS] + [each.name for each in EXPERT_MODELS + HYBRID_MODELS]
 
-def remake_models() -> None:
-    cases = []
+
+def remake_models(names: list[str]) -> None:
+    """With their adapters, and the goldens of every case that uses them."""
     for dense in DENSE_MODELS:
-        write_dense_model(dense, MODELS / dense.family)
-        cases.append(Case(dense.family, dense.family))
+        if dense.name in names:
+            write_dense_model(dense, MODELS / dense.name)
     for layout in EXPERT_MODELS + HYBRID_MODELS:
-        write_random_checkpoint(layout, MODELS / layout.name)
-        cases.append(Case(layout.name, layout.name))
+        if layout.name in names:
+            write_random_checkpoint(layout, MODELS / layout.name)
+    cases = [Case(name, name) for name in names]
     for adapter in LORA_ADAPTERS:
-        write_adapter(adapter)
-        cases.append(adapter_case(adapter))
-    for case in cases + VARIANTS:
+        if adapter.model in names:
+            write_adapter(adapter)
+            cases.append(adapter_case(adapter))
+    for case in cases + [variant for variant in VARIANTS if variant.model in names]:
         print(case.name, flush=True)
         write_json(GOLDENS / f"{case.name}.json", golden_of(case))
 
@@ -50,16 +54,20 @@ def main() -> None:
     part.add_argument(
         "--drafting-only", action="store_true", help="only drafters, their targets and goldens"
     )
+    part.add_argument("--models", nargs="+", choices=NAMES, help="only these, and their goldens")
     arguments = parser.parse_args()
     logging.disable_progress_bar()
     logging.set_verbosity_error()  # loading reports the tensors that are unused on purpose
     torch.set_grad_enabled(False)
     torch.set_num_threads(1)  # so that sums do not depend on the number of cores
 
+    if arguments.models:
+        remake_models(arguments.models)
+        return
     if arguments.drafting_only:
         remake_models_with_mtp()
     else:
-        remake_models()
+        remake_models(NAMES)
     write_drafting_fixtures()
     write_drafting_goldens()
     if not (arguments.tiny_only or arguments.drafting_only):

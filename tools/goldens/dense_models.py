@@ -17,6 +17,11 @@ class DenseModel:
     dtype: torch.dtype
     config: dict[str, Any]
     max_shard_size: str = "1GB"
+    suffix: str = ""  # for a family's second fixture
+
+    @property
+    def name(self) -> str:
+        return self.family + self.suffix
 
 
 DENSE_MODELS = [
@@ -82,6 +87,49 @@ DENSE_MODELS = [
             "tie_word_embeddings": True,
         },
     ),
+    DenseModel(
+        "llama",
+        torch.bfloat16,
+        {
+            "hidden_size": 64,
+            "intermediate_size": 96,
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "head_dim": 32,
+        },
+        suffix="_heads32",
+    ),
+    DenseModel(
+        "smollm3",
+        torch.bfloat16,
+        {
+            "hidden_size": 56,
+            "intermediate_size": 76,
+            "num_hidden_layers": 4,
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "no_rope_layers": [1, 0, 1, 0],  # not what no_rope_layer_interval would give
+            "pad_token_id": None,
+            "tie_word_embeddings": True,
+        },
+    ),
+    DenseModel(
+        "granite",
+        torch.bfloat16,
+        {
+            "hidden_size": 60,
+            "intermediate_size": 84,
+            "num_attention_heads": 3,
+            "num_key_value_heads": 1,
+            # With biases, which a branch's multiplier must scale too.
+            "attention_bias": True,
+            "mlp_bias": True,
+            "embedding_multiplier": 2.7,
+            "residual_multiplier": 0.7,
+            "attention_multiplier": 0.31,
+            "logits_scaling": 1.3,
+        },
+    ),
 ]
 
 
@@ -90,11 +138,10 @@ def write_dense_model(fixture: DenseModel, folder: Path) -> None:
     config = AutoConfig.for_model(
         fixture.family,
         vocab_size=VOCAB_SIZE,
-        num_hidden_layers=3,
         max_position_embeddings=1024,
         bos_token_id=None,
         eos_token_id=2,
-        **fixture.config,
+        **{"num_hidden_layers": 3, **fixture.config},
     )
     model = AutoModelForCausalLM.from_config(config)
     # Every layer moves the hidden state by about its own size, so a wrong one shows.

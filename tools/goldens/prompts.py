@@ -33,6 +33,10 @@ def routing_margin(router: Any, logits: torch.Tensor, chosen: torch.Tensor) -> t
     return margin
 
 
+def routers_of(model: Any) -> list[Any]:
+    return [module for name, module in model.named_modules() if name.endswith((".gate", ".router"))]
+
+
 def routing_of(model: Any, tokens: list[int]) -> tuple[list[int], bool]:
     """The positions with a near-tie, and whether every expert of every layer was chosen."""
     margins = torch.ones(len(tokens))
@@ -43,8 +47,7 @@ def routing_of(model: Any, tokens: list[int]) -> tuple[list[int], bool]:
         margins.copy_(margins.minimum(routing_margin(router, logits, chosen)))
         all_used.append(len(chosen.unique()) == router.num_experts)
 
-    routers = [module for name, module in model.named_modules() if name.endswith(".gate")]
-    hooks = [router.register_forward_hook(record) for router in routers]
+    hooks = [router.register_forward_hook(record) for router in routers_of(model)]
     logprobs_of(model, tokens)
     for hook in hooks:
         hook.remove()

@@ -31,7 +31,7 @@ def random_weight(name: str, shape: tuple[int, ...], zero_centred_norms: bool) -
         return spread_between(0.003, 0.8, shape[0]).log()  # from hundreds of tokens to about one
     if name.endswith(("dt_bias", "conv1d.weight")):
         return 0.5 * noise
-    if name.endswith(".gate.weight"):
+    if name.endswith((".gate.weight", ".router.weight")):
         return ROUTER_GAIN * noise / noise.norm(dim=-1, keepdim=True)
     if "embed" in name or "lm_head" in name:
         return 0.3 * shape[1] ** 0.5 * uneven_matrix(shape)
