@@ -13,7 +13,8 @@ UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
-        bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling check-clients medusa goldens clean
+        bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
+        check-clients check-models medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -120,6 +121,12 @@ check-clients: build
 	build/clients/bin/pip install --quiet --requirement tools/requirements-clients.txt
 	build/clients/bin/python tools/check_clients.py
 
+# Downloads 9 GB, and needs 14 GiB of memory.
+check-models: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
+	.venv/bin/python tools/check_models.py --work "$(CACHE)/references" $(ARGS)
+
 # Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
 medusa: dev-setup
 	$(if $(MODEL),$(if $(OUT),,$(error MODEL needs OUT, a folder for its heads)))
@@ -130,7 +137,7 @@ medusa: dev-setup
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
-	.venv/bin/python tools/make_goldens.py
+	.venv/bin/python tools/make_goldens.py $(ARGS)
 
 clean:
 	rm -rf build .venv

@@ -3,17 +3,14 @@
 import argparse
 import json
 import os
-import re
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Literal
 
 import pydantic
+from local_server import TANDEM, serve
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CAPITALS = {"France": "Paris", "Italy": "Rome", "Japan": "Tokyo", "Spain": "Madrid"}
@@ -24,21 +21,6 @@ class Weather(pydantic.BaseModel):
 
     city: str
     unit: Literal["celsius", "fahrenheit"]
-
-
-@contextmanager
-def serve(program: Path) -> Iterator[str]:
-    """Gives the server's address."""
-    command = [str(program), "serve", MODEL, "--port", "0"]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            for line in process.stderr or []:
-                if match := re.search(r"listening on (http://\S+:\d+)", line):
-                    yield match[1]
-                    return
-            sys.exit(f"{program} did not start")
-        finally:
-            process.terminate()
 
 
 def report(name: str, result: object, passed: bool) -> None:
@@ -119,10 +101,10 @@ def check_harness(url: str) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tandem", type=Path, default=Path(__file__).parents[1] / "build/tandem")
+    parser.add_argument("--tandem", type=Path, default=TANDEM)
     arguments = parser.parse_args()
     os.environ["HF_DATASETS_OFFLINE"] = "1"  # or it reports each use to its makers
-    with serve(arguments.tandem) as url:
+    with serve(arguments.tandem, MODEL) as url:
         check_langchain(url)
         check_harness(url)
 
