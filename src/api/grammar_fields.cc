@@ -33,11 +33,4 @@ std::optional<GrammarSource> read_format(const JsonField& field) {
   return json_object_grammar();
 }
 
-void add_grammar(GrammarSource grammar, Request& request, TextOptions& text) {
-  request.rules.grammars.push_back(std::move(grammar));
-  // The text has to be just what the grammar saw.
-  text.detokenizer.starts_text = false;
-  text.detokenizer.keeps_reply_markers = true;
-}
-
 }  // namespace tandem

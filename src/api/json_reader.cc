@@ -4,7 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 
-#include "api/request_error.h"
+#include "service/request_error.h"
 
 namespace tandem {
 namespace {
@@ -59,7 +59,8 @@ class BoundedBuilder final : public Json::json_sax_t {
     cause = cause.substr(0, std::min(cause.find("; last read"), cause.find(" parsing '")));
     const auto dash = cause.find(" - ");
     cause.remove_prefix(dash != std::string_view::npos ? dash + 3 : cause.find(' ') + 1);
-    throw MalformedJson(
+    throw RequestError(
+        Refusal::kMalformedJson,
         JsonField(nullptr, field_)
             .error(fmt::format("is not valid JSON at byte {}: {}", position, cause)));
   }

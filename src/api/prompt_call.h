@@ -2,9 +2,8 @@
 
 #include <memory>
 
-#include "api/request_record.h"
 #include "http/exchange.h"
-#include "service/served_model.h"
+#include "service/generate.h"
 
 namespace tandem {
 
@@ -13,6 +12,10 @@ struct PromptCall {
   const ServedModel& model;
   std::shared_ptr<Exchange> exchange;
   std::shared_ptr<RequestRecord> record;
+
+  // Runs the plan for as long as the client stays. It may throw, before the listener hears
+  // anything.
+  void generate(GenerationPlan plan, std::unique_ptr<ReplyListener> listener) const;
 };
 
 }  // namespace tandem

@@ -3,19 +3,28 @@
 namespace tandem {
 namespace {
 
-Outcome outcome_of(const RequestError& error) {
-  if (error.status() == 401) return Outcome::kUnauthorized;
-  if (error.status() == 429) return Outcome::kOverloaded;
-  if (error.status() == 503) return Outcome::kUnavailable;
-  const bool by_template = dynamic_cast<const TemplateError*>(&error) != nullptr;
-  return by_template ? Outcome::kTemplate : Outcome::kValidation;
+Outcome outcome_of(Refusal refusal) {
+  switch (refusal) {
+    case Refusal::kUnauthorized:
+      return Outcome::kUnauthorized;
+    case Refusal::kOverloaded:
+      return Outcome::kOverloaded;
+    case Refusal::kUnavailable:
+      return Outcome::kUnavailable;
+    case Refusal::kTemplate:
+      return Outcome::kTemplate;
+    default:
+      return Outcome::kValidation;
+  }
 }
 
 void refuse(const PromptRoute& route, const PromptCall& call, const RequestError& error) {
   HttpResponse response = route.error_response(error);
-  if (error.status() == 401) response.headers.emplace_back("WWW-Authenticate", "Bearer");
-  if (error.status() == 429) response.headers.emplace_back("Retry-After", "1");
-  call.record->end(outcome_of(error));
+  const Refusal refusal = error.refusal();
+  if (refusal == Refusal::kUnauthorized)
+    response.headers.emplace_back("WWW-Authenticate", "Bearer");
+  if (refusal == Refusal::kOverloaded) response.headers.emplace_back("Retry-After", "1");
+  call.record->end(outcome_of(refusal));
   call.exchange->respond(std::move(response));
 }
 
@@ -26,9 +35,9 @@ void start(const PromptRoute& route, const PromptCall& call, std::string_view bo
   } catch (const RequestError& error) {
     refuse(route, call, error);
   } catch (const FieldError& error) {
-    refuse(route, call, RequestError(error));
+    refuse(route, call, {Refusal::kInvalid, error});
   } catch (const Error& error) {
-    refuse(route, call, {error.what(), ""});
+    refuse(route, call, {Refusal::kInvalid, error.what()});
   }
 }
 
@@ -41,8 +50,8 @@ void PromptGate::add(Router& router, const PromptRoute& route) const {
         gate.model_, exchange,
         std::make_shared<RequestRecord>(gate.traffic_, route.path, route.generates)};
     try {
-      gate.require_entry(request);
-      call.record->require_room();
+      gate.require_key(request);
+      call.record->admit(gate.model_.engine());
     } catch (const RequestError& error) {
       return refuse(route, call, error);
     }
@@ -52,15 +61,10 @@ void PromptGate::add(Router& router, const PromptRoute& route) const {
   router.add("POST", std::string(route.path), Lane::kNetwork, admit);
 }
 
-void PromptGate::require_entry(const HttpRequest& request) const {
-  if (!api_key_.empty() && !request.has_bearer_token(api_key_)) {
-    throw RequestError("the API key is missing or wrong. Send it as 'Authorization: Bearer KEY'",
-                       "", "invalid_api_key", 401);
-  }
-  if (traffic_->draining) throw RequestError("the server is shutting down", "", "", 503);
-  if (!model_.engine().takes_requests()) {
-    throw RequestError("the engine has failed or is stuck; see the server's log", "", "", 503);
-  }
+void PromptGate::require_key(const HttpRequest& request) const {
+  if (api_key_.empty() || request.has_bearer_token(api_key_)) return;
+  throw RequestError(Refusal::kUnauthorized,
+                     "the API key is missing or wrong. Send it as 'Authorization: Bearer KEY'");
 }
 
 }  // namespace tandem

@@ -6,8 +6,8 @@
 
 #include "api/json_reader.h"
 #include "api/prompt_call.h"
-#include "api/request_error.h"
 #include "http/router.h"
+#include "service/request_error.h"
 
 namespace tandem {
 
@@ -30,7 +30,7 @@ class PromptGate {
   void add(Router& router, const PromptRoute& route) const;
 
  private:
-  void require_entry(const HttpRequest& request) const;
+  void require_key(const HttpRequest& request) const;
 
   const ServedModel& model_;
   std::shared_ptr<Traffic> traffic_;

@@ -44,8 +44,7 @@ ApiServer::ApiServer(HttpListener listener, ApiOptions options)
       server_(std::move(listener), make_loading_router(), options_.http) {}
 
 void ApiServer::serve(const ServedModel& model) {
-  const auto traffic = std::make_shared<Traffic>(model.engine().limits().kv_cache_tokens,
-                                                 model.limits().max_concurrent_requests);
+  const auto traffic = std::make_shared<Traffic>(model);
   traffic_ = traffic;
   model.engine().observe([traffic](const StepReport& step) { traffic->metrics.add_step(step); });
 

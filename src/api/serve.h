@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "api/request_record.h"
 #include "http/server.h"
+#include "service/request_record.h"
 #include "service/served_model.h"
 
 namespace tandem {

@@ -19,15 +19,6 @@ inline constexpr float kColdestTemperature = 1e-5F;
 std::vector<std::string> read_stop_strings(const JsonField& field, const ApiLimits& limits);
 // Request::adapter for `adapter_id`, if that is given.
 std::optional<int> read_adapter_id(const JsonField& field, const ServedModel& model);
-std::vector<TokenId> encode_prompt(const JsonField& field, const ServedModel& model,
-                                   bool add_special_tokens);
-
-// Throws a RequestError that gives both counts, if `request`'s prompt is empty or too long.
-void require_prompt_fits(const Request& request, const ServedModel& model,
-                         const std::string& param);
-// Bounds the memory that one HTTP request takes, over all of its choices.
-void require_moderate_size(const std::vector<Request>& planned, const Request& next, int copies,
-                           const std::string& param);
 
 [[noreturn]] void refuse_unsupported(const JsonField& field,
                                      std::string_view remedy = "Leave it out");

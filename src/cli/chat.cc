@@ -2,15 +2,14 @@
 
 #include <csignal>
 #include <iostream>
-#include <nlohmann/json.hpp>
+#include <utility>
 
-#include "api/text_stream.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/event_queue.h"
 #include "cli/loaded_model.h"
-#include "service/served_model.h"
+#include "service/chat_plan.h"
+#include "service/generate_blocking.h"
 
 namespace tandem {
 namespace {
@@ -46,63 +45,71 @@ void show(std::string_view text) {
   if (!std::cout.flush()) fail("cannot write to standard output: {}", last_system_error());
 }
 
-class Conversation {
+// Prints a reply as it comes, with its reasoning between the model's own tags.
+class ReplyPrinter {
  public:
-  Conversation(const ServedModel& model, const ChatFlags& flags)
-      : model_(model), template_(model.chat_template()), flags_(flags) {
+  void print(const Reply& delta) {
+    if (!delta.reasoning.empty() && !std::exchange(in_reasoning_, true))
+      show(fmt::format("{}\n", kThinkOpen));
+    show(delta.reasoning);
+    if (!delta.text.empty() && std::exchange(in_reasoning_, false))
+      show(fmt::format("\n{}\n\n", kThinkClose));
+    show(delta.text);
+  }
+
+ private:
+  bool in_reasoning_ = false;
+};
+
+class Chat {
+ public:
+  Chat(const ServedModel& model, const ChatFlags& flags) : model_(model), flags_(flags) {
+    model.chat_template();  // fails now, if there is none
     clear();
   }
 
   void clear() {
-    messages_ = Json::array();
-    if (flags_.system) messages_.push_back({{"role", "system"}, {"content", *flags_.system}});
+    history_ = {};
+    if (flags_.system) history_.messages.push_back({.role = Role::kSystem, .text = flags_.system});
   }
 
-  // Prints the reply as it comes, until it ends or stop() says so. If it throws, the turn is
-  // undone.
+  // Prints the reply until it ends or stop() says so. If it throws, the turn is undone.
   void answer(const std::string& question, const std::function<bool()>& stop) {
-    Json messages = messages_;
-    messages.push_back({{"role", "user"}, {"content", question}});
-    Request request = model_.default_request();
-    request.adapter = static_cast<int>(model_.engine().limits().adapter_contexts.size());
-    request.prompt = template_.render(messages, {}).tokens;
-    request.sampling.temperature = flags_.temperature.value_or(request.sampling.temperature);
-    request.max_tokens = flags_.max_tokens.value_or(request.max_tokens);
-    request.seed = flags_.seed.value_or(request.seed);
-
-    const EventQueue events;
-    const auto generation = model_.engine().generate(std::move(request), events.sink());
-    TextStream stream(model_.tokenizer(), {});
-    std::string reply;
-    for (bool finished = false; !finished && !stop();) {
-      if (auto event = events.poll()) {
-        const TextDelta delta = stream.push(std::move(*event));
-        show(delta.text);
-        reply += delta.text;
-        finished = delta.finish.has_value();
-      }
-    }
+    Conversation conversation = history_;
+    conversation.messages.push_back({.role = Role::kUser, .text = question});
+    ReplyPrinter printer;
+    const std::vector<Reply> replies = generate_blocking(
+        plan_chat(model_, conversation, {.request = request(), .streamed = true}),
+        {.on_delta = [&](const Reply& delta) { printer.print(delta); }, .should_stop = stop});
     show("\n");
-    messages.push_back({{"role", "assistant"}, {"content", reply}});
-    messages_ = std::move(messages);
+    conversation.messages.push_back(replies.front().to_message());
+    history_ = std::move(conversation);
   }
 
  private:
+  Request request() const {
+    Request request = model_.default_request();
+    request.adapter = static_cast<int>(model_.engine().limits().adapter_contexts.size());
+    request.sampling.temperature = flags_.temperature.value_or(request.sampling.temperature);
+    request.max_tokens = flags_.max_tokens.value_or(request.max_tokens);
+    request.seed = flags_.seed.value_or(request.seed);
+    return request;
+  }
+
   const ServedModel& model_;
-  const ChatTemplate& template_;
   const ChatFlags& flags_;
-  Json messages_;
+  Conversation history_;
 };
 
-void converse(Conversation& conversation) {
+void converse(Chat& chat) {
   show("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves.\n");
   for (std::string line; show("\n> "), std::getline(std::cin, line) && line != "/exit";) {
     if (line == "/clear") {
-      conversation.clear();
+      chat.clear();
     } else if (!line.empty()) {
       try {
         const HeldInterrupt interrupt;
-        conversation.answer(line, [&] { return interrupt.pressed(); });
+        chat.answer(line, [&] { return interrupt.pressed(); });
       } catch (const Error& error) {
         std::cerr << "error: " << printable(error.what()) << ". /clear starts afresh\n";
       }
@@ -127,11 +134,11 @@ void run_chat(const ModelFlags& model, const ChatFlags& flags) {
   LoadedModel loaded(model);
   const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),
                            {.id = model.model, .chat_template = model.chat_template});
-  Conversation conversation(served, flags);
+  Chat chat(served, flags);
   if (piped) {
-    conversation.answer(question, [] { return false; });
+    chat.answer(question, [] { return false; });
   } else {
-    converse(conversation);
+    converse(chat);
   }
 }
 

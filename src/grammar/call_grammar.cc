@@ -4,7 +4,6 @@
 
 #include "grammar/schema_check.h"
 #include "grammar/source_check.h"
-#include "text/reply/call_header.h"
 
 namespace tandem {
 namespace {
@@ -21,7 +20,7 @@ Json joined(const char* type, Json::array_t elements) {
   return {{"type", type}, {"elements", std::move(elements)}};
 }
 
-Json arguments_of(const CallableTool& tool, CallFormat format, SchemaCheck& check) {
+Json arguments_of(const CallableTool& tool, const CallFormat& format, SchemaCheck& check) {
   Json schema = check.schema({tool.parameters, tool.param}, tool.strict);
   if (!schema.is_object()) schema = Json::object();
   if (!schema.contains("type") && !schema.contains("$ref")) schema["type"] = "object";
@@ -29,30 +28,37 @@ Json arguments_of(const CallableTool& tool, CallFormat format, SchemaCheck& chec
   require_usable({GrammarSource::kJsonSchema, schema.dump()}, tool.param, tool.strict);
   return {{"type", "json_schema"},
           {"json_schema", std::move(schema)},
-          {"style", format == CallFormat::kQwenXml ? "qwen_xml" : "json"},
+          {"style", format.has_xml_arguments ? "qwen_xml" : "json"},
           {"max_whitespace_cnt", kMostBlanks}};
+}
+
+// What prose must not hold, since the parser would take it for a call.
+std::vector<std::string> call_starts(std::span<const CallableTool> tools,
+                                     const CallFormat& format) {
+  std::vector<std::string> starts(format.openers.begin(), format.openers.end());
+  if (!format.has_unmarked_calls) return starts;
+  // JSON that names no tool is prose.
+  std::erase(starts, "{");
+  starts.emplace_back(R"({"type": "function")");
+  for (const CallableTool& tool : tools)
+    starts.push_back(format.syntax.before_name + tool.name + '"');
+  return starts;
 }
 
 }  // namespace
 
-GrammarSource call_grammar(std::span<const CallableTool> tools, CallFormat format,
+GrammarSource call_grammar(std::span<const CallableTool> tools, const CallFormat& format,
                            const CallGrammarOptions& options) {
-  const CallSyntax syntax = CallSyntax::of(format);
+  const CallSyntax& syntax = format.syntax;
   SchemaCheck check;
   Json::array_t choices;
-  // Llama's calls have no marker, and other JSON is prose.
-  const auto markers = reply::CallMarkers::of(format).first;
-  std::vector<std::string> starts(markers.begin(), markers.end());
-  if (format == CallFormat::kLlama) starts = {std::string(kLlamaCalls), R"({"type": "function")"};
   for (const CallableTool& tool : tools) {
-    if (format == CallFormat::kLlama) starts.push_back(syntax.before_name + tool.name + '"');
     choices.push_back(
         joined("sequence", {literal(syntax.before_name + tool.name + syntax.after_name),
                             arguments_of(tool, format, check), literal(syntax.after_arguments)}));
   }
   Json call = joined("or", std::move(choices));
-  // Llama is trained to make one at a time.
-  if (options.parallel && format != CallFormat::kLlama) {
+  if (options.parallel && !format.one_call_a_turn) {
     call =
         joined("sequence",
                {call, wrapped("star", joined("sequence", {literal(syntax.between_calls), call}))});
@@ -60,7 +66,7 @@ GrammarSource call_grammar(std::span<const CallableTool> tools, CallFormat forma
   Json whole =
       joined("sequence", {literal(syntax.before_calls), call, literal(syntax.after_calls)});
   if (options.allows_prose) {
-    const Json prose = {{"type", "any_text"}, {"excludes", starts}};
+    const Json prose = {{"type", "any_text"}, {"excludes", call_starts(tools, format)}};
     whole = joined("sequence", {prose, wrapped("optional", whole)});
   }
   GrammarSource grammar{GrammarSource::kStructuralTag, whole.dump()};

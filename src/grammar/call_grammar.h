@@ -23,7 +23,7 @@ struct CallGrammarOptions {
 };
 
 // For calls of these tools, as `format` writes them. Throws a FieldError.
-GrammarSource call_grammar(std::span<const CallableTool> tools, CallFormat format,
+GrammarSource call_grammar(std::span<const CallableTool> tools, const CallFormat& format,
                            const CallGrammarOptions& options);
 
 }  // namespace tandem

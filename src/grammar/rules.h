@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "text/reply/markers.h"
+#include "text/reply/reasoning.h"
 
 namespace tandem {
 

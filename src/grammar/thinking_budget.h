@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "base/token.h"
-#include "text/reply/markers.h"
+#include "text/reply/reasoning.h"
 #include "text/reply/scanning.h"
 
 namespace tandem {

@@ -1,1 +1,1 @@
-tandem_room(service PUBLIC tandem_sampling tandem_text)
+tandem_room(service PUBLIC tandem_sampling tandem_text PRIVATE PkgConfig::prometheus)

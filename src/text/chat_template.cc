@@ -4,13 +4,13 @@
 #include <utility>
 
 #include "base/error.h"
-#include "text/chat/conversation.h"
 #include "text/chat/dialect.h"
 #include "text/chat/sources.h"
+#include "text/chat/turns.h"
 #include "text/jinja/from_json.h"
 #include "text/jinja/strings.h"
 #include "text/jinja/template.h"
-#include "text/reply/markers.h"
+#include "text/reply/reasoning.h"
 
 namespace tandem {
 namespace {
@@ -73,7 +73,7 @@ class Format {
     dialect_ = chat::probe_dialect(template_, source.text, constants_);
     for (const AddedToken& token : tokenizer.added_tokens()) {
       const bool is_blank = strip_spaces(token.content, jinja::Side::kLeft).empty();
-      // The API writes the tags of tools for templates that do not.
+      // The service writes the tags of tools for templates that do not.
       const bool is_tool_tag =
           token.content.starts_with("<tool_") || token.content.starts_with("</tool_");
       if (is_tool_tag || (!is_blank && source.text.find(token.content) != std::string::npos))
@@ -82,18 +82,16 @@ class Format {
     }
     habits_.thinks |= source.text.find(kThinkOpen) != std::string::npos ||
                       source.text.find(kThinkClose) != std::string::npos;
-    habits_.lists_tools = lists_tools();
-    habits_.writes_calls = source.text.find("tool_calls") != std::string::npos;
-    habits_.call_format = call_format_of(source.text);
+    find_tool_habits(source.text);
   }
 
   const ChatHabits& habits() const { return habits_; }
 
   ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
-    chat::Conversation conversation = chat::read_conversation(messages, dialect_);
+    chat::Turns turns = chat::read_turns(messages, options.markup, dialect_);
     std::optional<std::string> continued;
-    if (options.continue_final_message) continued = mark_final_message(conversation.back());
-    Text prompt = render_text(conversation, variables_for(tools, options));
+    if (options.continue_final_message) continued = mark_final_message(turns.back());
+    Text prompt = render_text(turns, variables_for(tools, options));
     if (continued) prompt = cut_at_mark(prompt, *continued);
     if (prompt.str().size() > options.max_bytes) {
       fail("the prompt has {} bytes, over the limit of {}. Shorten it", prompt.str().size(),
@@ -109,18 +107,40 @@ class Format {
   }
 
  private:
-  bool lists_tools() const {
+  void find_tool_habits(std::string_view source) {
+    const auto holds = [](std::string_view text, std::string_view part) {
+      return text.find(part) != text.npos;
+    };
+    const CallFormat& format = call_format_of(source);
+    habits_.call_format = &format;
+    habits_.writes_calls = holds(source, "tool_calls");
+    habits_.has_tool_role =
+        format.reads_tool_turns || holds(source, "'tool'") || holds(source, R"("tool")");
+
+    const auto alone = render_with_tool({"user"});
+    const auto instructed = render_with_tool({"system", "user"});
+    // One that fails looks at them, at least.
+    habits_.lists_tools = !alone || holds(*alone, "probed_tool");
+    const std::string_view opener = format.openers.front();
+    habits_.loses_call_instructions =
+        alone && instructed && holds(*alone, opener) && !holds(*instructed, opener);
+  }
+
+  // Gives nothing if the template fails.
+  std::optional<std::string> render_with_tool(std::initializer_list<std::string_view> roles) const {
     const auto parse = [](std::string_view json) {
       return *jinja::parse_json(json, Origin::kRequest);
     };
     const Value tools =
         parse(R"([{"type": "function", "function": {"name": "probed_tool", "description": "",
         "parameters": {"type": "object", "properties": {}, "required": []}}}])");
+    chat::Turns turns;
+    for (const std::string_view role : roles)
+      turns.push_back(*parse(fmt::format(R"({{"role": "{}", "content": "hi"}})", role)).dict());
     try {
-      const chat::Conversation question{*parse(R"({"role": "user", "content": "hi"})").dict()};
-      return render_text(question, variables_for(tools, {})).find("probed_tool") != Text::kNotFound;
+      return render_text(turns, variables_for(tools, {})).str();
     } catch (const Error&) {
-      return true;  // it looks at them, at least
+      return std::nullopt;
     }
   }
 
@@ -143,8 +163,8 @@ class Format {
     return variables;
   }
 
-  Text run_template(const chat::Conversation& conversation, Dict variables) const {
-    variables.set("messages", jinja::List{{conversation.begin(), conversation.end()}});
+  Text run_template(const chat::Turns& turns, Dict variables) const {
+    variables.set("messages", jinja::List{{turns.begin(), turns.end()}});
     try {
       return template_.render(variables);
     } catch (const Error& error) {
@@ -152,15 +172,13 @@ class Format {
     }
   }
 
-  Text render_text(const chat::Conversation& conversation, const Dict& variables) const {
-    const chat::Conversation apart =
-        place_instructions(conversation, dialect_, chat::Folding::kIntoUserTurns);
+  Text render_text(const chat::Turns& turns, const Dict& variables) const {
+    const chat::Turns apart = place_instructions(turns, dialect_, chat::Folding::kIntoUserTurns);
     try {
       return run_template(apart, variables);
     } catch (const Error&) {
       // Some templates refuse two user turns in a row, or one after a tool's result.
-      const chat::Conversation joined =
-          place_instructions(conversation, dialect_, chat::Folding::kFewestTurns);
+      const chat::Turns joined = place_instructions(turns, dialect_, chat::Folding::kFewestTurns);
       if (joined.size() == apart.size()) throw;
       return run_template(joined, variables);
     }

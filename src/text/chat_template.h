@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
 #include "base/token.h"
+#include "text/chat/markup_span.h"
 #include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
@@ -20,7 +22,8 @@ struct ChatOptions {
   bool add_generation_prompt = true;
   // Ends the prompt inside the last message. Needs add_generation_prompt off.
   bool continue_final_message = false;
-  std::size_t max_bytes = SIZE_MAX;  // a longer prompt is refused before it is tokenized
+  std::size_t max_bytes = SIZE_MAX;    // a longer prompt is refused before it is tokenized
+  std::span<const MarkupSpan> markup;  // in order
 };
 
 struct ChatPrompt {
@@ -34,8 +37,11 @@ struct ChatPrompt {
 struct ChatHabits {
   bool thinks = false;
   bool lists_tools = false;
+  // It says how to call a tool only in its default system message, which a request's replaces.
+  bool loses_call_instructions = false;
   bool writes_calls = false;  // those of earlier turns
-  CallFormat call_format = CallFormat::kHermes;
+  bool has_tool_role = false;
+  const CallFormat* call_format = &call_formats::hermes();
 };
 
 // A checkpoint's chat template. Any number of threads may use one.

@@ -1,6 +1,6 @@
 #include "text/detokenizer.h"
 
-#include "text/reply/markers.h"
+#include "text/reply/call_format.h"
 #include "text/utf8.h"
 
 namespace tandem {

@@ -12,6 +12,11 @@ from transformers.utils.chat_template_utils import render_jinja_template
 
 SHARED = REPO.parent / "shared/chat-templates"
 ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=f"no chat templates in {SHARED}"))
+REAL = {
+    "real SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "real SmolLM3": "HuggingFaceTB/SmolLM3-3B",
+    "real Granite": "ibm-granite/granite-3.1-1b-a400m-instruct",
+}
 LANGUAGE = json.loads((REPO / "tests/fixtures/text/jinja_cases.json").read_text())
 
 SPECIAL = re.compile(r"<\|[\w\"]+\|?>|<\w+\|>|\[/?[A-Z_]{4,}\]")
@@ -149,11 +154,11 @@ def tokenizer_for(source):
 
 @pytest.fixture(
     scope="module",
-    params=["real", *(sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])],
+    params=[*REAL, *(sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])],
 )
 def chat(request, tmp_path_factory):
-    if request.param == "real":
-        folder = real_checkpoint()
+    if request.param in REAL:
+        folder = real_checkpoint(REAL[request.param])
         # AutoTokenizer would swap in its own pre-tokenizer for the one in tokenizer.json.
         reference = PreTrainedTokenizerFast.from_pretrained(folder)
     else:

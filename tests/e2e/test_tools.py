@@ -101,6 +101,11 @@ OWN = {
         template(DEEPSEEK_CALL.format("function", f"{NAME}\n```json\n{ARGUMENTS}\n```"), *DEEPSEEK),
         "```json",
     ),
+    "granite": (
+        "{# <|start_of_role|> <|tool_call|> #}{% if tools %}{{ tools|tojson }}{% endif %}"
+        "{% for m in messages %}{{ m.role + ': ' + m.content }}<|im_end|>{% endfor %}",
+        "<|tool_call|>[{",
+    ),
     "none": ("{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}", "<tool_call>"),
 }
 PARAMETERS = {

@@ -41,8 +41,9 @@ class Probe:
         return reply["result"]
 
 
-def real_checkpoint():
-    return Path(snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=["*.json"]))
+def real_checkpoint(model="HuggingFaceTB/SmolLM2-135M-Instruct"):
+    """Without its weights."""
+    return Path(snapshot_download(model, allow_patterns=["*.json", "*.jinja"]))
 
 
 PROSE = (

@@ -11,19 +11,20 @@
 namespace tandem {
 namespace {
 
-using enum CallFormat;
+using namespace call_formats;
+using Format = const CallFormat& (*)();
 
-constexpr std::array kFormats = {kHermes,       kQwenXml,  kLlama,         kMistral,
-                                 kMistralNamed, kDeepSeek, kDeepSeekFenced};
+constexpr std::array kFormats = {hermes,        qwen_xml, llama,           mistral,
+                                 mistral_named, deepseek, deepseek_fenced, granite};
 
-ReplyForm form_of(CallFormat format, Thinking thinking = Thinking::kMayOpen) {
+ReplyForm form_of(Format format, Thinking thinking = Thinking::kMayOpen) {
   const Json tools =
       Json::parse(R"([{"function": {"name": "g"}}, {"function": {"name": "f", "parameters": {
     "$defs": {"Unit": {"enum": ["c", "f"]}},
     "properties": {"bins": {"anyOf": [{"type": "array"}, {"type": "null"}]}, "code": {"type": "string"},
                    "on": {"type": "boolean"}, "unit": {"$ref": "#/$defs/Unit"}, "n": {"type": "integer"},
                    "note": {"type": ["string", "null"]}, "loop": {"$ref": "#/properties/loop"}}}}}])");
-  return {thinking, std::make_shared<ToolSet>(tools), format};
+  return {thinking, std::make_shared<ToolSet>(tools), &format()};
 }
 
 // As "reasoning|answer|name(arguments)...", with ! if the calls are whole.
@@ -58,25 +59,29 @@ std::string parse(const ReplyForm& form, std::string_view text, bool cut = false
 }
 
 // As the published templates write them.
-const std::vector<std::pair<CallFormat, std::string>>& two_calls() {
-  static const std::vector<std::pair<CallFormat, std::string>> replies = {
-      {kHermes,
+const std::vector<std::pair<Format, std::string>>& two_calls() {
+  static const std::vector<std::pair<Format, std::string>> replies = {
+      {hermes,
        "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"code\":\"é}\"}}\n</tool_call>\n"
        "<tool_call>\n{\"name\": \"g\", \"arguments\": {}}\n</tool_call>"},
-      {kQwenXml,
+      {qwen_xml,
        "<tool_call>\n<function=f>\n<parameter=code>\né}\n</parameter>\n</function>\n</tool_call>\n"
        "<tool_call>\n<function=g>\n</function>\n</tool_call>"},
-      {kLlama,
+      {llama,
        R"({"name": "f", "parameters": {"code":"é}"}}; {"type": "function", "name": "g", "parameters": {}})"},
-      {kLlama,
+      {llama,
        R"(<|python_tag|>{"name": "f", "parameters": {"code":"é}"}} {"name": "g", "parameters": {}})"},
-      {kMistral,
+      {mistral,
        R"([TOOL_CALLS][{"name": "f", "arguments": {"code":"é}"}, "id": "a1b2c3d4e"}, {"name": "g", "arguments": {}}])"},
-      {kMistralNamed, R"([TOOL_CALLS]f[ARGS]{"code":"é}"}[TOOL_CALLS]g[ARGS]{})"},
-      {kDeepSeek,
+      {granite,
+       R"(<|tool_call|>[{"name": "f", "arguments": {"code":"é}"}}, {"arguments": {}, "name": "g"}])"},
+      {granite,
+       R"(<tool_call>[{"arguments": {"code":"é}"}, "name": "f"}, {"name": "g", "arguments": {}}])"},
+      {mistral_named, R"([TOOL_CALLS]f[ARGS]{"code":"é}"}[TOOL_CALLS]g[ARGS]{})"},
+      {deepseek,
        R"(<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>f<｜tool▁sep｜>{"code":"é}"}<｜tool▁call▁end｜>)"
        R"(<｜tool▁call▁begin｜>g<｜tool▁sep｜>{}<｜tool▁call▁end｜><｜tool▁calls▁end｜>)"},
-      {kDeepSeekFenced,
+      {deepseek_fenced,
        "<｜tool▁calls▁begin｜><｜tool▁call▁begin｜>function<｜tool▁sep｜>f\n```json\n{\"code\":\"é}"
        "\"}\n```"
        "<｜tool▁call▁end｜>\n<｜tool▁call▁begin｜>function<｜tool▁sep｜>g\n```json\n{}\n```"
@@ -97,9 +102,9 @@ TEST(Reply, HasTwoCallsInEveryFormat) {
 }
 
 TEST(Reply, ReadsWhatItsOwnSyntaxWrites) {
-  for (const CallFormat format : kFormats) {
-    const CallSyntax syntax = CallSyntax::of(format);
-    const std::string call = syntax.call("g", format == kQwenXml ? "" : "{}");
+  for (const Format format : kFormats) {
+    const CallSyntax& syntax = format().syntax;
+    const std::string call = syntax.call("g", format == qwen_xml ? "" : "{}");
     EXPECT_EQ(parse(form_of(format), fmt::format("{0}{1}{2}{1}{3}", syntax.before_calls, call,
                                                  syntax.between_calls, syntax.after_calls)),
               "||g({})g({})!");
@@ -109,7 +114,7 @@ TEST(Reply, ReadsWhatItsOwnSyntaxWrites) {
 TEST(Reply, KeepsItsProseWhereverItIsCut) {
   for (const auto& [format, calls] : two_calls()) {
     const std::size_t opener =
-        format == kLlama && calls[0] == '{' ? 7 : calls.find_first_of(">]") + 1;
+        format == llama && calls[0] == '{' ? 7 : calls.find_first_of(">]") + 1;
     for (std::size_t size = opener; size < calls.size(); ++size) {
       if ((calls[size] & 0xc0) == 0x80) continue;
       const std::string parsed =
@@ -124,7 +129,7 @@ TEST(Reply, TypesXmlArgumentsByTheSchema) {
     std::string text = "<tool_call>\n<function=f>\n";
     for (const auto& [key, value] : parameters)
       text.append("<parameter=" + key + ">\n").append(value + "\n</parameter>\n");
-    return parse(form_of(kQwenXml), text + "</function>\n</tool_call>");
+    return parse(form_of(qwen_xml), text + "</function>\n</tool_call>");
   };
   EXPECT_EQ(arguments({{"bins", "[2,5]"}, {"code", "0042"}}),
             R"(||f({"bins":[2,5],"code":"0042"})!)");
@@ -138,28 +143,28 @@ TEST(Reply, TypesXmlArgumentsByTheSchema) {
 }
 
 TEST(Reply, ForgivesOddCalls) {
-  const auto hermes = [](const std::string& text) { return parse(form_of(kHermes), text); };
-  EXPECT_EQ(hermes(R"(<tool_call>{"arguments": {"n": 1}, "name": "f"}</tool_call>)"),
+  const auto read = [](const std::string& text) { return parse(form_of(hermes), text); };
+  EXPECT_EQ(read(R"(<tool_call>{"arguments": {"n": 1}, "name": "f"}</tool_call>)"),
             R"(||f({"n": 1})!)");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": "{\"n\": 1}"})"), R"(||f({"n": 1})!)");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": ""}}</tool_call>)"), "||f({})!");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "unknown"}</tool_call>)"), "||unknown({})!");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"n": 1}</tool_call>)"),
+  EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": "{\"n\": 1}"})"), R"(||f({"n": 1})!)");
+  EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": ""}}</tool_call>)"), "||f({})!");
+  EXPECT_EQ(read(R"(<tool_call>{"name": "unknown"}</tool_call>)"), "||unknown({})!");
+  EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": {"n": 1}</tool_call>)"),
             R"(||f({"n": 1})!)");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"code": "</tool_call>"}})"),
+  EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": {"code": "</tool_call>"}})"),
             R"(||f({"code": "</tool_call>"})!)");
-  EXPECT_EQ(hermes(R"(<tool_call>{"name": "f", "arguments": {"n": )"), R"(||f({"n": ))");
+  EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": {"n": )"), R"(||f({"n": ))");
 }
 
 TEST(Reply, LeavesWhatIsNoCallInTheAnswer) {
   for (const char* text : {"Use <tool_call> tags. ", "<tool_call>{\"name\": 3}</tool_call>",
                            "a <tool", " <b>\n\n", "<tool_call>"}) {
-    EXPECT_EQ(parse(form_of(kHermes), text), std::string("|") + text + "|");
+    EXPECT_EQ(parse(form_of(hermes), text), std::string("|") + text + "|");
   }
   for (const char* text : {R"({"name": "Ada", "age": 36})", "int main() { return 0; }", "{"}) {
-    EXPECT_EQ(parse(form_of(kLlama), text), std::string("|") + text + "|");
+    EXPECT_EQ(parse(form_of(llama), text), std::string("|") + text + "|");
   }
-  ReplyForm formatted = form_of(kLlama);
+  ReplyForm formatted = form_of(llama);
   formatted.calls_follow_prose = false;
   EXPECT_EQ(parse(formatted, R"({"a": {"name": "g"}})"), R"(|{"a": {"name": "g"}}|)");
   EXPECT_EQ(parse({}, "<think>a</think>" + two_calls()[0].second),
@@ -168,7 +173,7 @@ TEST(Reply, LeavesWhatIsNoCallInTheAnswer) {
 
 TEST(Reply, SetsReasoningApart) {
   const std::string call = two_calls()[0].second;
-  EXPECT_EQ(parse(form_of(kHermes), "<think>\nI could " + call + "\n</think>\n\nNo."),
+  EXPECT_EQ(parse(form_of(hermes), "<think>\nI could " + call + "\n</think>\n\nNo."),
             "I could " + call + "|No.|");
   EXPECT_EQ(parse({Thinking::kOpen}, "Hm.\n\nSo.\n</think>\n\nYes. </think> \n"),
             "Hm.\n\nSo.|Yes. </think> \n|");
@@ -180,15 +185,16 @@ TEST(Reply, SetsReasoningApart) {
 TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
   const std::vector<std::string_view> words = {kThinkOpen,
                                                kThinkClose,
-                                               kCallOpen,
-                                               kCallClose,
-                                               kLlamaCalls,
-                                               kMistralCalls,
-                                               kMistralArguments,
-                                               kDeepSeekCallsOpen,
-                                               kDeepSeekCallOpen,
-                                               kDeepSeekSeparator,
-                                               kDeepSeekCallClose,
+                                               "<tool_call>",
+                                               "</tool_call>",
+                                               "<|python_tag|>",
+                                               "<|tool_call|>",
+                                               "[TOOL_CALLS]",
+                                               "[ARGS]",
+                                               "<｜tool▁calls▁begin｜>",
+                                               "<｜tool▁call▁begin｜>",
+                                               "<｜tool▁sep｜>",
+                                               "<｜tool▁call▁end｜>",
                                                "<function=f>",
                                                "<parameter=code>",
                                                "<parameter=n>",
@@ -223,16 +229,18 @@ TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
 TEST(Reply, TakesItsFormatFromTheTemplate) {
   const auto folder = std::filesystem::path(TANDEM_FIXTURES) / "../../../shared/chat-templates";
   if (!std::filesystem::exists(folder)) GTEST_SKIP() << "the published templates are not here";
-  for (const auto& [name, format] : {std::pair("Qwen-Qwen2.5-7B-Instruct", kHermes),
-                                     {"Qwen-Qwen3-0.6B", kHermes},
-                                     {"Qwen3.5-4B", kQwenXml},
-                                     {"Qwen3-Coder", kQwenXml},
-                                     {"meta-llama-Llama-3.2-3B-Instruct", kLlama},
-                                     {"mistralai-Mistral-Nemo-Instruct-2407", kMistral},
-                                     {"deepseek-ai-DeepSeek-V3.1", kDeepSeek},
-                                     {"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", kDeepSeekFenced},
-                                     {"microsoft-Phi-3.5-mini-instruct", kHermes}}) {
-    EXPECT_EQ(call_format_of(read_file(folder / (std::string(name) + ".jinja"))), format) << name;
+  for (const auto& [name, format] : {std::pair("Qwen-Qwen2.5-7B-Instruct", &hermes),
+                                     {"Qwen-Qwen3-0.6B", hermes},
+                                     {"Qwen3.5-4B", qwen_xml},
+                                     {"Qwen3-Coder", qwen_xml},
+                                     {"meta-llama-Llama-3.2-3B-Instruct", llama},
+                                     {"mistralai-Mistral-Nemo-Instruct-2407", mistral},
+                                     {"deepseek-ai-DeepSeek-V3.1", deepseek},
+                                     {"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", deepseek_fenced},
+                                     {"HuggingFaceTB-SmolLM3-3B", hermes},
+                                     {"microsoft-Phi-3.5-mini-instruct", hermes}}) {
+    EXPECT_EQ(&call_format_of(read_file(folder / (std::string(name) + ".jinja"))), &format())
+        << name;
   }
 }
 

@@ -1,41 +1,29 @@
 #include "api/openai/chat.h"
 
-#include "api/grammar_fields.h"
-#include "api/openai/chat_prompt.h"
+#include "api/openai/conversation.h"
 #include "api/openai/parameters.h"
-#include "api/openai/reply.h"
-#include "api/openai/tools.h"
-#include "service/entropy.h"
+#include "api/openai/response.h"
+#include "service/chat_plan.h"
 
 namespace tandem::openai {
 namespace {
 
-// Nine letters and digits, which is the only form that Mistral's templates take back.
-std::string make_call_id() {
-  constexpr std::string_view kDigits =
-      "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
-  std::string id;
-  for (std::uint64_t bits = system_entropy(); id.size() < 9; bits /= kDigits.size())
-    id += kDigits[bits % kDigits.size()];
-  return id;
-}
-
-void write_calls(JsonWriter& json, const std::vector<CallPart>& calls, bool streamed) {
+void write_calls(JsonWriter& json, const std::vector<ReplyCall>& calls, bool streamed) {
   json.key("tool_calls").begin_array();
-  for (const auto& [index, name, arguments] : calls) {
+  for (const ReplyCall& call : calls) {
     json.begin_object();
-    if (streamed) json.key("index").integer(index);
-    if (!name.empty()) json.key("id").string(make_call_id()).key("type").string("function");
+    if (streamed) json.key("index").integer(call.index);
+    if (!call.name.empty()) json.key("id").string(call.id).key("type").string("function");
     json.key("function").begin_object();
-    if (!name.empty()) json.key("name").string(name);
-    json.key("arguments").string(arguments).end_object().end_object();
+    if (!call.name.empty()) json.key("name").string(call.name);
+    json.key("arguments").string(call.arguments).end_object().end_object();
   }
   json.end_array();
 }
 
 class ChatFormat final : public ChoiceFormat {
  public:
-  ChatFormat(const Tokenizer& tokenizer, ReplyOptions options)
+  ChatFormat(const Tokenizer& tokenizer, ResponseOptions options)
       : tokenizer_(tokenizer), options_(std::move(options)) {}
 
   std::string_view id_prefix() const override { return "chatcmpl"; }
@@ -46,28 +34,28 @@ class ChatFormat final : public ChoiceFormat {
   }
 
   void write(JsonWriter& json, const ChoicePart& part, bool streamed) const override {
-    const TextDelta& output = part.delta.output;
+    const Reply& reply = part.reply;
     json.key(streamed ? "delta" : "message").begin_object();
     if (part.is_first) json.key("role").string("assistant");
     json.key("content");
-    const bool has_more = !output.reasoning.empty() || !output.calls.empty();
-    output.text.empty() && (streamed ? has_more : !output.calls.empty()) ? json.null()
-                                                                         : json.string(output.text);
-    if (!output.reasoning.empty()) json.key("reasoning_content").string(output.reasoning);
-    if (!output.calls.empty()) write_calls(json, output.calls, streamed);
+    const bool has_more = !reply.reasoning.empty() || !reply.calls.empty();
+    reply.text.empty() && (streamed ? has_more : !reply.calls.empty()) ? json.null()
+                                                                       : json.string(reply.text);
+    if (!reply.reasoning.empty()) json.key("reasoning_content").string(reply.reasoning);
+    if (!reply.calls.empty()) write_calls(json, reply.calls, streamed);
     if (!streamed) json.key("refusal").null();
     json.end_object().key("logprobs");
     if (options_.logprobs) {
-      write_logprobs(json, output.tokens);
+      write_logprobs(json, reply.tokens);
     } else {
       json.null();
     }
   }
 
  private:
-  void write_logprobs(JsonWriter& json, const std::vector<PlacedToken>& tokens) const {
+  void write_logprobs(JsonWriter& json, const std::vector<ReplyToken>& tokens) const {
     json.begin_object().key("content").begin_array();
-    for (const PlacedToken& placed : tokens) {
+    for (const ReplyToken& placed : tokens) {
       const ScoredToken& scored = placed.scored;
       write_token(json.begin_object(), scored.token, scored.logprob);
       json.key("top_logprobs").begin_array();
@@ -90,7 +78,7 @@ class ChatFormat final : public ChoiceFormat {
   }
 
   const Tokenizer& tokenizer_;
-  ReplyOptions options_;
+  ResponseOptions options_;
 };
 
 void refuse_what_is_missing(const JsonField& body) {
@@ -113,53 +101,13 @@ void refuse_what_is_missing(const JsonField& body) {
   }
 }
 
-// The bytes of the message that the reply goes on with.
-std::size_t continued_size(const JsonField& body) {
-  if (!body["continue_final_message"].boolean_or(false)) return 0;
-  const JsonField content = body["messages"].item(body["messages"].item_count() - 1)["content"];
-  if (content.is_string()) return reply::without_leading_blanks(content.string()).size();
-  std::size_t size = 0;
-  for (const JsonField& part : content.items(content.item_count()))
-    size += part[part["type"].string()].string().size() + 1;
-  return size;
-}
-
-Thinking thinking_after(std::string_view prompt, std::size_t continued, const ChatHabits& habits) {
-  if (continued > 0) {
-    // Either the message or the template just before it may have opened the reasoning.
-    constexpr std::size_t kNear = 2 * kThinkOpen.size();
-    const std::string_view end =
-        prompt.substr(prompt.size() - std::min(prompt.size(), continued + kNear));
-    const bool open = end.find(kThinkOpen) <= 2 * kNear && end.find(kThinkClose) == end.npos;
-    return open ? Thinking::kOpen : Thinking::kNever;
-  }
-  prompt = reply::without_trailing_blanks(prompt);
-  if (!habits.thinks || prompt.ends_with(kThinkClose)) return Thinking::kNever;
-  return prompt.ends_with(kThinkOpen) ? Thinking::kOpen : Thinking::kMayOpen;
-}
-
 // Clients have several names for it.
-std::optional<int> read_thinking_budget(const JsonField& body, const ApiLimits& limits) {
+std::optional<int> read_thinking_budget(const JsonField& body) {
   for (const JsonField& field : {body["thinking_budget"], body["thinking_token_budget"],
                                  body["chat_template_kwargs"]["thinking_budget"]}) {
-    if (!field) continue;
-    const int tokens = field.saturated_integer_or(0, -1);
-    return tokens < 0 ? std::nullopt : std::optional(tokens);
+    if (field) return field.saturated_integer_or(0, -1);
   }
-  return limits.thinking_budget;
-}
-
-void expect_calls(const Tools& tools, CallFormat format, Parameters& parameters) {
-  TextOptions& text = parameters.plan.text;
-  const bool has_format = !parameters.request.rules.grammars.empty();
-  text.reply.tools = std::make_shared<ToolSet>(*tools.offered());
-  text.reply.format = format;
-  text.reply.parallel_calls = tools.parallel();
-  text.reply.calls_follow_prose = !has_format;
-  text.detokenizer.keeps_reply_markers = true;
-  if (!tools.must_call() && !has_format && !tools.has_strict()) return;
-  if (tools.must_call()) parameters.request.rules.grammars.clear();
-  add_grammar(tools.grammar(format, !tools.must_call() && !has_format), parameters.request, text);
+  return std::nullopt;
 }
 
 }  // namespace
@@ -170,7 +118,7 @@ void start_chat(const JsonField& body, const PromptCall& call) {
   Parameters parameters = read_parameters(body, model);
   refuse_what_is_missing(body);
 
-  int& max_tokens = parameters.request.max_tokens;
+  int& max_tokens = parameters.generation.request.max_tokens;
   max_tokens = body["max_tokens"].saturated_integer_or(max_tokens, 1);
   max_tokens = body["max_completion_tokens"].saturated_integer_or(max_tokens, 1);
 
@@ -181,24 +129,11 @@ void start_chat(const JsonField& body, const PromptCall& call) {
     body["top_logprobs"].refuse("needs 'logprobs' to be true");
   }
 
-  TextOptions& text = parameters.plan.text;
-  text.detokenizer.starts_text &= !body["continue_final_message"].boolean_or(false);
-  ChatPrompt prompt = read_chat_prompt(body, model);
-  const ChatHabits& habits = model.chat_template().habits();
-  Rules& rules = parameters.request.rules;
-  const std::size_t continued = continued_size(body);
-  rules.thinking = text.reply.thinking = thinking_after(prompt.text, continued, habits);
-  rules.thinking_budget = read_thinking_budget(body, model.limits());
-  text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
-  if (const Tools tools(body); tools.offered() != nullptr)
-    expect_calls(tools, habits.call_format, parameters);
-  if (!rules.grammars.empty() && continued > 0 && rules.thinking != Thinking::kOpen) {
-    body["continue_final_message"].refuse(
-        "cannot continue an answer under a grammar, which starts at its beginning");
-  }
-  parameters.add_prompt(std::move(prompt.tokens), "messages", model);
-  auto format = std::make_unique<ChatFormat>(model.tokenizer(), parameters.reply);
-  start_reply(call, std::move(parameters), std::move(format));
+  const Conversation conversation = read_conversation(body);
+  parameters.generation.thinking_budget = read_thinking_budget(body);
+  respond(call, plan_chat(model, conversation, std::move(parameters.generation)),
+          parameters.response,
+          std::make_unique<ChatFormat>(model.tokenizer(), parameters.response));
 }
 
 }  // namespace tandem::openai

@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "api/openai/parameters.h"
-#include "api/openai/reply.h"
+#include "api/openai/response.h"
+#include "service/prompt.h"
 #include "text/utf8.h"
 
 namespace tandem::openai {
@@ -54,8 +55,8 @@ class CompletionFormat final : public ChoiceFormat {
   CompletionFormat(const Tokenizer& tokenizer, const Parameters& parameters,
                    std::vector<Echo> echoes)
       : tokenizer_(tokenizer),
-        options_(parameters.reply),
-        n_(parameters.n),
+        options_(parameters.response),
+        n_(parameters.generation.choices),
         echoes_(std::move(echoes)) {}
 
   std::string_view id_prefix() const override { return "cmpl"; }
@@ -64,7 +65,7 @@ class CompletionFormat final : public ChoiceFormat {
 
   void write(JsonWriter& json, const ChoicePart& part, bool /*streamed*/) const override {
     const Echo* echo = echoes_.empty() ? nullptr : &echoes_[part.index / n_];
-    const std::string& text = part.delta.output.text;
+    const std::string& text = part.reply.text;
     json.key("text").string(echo != nullptr && part.is_first ? echo->text + text : text);
     json.key("logprobs");
     if (options_.logprobs) {
@@ -85,12 +86,12 @@ class CompletionFormat final : public ChoiceFormat {
     std::vector<Entry> entries;
     if (echo != nullptr && part.is_first) {
       for (std::size_t i = 0; i < echo->tokens.size(); ++i) {
-        const ScoredToken* score = i == 0 ? nullptr : &part.delta.prompt_scores.at(i - 1);
+        const ScoredToken* score = i == 0 ? nullptr : &part.reply.prompt_scores.at(i - 1);
         entries.push_back({echo->tokens[i], echo->offsets[i], score});
       }
     }
     const std::size_t start = echo == nullptr ? 0 : echo->characters;
-    for (const PlacedToken& placed : part.delta.output.tokens) {
+    for (const ReplyToken& placed : part.reply.tokens) {
       entries.push_back({placed.scored.token, start + placed.offset, &placed.scored});
     }
     return entries;
@@ -138,7 +139,7 @@ class CompletionFormat final : public ChoiceFormat {
   }
 
   const Tokenizer& tokenizer_;
-  ReplyOptions options_;
+  ResponseOptions options_;
   int n_;
   std::vector<Echo> echoes_;
 };
@@ -167,10 +168,10 @@ void start_completion(const JsonField& body, const PromptCall& call) {
   refuse_if_active(body, {"suffix"});
   const bool echo = body["echo"].boolean_or(false);
   const bool add_special_tokens = body["add_special_tokens"].boolean_or(true);
-  DetokenizerOptions& detokenizer = parameters.plan.text.detokenizer;
+  DetokenizerOptions& detokenizer = parameters.generation.text.detokenizer;
   detokenizer.starts_text = false;
 
-  Request& request = parameters.request;
+  Request& request = parameters.generation.request;
   request.max_tokens = body["max_tokens"].saturated_integer_or(kDefaultMaxTokens, 0);
   request.max_tokens = body["max_completion_tokens"].saturated_integer_or(request.max_tokens, 0);
   if (const JsonField logprobs = body["logprobs"]) {
@@ -178,22 +179,25 @@ void start_completion(const JsonField& body, const PromptCall& call) {
     if (echo) request.prompt_logprobs = request.logprobs;
   }
 
+  GenerationPlan plan(model, parameters.generation);
   std::vector<Echo> echoes;
-  for (const JsonField& prompt : list_prompts(body["prompt"], parameters.n, model.limits())) {
+  for (const JsonField& prompt :
+       list_prompts(body["prompt"], parameters.generation.choices, model.limits())) {
     if (!prompt.is_string() && !prompt.is_array()) {
       prompt.refuse("must be a string or an array of token ids");
     }
-    const std::vector<TokenId> tokens = prompt.is_string()
-                                            ? encode_prompt(prompt, model, add_special_tokens)
-                                            : prompt.tokens(limits.vocab_size);
-    parameters.add_prompt(tokens, prompt.path(), model);
+    const std::vector<TokenId> tokens =
+        prompt.is_string()
+            ? encode_raw_prompt(model, prompt.string(), add_special_tokens, prompt.path())
+            : prompt.tokens(limits.vocab_size);
+    plan.add_prompt(tokens, prompt.path());
     if (!echo) continue;
     echoes.push_back(prompt.is_string()
                          ? echo_text(tokenizer, tokens, prompt.string(), add_special_tokens)
                          : echo_tokens(tokenizer, tokens, detokenizer.skip_special_tokens, 0));
   }
   auto format = std::make_unique<CompletionFormat>(tokenizer, parameters, std::move(echoes));
-  start_reply(call, std::move(parameters), std::move(format));
+  respond(call, std::move(plan), parameters.response, std::move(format));
 }
 
 }  // namespace tandem::openai

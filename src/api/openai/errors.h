@@ -2,8 +2,8 @@
 
 #include <string_view>
 
-#include "api/request_error.h"
 #include "http/message.h"
+#include "service/request_error.h"
 
 namespace tandem::openai {
 

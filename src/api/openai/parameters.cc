@@ -4,7 +4,7 @@
 #include <charconv>
 
 #include "api/grammar_fields.h"
-#include "api/request_error.h"
+#include "service/request_error.h"
 
 namespace tandem::openai {
 namespace {
@@ -95,51 +95,40 @@ void refuse_what_is_missing(const JsonField& body, int n) {
 }  // namespace
 
 void Parameters::ask_for_logprobs(int top, const EngineLimits& limits) {
-  request.logprobs = std::min(top, limits.vocab_size);
-  reply.logprobs = true;
-}
-
-void Parameters::add_prompt(std::vector<TokenId> prompt, const std::string& param,
-                            const ServedModel& model) {
-  request.prompt = std::move(prompt);
-  require_prompt_fits(request, model, param);
-  require_moderate_size(plan.requests, request, n, param);
-  for (int choice = 0; choice < n; ++choice) {
-    Request& added = plan.requests.emplace_back(request);
-    added.choice = choice;
-    added.max_tokens = std::min(added.max_tokens, model.engine().limits().context(added.adapter));
-  }
+  generation.request.logprobs = std::min(top, limits.vocab_size);
+  response.logprobs = true;
 }
 
 Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   const int vocab_size = model.engine().limits().vocab_size;
   Parameters parameters;
   const auto [name, adapter] = read_model(body, model);
-  parameters.reply = {.model = name,
-                      .include_usage = body["stream_options"]["include_usage"].boolean_or(false),
-                      .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false),
-                      .marks_drafts = body["stream_options"]["include_drafted"].boolean_or(false)};
-  parameters.n = body["n"].integer_or(1, 1, kMaxN);
-  refuse_what_is_missing(body, parameters.n);
-  parameters.plan = {.text = read_text_options(body, model.limits()),
-                     .streamed = body["stream"].boolean_or(false)};
+  parameters.response = {
+      .model = name,
+      .include_usage = body["stream_options"]["include_usage"].boolean_or(false),
+      .tokens_as_ids = body["return_tokens_as_token_ids"].boolean_or(false),
+      .marks_drafts = body["stream_options"]["include_drafted"].boolean_or(false)};
+  GenerationOptions& generation = parameters.generation;
+  generation.choices = body["n"].integer_or(1, 1, kMaxN);
+  refuse_what_is_missing(body, generation.choices);
+  generation.text = read_text_options(body, model.limits());
+  generation.streamed = body["stream"].boolean_or(false);
 
-  Request& request = parameters.request = model.default_request();
+  Request& request = generation.request = model.default_request();
   request.adapter = adapter;
   read_sampling(body, vocab_size, request.sampling);
   read_stop_tokens(body, vocab_size, request.stop_tokens);
-  if (auto grammar = read_format(body["response_format"])) {
-    add_grammar(std::move(*grammar), request, parameters.plan.text);
-  }
+  generation.answer_format = read_format(body["response_format"]);
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
   return parameters;
 }
 
 RequestError unknown_model(std::string_view name, const ServedModel& model) {
-  return {fmt::format("the model '{}' does not exist here. This server has '{}'{}", name,
+  return {Refusal::kUnknownModel,
+          fmt::format("the model '{}' does not exist here. This server has '{}'{}", name,
                       model.names().front(),
                       model.adapters().empty() ? "" : ", and the adapters that /v1/models lists"),
-          "model", "model_not_found", 404};
+          "model"};
 }
 
 }  // namespace tandem::openai

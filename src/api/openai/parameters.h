@@ -2,18 +2,17 @@
 
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "api/job.h"
 #include "api/json_reader.h"
-#include "api/request_error.h"
 #include "api/shared_fields.h"
+#include "service/generation_plan.h"
+#include "service/request_error.h"
 
 namespace tandem::openai {
 
 inline constexpr int kMaxChoices = 512;
 
-struct ReplyOptions {
+struct ResponseOptions {
   std::string model;
   bool include_usage = false;
   bool logprobs = false;
@@ -23,15 +22,11 @@ struct ReplyOptions {
 
 // What the chat and the completions route read alike.
 struct Parameters {
-  Request request;  // without a prompt
-  int n = 1;
-  JobPlan plan;  // without requests
-  ReplyOptions reply;
+  GenerationOptions generation;
+  ResponseOptions response;
 
   // Asks for each output token's logprob, and for this many of the likeliest.
   void ask_for_logprobs(int top, const EngineLimits& limits);
-  // Adds `n` requests for one prompt to the plan. `param` is the field that the prompt came from.
-  void add_prompt(std::vector<TokenId> prompt, const std::string& param, const ServedModel& model);
 };
 
 Parameters read_parameters(const JsonField& body, const ServedModel& model);

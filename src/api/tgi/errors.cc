@@ -1,5 +1,6 @@
 #include "api/tgi/errors.h"
 
+#include "api/http_status.h"
 #include "api/json_writer.h"
 
 namespace tandem::tgi {
@@ -33,15 +34,18 @@ std::string_view type_of(int status) {
 }  // namespace
 
 HttpResponse error_response(const RequestError& error) {
-  if (error.status() == 429) return status_response(429, "Model is overloaded");
-  if (dynamic_cast<const TemplateError*>(&error) != nullptr) {
-    return make_error(422, "template_error", fmt::format("Template error: {}", error.what()));
+  switch (error.refusal()) {
+    case Refusal::kOverloaded:
+      return status_response(429, "Model is overloaded");
+    case Refusal::kTemplate:
+      return make_error(422, "template_error", fmt::format("Template error: {}", error.what()));
+    case Refusal::kUnauthorized:
+    case Refusal::kUnavailable:
+    case Refusal::kMalformedJson:
+      return status_response(http_status(error.refusal()), error.what());
+    default:
+      return status_response(422, fmt::format("Input validation error: {}", error.what()));
   }
-  if (error.status() == 401 || error.status() == 503 ||
-      dynamic_cast<const MalformedJson*>(&error) != nullptr) {
-    return status_response(error.status(), error.what());
-  }
-  return status_response(422, fmt::format("Input validation error: {}", error.what()));
 }
 
 HttpResponse status_response(int status, std::string_view message) {

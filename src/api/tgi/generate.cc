@@ -1,7 +1,6 @@
 #include "api/tgi/generate.h"
 
 #include <algorithm>
-#include <iterator>
 
 #include "api/json_writer.h"
 #include "api/tgi/errors.h"
@@ -12,16 +11,12 @@ namespace {
 // One of `best_of`.
 struct Candidate {
   std::optional<std::uint64_t> seed;  // if it samples
-  std::string text;
-  std::vector<PlacedToken> tokens;
-  std::vector<ScoredToken> prompt_scores;
-  int token_count = 0;
-  TextFinish finish = TextFinish::kLength;
+  Reply reply;
 
   double mean_logprob() const {
     double sum = 0;
-    for (const PlacedToken& token : tokens) sum += token.scored.logprob;
-    return sum / std::max(token_count, 1);
+    for (const ReplyToken& token : reply.tokens) sum += token.scored.logprob;
+    return sum / static_cast<double>(std::max<std::size_t>(reply.tokens.size(), 1));
   }
 };
 
@@ -29,21 +24,22 @@ std::string whole_milliseconds(double seconds) {
   return std::to_string(static_cast<std::int64_t>(std::max(seconds, 0.0) * 1000));
 }
 
-class Reply : public JobListener {
- public:
-  Reply(const PromptCall& call, const Parameters& parameters)
+// What a whole response and the events of a stream have in common.
+class ResponseWriter {
+ protected:
+  ResponseWriter(const PromptCall& call, const Parameters& parameters)
       : tokenizer_(call.model.tokenizer()),
         exchange_(call.exchange),
-        options_(parameters.reply),
-        prompt_(parameters.plan.requests.front().prompt),
-        max_tokens_(parameters.plan.requests.front().max_tokens) {
-    for (const Request& request : parameters.plan.requests) {
-      Candidate& candidate = candidates_.emplace_back(Candidate{.text = options_.text_prefix});
+        options_(parameters.response),
+        prompt_(parameters.plan.requests().front().prompt),
+        max_tokens_(parameters.plan.requests().front().max_tokens) {
+    for (const Request& request : parameters.plan.requests()) {
+      Candidate& candidate =
+          candidates_.emplace_back(Candidate{.reply = {.text = options_.text_prefix}});
       if (request.sampling.temperature > 0) candidate.seed = request.seed;
     }
   }
 
- protected:
   HttpHeaders compute_headers() const {
     return {{"x-compute-type", "cpu"},
             {"x-compute-characters", std::to_string(options_.input_characters)}};
@@ -65,17 +61,17 @@ class Reply : public JobListener {
 
   void write_ending(JsonWriter& json, const Candidate& candidate) const {
     // TGI checks the length before anything else.
-    const bool full =
-        candidate.token_count == max_tokens_ || candidate.finish == TextFinish::kLength;
-    const bool eos = candidate.finish == TextFinish::kStopToken;
+    const Reply& reply = candidate.reply;
+    const bool full = std::ssize(reply.tokens) == max_tokens_ || reply.end == ReplyEnd::kLength;
+    const bool eos = reply.end == ReplyEnd::kStopToken;
     json.key("finish_reason").string(full ? "length" : eos ? "eos_token" : "stop_sequence");
-    json.key("generated_tokens").integer(candidate.token_count).key("seed");
+    json.key("generated_tokens").integer(std::ssize(reply.tokens)).key("seed");
     candidate.seed ? json.unsigned_integer(*candidate.seed) : json.null();
   }
 
   const Tokenizer& tokenizer_;
   std::shared_ptr<Exchange> exchange_;
-  ReplyOptions options_;
+  ResponseOptions options_;
   std::vector<TokenId> prompt_;
   std::vector<Candidate> candidates_;
 
@@ -83,28 +79,19 @@ class Reply : public JobListener {
   int max_tokens_;
 };
 
-class WholeReply final : public Reply {
+class WholeResponse final : public WholeReplyListener, ResponseWriter {
  public:
-  using Reply::Reply;
+  WholeResponse(const PromptCall& call, const Parameters& parameters)
+      : ResponseWriter(call, parameters) {}
 
-  void on_start() override {}
-  void on_pause() override {}
-
-  void on_delta(std::size_t choice, ChoiceDelta delta) override {
-    Candidate& candidate = candidates_[choice];
-    if (!delta.prompt_scores.empty()) candidate.prompt_scores = std::move(delta.prompt_scores);
-    candidate.text += delta.output.text;
-    candidate.token_count += static_cast<int>(delta.output.tokens.size());
-    candidate.finish = delta.output.finish.value_or(candidate.finish);
-    std::ranges::move(delta.output.tokens, std::back_inserter(candidate.tokens));
-  }
-
-  void on_finish(const RequestSummary& summary) override {
+  void on_replies(std::vector<Reply> replies, const RequestSummary& summary) override {
+    for (std::size_t i = 0; i < replies.size(); ++i)
+      candidates_[i].reply.append(std::move(replies[i]));
     const auto best = std::ranges::max_element(candidates_, {}, &Candidate::mean_logprob);
     std::rotate(candidates_.begin(), best, best + 1);
     JsonWriter json;
     if (options_.route.compatible) json.begin_array();
-    json.begin_object().key("generated_text").string(candidates_.front().text);
+    json.begin_object().key("generated_text").string(candidates_.front().reply.text);
     if (options_.details) write_details(json.key("details"));
     json.end_object();
     if (options_.route.compatible) json.end_array();
@@ -118,15 +105,16 @@ class WholeReply final : public Reply {
  private:
   HttpHeaders timing_headers(const RequestSummary& summary) const {
     HttpHeaders headers = compute_headers();
-    headers.insert(headers.end(),
-                   {{"x-compute-time", fmt::format("{:.6f}", summary.total_seconds)},
-                    {"x-total-time", whole_milliseconds(summary.total_seconds)},
-                    {"x-validation-time", whole_milliseconds(summary.validation_seconds)},
-                    {"x-queue-time", whole_milliseconds(summary.queue_seconds)},
-                    {"x-inference-time", whole_milliseconds(summary.inference_seconds())},
-                    {"x-time-per-token", whole_milliseconds(summary.seconds_per_token())},
-                    {"x-prompt-tokens", std::to_string(prompt_.size())},
-                    {"x-generated-tokens", std::to_string(candidates_.front().token_count)}});
+    headers.insert(
+        headers.end(),
+        {{"x-compute-time", fmt::format("{:.6f}", summary.total_seconds)},
+         {"x-total-time", whole_milliseconds(summary.total_seconds)},
+         {"x-validation-time", whole_milliseconds(summary.validation_seconds)},
+         {"x-queue-time", whole_milliseconds(summary.queue_seconds)},
+         {"x-inference-time", whole_milliseconds(summary.inference_seconds())},
+         {"x-time-per-token", whole_milliseconds(summary.seconds_per_token())},
+         {"x-prompt-tokens", std::to_string(prompt_.size())},
+         {"x-generated-tokens", std::to_string(candidates_.front().reply.tokens.size())}});
     return headers;
   }
 
@@ -135,7 +123,7 @@ class WholeReply final : public Reply {
     if (candidates_.size() > 1) {
       json.key("best_of_sequences").begin_array();
       for (const Candidate& other : std::span(candidates_).subspan(1)) {
-        write_candidate(json.begin_object().key("generated_text").string(other.text), other);
+        write_candidate(json.begin_object().key("generated_text").string(other.reply.text), other);
         json.end_object();
       }
       json.end_array();
@@ -149,35 +137,34 @@ class WholeReply final : public Reply {
     for (std::size_t i = 0; options_.prefill && i < prompt_.size(); ++i) {
       json.begin_object().key("id").integer(prompt_[i]);
       json.key("text").string(tokenizer_.token_bytes(prompt_[i])).key("logprob");
-      i == 0 ? json.null() : json.number(finite_logprob(candidate.prompt_scores.at(i - 1).logprob));
+      i == 0 ? json.null()
+             : json.number(finite_logprob(candidate.reply.prompt_scores.at(i - 1).logprob));
       json.end_object();
     }
     json.end_array().key("tokens").begin_array();
-    for (const PlacedToken& token : candidate.tokens) {
+    for (const ReplyToken& token : candidate.reply.tokens) {
       write_token(json, token.scored.token, token.text, token.scored.logprob);
     }
     json.end_array();
     if (!options_.top_tokens) return;
     json.key("top_tokens").begin_array();
-    for (const PlacedToken& token : candidate.tokens) write_top_tokens(json, token.scored);
+    for (const ReplyToken& token : candidate.reply.tokens) write_top_tokens(json, token.scored);
     json.end_array();
   }
 };
 
-class StreamedReply final : public Reply {
+class StreamedResponse final : public ReplyListener, ResponseWriter {
  public:
-  using Reply::Reply;
+  StreamedResponse(const PromptCall& call, const Parameters& parameters)
+      : ResponseWriter(call, parameters) {}
 
   void on_start() override { exchange_->begin_events(compute_headers()); }
 
-  void on_delta(std::size_t /*choice*/, ChoiceDelta delta) override {
-    Candidate& candidate = candidates_.front();
-    const TextDelta& output = delta.output;
-    candidate.text += output.text;
-    candidate.finish = output.finish.value_or(candidate.finish);
-    for (const PlacedToken& token : output.tokens) {
-      add_event(token, candidate, output.finish && &token == &output.tokens.back());
-    }
+  void on_delta(std::size_t /*choice*/, Reply delta) override {
+    const Reply& reply = candidates_.front().reply;
+    const std::size_t sent = reply.tokens.size();
+    candidates_.front().reply.append(std::move(delta));
+    for (std::size_t i = sent; i < reply.tokens.size(); ++i) add_event(candidates_.front(), i);
   }
 
   void on_pause() override { exchange_->send_events(std::exchange(events_, {})); }
@@ -191,13 +178,15 @@ class StreamedReply final : public Reply {
   }
 
  private:
-  void add_event(const PlacedToken& token, Candidate& candidate, bool last) {
+  void add_event(const Candidate& candidate, std::size_t index) {
+    const ReplyToken& token = candidate.reply.tokens[index];
+    const bool last = candidate.reply.end && &token == &candidate.reply.tokens.back();
     JsonWriter json;
-    json.begin_object().key("index").integer(++candidate.token_count);
+    json.begin_object().key("index").integer(static_cast<std::int64_t>(index) + 1);
     write_token(json.key("token"), token.scored.token, token.text, token.scored.logprob);
     if (options_.top_tokens) write_top_tokens(json.key("top_tokens"), token.scored);
     json.key("generated_text");
-    last ? json.string(candidate.text) : json.null();
+    last ? json.string(candidate.reply.text) : json.null();
     json.key("details");
     if (last && options_.details) {
       write_ending(json.begin_object(), candidate);
@@ -215,13 +204,13 @@ class StreamedReply final : public Reply {
 
 void start_generate(const JsonField& body, const PromptCall& call, RouteOptions route) {
   Parameters parameters = read_parameters(body, call.model, route);
-  std::unique_ptr<JobListener> reply;
+  std::unique_ptr<ReplyListener> response;
   if (route.streamed) {
-    reply = std::make_unique<StreamedReply>(call, parameters);
+    response = std::make_unique<StreamedResponse>(call, parameters);
   } else {
-    reply = std::make_unique<WholeReply>(call, parameters);
+    response = std::make_unique<WholeResponse>(call, parameters);
   }
-  start_job(call, std::move(parameters.plan), std::move(reply));
+  call.generate(std::move(parameters.plan), std::move(response));
 }
 
 }  // namespace tandem::tgi

@@ -1,10 +1,12 @@
 #include "api/tgi/parameters.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "api/grammar_fields.h"
 #include "api/shared_fields.h"
 #include "service/entropy.h"
+#include "service/prompt.h"
 #include "text/utf8.h"
 
 namespace tandem::tgi {
@@ -36,8 +38,7 @@ int read_best_of(const JsonField& parameters, const Request& request, const ApiL
   return best_of;
 }
 
-Request read_request(const JsonField& body, const ServedModel& model) {
-  const JsonField parameters = body["parameters"];
+Request read_request(const JsonField& parameters, const ServedModel& model) {
   const EngineLimits& limits = model.engine().limits();
   Request request = model.default_request();
   request.adapter = read_adapter_id(parameters["adapter_id"], model).value_or(0);
@@ -45,17 +46,27 @@ Request read_request(const JsonField& body, const ServedModel& model) {
   request.logprobs_after_sampling = true;
   request.max_tokens = parameters["max_new_tokens"].saturated_integer_or(request.max_tokens, 1);
   if (const JsonField seed = parameters["seed"]) request.seed = seed.bits();
+  return request;
+}
 
+std::vector<TokenId> read_inputs(const JsonField& body, const ServedModel& model) {
   const JsonField inputs = body["inputs"];
   if (inputs.string().empty()) inputs.refuse("must not be empty");
-  std::vector<TokenId>& prompt = request.prompt = encode_prompt(inputs, model, true);
+  std::vector<TokenId> prompt = encode_raw_prompt(model, inputs.string(), true, inputs.path());
   const auto dropped =
-      static_cast<std::ptrdiff_t>(truncated_count(parameters, prompt.size(), model));
+      static_cast<std::ptrdiff_t>(truncated_count(body["parameters"], prompt.size(), model));
   prompt.erase(prompt.begin(), prompt.begin() + dropped);
-  require_prompt_fits(request, model, "inputs");
-  request.max_tokens = std::min(request.max_tokens,
-                                limits.context(request.adapter) - static_cast<int>(prompt.size()));
-  return request;
+  return prompt;
+}
+
+// Each of `best_of` has a seed of its own, which gives that sequence again when it is asked for
+// alone. Its max_tokens is what can be reached, since finish_reason and the metrics go by that.
+void make_independent(std::span<Request> requests, const EngineLimits& limits) {
+  for (Request& request : requests) {
+    if (std::exchange(request.choice, 0) > 0) request.seed = system_entropy();
+    const int room = limits.context(request.adapter) - static_cast<int>(request.prompt.size());
+    request.max_tokens = std::min(request.max_tokens, room);
+  }
 }
 
 }  // namespace
@@ -71,31 +82,30 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model, Rout
   }
 
   const std::string& inputs = body["inputs"].string();
-  Parameters result{
-      .plan = {.text = {.detokenizer = {.starts_text = false},
-                        .spell_tokens = true,
-                        .endings = read_stop_strings(parameters["stop"], limits)},
-               .streamed = route.streamed},
-      .reply = {
-          .route = route,
-          .text_prefix = parameters["return_full_text"].boolean_or(route.compatible) ? inputs : "",
-          .input_characters = count_characters(inputs),
-          .details = parameters["details"].boolean_or(false) || input_details.boolean_or(false),
-          .prefill = input_details.boolean_or(false),
-          .top_tokens = top_count > 0}};
+  GenerationOptions options{.request = read_request(parameters, model),
+                            .text = {.detokenizer = {.starts_text = false},
+                                     .spell_tokens = true,
+                                     .endings = read_stop_strings(parameters["stop"], limits)},
+                            .streamed = route.streamed};
+  ResponseOptions response{
+      .route = route,
+      .text_prefix = parameters["return_full_text"].boolean_or(route.compatible) ? inputs : "",
+      .input_characters = count_characters(inputs),
+      .details = parameters["details"].boolean_or(false) || input_details.boolean_or(false),
+      .prefill = input_details.boolean_or(false),
+      .top_tokens = top_count > 0};
 
-  Request request = read_request(body, model);
-  if (auto grammar = read_format(parameters["grammar"])) {
-    add_grammar(std::move(*grammar), request, result.plan.text);
-  }
-  const int best_of = read_best_of(parameters, request, limits, route.streamed);
-  if (route.streamed || result.reply.details || best_of > 1) request.logprobs = top_count;
-  if (result.reply.prefill) request.prompt_logprobs = 0;
-  require_moderate_size({}, request, best_of, "inputs");
-  // Each has a seed of its own, which gives that sequence again when it is asked for alone.
-  result.plan.requests.assign(best_of, request);
-  for (int i = 1; i < best_of; ++i) result.plan.requests[i].seed = system_entropy();
-  return result;
+  std::vector<TokenId> prompt = read_inputs(body, model);
+  options.answer_format = read_format(parameters["grammar"]);
+  options.choices = read_best_of(parameters, options.request, limits, route.streamed);
+  if (route.streamed || response.details || options.choices > 1)
+    options.request.logprobs = top_count;
+  if (response.prefill) options.request.prompt_logprobs = 0;
+
+  GenerationPlan plan(model, std::move(options));
+  plan.add_prompt(std::move(prompt), "inputs");
+  make_independent(plan.requests(), model.engine().limits());
+  return {std::move(plan), std::move(response)};
 }
 
 std::size_t truncated_count(const JsonField& parameters, std::size_t length,

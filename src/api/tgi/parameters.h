@@ -4,18 +4,18 @@
 #include <string>
 #include <vector>
 
-#include "api/job.h"
 #include "api/json_reader.h"
+#include "service/generation_plan.h"
 
 namespace tandem::tgi {
 
 // What differs between the routes that generate.
 struct RouteOptions {
   bool streamed = false;
-  bool compatible = false;  // `/`: the reply is an array, and repeats the prompt by default
+  bool compatible = false;  // `/`: the response is an array, and repeats the prompt by default
 };
 
-struct ReplyOptions {
+struct ResponseOptions {
   RouteOptions route;
   std::string text_prefix;  // for return_full_text
   std::size_t input_characters = 0;
@@ -25,8 +25,8 @@ struct ReplyOptions {
 };
 
 struct Parameters {
-  JobPlan plan;  // with a request for each of `best_of`
-  ReplyOptions reply;
+  GenerationPlan plan;  // with a request for each of `best_of`
+  ResponseOptions response;
 };
 
 // Reads {"inputs", "parameters"} by TGI's defaults, not the checkpoint's.

@@ -1,9 +1,9 @@
 #include "api/tgi/tokenize.h"
 
 #include "api/json_writer.h"
-#include "api/openai/chat_prompt.h"
-#include "api/shared_fields.h"
+#include "api/openai/conversation.h"
 #include "api/tgi/parameters.h"
+#include "service/prompt.h"
 
 namespace tandem::tgi {
 namespace {
@@ -38,7 +38,8 @@ void respond(const PromptCall& call, JsonWriter json, std::int64_t token_count) 
 void tokenize(const JsonField& body, const PromptCall& call) {
   const Tokenizer& tokenizer = call.model.tokenizer();
   const JsonField inputs = body["inputs"];
-  const std::vector<TokenId> tokens = encode_prompt(inputs, call.model, true);
+  const std::vector<TokenId> tokens =
+      encode_raw_prompt(call.model, inputs.string(), true, inputs.path());
   JsonWriter json;
   write_tokens(json, tokenizer, inputs, inputs.string(), tokens,
                truncated_count(body["parameters"], tokens.size(), call.model));
@@ -46,7 +47,7 @@ void tokenize(const JsonField& body, const PromptCall& call) {
 }
 
 void tokenize_chat(const JsonField& body, const PromptCall& call) {
-  const ChatPrompt prompt = openai::read_chat_prompt(body, call.model);
+  const ChatPrompt prompt = render_prompt(call.model, openai::read_conversation(body));
   JsonWriter json;
   json.begin_object().key("tokenize_response");
   write_tokens(json, call.model.tokenizer(), body["messages"], prompt.text, prompt.tokens, 0);

@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "grammar/xgrammar/follower.h"
 #include "grammar/xgrammar/parsing.h"
+#include "text/reply/call_format.h"
 
 namespace tandem {
 namespace {

@@ -1,22 +1,13 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "text/reply/call_header.h"
 
 namespace tandem {
-
-enum class CallFormat {
-  kHermes,          // <tool_call>{"name": ..., "arguments": ...}</tool_call>
-  kQwenXml,         // <tool_call><function=NAME><parameter=KEY>...
-  kLlama,           // {"name": ..., "parameters": ...}
-  kMistral,         // [TOOL_CALLS][{"name": ..., "arguments": ...}]
-  kMistralNamed,    // [TOOL_CALLS]NAME[ARGS]{...}
-  kDeepSeek,        // NAME, a separator and the arguments, between markers
-  kDeepSeekFenced,  // the same, with the arguments in a code block
-};
-
-// Hermes' if the template spells no other.
-CallFormat call_format_of(std::string_view chat_template);
 
 // How a model is meant to write its calls. What is read is more lenient.
 struct CallSyntax {
@@ -27,8 +18,52 @@ struct CallSyntax {
   std::string between_calls;
   std::string after_calls;
 
-  static CallSyntax of(CallFormat format);
-  std::string call(std::string_view name, std::string_view arguments) const;
+  std::string call(std::string_view name, std::string_view arguments) const {
+    return (before_name + std::string(name) + after_name).append(arguments) + after_arguments;
+  }
 };
+
+// All that the parser, the grammars and the prompt need to know about one way to write tool calls.
+// Each has a file in formats/.
+struct CallFormat {
+  using Markers = std::vector<std::string_view>;
+
+  // A chat template has this format if its source holds all of these.
+  Markers signs;
+  CallSyntax syntax;
+  // Some tokenizers make special tokens of these, but grammars and the parser have to see them.
+  Markers tokens;
+
+  Markers openers;          // start a call in prose
+  Markers further_openers;  // start one behind another call
+  Markers fillers;          // mean nothing behind a call
+  // Reads from an opener to the arguments. Gives nothing if the text is no call after all.
+  std::optional<reply::CallHeader> (*read_header)(reply::Cursor& text,
+                                                  const ToolSet& tools) = nullptr;
+
+  bool has_xml_arguments = false;
+  bool has_unmarked_calls = false;  // a JSON object that names a tool is a call
+  bool one_call_a_turn = false;
+  bool reads_tool_turns = false;  // even if its template never names that role
+};
+
+namespace call_formats {
+
+const CallFormat& hermes();
+const CallFormat& qwen_xml();
+const CallFormat& llama();
+const CallFormat& mistral();
+const CallFormat& mistral_named();
+const CallFormat& deepseek();
+const CallFormat& deepseek_fenced();
+const CallFormat& granite();
+
+}  // namespace call_formats
+
+// Hermes' if the template spells no other.
+const CallFormat& call_format_of(std::string_view chat_template);
+
+// Whether it is a tag of reasoning, or among the `tokens` of any format.
+bool is_reply_marker(std::string_view text);
 
 }  // namespace tandem

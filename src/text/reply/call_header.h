@@ -3,10 +3,8 @@
 // A call's header reaches from its first marker to where its arguments begin.
 
 #include <optional>
-#include <span>
 #include <string>
 
-#include "text/reply/call_format.h"
 #include "text/reply/scanning.h"
 #include "text/reply/tool_set.h"
 
@@ -25,15 +23,11 @@ struct CallHeader {
   std::string given = "{}";
 };
 
-struct CallMarkers {
-  std::span<const std::string_view> first;    // that start a call in prose
-  std::span<const std::string_view> further;  // or behind another call
-  std::span<const std::string_view> fillers;  // that mean nothing there
+// Reads {"name": ..., "arguments": ...}. Without a marker, only the name of a tool tells a call
+// from an answer in JSON: then pass the `required_tools`.
+std::optional<CallHeader> read_call_object(Cursor& text, const ToolSet* required_tools = nullptr);
 
-  static CallMarkers of(CallFormat format);
-};
-
-// Gives nothing if the text is no call after all.
-std::optional<CallHeader> read_call_header(Cursor& text, CallFormat format, const ToolSet& tools);
+// For a `name` that has been read, if a JSON object follows it.
+std::optional<CallHeader> header_before_json(std::optional<std::string_view> name, Cursor& text);
 
 }  // namespace tandem::reply

@@ -5,7 +5,6 @@
 namespace tandem {
 
 using reply::CallHeader;
-using reply::CallMarkers;
 using reply::Cursor;
 
 void ReplyPart::append(const ReplyPart& more) {
@@ -92,7 +91,7 @@ bool ReplyParser::read_reasoning() {
 
 bool ReplyParser::read_prose() {
   const auto may_call = [&] { return form_.tools && (form_.calls_follow_prose || !has_prose_); };
-  const auto [at, marker] = reply::find_marker(rest_, CallMarkers::of(form_.format).first);
+  const auto [at, marker] = reply::find_marker(rest_, form_.format->openers);
   add_text(take(at), out_->text);
   if (may_call() && !marker.empty()) return enter(&ReplyParser::read_header);
   if (ended_ || !may_call()) add_text(take(rest_.size()), out_->text);
@@ -101,7 +100,7 @@ bool ReplyParser::read_prose() {
 
 bool ReplyParser::read_header() {
   Cursor cursor{rest_};
-  const auto header = reply::read_call_header(cursor, form_.format, *form_.tools);
+  const auto header = form_.format->read_header(cursor, *form_.tools);
   if (waits_for(cursor)) return false;
   // A bracket alone may as well be prose.
   const bool begun = calls_ > 0 || rest_.size() > std::string_view(R"({"name)").size();
@@ -177,12 +176,12 @@ bool ReplyParser::read_xml_value() {
 }
 
 bool ReplyParser::read_after_call() {
-  const CallMarkers markers = CallMarkers::of(form_.format);
+  const CallFormat& format = *form_.format;
   Cursor cursor{rest_};
   const bool filler =
-      std::ranges::any_of(markers.fillers, [&](auto each) { return cursor.take(each); });
-  const bool call =
-      !filler && std::ranges::any_of(markers.further, [&](auto each) { return cursor.sees(each); });
+      std::ranges::any_of(format.fillers, [&](auto each) { return cursor.take(each); });
+  const bool call = !filler && std::ranges::any_of(format.further_openers,
+                                                   [&](auto each) { return cursor.sees(each); });
   if (cursor.starved) return false;
   take_up_to(cursor);
   return filler || enter(call ? &ReplyParser::read_header : &ReplyParser::read_prose);

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "text/reply/call_header.h"
-#include "text/reply/markers.h"
+#include "text/reply/call_format.h"
+#include "text/reply/reasoning.h"
 
 namespace tandem {
 
@@ -13,7 +13,7 @@ namespace tandem {
 struct ReplyForm {
   Thinking thinking = Thinking::kNever;
   std::shared_ptr<const ToolSet> tools;  // without them there are no calls
-  CallFormat format = CallFormat::kHermes;
+  const CallFormat* format = &call_formats::hermes();
   bool parallel_calls = true;      // else those after the first are dropped
   bool calls_follow_prose = true;  // else an answer that has begun is never taken for one
 };

@@ -1,4 +1,4 @@
-#include "text/chat/conversation.h"
+#include "text/chat/turns.h"
 
 #include <algorithm>
 #include <array>
@@ -102,6 +102,18 @@ Dict read_message(const Dict& given, const Dialect& dialect) {
   return with_reasoning_aliases(message);
 }
 
+void attribute_markup(std::span<const MarkupSpan> spans, Dict& message) {
+  const Text& content = message.find("content")->string();
+  Text marked;
+  for (const MarkupSpan& span : spans) {
+    marked.append(content, marked.size(), span.begin);
+    marked.append(std::string_view(content.str()).substr(span.begin, span.end - span.begin),
+                  Origin::kTemplate);
+  }
+  marked.append(content, marked.size(), content.size());
+  message.set("content", std::move(marked));
+}
+
 // Appends a paragraph.
 void add_content(Text& text, const Value* content) {
   if (content == nullptr || !content->truthy()) return;
@@ -132,7 +144,7 @@ std::optional<std::string_view> accepted_role(const Dict& message, bool is_first
 
 // Puts instructions that the template would lose into a turn at the end of `placed`, or into
 // `next`, which is null at the conversation's end. Returns whether `next` was merged away.
-bool settle(const Value& instructions, Conversation& placed, Dict* next, Folding folding) {
+bool settle(const Value& instructions, Turns& placed, Dict* next, Folding folding) {
   const bool fewest_turns = folding == Folding::kFewestTurns;
   const bool after_instructions = !placed.empty() && is_instruction(placed.back());
   const bool after_user = !placed.empty() && role_of(placed.back()) == "user";
@@ -152,27 +164,27 @@ bool settle(const Value& instructions, Conversation& placed, Dict* next, Folding
 
 }  // namespace
 
-Conversation read_conversation(const Json& messages, const Dialect& dialect) {
+Turns read_turns(const Json& messages, std::span<const MarkupSpan> markup, const Dialect& dialect) {
   const Value list = from_json(messages, Origin::kRequest);
   if (list.list() == nullptr || !list.truthy()) fail("messages must be a list that is not empty");
-  Conversation conversation;
+  Turns turns;
   for (const Value& message : list.list()->items) {
     const Value* role = message.dict() != nullptr ? message.dict()->find("role") : nullptr;
-    if (role == nullptr || role->text() == nullptr)
-      fail("messages[{}] has no role", conversation.size());
-    conversation.push_back(read_message(*message.dict(), dialect));
+    if (role == nullptr || role->text() == nullptr) fail("messages[{}] has no role", turns.size());
+    turns.push_back(read_message(*message.dict(), dialect));
+    const auto own = std::ranges::equal_range(markup, turns.size() - 1, {}, &MarkupSpan::message);
+    if (!own.empty()) attribute_markup(own, turns.back());
   }
-  return conversation;
+  return turns;
 }
 
-Conversation place_instructions(const Conversation& conversation, const Dialect& dialect,
-                                Folding folding) {
-  Conversation placed;
+Turns place_instructions(const Turns& turns, const Dialect& dialect, Folding folding) {
+  Turns placed;
   Text waiting;
-  for (const Dict& original : conversation) {
+  for (const Dict& original : turns) {
     Dict message = original;
     if (is_instruction(message)) {
-      const auto role = accepted_role(message, &original == conversation.data(), dialect);
+      const auto role = accepted_role(message, &original == turns.data(), dialect);
       if (!role) {
         add_content(waiting, message.find("content"));
         continue;

@@ -1,18 +1,21 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "base/json.h"
 #include "text/chat/dialect.h"
+#include "text/chat/markup_span.h"
 #include "text/jinja/value.h"
 
 namespace tandem::chat {
 
-using Conversation = std::vector<jinja::Dict>;
+// Messages, as a template gets them.
+using Turns = std::vector<jinja::Dict>;
 
 // Checks a request's messages, marks where their text came from, and gives each the form that the
 // template needs.
-Conversation read_conversation(const Json& messages, const Dialect& dialect);
+Turns read_turns(const Json& messages, std::span<const MarkupSpan> markup, const Dialect& dialect);
 
 enum class Folding {
   kIntoUserTurns,  // instructions that touch no user turn become one
@@ -20,7 +23,6 @@ enum class Folding {
 };
 
 // Rewrites the system and developer messages that the template would drop, move or refuse.
-Conversation place_instructions(const Conversation& conversation, const Dialect& dialect,
-                                Folding folding);
+Turns place_instructions(const Turns& turns, const Dialect& dialect, Folding folding);
 
 }  // namespace tandem::chat

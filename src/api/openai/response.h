@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "api/job.h"
 #include "api/json_writer.h"
 #include "api/openai/parameters.h"
+#include "api/prompt_call.h"
 
 namespace tandem::openai {
 
@@ -15,10 +15,10 @@ namespace tandem::openai {
 struct ChoicePart {
   std::size_t index = 0;
   bool is_first = true;
-  ChoiceDelta delta;
+  Reply reply;
 };
 
-// What differs between the replies of the chat and the completions route.
+// What differs between the responses of the chat and the completions route.
 class ChoiceFormat {
  public:
   virtual ~ChoiceFormat() = default;
@@ -32,8 +32,8 @@ class ChoiceFormat {
 };
 
 // Runs the plan, and answers with one JSON object or a stream of chunks.
-void start_reply(const PromptCall& call, Parameters parameters,
-                 std::unique_ptr<ChoiceFormat> format);
+void respond(const PromptCall& call, GenerationPlan plan, const ResponseOptions& options,
+             std::unique_ptr<ChoiceFormat> format);
 
 // How return_tokens_as_token_ids spells a token.
 inline std::string token_id_name(TokenId token) { return "token_id:" + std::to_string(token); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "service/reply.h"
 #include "text/detokenizer.h"
 #include "text/reply/reply_parser.h"
 #include "text/stop_strings.h"
@@ -21,43 +22,28 @@ struct TextOptions {
   // TGI's stop strings, which need `spell_tokens`: the output ends after a token if the tokens'
   // texts then end with one of these.
   std::vector<std::string> endings;
-  ReplyForm reply;
+  ReplyForm reply;  // plan_chat() sets it
 };
 
-enum class TextFinish { kStopToken, kStopString, kLength, kToolCalls };
-
-struct PlacedToken {
-  ScoredToken scored;
-  std::size_t offset = 0;  // where its text starts in the whole output, in characters
-  std::string text;        // with `spell_tokens`: the characters that it completes
-  bool drafted = false;
-};
-
-// What one Event added to the output. The text can lag behind the tokens: it is valid UTF-8, and
-// never holds what may yet become a stop string.
-struct TextDelta : ReplyPart {
-  std::vector<PlacedToken> tokens;
-  std::optional<TextFinish> finish;
-};
-
-// Turns one request's events into text.
-class TextStream {
+// Turns one choice's events into the deltas of its reply.
+class ReplyStream {
  public:
-  TextStream(const Tokenizer& tokenizer, const TextOptions& options);
+  ReplyStream(const Tokenizer& tokenizer, const TextOptions& options);
 
-  // Takes any event but an error, until a delta finishes. After a stop string the caller cancels
+  // Takes any event but an error, until a delta ends. After a stop string the caller cancels
   // the request; tokens behind the one that completed it are dropped, so the result does not depend
   // on how tokens were grouped into events.
-  TextDelta push(Event event);
+  Reply push(Event event);
 
   int token_count() const { return token_count_; }
 
  private:
-  void add_text(std::string_view piece, TextDelta& delta);
-  void spell(PlacedToken& token);
+  void parse(std::string_view text, Reply& delta);
+  void add_text(std::string_view piece, Reply& delta);
+  void spell(ReplyToken& token);
   bool has_ending() const;
-  void finish(TextFinish reason, TextDelta& delta);
-  void end_reply(TextFinish reason, TextDelta& delta);
+  void finish(ReplyEnd reason, Reply& delta);
+  void end_reply(ReplyEnd reason, Reply& delta);
 
   Detokenizer detokenizer_;
   StopStrings stops_;

@@ -1,4 +1,4 @@
-#include "api/job.h"
+#include "service/generate.h"
 
 #include <algorithm>
 #include <mutex>
@@ -6,25 +6,28 @@
 namespace tandem {
 namespace {
 
-// The engine's thread only drops events into a mailbox. One task at a time empties it, so tokens
-// that arrive together are written together.
-class Job : public std::enable_shared_from_this<Job> {
+// Turns the engine's events into deltas for one request's listener. The engine's thread only drops
+// them into a mailbox. One task at a time empties it, so tokens that arrive together are written
+// together.
+class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
  public:
-  Job(const PromptCall& call, const JobPlan& plan, std::unique_ptr<JobListener> listener)
-      : exchange_(call.exchange),
-        record_(call.record),
+  OutputProcessor(const GenerationPlan& plan, std::shared_ptr<Caller> caller,
+                  std::shared_ptr<RequestRecord> record, std::unique_ptr<ReplyListener> listener)
+      : caller_(std::move(caller)),
+        record_(std::move(record)),
         listener_(std::move(listener)),
-        needs_every_token_(plan.streamed || !plan.text.stop.empty() || !plan.text.endings.empty()),
-        unfinished_(plan.requests.size()),
-        generations_(plan.requests.size()) {
-    for (const Request& request : plan.requests) {
-      choices_.push_back(
-          {.text = {call.model.tokenizer(), plan.text}, .counts_prompt = request.choice == 0});
+        needs_every_token_(plan.streamed() || !plan.text().stop.empty() ||
+                           !plan.text().endings.empty()),
+        unfinished_(plan.requests().size()),
+        generations_(plan.requests().size()) {
+    for (const Request& request : plan.requests()) {
+      choices_.push_back({.stream = {plan.model().tokenizer(), plan.text()},
+                          .counts_prompt = request.choice == 0});
       if (request.choice == 0) usage_.prompt += std::ssize(request.prompt);
       // Logprobs can run to megabytes. Text, or one logprob, is not worth waking a second thread
       // for.
-      if (request.prompt_logprobs || request.logprobs >= (plan.streamed ? 1 : 0))
-        lane_ = Lane::kWorker;
+      if (request.prompt_logprobs || request.logprobs >= (plan.streamed() ? 1 : 0))
+        work_ = Caller::Work::kHeavy;
     }
   }
 
@@ -40,7 +43,7 @@ class Job : public std::enable_shared_from_this<Job> {
       cancel_all();
       throw;
     }
-    exchange_->on_abandoned([self] {
+    caller_->on_abandoned([self] {
       self->cancel_all();
       self->record_->end(Outcome::kDropped);
     });
@@ -49,7 +52,7 @@ class Job : public std::enable_shared_from_this<Job> {
 
  private:
   struct Choice {
-    TextStream text;
+    ReplyStream stream;
     bool counts_prompt = false;
     bool finished = false;
     int cached_tokens = 0;
@@ -74,7 +77,7 @@ class Job : public std::enable_shared_from_this<Job> {
   }
 
   void post_turn() {
-    exchange_->post(lane_, [self = shared_from_this()] { self->take_turn(); });
+    caller_->post(work_, [self = shared_from_this()] { self->take_turn(); });
   }
 
   void take_turn() {
@@ -130,12 +133,11 @@ class Job : public std::enable_shared_from_this<Job> {
   void add_token(std::size_t index, Event event) {
     Choice& choice = choices_[index];
     choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
-    ChoiceDelta delta{.prompt_scores = std::exchange(event.prompt_scores, {})};
-    delta.output = choice.text.push(std::move(event));
-    if (delta.output.finish) {
+    Reply delta = choice.stream.push(std::move(event));
+    if (delta.end) {
       choice.finished = true;
       --unfinished_;
-      usage_.completion += choice.text.token_count();
+      usage_.completion += choice.stream.token_count();
       if (choice.counts_prompt) usage_.cached += choice.cached_tokens;
       cancel(index);
     }
@@ -156,10 +158,10 @@ class Job : public std::enable_shared_from_this<Job> {
     doomed.swap(generations_);
   }
 
-  std::shared_ptr<Exchange> exchange_;
+  std::shared_ptr<Caller> caller_;
   std::shared_ptr<RequestRecord> record_;
-  std::unique_ptr<JobListener> listener_;
-  Lane lane_ = Lane::kNetwork;
+  std::unique_ptr<ReplyListener> listener_;
+  Caller::Work work_ = Caller::Work::kLight;
   bool needs_every_token_;
 
   // For whoever has the turn.
@@ -178,11 +180,13 @@ class Job : public std::enable_shared_from_this<Job> {
 
 }  // namespace
 
-void start_job(const PromptCall& call, JobPlan plan, std::unique_ptr<JobListener> listener) {
-  if (call.exchange->abandoned()) return;
-  call.record->begin(plan.requests);
-  const auto job = std::make_shared<Job>(call, plan, std::move(listener));
-  job->start(call.model.engine(), std::move(plan.requests));
+void generate(GenerationPlan plan, std::shared_ptr<Caller> caller,
+              std::shared_ptr<RequestRecord> record, std::unique_ptr<ReplyListener> listener) {
+  if (caller->abandoned()) return;
+  record->begin(plan.requests());
+  const auto processor = std::make_shared<OutputProcessor>(plan, std::move(caller),
+                                                           std::move(record), std::move(listener));
+  processor->start(plan.model().engine(), std::move(plan.requests()));
 }
 
 }  // namespace tandem

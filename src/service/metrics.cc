@@ -1,4 +1,4 @@
-#include "api/metrics.h"
+#include "service/metrics.h"
 
 #include <prometheus/counter.h>
 #include <prometheus/gauge.h>

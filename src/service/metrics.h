@@ -3,8 +3,8 @@
 #include <memory>
 #include <string>
 
-#include "api/request_summary.h"
 #include "engine/step_report.h"
+#include "service/request_summary.h"
 
 namespace tandem {
 

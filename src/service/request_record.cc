@@ -1,11 +1,11 @@
-#include "api/request_record.h"
+#include "service/request_record.h"
 
 #include <algorithm>
 #include <utility>
 
-#include "api/request_error.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "service/request_error.h"
 
 namespace tandem {
 namespace {
@@ -43,8 +43,17 @@ void RequestRecord::require_room() const {
   const int most = traffic_->most_open_choices;
   if (traffic_->open_choices <= std::max(most, places_)) return;
   throw RequestError(
-      fmt::format("the server is overloaded, at its limit of {} open requests. Try again", most),
-      "", "overloaded", 429);
+      Refusal::kOverloaded,
+      fmt::format("the server is overloaded, at its limit of {} open requests. Try again", most));
+}
+
+void RequestRecord::admit(const Engine& engine) const {
+  if (traffic_->draining) throw RequestError(Refusal::kUnavailable, "the server is shutting down");
+  if (!engine.takes_requests()) {
+    throw RequestError(Refusal::kUnavailable,
+                       "the engine has failed or is stuck; see the server's log");
+  }
+  require_room();
 }
 
 void RequestRecord::begin(std::span<const Request> requests) {
@@ -89,7 +98,7 @@ RequestSummary RequestRecord::end(Outcome outcome, const TokenUsage* usage) {
   }
   // Outside the lock, which the engine's thread takes.
   if (generates_) traffic_->metrics.add_ending(summary_);
-  log_request(route_, summary_);
+  if (!route_.empty()) log_request(route_, summary_);
   return summary_;
 }
 

@@ -7,15 +7,17 @@
 #include <string_view>
 #include <vector>
 
-#include "api/metrics.h"
-#include "api/request_summary.h"
-#include "engine/engine.h"
+#include "service/metrics.h"
+#include "service/request_summary.h"
+#include "service/served_model.h"
 
 namespace tandem {
 
 // What all of a server's requests share.
 struct Traffic {
-  Traffic(int kv_cache_tokens, int most) : metrics(kv_cache_tokens), most_open_choices(most) {}
+  explicit Traffic(const ServedModel& model)
+      : metrics(model.engine().limits().kv_cache_tokens),
+        most_open_choices(model.limits().max_concurrent_requests) {}
 
   Metrics metrics;
   int most_open_choices;
@@ -27,15 +29,17 @@ struct Traffic {
 // metrics, and writes its line in the log. Any thread may call it.
 class RequestRecord {
  public:
-  // `route` must outlive it. Only requests that generate count in the metrics.
+  // `route` must outlive it. A request that came by none, from a terminal, leaves no line in the
+  // log. Only requests that generate count in the metrics.
   RequestRecord(std::shared_ptr<Traffic> traffic, std::string_view route, bool generates);
   RequestRecord(const RequestRecord&) = delete;
   RequestRecord& operator=(const RequestRecord&) = delete;
   // A request that has not ended was dropped.
   ~RequestRecord() { end(Outcome::kDropped); }
 
-  // Throws a RequestError if the server is over its limit. A request alone always has room.
-  void require_room() const;
+  // Admission, which is quick enough to come before a body is parsed. Throws a RequestError if the
+  // server is draining or over its limit, or if the engine is down.
+  void admit(const Engine& engine) const;
   // The request is valid, and these go to the engine if there is room for them all.
   void begin(std::span<const Request> requests);
   void add_event(std::size_t choice, const Event& event);
@@ -50,6 +54,8 @@ class RequestRecord {
   };
 
   void hold_places(int count);
+  // A request alone always has room.
+  void require_room() const;
 
   std::shared_ptr<Traffic> traffic_;
   std::string_view route_;

@@ -1,0 +1,53 @@
+#include "service/prompt.h"
+
+#include "service/history.h"
+#include "service/request_error.h"
+#include "service/tools.h"
+
+namespace tandem {
+namespace {
+
+// Adds the BOS that the tokenizer puts before raw prompts, unless the template has written it.
+void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
+  const std::vector<TokenId> added = tokenizer.encode("", true);
+  if (added.empty() || added.front() != tokenizer.bos_id()) return;
+  if (tokens.empty() || tokens.front() != added.front())
+    tokens.insert(tokens.begin(), added.front());
+}
+
+}  // namespace
+
+ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversation) {
+  if (conversation.messages.empty())
+    throw field_error(conversation.messages_param, "must be an array of at least one message");
+  check_tools(conversation);
+  const Json tools = conversation.offers_tools() ? tool_definitions(conversation) : Json();
+  try {
+    const ChatTemplate& chat_template = model.chat_template();
+    const TemplateHistory history = history_for_template(conversation, chat_template.habits());
+    ChatPrompt prompt = chat_template.render(
+        history.messages, {.tools = &tools,
+                           .kwargs = &conversation.template_variables,
+                           .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
+                           .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
+                           .max_bytes = model.max_prompt_bytes(),
+                           .markup = history.markup});
+    if (conversation.adds_bos) add_missing_bos(prompt.tokens, model.tokenizer());
+    return prompt;
+  } catch (const Error& error) {
+    throw RequestError(Refusal::kTemplate, error.what(), conversation.messages_param);
+  }
+}
+
+std::vector<TokenId> encode_raw_prompt(const ServedModel& model, std::string_view text,
+                                       bool add_special_tokens, const std::string& param) {
+  if (text.size() > model.max_prompt_bytes()) {
+    throw RequestError(Refusal::kContextLength,
+                       fmt::format("'{}' has {} bytes, over the limit of {}. Shorten it", param,
+                                   text.size(), model.max_prompt_bytes()),
+                       param);
+  }
+  return model.tokenizer().encode(text, add_special_tokens);
+}
+
+}  // namespace tandem

@@ -1,0 +1,22 @@
+#pragma once
+
+#include "grammar/rules.h"
+#include "service/conversation.h"
+#include "text/reply/call_format.h"
+
+namespace tandem {
+
+// Throws a FieldError if a tool's name is unfit or taken, or if the choice cannot be met.
+void check_tools(const Conversation& conversation);
+
+// The definitions, as an array.
+Json tool_definitions(const Conversation& conversation);
+
+bool allows_parallel_calls(const ToolChoice& choice);
+
+// Of the calls that the conversation allows, perhaps behind prose or left out for it. Throws a
+// FieldError.
+GrammarSource grammar_of_calls(const Conversation& conversation, const CallFormat& format,
+                               bool allows_prose);
+
+}  // namespace tandem

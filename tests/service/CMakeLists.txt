@@ -1,0 +1,1 @@
+tandem_test(service LINK tandem_service)
