@@ -14,7 +14,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
-        check-clients check-models medusa goldens clean
+        check-clients check-models check-tool-calls medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -120,6 +120,11 @@ check-clients: build
 	python3 -m venv build/clients
 	build/clients/bin/pip install --quiet --requirement tools/requirements-clients.txt
 	build/clients/bin/python tools/check_clients.py
+
+# Downloads 9 GB.
+check-tool-calls: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python tools/check_tool_calls.py $(ARGS)
 
 # Downloads 9 GB, and needs 14 GiB of memory.
 check-models: dev-setup
