@@ -14,7 +14,8 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
-        check-clients check-models check-tool-calls medusa goldens clean
+        bench-models bench-step-errors bench-regression check-clients check-models \
+        check-tool-calls medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -84,6 +85,12 @@ bench: dev-setup
 	  --openvino "$(CACHE)/openvino" $(ARGS)
 	.venv/bin/python bench/chart.py "$(CACHE)/bench/results.json"
 
+bench-models: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	PROGRAMS="llama-bench llama-quantize" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
+	  --models SmolLM3 Granite --rows prefill decode $(ARGS)
+
 bench-avx2: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)-avx2 avx2
@@ -97,6 +104,15 @@ bench-scaling: dev-setup
 bench-pacing: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/pacing.py --work "$(CACHE)/bench" $(ARGS)
+
+bench-step-errors: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/step_errors.py $(ARGS)
+
+bench-regression: dev-setup
+	$(if $(BASELINE),,$(error BASELINE must name the tandem program to compare with))
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/regression.py "$(BASELINE)" --work "$(CACHE)/bench" $(ARGS)
 
 bench-adapters: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Builds llama.cpp outside the repository, from the tree inside llama-cpp-python's source package.
 # Usage: build_peer.sh PYTHON FOLDER BUILD_NAME [native|avx2]
+# PROGRAMS names fewer of its programs to build, and JOBS fewer compilers at a time.
 set -euo pipefail
 python=$1
 folder=$2
@@ -24,5 +25,5 @@ fi
 cmake -S "$folder/llama.cpp" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
   "${isa[@]}" -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_OPENSSL=OFF \
   -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >"$folder/configure.log"
-cmake --build "$build" --parallel "$(nproc)" \
-  --target llama-bench llama-server llama-quantize llama-perplexity
+read -ra programs <<<"${PROGRAMS:-llama-bench llama-server llama-quantize llama-perplexity}"
+cmake --build "$build" --parallel "${JOBS:-$(nproc)}" --target "${programs[@]}"

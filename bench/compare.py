@@ -91,7 +91,7 @@ def main() -> None:
         work = arguments.work / name
         work.mkdir(parents=True, exist_ok=True)
         checkpoint = models.checkpoint(name, arguments.work)
-        # The larger models' runs are long enough to be steady, and their weights are random.
+        # The larger models' runs are long enough to be steady.
         repeats, text_chunks = (3, 16) if name == "135M" else (1, 2)
         peer = Peer(arguments.peer, checkpoint, work, threads, repeats)
         openvino = None

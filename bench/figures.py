@@ -62,7 +62,7 @@ def f32_logprobs(match: Match, text_chunks: int) -> Path:
     base = match.peer.work / "f32.logprobs"
     if not base.exists():
         text = match.peer.work / "text.txt"
-        quality.write_text(text)
+        text.write_text(quality.reference_text())
         match.peer.write_f32_logprobs(text, text_chunks, base.with_suffix(".partial"))
         base.with_suffix(".partial").rename(base)
     return base

@@ -31,6 +31,26 @@ def rearrange_llama(tensors: Tensors, config: Config) -> Rearranged:
         yield name, values
 
 
+def describe_granite(writer: Any, config: Config) -> None:
+    describe_llama(writer, config)
+    writer.add_embedding_scale(config["embedding_multiplier"])
+    writer.add_residual_scale(config["residual_multiplier"])
+    writer.add_attention_scale(config["attention_multiplier"])
+    writer.add_logit_scale(config["logits_scaling"])
+    writer.add_expert_count(config["num_local_experts"])
+    writer.add_expert_used_count(config["num_experts_per_tok"])
+
+
+def rearrange_granite(tensors: Tensors, config: Config) -> Rearranged:
+    for name, values in rearrange_llama(tensors, config):
+        if "input_linear" in name:
+            layer = name.split(".")[2]
+            for half, matrices in zip(["gate", "up"], np.split(values, 2, axis=1), strict=True):
+                yield f"blk.{layer}.ffn_{half}_exps.weight", matrices
+        else:
+            yield name, values
+
+
 def describe_deepseek(writer: Any, config: Config) -> None:
     rank, rotated = config["kv_lora_rank"], config["qk_rope_head_dim"]
     # The latent is cached as the keys and values of a single head.
@@ -126,10 +146,13 @@ class Family(NamedTuple):
     architecture: Any
     describe: Callable[[Any, Config], None]
     rearrange: Callable[[Tensors, Config], Rearranged]
+    pre_tokenizer: str = "smollm"  # llama.cpp's name for the rule that splits text into words
 
 
 FAMILIES = {
     "llama": Family(gguf.MODEL_ARCH.LLAMA, describe_llama, rearrange_llama),
+    "smollm3": Family(gguf.MODEL_ARCH.SMOLLM3, describe_llama, rearrange_llama, "smaug-bpe"),
+    "granitemoe": Family(gguf.MODEL_ARCH.GRANITE_MOE, describe_granite, rearrange_granite, "gpt-2"),
     "deepseek_v2": Family(gguf.MODEL_ARCH.DEEPSEEK2, describe_deepseek, rearrange_deepseek),
     "qwen3_5_text": Family(gguf.MODEL_ARCH.QWEN35, describe_qwen, rearrange_qwen),
 }

@@ -2,10 +2,8 @@
 
 import argparse
 import itertools
-import re
 import threading
 import time
-import urllib.request
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +11,7 @@ from statistics import median
 
 import models
 from serving import BUILD, NO_DRAFTS, Server, random_prompt, warm_server
+from step_errors import read_errors
 from table import row
 
 PROMPT_TOKENS = 4000
@@ -65,14 +64,6 @@ def meet_a_stream(server: Server, seed: int) -> Meeting:
     return Meeting(seconds, median(gaps[: SETTLING_TOKENS - 1]), max(gaps))
 
 
-def median_error(server: Server, method: str) -> float:
-    """The bucket's upper edge."""
-    with urllib.request.urlopen(f"{server.url}/metrics") as reply:
-        pattern = rf'prediction_error_bucket{{method="{method}",le="(.*)"}} (\S+)'
-        buckets = [(float(le), float(n)) for le, n in re.findall(pattern, reply.read().decode())]
-    return next(edge for edge, count in buckets if count >= buckets[-1][1] / 2)
-
-
 def spread(values: list[float], scale: float, unit: str) -> str:
     low, middle, high = (scale * each(values) for each in (min, median, max))
     return f"{middle:.0f}{unit} ({low:.0f} to {high:.0f})"
@@ -92,7 +83,7 @@ def run_case(command: list[str | Path], rounds: int, budgets: list[int]) -> None
                 if budget == 0:
                     meetings.append(meet_a_stream(servers[0], next(seeds)))
                 alone[budget].append(read_prompt(servers[budget], next(seeds)))
-        errors = [median_error(servers[0], method) for method in ["prefill", "decode"]]
+        errors = [read_errors(servers[0], method).quantile(0.5) for method in ["prefill", "decode"]]
 
     row("a decode step", f"{1000 * median(each.decode_step for each in meetings):.1f} ms")
     row("the stream's longest gap", spread([each.longest_gap for each in meetings], 1000, " ms"))

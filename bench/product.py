@@ -14,12 +14,13 @@ class Tandem:
     checkpoint: Path
     threads: int
     isa: str | None = None
+    program: Path = BUILD / "tandem"
 
     def command(self, name: str, precision: str, *flags: str) -> list[str | Path]:
         settings = ["--precision", precision, "--threads", str(self.threads), *NO_DRAFTS]
         if self.isa:
             settings += ["--isa", self.isa]
-        return [BUILD / "tandem", name, self.checkpoint, *settings, *flags]
+        return [self.program, name, self.checkpoint, *settings, *flags]
 
     def bench(
         self, precision: str, prompt: int = 1, output: int = 1, streams: int = 1, repeats: int = 1

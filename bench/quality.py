@@ -10,10 +10,10 @@ import numpy as np
 LOWEST_LOGPROB = -16
 
 
-def write_text(path: Path) -> None:
+def reference_text() -> str:
     """Prose and code from Python's language reference, which comes with Python."""
     paragraphs = (part for name in sorted(topics) for part in topics[name].split("\n\n"))
-    path.write_text("\n\n".join(dict.fromkeys(paragraphs)))
+    return "\n\n".join(dict.fromkeys(paragraphs))
 
 
 def divergence(dump_logits: list[str | Path], base: Path) -> float:
