@@ -83,8 +83,12 @@ def test_bad_arguments_are_named(arguments, message):
     assert message in result.stderr
 
 
-def test_make_run_moves_on_to_a_model_that_can_be_had(tmp_path):
-    command = [REPO / "tools/serve_first.sh", tmp_path / "lost", TINY, "--", "--port", "0"]
+def test_make_run_moves_on_to_a_model_that_fits_and_can_be_had(tmp_path):
+    config = json.loads((TINY / "config.json").read_text())
+    huge = {"hidden_size": 2**18, "intermediate_size": 2**23}
+    (tmp_path / "config.json").write_text(json.dumps(config | huge))
+    models = [tmp_path, tmp_path / "lost", TINY]
+    command = [REPO / "tools/serve_first.sh", *models, "--", "--port", "0"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as script:
         try:
             assert any("listening on" in line for line in script.stderr)
