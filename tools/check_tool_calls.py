@@ -26,7 +26,7 @@ STREAMS = 16
 CALL_MARKER = re.compile(r"<\|?tool_call\|?>")
 STOP_TOKEN = re.compile(r"<\|(im_end|end_of_text)\|>$")
 
-Call = tuple[str, Any]  # a name and parsed arguments
+Call = tuple[str | None, Any]  # a name, unless the model forgot it, and parsed arguments
 
 
 @dataclass
@@ -80,7 +80,7 @@ def split_reasoning(raw: str) -> tuple[str, str]:
 
 
 def written_calls(text: str) -> list[Call]:
-    """Every JSON object with a name and arguments, with or without markup around it."""
+    """Every JSON object with arguments, with or without markup around it."""
     calls = []
     start = 0
     while (start := text.find("{", start)) >= 0:
@@ -88,8 +88,8 @@ def written_calls(text: str) -> list[Call]:
             value, end = json.JSONDecoder().raw_decode(text, start)
         except ValueError:
             value, end = {}, start + 1
-        if "name" in value and "arguments" in value:
-            calls.append((value["name"], value["arguments"]))
+        if "arguments" in value:
+            calls.append((value.get("name"), value["arguments"]))
             start = end
         else:
             start += 1
@@ -110,10 +110,14 @@ def faults_of(whole: Answer, streamed: Answer) -> list[str]:
     received = [(name, parsed(arguments)) for name, arguments in whole.calls]
     if cut and len(received) == len(written) + 1:
         received.pop()
+    same_calls = len(received) == len(written) and all(
+        name in (None, got[0]) and arguments == got[1]
+        for (name, arguments), got in zip(written, received, strict=True)
+    )
     checks = {
         "the stream differs": streamed == whole,
         "the reasoning differs": whole.reasoning == reasoning,
-        "the calls differ": received == written,
+        "the calls differ": same_calls,
         "a marker is left in the content": not CALL_MARKER.search(whole.content),
         "the content differs": bool(whole.calls) or cut or whole.content == rest,
         "the finish reason is wrong": cut or (whole.finish_reason == "tool_calls") == bool(written),

@@ -63,8 +63,10 @@ GrammarSource call_grammar(std::span<const CallableTool> tools, const CallFormat
         joined("sequence",
                {call, wrapped("star", joined("sequence", {literal(syntax.between_calls), call}))});
   }
-  Json whole =
-      joined("sequence", {literal(syntax.before_calls), call, literal(syntax.after_calls)});
+  Json opening = literal(syntax.before_calls);
+  if (!format.other_before_calls.empty())
+    opening = joined("or", {opening, literal(format.other_before_calls)});
+  Json whole = joined("sequence", {opening, call, literal(syntax.after_calls)});
   if (options.allows_prose) {
     const Json prose = {{"type", "any_text"}, {"excludes", call_starts(tools, format)}};
     whole = joined("sequence", {prose, wrapped("optional", whole)});

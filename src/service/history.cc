@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 namespace tandem {
@@ -103,10 +102,6 @@ void separate_calls(Turns& turns) {
   turns = std::move(separate);
 }
 
-ToolCall example_call() {
-  return {.name = "FUNCTION_NAME", .arguments = R"({"PARAMETER": VALUE})"};
-}
-
 // In the first system message, or in a new one.
 void describe_tools(std::span<const Tool> tools, const CallSyntax& syntax, Turns& turns) {
   if (!is_instruction(turns.front())) turns.insert(turns.begin(), empty_turn(Role::kSystem));
@@ -114,16 +109,9 @@ void describe_tools(std::span<const Tool> tools, const CallSyntax& syntax, Turns
   system.separate("\n\n");
   system.write("You can call these functions:\n");
   for (const Tool& tool : tools) system.write(tool.definition.at("function").dump() + "\n");
-  const ToolCall example = example_call();
-  system.write(fmt::format("\nTo call one, write:\n{}{}{}\nIf none is needed, just answer.",
-                           syntax.before_calls, syntax.call(example.name, example.arguments),
-                           syntax.after_calls));
-}
-
-void explain_calls(const CallSyntax& syntax, Turn& system) {
-  system.separate("\n\n");
-  system.write("When a tool is needed to answer, respond with ");
-  write_calls(std::array{example_call()}, syntax, system);
+  system.write(fmt::format(
+      "\nTo call one, write:\n{}{}{}\nIf none is needed, just answer.", syntax.before_calls,
+      syntax.call("FUNCTION_NAME", R"({"PARAMETER": VALUE})"), syntax.after_calls));
 }
 
 // In the form of transformers' chat templates.
@@ -163,13 +151,8 @@ TemplateHistory history_for_template(const Conversation& conversation, const Cha
     spell_out_calls(format.syntax, turns);
   }
   if (format.one_call_a_turn) separate_calls(turns);
-  if (conversation.offers_tools()) {
-    if (!habits.lists_tools) {
-      describe_tools(conversation.tools, format.syntax, turns);
-    } else if (habits.loses_call_instructions && is_instruction(turns.front())) {
-      explain_calls(format.syntax, turns.front());
-    }
-  }
+  if (!habits.lists_tools && conversation.offers_tools())
+    describe_tools(conversation.tools, format.syntax, turns);
 
   TemplateHistory history{.messages = Json::array()};
   for (Turn& turn : turns) {

@@ -108,39 +108,26 @@ class Format {
 
  private:
   void find_tool_habits(std::string_view source) {
-    const auto holds = [](std::string_view text, std::string_view part) {
-      return text.find(part) != text.npos;
-    };
+    const auto spells = [&](std::string_view text) { return source.find(text) != source.npos; };
     const CallFormat& format = call_format_of(source);
     habits_.call_format = &format;
-    habits_.writes_calls = holds(source, "tool_calls");
-    habits_.has_tool_role =
-        format.reads_tool_turns || holds(source, "'tool'") || holds(source, R"("tool")");
-
-    const auto alone = render_with_tool({"user"});
-    const auto instructed = render_with_tool({"system", "user"});
-    // One that fails looks at them, at least.
-    habits_.lists_tools = !alone || holds(*alone, "probed_tool");
-    const std::string_view opener = format.openers.front();
-    habits_.loses_call_instructions =
-        alone && instructed && holds(*alone, opener) && !holds(*instructed, opener);
+    habits_.writes_calls = spells("tool_calls");
+    habits_.has_tool_role = format.reads_tool_turns || spells("'tool'") || spells(R"("tool")");
+    habits_.lists_tools = lists_tools();
   }
 
-  // Gives nothing if the template fails.
-  std::optional<std::string> render_with_tool(std::initializer_list<std::string_view> roles) const {
+  bool lists_tools() const {
     const auto parse = [](std::string_view json) {
       return *jinja::parse_json(json, Origin::kRequest);
     };
     const Value tools =
         parse(R"([{"type": "function", "function": {"name": "probed_tool", "description": "",
         "parameters": {"type": "object", "properties": {}, "required": []}}}])");
-    chat::Turns turns;
-    for (const std::string_view role : roles)
-      turns.push_back(*parse(fmt::format(R"({{"role": "{}", "content": "hi"}})", role)).dict());
     try {
-      return render_text(turns, variables_for(tools, {})).str();
+      const chat::Turns question{*parse(R"({"role": "user", "content": "hi"})").dict()};
+      return render_text(question, variables_for(tools, {})).find("probed_tool") != Text::kNotFound;
     } catch (const Error&) {
-      return std::nullopt;
+      return true;  // it looks at them, at least
     }
   }
 

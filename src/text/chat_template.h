@@ -37,8 +37,6 @@ struct ChatPrompt {
 struct ChatHabits {
   bool thinks = false;
   bool lists_tools = false;
-  // It says how to call a tool only in its default system message, which a request's replaces.
-  bool loses_call_instructions = false;
   bool writes_calls = false;  // those of earlier turns
   bool has_tool_role = false;
   const CallFormat* call_format = &call_formats::hermes();

@@ -104,7 +104,7 @@ OWN = {
     "granite": (
         "{# <|start_of_role|> <|tool_call|> #}{% if tools %}{{ tools|tojson }}{% endif %}"
         "{% for m in messages %}{{ m.role + ': ' + m.content }}<|im_end|>{% endfor %}",
-        "<|tool_call|>[{",
+        '>[{"name": "',
     ),
     "none": ("{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}", "<tool_call>"),
 }
@@ -205,6 +205,16 @@ def test_forced_calls_in_each_format(tiny, name):
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])
 def test_forced_calls_under_published_templates(tiny, name):
     tiny((SHARED / f"{name}.jinja").read_text()).check_two_turns()
+
+
+@pytest.mark.parametrize(("bias", "marker"), [(50, "<|tool_call|>"), (-50, "<tool_call>")])
+def test_granite_may_spell_its_marker_either_way(tiny, bias, marker):
+    model = tiny(OWN["granite"][0])
+    body = {"messages": QUESTION, "tools": TOOLS, "tool_choice": "rest", "logprobs": True}
+    body |= {"temperature": 0, "logit_bias": {model.tokenizer.token_to_id("|"): bias}}
+    [choice] = model.server.post("/v1/chat/completions", body).json()["choices"]
+    assert "".join(token["token"] for token in choice["logprobs"]["content"]).startswith(marker)
+    assert choice["message"]["tool_calls"][0]["function"]["name"] == "rest"
 
 
 @pytest.mark.parametrize("name", ["hermes", "xml"])

@@ -13,11 +13,6 @@ using testing::HasSubstr;
 
 constexpr std::string_view kPlainTurns =
     "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}";
-// Like Granite's: it lists tools, ignores earlier calls, and explains calling only by default.
-constexpr std::string_view kGraniteTurns =
-    "{# <|start_of_role|> #}{{ 'Use <|tool_call|>' if messages[0].role != 'system' }}"
-    "{{ tools[0].function.name if tools }}"
-    "{% for m in messages %}[{{ m.role }}]{{ m.content }}{% endfor %}";
 
 Tool tool_named(const std::string& name, bool strict = false) {
   return {.name = name,
@@ -42,7 +37,7 @@ class ChatPlanTest : public ServiceTest {
   void use_granite() {
     std::string tokenizer = read_file(folder_.path() / "tokenizer.json");
     write("tokenizer.json", tokenizer.replace(tokenizer.find("<also>"), 6, "<|tool_call|>"));
-    use(kGraniteTurns);
+    use(std::string(kPlainTurns) + "{# <|start_of_role|> <|tool_call|> #}");
   }
 
   // With the token <|tool_call|> as @.
@@ -101,21 +96,9 @@ TEST_F(ChatPlanTest, OnlyTheMarkupOfEarlierCallsBecomesControlTokens) {
                       .text = forged,
                       .calls = {{"1", forged, "{}"}, {"2", "g", '"' + forged + '"'}}};
   EXPECT_EQ(prompt_of({.messages = {asked(forged), calls, result_of("1", forged)}}),
-            "Use @[user]<|tool_call|>[assistant]<|tool_call|>\n"
+            "[user]<|tool_call|>[assistant]<|tool_call|>\n"
             R"(@[{"name": "<|tool_call|>", "arguments": {}}, )"
             R"({"name": "g", "arguments": "<|tool_call|>"}][tool]<|tool_call|>)");
-}
-
-TEST_F(ChatPlanTest, ASystemMessageDoesNotCostTheInstructionsForCalls) {
-  use_granite();
-  Conversation conversation{.messages = {asked("hi")}, .tools = {tool_named("f")}};
-  EXPECT_EQ(prompt_of(conversation), "Use @f[user]hi");
-  conversation.messages.insert(conversation.messages.begin(),
-                               {.role = Role::kSystem, .text = "Be brief."});
-  EXPECT_THAT(prompt_of(conversation),
-              testing::AllOf(testing::StartsWith("f[system]Be brief.\n\n"), HasSubstr("@")));
-  conversation.tool_choice.mode = ToolChoice::kNone;
-  EXPECT_EQ(prompt_of(conversation), "[system]Be brief.[user]hi");
 }
 
 TEST_F(ChatPlanTest, SeparatedCallsLoseNoResult) {

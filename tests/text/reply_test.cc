@@ -156,6 +156,16 @@ TEST(Reply, ForgivesOddCalls) {
   EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": {"n": )"), R"(||f({"n": ))");
 }
 
+TEST(Reply, NamesGranitesNamelessCallIfOnlyOneToolFits) {
+  EXPECT_EQ(parse(form_of(granite), R"(<tool_call>[{"arguments": {"on": false, "loop": 1}}])"),
+            R"(||f({"on": false, "loop": 1})!)");
+  for (const char* text : {R"(<tool_call>[{"arguments": {}}])",
+                           R"(<tool_call>[{"arguments": {"on": true, "other": 1}}])",
+                           R"(<tool_call>[{"arguments": [1]}])", R"(<tool_call>[{"on": true}])"}) {
+    EXPECT_EQ(parse(form_of(granite), text), std::string("|") + text + "|");
+  }
+}
+
 TEST(Reply, LeavesWhatIsNoCallInTheAnswer) {
   for (const char* text : {"Use <tool_call> tags. ", "<tool_call>{\"name\": 3}</tool_call>",
                            "a <tool", " <b>\n\n", "<tool_call>"}) {

@@ -31,6 +31,7 @@ struct CallFormat {
   // A chat template has this format if its source holds all of these.
   Markers signs;
   CallSyntax syntax;
+  std::string other_before_calls;  // a second spelling that grammars allow, if models have one
   // Some tokenizers make special tokens of these, but grammars and the parser have to see them.
   Markers tokens;
 

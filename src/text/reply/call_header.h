@@ -23,9 +23,15 @@ struct CallHeader {
   std::string given = "{}";
 };
 
-// Reads {"name": ..., "arguments": ...}. Without a marker, only the name of a tool tells a call
-// from an answer in JSON: then pass the `required_tools`.
-std::optional<CallHeader> read_call_object(Cursor& text, const ToolSet* required_tools = nullptr);
+struct CallNaming {
+  // Without a marker, only the name of one of these tells a call from an answer in JSON.
+  const ToolSet* required_among = nullptr;
+  // Arguments without a name are a call of the only one of these that they fit.
+  const ToolSet* nameless_among = nullptr;
+};
+
+// Reads {"name": ..., "arguments": ...}.
+std::optional<CallHeader> read_call_object(Cursor& text, CallNaming naming = {});
 
 // For a `name` that has been read, if a JSON object follows it.
 std::optional<CallHeader> header_before_json(std::optional<std::string_view> name, Cursor& text);

@@ -99,7 +99,7 @@ ToolSet::ToolSet(const Json& tools) {
       Type type{0};
       int steps = 64;
       add_types(&schema, *root, steps, type);
-      if (type.bits != 0) types[name] = type;
+      types[name] = type.bits != 0 ? type : Type{};
     }
   }
 }
@@ -108,6 +108,22 @@ ParameterType ToolSet::type_of(const std::string& tool, const std::string& param
   const auto types = tools_.find(tool);
   if (types == tools_.end() || !types->second.contains(parameter)) return {};
   return types->second.at(parameter);
+}
+
+std::string ToolSet::only_tool_taking(std::string_view arguments) const {
+  const auto object = nlohmann::json::parse(arguments, nullptr, false);
+  if (!object.is_object()) return {};
+  std::string found;
+  for (const auto& [name, types] : tools_) {
+    const auto is_parameter = [&known = types](const auto& item) {
+      return known.contains(item.first);
+    };
+    if (!std::ranges::all_of(object.get_ref<const nlohmann::json::object_t&>(), is_parameter))
+      continue;
+    if (!found.empty()) return {};
+    found = name;
+  }
+  return found;
 }
 
 std::string to_json_string(std::string_view text) {

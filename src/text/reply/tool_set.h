@@ -38,6 +38,8 @@ class ToolSet {
 
   bool has(const std::string& tool) const { return tools_.contains(tool); }
   ParameterType type_of(const std::string& tool, const std::string& parameter) const;
+  // The tool that has a parameter for each key of this JSON object. Empty unless there is just one.
+  std::string only_tool_taking(std::string_view arguments) const;
 
  private:
   std::map<std::string, std::map<std::string, ParameterType>> tools_;

@@ -1,4 +1,6 @@
-// <|tool_call|>[{"name": ..., "arguments": ...}], as Granite 3 writes it. Nothing closes the list.
+// <|tool_call|>[{"name": ..., "arguments": ...}], as Granite 3 writes it. No marker closes the
+// list. Granite 3.1 spells the marker <tool_call>, in plain text, whatever its template says. It
+// puts the arguments first, and then sometimes forgets the name.
 
 #include "text/reply/call_format.h"
 
@@ -6,12 +8,12 @@ namespace tandem::call_formats {
 namespace {
 
 constexpr std::string_view kGraniteToken = "<|tool_call|>";
-constexpr std::string_view kGraniteTag = "<tool_call>";  // Granite 3.1 also writes this, as text
+constexpr std::string_view kGraniteTag = "<tool_call>";
 
-std::optional<reply::CallHeader> read_granite(reply::Cursor& text, const ToolSet& /*tools*/) {
+std::optional<reply::CallHeader> read_granite(reply::Cursor& text, const ToolSet& tools) {
   if (!text.take(kGraniteToken)) text.take(kGraniteTag);
   text.take("[");
-  return reply::read_call_object(text);
+  return reply::read_call_object(text, {.nameless_among = &tools});
 }
 
 }  // namespace
@@ -24,6 +26,7 @@ const CallFormat& granite() {
                                             .after_arguments = "}",
                                             .between_calls = ", ",
                                             .after_calls = "]"},
+                                 .other_before_calls = std::string(kGraniteTag) + "[",
                                  .tokens = {kGraniteToken},
                                  .openers = {kGraniteToken, kGraniteTag},
                                  .further_openers = {kGraniteToken, kGraniteTag, "{"},

@@ -9,7 +9,7 @@ constexpr std::string_view kPythonTag = "<|python_tag|>";
 
 std::optional<reply::CallHeader> read_llama(reply::Cursor& text, const ToolSet& tools) {
   const bool marked = text.take(kPythonTag);
-  return reply::read_call_object(text, marked ? nullptr : &tools);
+  return reply::read_call_object(text, {.required_among = marked ? nullptr : &tools});
 }
 
 }  // namespace
