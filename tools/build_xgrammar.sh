@@ -18,24 +18,27 @@ echo "xgrammar==$version --hash=sha256:$sha256" >"$work/requirements.txt"
 tar -xzf "$work/xgrammar-$version.tar.gz" -C "$work" --strip-components=1
 cd "$work"
 
-# Its own CMake project would take four times as long: it parses the same headers for each file,
-# and adds debug information and link-time optimization. Here the sources become three files.
+# Its own CMake project would take far longer: it parses the same headers for each file,
+# and adds debug information and link-time optimization. Here the sources become four files.
 while read -r source; do
   case $source in
     cpp/converter_ext/* | cpp/lark_converter.cc | cpp/testing.cc) part=rare ;;
     cpp/*_converter.cc | cpp/structural_tag.cc | cpp/grammar.cc | cpp/grammar_p*.cc) part=parsing ;;
-    *) part=matching ;;
+    cpp/earley_parser.cc | cpp/grammar_matcher.cc) part=matching ;;
+    *) part=compiling ;;
   esac
   echo "#include \"$source\"" >>$part.cc
 done < <(find cpp -name '*.cc' -not -path 'cpp/tvm_ffi/*' | LC_ALL=C sort)
 
-printf '%s\n' "matching.cc -O1 -finline-functions" "parsing.cc -O1" "rare.cc -O0" |
+# GCC limits inlining in a large file, which would add 8% to the instructions of a token mask.
+printf '%s\n' "compiling.cc -O1 -finline-functions" "parsing.cc -O1" "rare.cc -O0" \
+  "matching.cc -O1 -finline-functions --param=inline-unit-growth=200" |
   xargs -L 1 -P "$(nproc)" $(command -v ccache) g++ -c -std=c++17 -w -DNDEBUG \
     -DXGRAMMAR_LOG_CUSTOMIZE=1 -DXGRAMMAR_ENABLE_CPPTRACE=0 -DXGRAMMAR_ENABLE_INTERNAL_CHECK=0 \
     -Iinclude -I3rdparty/picojson -I3rdparty/dlpack/include
 rm -f "$folder/libxgrammar.a"
 # The linker keeps the first copy of an inline function, so the unoptimized part comes last.
-ar rcs "$folder/libxgrammar.a" matching.o parsing.o rare.o
+ar rcs "$folder/libxgrammar.a" matching.o compiling.o parsing.o rare.o
 cp -r include LICENSE NOTICE "$folder"
 sed '/\*\//q' 3rdparty/picojson/picojson.h >"$folder/LICENSE.picojson"
 cp -r 3rdparty/dlpack/include/dlpack "$folder/include"
