@@ -10,7 +10,8 @@ include(cmake/Dependencies.cmake)
 include(cmake/Rooms.cmake)
 
 # Includes point down this list, never up.
-foreach(room IN ITEMS cli api service http cluster engine draft sampling grammar model cache text checkpoint kernels base)
+foreach(room IN ITEMS cli api service http cluster assembly draft engine sampling
+                       grammar model cache text checkpoint backends/cpu ops base)
   add_subdirectory(src/${room})
 endforeach()
 

@@ -4,9 +4,11 @@
 #include <cstdio>
 #include <numeric>
 
+#include "backends/cpu/cpu.h"
 #include "base/error.h"
 #include "base/resources.h"
 #include "base/topology.h"
+#include "model/read_spec.h"
 #include "model/transformer.h"
 
 namespace tandem {
@@ -16,15 +18,18 @@ void dump(const std::filesystem::path& folder, Precision precision, int length, 
   std::vector<PageId> pages(divide_up(length, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
   Cpu cpu(supported_isas().back(), compute_threads(allowed_cores()));
-  Transformer model(cpu, folder, read_model_spec(folder),
-                    {precision, length, static_cast<int>(pages.size()), 1});
+  const std::unique_ptr<Backend> backend = cpu.open();
+  const Checkpoint checkpoint(folder);
+  Transformer model(*backend, checkpoint, read_model_spec(checkpoint),
+                    {Formats::of(precision), length, {{static_cast<int>(pages.size())}}, 1});
   std::vector<TokenId> tokens(length);
   while (std::fread(tokens.data(), sizeof(TokenId), length, stdin) == tokens.size()) {
-    Step step{.sequences = {{.pages = pages, .state = 0}}};
+    Step step{.sequences = {{.pages = {pages}, .state = 0}}};
     for (int i = 0; i < length; ++i) step.rows.push_back({tokens[i], i, 0, i >= first});
     model.forward(step);
     for (int done = 0; done < length - first; done += Model::kLogitRows) {
-      const Tensor logits = model.logits(done, std::min(Model::kLogitRows, length - first - done));
+      const HostTensor logits =
+          model.logits(done, std::min(Model::kLogitRows, length - first - done));
       for (int row = 0; row < logits.rows; ++row) {
         std::fwrite(logits.row(row).data(), sizeof(float), logits.columns, stdout);
       }

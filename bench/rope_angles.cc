@@ -6,9 +6,9 @@
 #include <array>
 #include <numeric>
 
+#include "backends/cpu/rope.h"
 #include "base/clock.h"
 #include "cache/kv_store.h"
-#include "kernels/rope.h"
 
 namespace tandem {
 namespace {
@@ -22,19 +22,21 @@ void report(Cpu& cpu, int rows) {
   Arena arena;
   std::vector<PageId> pages(divide_up(rows, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
-  const KvStore cache(kHeads, kLayers, CacheType::kF16, static_cast<int>(pages.size()));
+  const std::unique_ptr<Backend> backend = cpu.open();
+  const KvStore cache(*backend, std::vector<CacheSpec>(kLayers, {kHeads}), CacheType::kF16,
+                      std::vector<CacheGroup>{{static_cast<int>(pages.size())}});
   const std::array tables{RopeTable({.size = kHeads.head_size, .theta = 5e5})};
   const std::vector<int> table_of(rows);
   std::vector<RowPlace> places(rows);
   for (int row = 0; row < rows; ++row) places[row] = {row, pages.data()};
-  const Tensor projected = Tensor::allocate(arena, rows, kHeads.projected_width());
-  const Tensor angles = Tensor::allocate(arena, rows, kHeads.head_size);
+  const HostTensor projected = HostTensor::allocate(arena, rows, kHeads.projected_width());
+  const HostTensor angles = HostTensor::allocate(arena, rows, kHeads.head_size);
 
   const auto microseconds = [&](bool once) {
     const double start = steady_seconds();
     for (int layer = 0; layer < kLayers; ++layer) {
       if (layer == 0 || !once) gather_angles(cpu, tables, table_of, places, angles);
-      RotateAndStore(cpu, projected, std::nullopt, angles, places, cache.layer(layer))
+      RotateAndStore(cpu, projected, std::nullopt, angles, places, {cache.layers()[layer].cache})
           .run(0, rows, 0, projected.columns);
     }
     return 1e6 * (steady_seconds() - start);

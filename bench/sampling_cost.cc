@@ -6,6 +6,7 @@
 #include <array>
 #include <random>
 
+#include "backends/cpu/cpu.h"
 #include "base/clock.h"
 #include "sampling/sampler.h"
 
@@ -18,7 +19,7 @@ constexpr int kRounds = 101;
 // The smaller the logits' deviation, the more tokens are in the nucleus.
 void report(Cpu& cpu, float deviation) {
   Arena arena;
-  Sampler sampler(cpu, arena, kVocabulary);
+  Sampler sampler(cpu.kernels(), arena, kVocabulary);
   const SamplingOptions options{.temperature = 0.8F, .top_p = 0.95F};
   const Penalties penalties(options, {}, 0);
   std::mt19937_64 random(1);

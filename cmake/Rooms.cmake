@@ -8,6 +8,13 @@ function(tandem_room name)
   target_link_libraries(tandem_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()
 
+# For a library with kernels in it.
+function(tandem_numeric_settings target)
+  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TANDEM_SANITIZE}>,-O1,-O3>)
+  # Neither flag changes a value; they let plain loops with comparisons and square roots vectorize.
+  target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math)
+endfunction()
+
 # Makes the current folder of src/ the program tandem-NAME, which `tandem` starts from beside itself.
 function(tandem_helper name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)

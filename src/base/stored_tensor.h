@@ -35,7 +35,7 @@ struct StoredTensor {
   StoredType type = StoredType::kF32;
   int rows = 0;
   int columns = 0;
-  const std::byte* data = nullptr;
+  const std::byte* data = nullptr;   // null if only the shape is of interest
   const MappedFile* file = nullptr;  // null if the bytes are not in a mapped file
   std::string_view name;
   std::optional<BlockScales> scales;
@@ -45,7 +45,7 @@ struct StoredTensor {
   StoredTensor slice_rows(int first, int count) const {
     StoredTensor slice = *this;
     slice.rows = count;
-    slice.data = row(first);
+    slice.data = data != nullptr ? row(first) : nullptr;
     if (slice.scales) slice.scales->first_row += first;
     return slice;
   }

@@ -1,1 +1,1 @@
-tandem_room(cache PUBLIC tandem_kernels)
+tandem_room(cache PUBLIC tandem_ops)

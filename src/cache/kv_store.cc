@@ -2,25 +2,37 @@
 
 namespace tandem {
 
-KvStore::KvStore(const HeadShape& shape, int layers, CacheType type, int pages)
-    : first_layer_{nullptr, page_bytes(shape, layers, type), type, shape} {
-  first_layer_.data = arena_.allocate<std::byte>(pages * first_layer_.page_stride).data();
+BytesByGroup KvStore::page_bytes(std::span<const CacheSpec> layers, CacheType type,
+                                 std::span<const CacheGroup> groups) {
+  BytesByGroup bytes{};
+  BytesByGroup padding{};
+  std::array<int, kMostCacheGroups> heads{};
+  for (const auto& [shape, window] : layers) {
+    const int group = group_for(groups, window);
+    const auto head =
+        static_cast<std::int64_t>(PagedCache{.type = type, .shape = shape}.head_bytes());
+    bytes[group] += shape.cache_heads * head;
+    heads[group] += shape.cache_heads;
+    // With an even count, one head's successive pages would crowd into a few cache sets.
+    padding[group] = heads[group] % 2 == 0 ? head : 0;
+  }
+  for (int group = 0; group < kMostCacheGroups; ++group) bytes[group] += padding[group];
+  return bytes;
 }
 
-std::size_t KvStore::page_bytes(const HeadShape& shape, int layers, CacheType type) {
-  // With an even count, one head's successive pages would crowd into a few cache sets.
-  const std::size_t heads = static_cast<std::size_t>(layers) * shape.cache_heads | 1;
-  return heads * PagedCache{.type = type, .shape = shape}.head_bytes();
-}
-
-PagedCache KvStore::layer(int index) const {
-  PagedCache cache = first_layer_;
-  cache.data = first_layer_.head(0, index * cache.shape.cache_heads);
-  return cache;
-}
-
-std::span<std::byte> KvStore::page(PageId id) const {
-  return {first_layer_.head(id, 0), first_layer_.page_stride};
+KvStore::KvStore(Backend& backend, std::span<const CacheSpec> layers, CacheType type,
+                 std::span<const CacheGroup> groups) {
+  const BytesByGroup strides = page_bytes(layers, type, groups);
+  std::array<Address<std::byte>, kMostCacheGroups> next;
+  for (std::size_t group = 0; group < groups.size(); ++group) {
+    next[group] = backend.allocate(groups[group].pages * strides[group], Backend::Use::kPool);
+  }
+  for (const auto& [shape, window] : layers) {
+    const int group = group_for(groups, window);
+    const PagedCache cache{next[group], static_cast<std::size_t>(strides[group]), type, shape};
+    layers_.push_back({cache, group, groups[group].covers(window) ? window : groups[group].window});
+    next[group] = next[group] + shape.cache_heads * cache.head_bytes();
+  }
 }
 
 }  // namespace tandem

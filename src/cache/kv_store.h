@@ -2,26 +2,43 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
-#include "base/arena.h"
-#include "kernels/paged_cache.h"
+#include "cache/cache_group.h"
+#include "ops/backend.h"
 
 namespace tandem {
 
-// The bytes of the KV pool. A page holds all its layers side by side, so that resident memory grows
-// with the pages that have been used.
+// What one layer caches.
+struct CacheSpec {
+  HeadShape heads;
+  std::optional<int> window;
+
+  bool operator==(const CacheSpec&) const = default;
+};
+
+using BytesByGroup = std::array<std::int64_t, kMostCacheGroups>;
+
+// The bytes of the KV cache. A page holds all its group's layers side by side, so that resident
+// memory grows with the pages that have been used.
 class KvStore {
  public:
-  KvStore(const HeadShape& shape, int layers, CacheType type, int pages);
+  struct Layer {
+    PagedCache cache;
+    int group = 0;
+    std::optional<int> window;  // its own, or the group's if that keeps less
+  };
 
-  static std::size_t page_bytes(const HeadShape& shape, int layers, CacheType type);
+  KvStore(Backend& backend, std::span<const CacheSpec> layers, CacheType type,
+          std::span<const CacheGroup> groups);
 
-  PagedCache layer(int index) const;
-  std::span<std::byte> page(PageId id) const;
+  static BytesByGroup page_bytes(std::span<const CacheSpec> layers, CacheType type,
+                                 std::span<const CacheGroup> groups);
+
+  std::span<const Layer> layers() const { return layers_; }
 
  private:
-  Arena arena_;
-  PagedCache first_layer_;
+  std::vector<Layer> layers_;
 };
 
 }  // namespace tandem

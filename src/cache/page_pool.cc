@@ -1,23 +1,42 @@
 #include "cache/page_pool.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
-namespace tandem {
+#include "base/check.h"
 
-void PageTable::reserve(int tokens) {
-  pages_.reserve(divide_up(tokens, kPageTokens));
-  nodes_.reserve(tokens / kPageTokens);
+namespace tandem {
+namespace {
+
+int pages_wanted(int group, int tokens, int end) {
+  return divide_up(group == 0 ? tokens : end, kPageTokens);
+}
+
+}  // namespace
+
+PageTables PageTable::pages() const {
+  PageTables tables;
+  for (int group = 0; group < kMostCacheGroups; ++group) tables[group] = lanes_[group].pages;
+  return tables;
 }
 
 PagePool::PagePool(const PagePoolOptions& options)
-    : options_(options), states_(options.states, tree_), pages_(options.pages) {
-  free_.reserve(options.pages);
-  for (PageId id = options.pages - 1; id >= 0; --id) free_.push_back(id);
+    : options_(options), states_(options.states, tree_) {
+  TANDEM_ASSERT(!options.groups.empty() && options.groups.size() <= kMostCacheGroups);
+  for (const CacheGroup& group : options.groups) groups_.emplace_back(tree_, groups(), group.pages);
 }
 
-int PagePool::first_visible_page(int position) const {
-  return options_.window ? std::max(0, position + 1 - *options_.window) / kPageTokens : 0;
+void PagePool::reserve(PageTable& table, int tokens) const {
+  for (int group = 0; group < groups(); ++group) {
+    table.lanes_[group].pages.reserve(divide_up(tokens, kPageTokens));
+  }
+  table.nodes_.reserve(tokens / kPageTokens);
+}
+
+int PagePool::first_visible_page(int group, int position) const {
+  const std::optional<int> window = options_.groups[group].window;
+  return window ? std::max(0, position + 1 - *window) / kPageTokens : 0;
 }
 
 std::span<const TokenId> PagePool::with_lookahead(std::span<const TokenId> tokens,
@@ -32,96 +51,134 @@ PrefixTree::PageTokens PagePool::page_tokens(std::span<const TokenId> tokens, in
   return tokens.subspan(index * kPageTokens, size);
 }
 
-PrefixTree::Node* PagePool::find_next(const PageTable& table, PrefixTree::Node* parent,
-                                      std::span<const TokenId> tokens, int index) {
-  const PrefixTree::PageTokens key = page_tokens(tokens, index);
-  return key.empty() ? nullptr : tree_.find(parent, table.adapter_, key);
+// Goes on from the pages that the table has published.
+PagePool::Match PagePool::find_match(const PageTable& table, std::span<const TokenId> tokens) {
+  Match match{table.tip(), table.published(), table.published()};
+  std::array<int, kMostCacheGroups> missing_before{};  // the last page that is gone
+  for (PrefixTree::Node* node = table.tip(); !page_tokens(tokens, match.known).empty();) {
+    node = tree_.find(node, table.adapter_, page_tokens(tokens, match.known));
+    if (node == nullptr) break;
+    ++match.known;
+    bool whole = states_.can_resume_at(node);
+    for (int group = 0; group < groups(); ++group) {
+      if (node->pages[group] == kNoPage) missing_before[group] = match.known;
+      whole &= missing_before[group] <= first_visible_page(group, match.known * kPageTokens);
+    }
+    if (whole) match = {node, match.known, match.known};
+  }
+  return match;
 }
 
-// Sets the table's nodes to the longest prefix at whose end every kind of layer has what it needs.
-// Returns how many pages of `tokens` the tree knows, whatever is left of them.
-int PagePool::match(PageTable& table, std::span<const TokenId> tokens) {
-  int known = 0;
-  int matched = 0;
-  int last_missing = -1;
-  while (PrefixTree::Node* node = find_next(table, table.tip(), tokens, known)) {
-    table.nodes_.push_back(node);
-    if (node->page == kNoPage) last_missing = known;
-    ++known;
-    if (last_missing < first_visible_page(known * kPageTokens) && states_.can_resume_at(node)) {
-      matched = known;
+// Pages that the table would give back are not counted on, since others may hold them too.
+bool PagePool::fits(const PageTable& table, const Match& match, int tokens, int end) const {
+  for (int group = 0; group < groups(); ++group) {
+    const int held = std::max(match.pages, table.lanes_[group].end());
+    int needed = std::max(0, pages_wanted(group, tokens, end) - held);
+    const int first =
+        std::max(table.published(), first_visible_page(group, match.pages * kPageTokens));
+    const PrefixTree::Node* node = match.tip;
+    for (int index = match.pages - 1; index >= first; --index, node = node->key->parent) {
+      // A page in place of one of the table's own frees that one.
+      needed += index >= table.lanes_[group].end() && !groups_[group].in_use(node->pages[group]);
+    }
+    if (needed > groups_[group].available()) return false;
+  }
+  return true;
+}
+
+void PagePool::take_over(PageTable& table, const Match& match) {
+  const int own = table.published();
+  if (match.pages == own) return;
+  PrefixTree::hold(match.tip);
+  tree_.release(table.tip());
+  table.nodes_.resize(match.pages);
+  PrefixTree::Node* node = match.tip;
+  for (int index = match.pages - 1; index >= own; --index, node = node->key->parent) {
+    table.nodes_[index] = node;
+  }
+  for (int group = 0; group < groups(); ++group) {
+    PageTable::Lane& lane = table.lanes_[group];
+    const int first_visible = first_visible_page(group, match.pages * kPageTokens);
+    while (lane.first_held < std::min(own, first_visible)) drop(table, group, lane.first_held++);
+    lane.first_held = std::max(lane.first_held, first_visible);
+    lane.pages.resize(std::max(lane.end(), match.pages), kNoPage);
+    for (int index = own; index < match.pages; ++index) {
+      const PageId shared = index < first_visible ? kNoPage : table.nodes_[index]->pages[group];
+      if (shared != kNoPage) groups_[group].use(shared);
+      const PageId unfilled = std::exchange(lane.pages[index], shared);
+      if (unfilled != kNoPage) groups_[group].unuse(unfilled);
     }
   }
-  table.nodes_.resize(matched);
-  return known;
+  states_.resume_at(table.track_, table.tip());
 }
 
 int PagePool::cached_length(const PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  PageTable scratch(table.adapter_);
-  match(scratch, with_lookahead(tokens, reusable));
-  return static_cast<int>(scratch.nodes_.size()) * kPageTokens;
+  return find_match(table, with_lookahead(tokens, reusable)).pages * kPageTokens;
 }
 
 std::optional<int> PagePool::open(PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  const int known = match(table, with_lookahead(tokens, reusable));
-  const int matched = static_cast<int>(table.nodes_.size());
-  const int first = first_visible_page(matched * kPageTokens);
-  const auto reused = std::span(table.nodes_).subspan(first);
-  const auto revived = std::ranges::count_if(
-      reused, [&](const PrefixTree::Node* node) { return pages_[node->page].users == 0; });
+  TANDEM_ASSERT(table.nodes_.empty() && table.lanes_[0].pages.empty());
+  const Match match = find_match(table, with_lookahead(tokens, reusable));
   const int length = static_cast<int>(tokens.size());
-  if (divide_up(length, kPageTokens) - matched + revived > available()) {
-    table.nodes_.clear();
-    return std::nullopt;
-  }
-  PrefixTree::hold(table.tip());
-  states_.open(table.track_, (length - 1) / kPageTokens, known);
-  states_.resume_at(table.track_, table.tip());
-  table.first_held_ = first;
-  table.pages_.assign(first, kNoPage);
-  for (const PrefixTree::Node* node : reused) {
-    use(node->page);
-    table.pages_.push_back(node->page);
-  }
-  grow(table, length);
-  return matched * kPageTokens;
+  const int reused = match.pages * kPageTokens;
+  // It starts with as many narrow pages as it will always hold, lest it be preempted for them.
+  const int window = groups() > 1 ? *options_.groups.back().window : 0;
+  const int end = std::min(length, std::max(reused + 1, window));
+  if (!fits(table, match, length, end)) return std::nullopt;
+  states_.open(table.track_, (length - 1) / kPageTokens, match.known);
+  take_over(table, match);
+  const bool grown = grow(table, length, end);
+  TANDEM_ASSERT(grown);
+  return reused;
 }
 
 int PagePool::catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable) {
-  const int own = static_cast<int>(table.nodes_.size());
-  int end = own;
-  PrefixTree::Node* node = table.tip();
-  for (int index = own;; ++index) {
-    node = find_next(table, node, with_lookahead(tokens, reusable), index);
-    if (node == nullptr || node->page == kNoPage) break;
-    if (states_.can_resume_at(node)) end = index + 1;
+  const Match match = find_match(table, with_lookahead(tokens, reusable));
+  const int length = static_cast<int>(tokens.size());
+  const int end = match.pages * kPageTokens + 1;
+  if (match.pages > table.published() && fits(table, match, length, end)) {
+    take_over(table, match);
+    const bool grown = grow(table, length, end);
+    TANDEM_ASSERT(grown);
   }
-  for (int index = own; index < end; ++index) {
-    node = find_next(table, table.tip(), tokens, index);
-    use(node->page);
-    unuse(std::exchange(table.pages_[index], node->page));
-    append_node(table, node);
-  }
-  if (end > own) states_.resume_at(table.track_, table.tip());
-  return end * kPageTokens;
+  return table.published() * kPageTokens;
 }
 
-bool PagePool::grow(PageTable& table, int tokens) {
-  const int missing = divide_up(tokens, kPageTokens) - static_cast<int>(table.pages_.size());
-  if (missing > available()) return false;
-  for (int i = 0; i < missing; ++i) table.pages_.push_back(allocate());
+bool PagePool::grow(PageTable& table, int tokens, int end) {
+  for (int group = 0; group < groups(); ++group) {
+    const int missing = pages_wanted(group, tokens, end) - table.lanes_[group].end();
+    if (missing > groups_[group].available()) return false;
+  }
+  for (int group = 0; group < groups(); ++group) {
+    PageTable::Lane& lane = table.lanes_[group];
+    while (lane.end() < pages_wanted(group, tokens, end)) {
+      lane.pages.push_back(groups_[group].allocate());
+    }
+  }
   return true;
+}
+
+int PagePool::reach(const PageTable& table) const {
+  int pages = std::numeric_limits<int>::max() / kPageTokens;
+  for (int group = 0; group < groups(); ++group) {
+    pages = std::min(pages, table.lanes_[group].end() + groups_[group].available());
+  }
+  return pages * kPageTokens;
 }
 
 void PagePool::publish(PageTable& table, std::span<const TokenId> tokens, int computed) {
   if (!options_.prefix_cache) return;
   tokens = with_lookahead(tokens, computed);
-  for (int index = static_cast<int>(table.nodes_.size()); !page_tokens(tokens, index).empty();
-       ++index) {
+  for (int index = table.published(); !page_tokens(tokens, index).empty(); ++index) {
     PrefixTree::Node* node =
         tree_.find_or_add(table.tip(), table.adapter_, page_tokens(tokens, index));
-    append_node(table, node);
-    if (node->page == kNoPage) adopt(node, table.pages_[index]);
+    PrefixTree::hold(node);
+    tree_.release(table.tip());
+    table.nodes_.push_back(node);
+    for (int group = 0; group < groups(); ++group) {
+      const PageId own = table.lanes_[group].pages[index];
+      if (node->pages[group] == kNoPage && own != kNoPage) groups_[group].adopt(node, own);
+    }
   }
 }
 
@@ -136,17 +193,25 @@ StateId PagePool::snapshot_after(PageTable& table, int position) {
   return nodes.empty() ? kNoState : states_.snapshot_for(table.track_, nodes);
 }
 
-void PagePool::keep_pages(PageTable& table, std::span<const PageId> kept, int first, int end) {
+int PagePool::lendable_pages() const {
+  return std::ranges::min_element(groups_, {}, &PageAllocator::available)->available();
+}
+
+void PagePool::keep_pages(PageTable& table, const PageTables& kept, int first, int end) {
   const int count = divide_up(end, kPageTokens);
-  for (int index = first / kPageTokens; index < count; ++index) {
-    use(kept[index]);
-    if (index == std::ssize(table.pages_)) {
-      table.pages_.push_back(kept[index]);
-    } else {
-      unuse(std::exchange(table.pages_[index], kept[index]));
+  for (int group = 0; group < groups(); ++group) {
+    PageAllocator& allocator = groups_[group];
+    std::vector<PageId>& pages = table.lanes_[group].pages;
+    for (int index = first / kPageTokens; index < count; ++index) {
+      allocator.use(kept[group][index]);
+      if (index == std::ssize(pages)) {
+        pages.push_back(kept[group][index]);
+      } else {
+        allocator.unuse(std::exchange(pages[index], kept[group][index]));
+      }
     }
+    for (; std::ssize(pages) > count; pages.pop_back()) allocator.unuse(pages.back());
   }
-  for (; std::ssize(table.pages_) > count; table.pages_.pop_back()) unuse(table.pages_.back());
 }
 
 void PagePool::keep_states(PageTable& table, int first, std::span<const StateId> states,
@@ -159,83 +224,67 @@ void PagePool::keep_states(PageTable& table, int first, std::span<const StateId>
   states_.roll_back(table.track_, lent, states.back());
 }
 
-void PagePool::append_node(PageTable& table, PrefixTree::Node* node) {
-  PrefixTree::hold(node);
-  tree_.release(table.tip());
-  table.nodes_.push_back(node);
-}
-
-void PagePool::slide(PageTable& table, int position) {
-  while (table.first_held_ < first_visible_page(position)) drop(table, table.first_held_++);
+void PagePool::slide(PageTable& table, int position, int first_group) {
+  for (int group = first_group; group < groups(); ++group) {
+    int& first_held = table.lanes_[group].first_held;
+    while (first_held < first_visible_page(group, position)) drop(table, group, first_held++);
+  }
 }
 
 void PagePool::close(PageTable& table) {
-  // Last page first, so that a prefix is evicted from its end.
-  for (int index = static_cast<int>(table.pages_.size()) - 1; index >= table.first_held_; --index) {
-    drop(table, index);
+  for (int group = 0; group < groups(); ++group) {
+    PageTable::Lane& lane = table.lanes_[group];
+    // Last page first, so that a prefix is evicted from its end.
+    for (int index = lane.end() - 1; index >= lane.first_held; --index) drop(table, group, index);
+    lane.pages.clear();
+    lane.first_held = 0;
   }
   states_.close(table.track_);
   tree_.release(table.tip());
-  table.pages_.clear();
   table.nodes_.clear();
-  table.first_held_ = 0;
 }
 
-void PagePool::drop(PageTable& table, int index) {
-  const PageId id = std::exchange(table.pages_[index], kNoPage);
+void PagePool::drop(PageTable& table, int group, int index) {
+  PageAllocator& allocator = groups_[group];
+  const PageId id = std::exchange(table.lanes_[group].pages[index], kNoPage);
   // If another sequence published the same tokens first, its page counts as just used; and if that
   // page has been evicted since, this one takes its place.
-  if (index < std::ssize(table.nodes_) && table.nodes_[index]->page != id) {
+  if (index < table.published() && table.nodes_[index]->pages[group] != id) {
     PrefixTree::Node* node = table.nodes_[index];
-    if (node->page == kNoPage) adopt(node, id);
-    use(node->page);
-    unuse(node->page);
+    if (node->pages[group] == kNoPage) allocator.adopt(node, id);
+    allocator.use(node->pages[group]);
+    allocator.unuse(node->pages[group]);
   }
-  unuse(id);
+  allocator.unuse(id);
 }
 
-void PagePool::adopt(PrefixTree::Node* node, PageId id) {
-  node->page = id;
-  pages_[id].node = node;
-  PrefixTree::hold(node);
-}
-
-PageId PagePool::allocate() {
-  if (!free_.empty()) {
-    const PageId id = free_.back();
-    free_.pop_back();
-    pages_[id].users = 1;
-    return id;
+void PagePool::check_invariants(std::span<const PageTable* const> tables) const {
+  PrefixTree::Holders holders;
+  for (const PageTable* table : tables) {
+    const PrefixTree::Node* parent = nullptr;
+    for (const PrefixTree::Node* node : table->nodes_) {
+      TANDEM_ASSERT(node->key->parent == parent && node->key->adapter == table->adapter_);
+      parent = node;
+    }
+    if (parent != nullptr) ++holders[parent];
   }
-  const PageId id = oldest_;
-  use(id);
-  pages_[id].node->page = kNoPage;
-  tree_.release(std::exchange(pages_[id].node, nullptr));
-  ++evictions_;
-  return id;
-}
-
-// For a page that is in use or cached.
-void PagePool::use(PageId id) {
-  Page& page = pages_[id];
-  if (page.users++ > 0) return;
-  (page.older == kNoPage ? oldest_ : pages_[page.older].newer) = page.newer;
-  (page.newer == kNoPage ? newest_ : pages_[page.newer].older) = page.older;
-  --cached_;
-}
-
-void PagePool::unuse(PageId id) {
-  Page& page = pages_[id];
-  if (--page.users > 0) return;
-  if (page.node == nullptr) {
-    free_.push_back(id);
-    return;
+  for (int group = 0; group < groups(); ++group) {
+    std::vector<int> users(groups_[group].size());
+    for (const PageTable* table : tables) {
+      const PageTable::Lane& lane = table->lanes_[group];
+      TANDEM_ASSERT(table->published() <= lane.end());
+      for (int index = 0; index < lane.end(); ++index) {
+        const PageId id = lane.pages[index];
+        TANDEM_ASSERT((id == kNoPage) == (index < lane.first_held));
+        if (id == kNoPage) continue;
+        // A page that is still being written is nobody else's.
+        TANDEM_ASSERT(++users[id] == 1 || index < table->published());
+      }
+    }
+    groups_[group].check_invariants(users, holders);
   }
-  page.older = newest_;
-  page.newer = kNoPage;
-  (newest_ == kNoPage ? oldest_ : pages_[newest_].newer) = id;
-  newest_ = id;
-  ++cached_;
+  states_.check_invariants(static_cast<int>(tables.size()), holders);
+  tree_.check_invariants(std::move(holders));
 }
 
 }  // namespace tandem

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "base/token.h"
-#include "cache/prefix_tree.h"
+#include "cache/page_allocator.h"
 #include "cache/state_pool.h"
 
 namespace tandem {
@@ -19,38 +19,50 @@ class PageTable {
 
   int adapter() const { return adapter_; }
   StateId state() const { return track_.state; }
-  // Makes room for this many tokens, so that growing to them allocates nothing.
-  void reserve(int tokens);
-  // Indexed by position / kPageTokens. Pages that have left the window are kNoPage.
-  std::span<const PageId> pages() const { return pages_; }
+  // Pages that have left their group's window are kNoPage.
+  PageTables pages() const;
 
  private:
   friend class PagePool;
 
+  // Its pages in one group.
+  struct Lane {
+    std::vector<PageId> pages;
+    int first_held = 0;
+
+    int end() const { return static_cast<int>(pages.size()); }
+  };
+
   PrefixTree::Node* tip() const { return nodes_.empty() ? nullptr : nodes_.back(); }
+  int published() const { return static_cast<int>(nodes_.size()); }
 
   int adapter_;
-  std::vector<PageId> pages_;
+  std::array<Lane, kMostCacheGroups> lanes_;
   std::vector<PrefixTree::Node*> nodes_;  // of the published pages; the table holds the last
-  int first_held_ = 0;
   StateTrack track_;
 };
 
 struct PagePoolOptions {
-  int pages = 0;
+  std::vector<CacheGroup> groups;
   bool prefix_cache = true;
-  std::optional<int> window;  // set if no layer looks further back
-  StateCounts states;         // no more tables may be open than there are running states
-  // 1 if a drafter has a layer in the pages, since each of its rows reads the following token.
+  StateCounts states;  // no more tables may be open than there are running states
+  // 1 if what a page holds depends on the token that follows it too.
   int lookahead = 0;
 };
 
-// Deals out page ids; their bytes are the trunk's. A page is free, in use, or cached: unused, but
-// known to the prefix tree until it is evicted, least recently used first.
+// Deals out the page ids of every cache group; their bytes are the trunk's.
+//
+// A sequence takes its pages in the first group for all of its tokens at once, so that no prefill
+// is begun that could not be finished. In the narrower groups it takes them as its rows come, so
+// their pools need hold little more than a window for each sequence.
 class PagePool {
  public:
   explicit PagePool(const PagePoolOptions& options);
+  PagePool(const PagePool&) = delete;
+  PagePool& operator=(const PagePool&) = delete;
 
+  // Makes room in the table for this many tokens, so that growing to them moves nothing.
+  void reserve(PageTable& table, int tokens) const;
   // About how many of `tokens` open() would reuse now.
   int cached_length(const PageTable& table, std::span<const TokenId> tokens, int reusable);
   // Gives an empty table pages for `tokens`, with up to `reusable` tokens from the prefix cache.
@@ -59,70 +71,66 @@ class PagePool {
   // Takes over the pages, within `reusable` of the `tokens`, that others have published since the
   // table's own last one. Returns the tokens in all its published pages.
   int catch_up(PageTable& table, std::span<const TokenId> tokens, int reusable);
-  // Returns false if there is no room for the table to hold this many tokens.
-  bool grow(PageTable& table, int tokens);
+  // For a sequence of this many `tokens`, whose rows are about to reach position `end`. Returns
+  // false, and takes nothing, if there is no room.
+  bool grow(PageTable& table, int tokens, int end);
+  // The furthest `end` that the table could grow to.
+  int reach(const PageTable& table) const;
   // Offers the table's full pages, within the first `computed` of its `tokens`, to other sequences.
   void publish(PageTable& table, std::span<const TokenId> tokens, int computed);
   // For rows that have just been published: where to copy the state after the one at `position`, if
   // anywhere, and then which state they start from.
   StateId snapshot_after(PageTable& table, int position);
   StateId advance_state(PageTable& table) { return states_.advance(table.track_); }
-  // Gives back the pages that no row from `position` on can see.
-  void slide(PageTable& table, int position);
+  // Gives back the pages that no row from `position` on can see, from this group on.
+  void slide(PageTable& table, int position, int first_group);
   void close(PageTable& table);
 
-  // For drafts, whose rows may be taken back.
-  int available() const { return static_cast<int>(free_.size()) + cached_; }
-  PageId lend() { return allocate(); }
-  void take_back(PageId id) { unuse(id); }
+  // For rows that may be taken back: pages in every group, and states.
+  int lendable_pages() const;
+  PageId lend(int group) { return groups_[group].allocate(); }
+  void take_back(int group, PageId id) { groups_[group].unuse(id); }
   StateId lend_state() { return states_.recurrent() ? states_.lend() : kNoState; }
   // Makes the table's pages from position `first` on those of `kept`, and ends it at position
   // `end`.
-  void keep_pages(PageTable& table, std::span<const PageId> kept, int first, int end);
+  void keep_pages(PageTable& table, const PageTables& kept, int first, int end);
   // `states` are those after each row from `first` on, of which the last one is kept. Each is the
   // table's own or among `lent`. Call it after publish().
   void keep_states(PageTable& table, int first, std::span<const StateId> states,
                    std::span<const StateId> lent);
 
-  int pages() const { return options_.pages; }
-  int pages_in_use() const { return pages() - available(); }
-  int cached_pages() const { return cached_; }
-  std::uint64_t evictions() const { return evictions_; }
+  int groups() const { return static_cast<int>(groups_.size()); }
+  const PageAllocator& group(int index) const { return groups_[index]; }
+  int pages_in_use(int index = 0) const { return group(index).size() - group(index).available(); }
   const StatePool& states() const { return states_; }
 
+  // Slow. `tables` must be all that are open, and nothing may be lent.
+  void check_invariants(std::span<const PageTable* const> tables) const;
+
  private:
-  struct Page {
-    int users = 0;
-    PrefixTree::Node* node = nullptr;  // which it holds
-    PageId older = kNoPage;            // among cached pages
-    PageId newer = kNoPage;
+  // The longest prefix at whose end every kind of layer has what it needs.
+  struct Match {
+    PrefixTree::Node* tip = nullptr;
+    int pages = 0;
+    int known = 0;  // pages that the tree knows, whatever is left of them
   };
 
-  int first_visible_page(int position) const;
+  int first_visible_page(int group, int position) const;
   // As much of `tokens` as the first `length` of them need to be looked up.
   std::span<const TokenId> with_lookahead(std::span<const TokenId> tokens, int length) const;
   PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, int index) const;
   // Empty unless a published page ends behind `position`.
   static StatePool::Nodes nodes_up_to(const PageTable& table, int position);
-  int match(PageTable& table, std::span<const TokenId> tokens);
-  PrefixTree::Node* find_next(const PageTable& table, PrefixTree::Node* parent,
-                              std::span<const TokenId> tokens, int index);
-  void append_node(PageTable& table, PrefixTree::Node* node);
-  PageId allocate();
-  void use(PageId id);
-  void unuse(PageId id);
-  void drop(PageTable& table, int index);
-  void adopt(PrefixTree::Node* node, PageId id);
+  Match find_match(const PageTable& table, std::span<const TokenId> tokens);
+  // Whether the table could take the match, and then grow as far as given.
+  bool fits(const PageTable& table, const Match& match, int tokens, int end) const;
+  void take_over(PageTable& table, const Match& match);
+  void drop(PageTable& table, int group, int index);
 
   PagePoolOptions options_;
   PrefixTree tree_;
   StatePool states_;
-  std::vector<Page> pages_;
-  std::vector<PageId> free_;  // a stack, so that memory already touched is used again first
-  PageId oldest_ = kNoPage;
-  PageId newest_ = kNoPage;
-  int cached_ = 0;
-  std::uint64_t evictions_ = 0;
+  std::vector<PageAllocator> groups_;
 };
 
 }  // namespace tandem

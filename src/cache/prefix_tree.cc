@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/check.h"
+
 namespace tandem {
 namespace {
 
@@ -32,10 +34,22 @@ void PrefixTree::hold(Node* node) {
 }
 
 void PrefixTree::release(Node* node) {
+  TANDEM_ASSERT(node == nullptr || node->holders > 0);
   while (node != nullptr && --node->holders == 0) {
     const Key key = *node->key;
     nodes_.erase(key);
     node = key.parent;
+  }
+}
+
+void PrefixTree::check_invariants(Holders holders) const {
+  for (const auto& [key, node] : nodes_) {
+    if (key.parent != nullptr) ++holders[key.parent];
+  }
+  // Nothing is held that is not in the tree, and nothing is in it that is not held.
+  TANDEM_ASSERT(holders.size() == nodes_.size());
+  for (const auto& [key, node] : nodes_) {
+    TANDEM_ASSERT(node.key == &key && node.holders == holders[&node] && node.holders > 0);
   }
 }
 

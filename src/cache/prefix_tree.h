@@ -8,7 +8,7 @@
 #include <span>
 
 #include "base/token.h"
-#include "kernels/layout.h"
+#include "cache/cache_group.h"
 
 namespace tandem {
 
@@ -31,12 +31,15 @@ class PrefixTree {
   };
 
   struct Node {
-    // A node outlives its page while it leads to others: a sliding window needs only the last ones.
-    PageId page = kNoPage;
+    // In each cache group. A node outlives its pages while it leads to others: a sliding window
+    // needs only the last ones.
+    std::array<PageId, kMostCacheGroups> pages{kNoPage, kNoPage, kNoPage, kNoPage};
     StateId snapshot = kNoState;  // of the recurrent state at the page's end
     int holders = 0;              // its children, and callers of hold()
     const Key* key = nullptr;
   };
+
+  using Holders = std::map<const Node*, int>;
 
   Node* find(Node* parent, int adapter, PageTokens tokens);
   // The caller must hold a new node.
@@ -46,6 +49,8 @@ class PrefixTree {
   void release(Node* node);
 
   std::size_t size() const { return nodes_.size(); }
+  // Slow. `holders` are each node's, other than its children.
+  void check_invariants(Holders holders) const;
 
  private:
   std::pmr::unsynchronized_pool_resource memory_;

@@ -5,6 +5,8 @@
 #include <tuple>
 #include <utility>
 
+#include "base/check.h"
+
 namespace tandem {
 namespace {
 
@@ -78,6 +80,7 @@ void StatePool::roll_back(StateTrack& track, std::span<const StateId> lent, Stat
 }
 
 StateId StatePool::take() {
+  TANDEM_ASSERT(!free_.empty());
   const StateId id = free_.back();
   free_.pop_back();
   return id;
@@ -130,6 +133,20 @@ void StatePool::drop(StateId id) {
   tree_.release(node);
   free_.push_back(id);
   --snapshot_count_;
+}
+
+void StatePool::check_invariants(int open_tracks, PrefixTree::Holders& holders) const {
+  if (!recurrent()) return;
+  int snapshots = 0;
+  for (StateId id = 0; id < counts_.total(); ++id) {
+    const Node* node = snapshots_[id].node;
+    if (node == nullptr) continue;
+    TANDEM_ASSERT(node->snapshot == id && std::ranges::count(free_, id) == 0);
+    ++holders[node];
+    ++snapshots;
+  }
+  TANDEM_ASSERT(snapshots == snapshot_count_ && snapshots <= counts_.snapshots);
+  TANDEM_ASSERT(std::ssize(free_) + snapshots + open_tracks == counts_.total());
 }
 
 }  // namespace tandem

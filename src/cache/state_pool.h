@@ -12,9 +12,9 @@ namespace tandem {
 struct StateCounts {
   int running = 0;
   int snapshots = 0;
-  int drafts = 0;
+  int lendable = 0;  // for rows that may be taken back
 
-  int total() const { return running + snapshots + drafts; }
+  int total() const { return running + snapshots + lendable; }
 };
 
 // One sequence's recurrent state. Only a StatePool changes it.
@@ -49,7 +49,7 @@ class StatePool {
   StateId advance(StateTrack& track);
   void close(StateTrack& track);
 
-  // States for rows that may be taken back. No more may be out than StateCounts::drafts.
+  // States for rows that may be taken back. No more may be out than StateCounts::lendable.
   StateId lend() { return take(); }
   // Makes a snapshot of a state that was lent, or of the track's own, if one is wanted there.
   void offer(StateTrack& track, Nodes nodes, StateId id);
@@ -57,6 +57,8 @@ class StatePool {
   void roll_back(StateTrack& track, std::span<const StateId> lent, StateId kept);
 
   std::uint64_t evictions() const { return evictions_; }
+  // Slow. None may be lent. Adds the nodes that snapshots hold to `holders`.
+  void check_invariants(int open_tracks, PrefixTree::Holders& holders) const;
 
  private:
   struct Snapshot {

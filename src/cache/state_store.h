@@ -2,29 +2,36 @@
 
 #include <cstddef>
 #include <span>
+#include <vector>
 
-#include "base/arena.h"
-#include "kernels/recurrent_state.h"
+#include "ops/backend.h"
 
 namespace tandem {
+
+// What one recurrent layer keeps of a sequence.
+struct StateSpec {
+  std::size_t floats = 0;
+  int input_width = 0;  // of the rows that change it
+};
 
 // The bytes of the recurrent states, those of running sequences and their snapshots alike.
 class StateStore {
  public:
-  StateStore(const DeltaShape& shape, int layers, int states)
-      : layer_floats_(shape.state_floats()),
-        first_layer_{arena_.allocate<float>(states * layers * layer_floats_).data(),
-                     layers * layer_floats_} {}
-
-  RecurrentStates layer(int index) const {
-    return {first_layer_.data + index * layer_floats_, first_layer_.stride};
+  StateStore(Backend& backend, std::span<const StateSpec> layers, int states) {
+    std::size_t stride = 0;
+    for (const StateSpec& layer : layers) stride += layer.floats;
+    Address<float> next{
+        backend.allocate(states * stride * sizeof(float), Backend::Use::kPool).value};
+    for (const StateSpec& layer : layers) {
+      layers_.push_back({next, stride});
+      next = next + layer.floats;
+    }
   }
-  std::span<float> state(StateId id) const { return {first_layer_[id], first_layer_.stride}; }
+
+  std::span<const RecurrentStates> layers() const { return layers_; }
 
  private:
-  Arena arena_;
-  std::size_t layer_floats_;
-  RecurrentStates first_layer_;
+  std::vector<RecurrentStates> layers_;
 };
 
 }  // namespace tandem

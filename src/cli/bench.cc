@@ -4,11 +4,11 @@
 #include <utility>
 
 #include "api/json_writer.h"
+#include "assembly/open_device.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "cli/commands.h"
 #include "cli/loaded_model.h"
-#include "kernels/machine_limits.h"
 
 namespace tandem {
 namespace {
@@ -97,7 +97,7 @@ struct Results {
   double concurrent = 0;
   MachineLimits used;
   MachineLimits limits;  // of one process here
-  Isa isa = Isa::kScalar;
+  std::string isa;
   int threads = 0;
   std::int64_t weight_bytes = 0;
 };
@@ -122,18 +122,15 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
     return flags.streams * output /
            workload.run(flags.streams, kStreamPromptTokens, output).last_token;
   });
-  const EngineOptions& options = loaded.found().engine;
-  const auto& folder = loaded.found().folder;
-  const ModelSpec spec = without_lost_mtp(read_model_spec(folder, options.spec_options()), folder);
-  const ModelCost cost(spec, options.precision);
-  const auto drafter = read_drafter_spec(spec, options.draft, options.precision);
-  results.weight_bytes = cost.weight_bytes() + (drafter ? drafter->weight_bytes : 0);
+  const Blueprint blueprint(loaded.checkpoint(), loaded.found().engine);
+  const ModelCost cost(blueprint.profile);
+  results.weight_bytes = cost.weight_bytes() + blueprint.speculation.needs().weight_bytes;
   results.used = {results.decode * (cost.trunk(1).bytes + cost.readout(1).bytes),
                   results.prefill * cost.trunk(1).operations};
-  Cpu cpu = make_cpu(options);
-  results.isa = cpu.isa();
-  results.threads = cpu.threads();
-  results.limits = measure_limits(cpu, options.precision);
+  const std::unique_ptr<Device> device = open_device(blueprint.options);
+  results.isa = device->kernels_name();
+  results.threads = device->host().threads();
+  results.limits = device->measure_limits(blueprint.profile.formats.weights);
   return results;
 }
 
@@ -163,7 +160,7 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
   JsonWriter json;
   json.begin_object().key("model").string(model.model);
   json.key("precision").string(precision_name(model.engine.precision));
-  json.key("isa").string(isa_name(results.isa)).key("threads").integer(results.threads);
+  json.key("isa").string(results.isa).key("threads").integer(results.threads);
   json.key("ranks").integer(model.engine.layout.ranks());
   json.key("weight_bytes").integer(results.weight_bytes);
   json.key("prompt_tokens").integer(flags.prompt_tokens);

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "assembly/options.h"
 #include "base/error.h"
 #include "cluster/front/options.h"
 #include "cluster/messages.h"
-#include "engine/plan.h"
 #include "http/server.h"
 #include "service/limits.h"
 

@@ -23,10 +23,11 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
   hub.revision = revision;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
-    ModelSpec spec = read_model_spec(folder, engine.spec_options());
+    const Checkpoint checkpoint(folder);
+    ModelSpec spec = read_model_spec(checkpoint, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one
     check_layout(spec, engine.layout);
-    if (flags.cluster.hosts.empty()) make_plan(spec, engine, available_memory());
+    if (flags.cluster.hosts.empty()) make_plan({checkpoint, engine, spec}, available_memory());
   };
   try {
     return resolve_model(location, hub);
@@ -100,7 +101,8 @@ FoundModel find_checkpoint(const ModelFlags& flags) {
 FoundModel find_config(const ModelFlags& flags) { return find_model(flags, HubContent::kConfig); }
 
 Setup make_setup(const ModelFlags& flags, const FoundModel& found) {
-  check_layout(read_model_spec(found.folder, found.engine.spec_options()), found.engine.layout);
+  check_layout(read_model_spec(Checkpoint(found.folder), found.engine.spec_options()),
+               found.engine.layout);
   const HubOptions hub = hub_options(flags);
   // Local ranks have no network, and need none.
   bool needs_hub = false;

@@ -2,9 +2,9 @@
 
 #include <optional>
 
+#include "assembly/runtime.h"
 #include "cli/commands.h"
 #include "cluster/front/cluster_engine.h"
-#include "engine/runtime.h"
 
 namespace tandem {
 
@@ -15,7 +15,7 @@ class LoadedModel {
     if (flags.has_ranks()) {
       cluster_.emplace(flags.cluster, make_setup(flags, found_));
     } else {
-      runtime_.emplace(found_.folder, found_.engine, tokenizer_);
+      runtime_.emplace(Blueprint(checkpoint_, found_.engine), tokenizer_);
     }
   }
 

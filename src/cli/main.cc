@@ -3,13 +3,12 @@
 #include <cstdio>
 #include <cstdlib>
 
+#include "backends/cpu/instruction_set.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/flags.h"
 #include "draft/draft_head.h"
-#include "kernels/instruction_set.h"
-#include "kernels/matrix.h"
 
 namespace tandem {
 namespace {
@@ -65,11 +64,11 @@ void add_draft_flags(CLI::App& command, ModelFlags& flags) {
   DraftOptions& draft = flags.engine.draft;
   const auto choose = [&draft](const std::string& mode) {
     if (mode != "auto" && mode != "off" &&
-        (!CLI::detail::lexical_cast(mode, draft.forced) || draft.forced < 0 ||
-         draft.forced > DraftTree::kMostDepth)) {
+        (!CLI::detail::lexical_cast(mode, draft.fixed_tokens) || draft.fixed_tokens < 0 ||
+         draft.fixed_tokens > DraftTree::kMostDepth)) {
       throw CLI::ValidationError("--speculate", "it must be auto, off, or a number up to 32");
     }
-    draft.enabled = mode == "auto" || draft.forced > 0;
+    draft.enabled = mode == "auto" || draft.fixed_tokens > 0;
   };
   command.add_option_function<std::string>("--speculate", choose,
                                            "auto, off, or tokens to draft in each step [auto]");

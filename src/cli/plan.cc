@@ -1,12 +1,12 @@
 #include <array>
 
 #include "api/json_writer.h"
+#include "assembly/open_device.h"
 #include "base/log.h"
 #include "base/resources.h"
 #include "base/units.h"
 #include "cli/rank_plan.h"
 #include "engine/forecast.h"
-#include "kernels/matrix.h"
 
 namespace tandem {
 namespace {
@@ -23,7 +23,7 @@ struct Outlook {
   std::optional<Plan> plan;
   std::string misfit;  // why there is no plan
   std::string speculation;
-  Isa isa = Isa::kScalar;
+  std::string isa;
   int threads = 0;
   std::vector<NodeThreads> nodes;  // none, unless there are several
   KernelRates rates;
@@ -44,33 +44,32 @@ struct Outlook {
 
 Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabits) {
   const FoundModel found = find_config(flags);
-  EngineOptions options = found.engine;
-  options.layout = {};
-  Outlook outlook{
-      .spec = without_lost_mtp(read_model_spec(found.folder, options.spec_options()), found.folder),
-      .precision = options.precision,
-      .memory = available_memory()};
+  const Blueprint blueprint(Checkpoint(found.folder), found.engine);
+  Blueprint alone = blueprint;
+  alone.options.layout = {};
+  Outlook outlook{.spec = blueprint.spec,
+                  .precision = blueprint.options.precision,
+                  .cost = ModelCost(blueprint.profile),
+                  .memory = available_memory(),
+                  .speculation = blueprint.speculation.describe()};
   for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
-  outlook.cost = ModelCost(outlook.spec, options.precision);
-  outlook.speculation = describe_speculation(
-      options.draft, read_drafter_spec(outlook.spec, options.draft, options.precision));
   try {
-    outlook.plan = make_plan(outlook.spec, options, outlook.memory);
+    outlook.plan = make_plan(alone, outlook.memory);
   } catch (const Error& error) {
     outlook.misfit = error.what();
   }
-  Cpu cpu = make_cpu(options);
-  outlook.isa = cpu.isa();
-  outlook.threads = cpu.threads();
-  const auto nodes = cpu.pool().placement().nodes();
+  const std::unique_ptr<Device> device = open_device(alone.options);
+  outlook.isa = device->kernels_name();
+  outlook.threads = device->host().threads();
+  const auto nodes = device->host().pool().placement().nodes();
   if (nodes.size() > 1) outlook.nodes.assign(nodes.begin(), nodes.end());
-  outlook.rates = measure_rates(cpu, outlook.spec, options.precision);
-  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(options));
+  outlook.rates = device->measure_rates(blueprint.profile.shapes);
+  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(alone));
   if (link_gigabits) {
     const RankFacts each{"like this one", 0, outlook.memory, outlook.threads, outlook.rates};
-    outlook.ranks.emplace(found.engine, outlook.spec, each, *link_gigabits);
+    outlook.ranks.emplace(blueprint, each, *link_gigabits);
   } else if (flags.has_ranks()) {
-    outlook.ranks.emplace(flags, found, outlook.spec);
+    outlook.ranks.emplace(flags, found, blueprint);
   }
   return outlook;
 }
@@ -90,8 +89,12 @@ void print_memory(const Outlook& outlook) {
   const std::string label = fmt::format("fits at {}", precision_name(outlook.precision));
   if (const auto& plan = outlook.plan) {
     print_row(label, "yes: a context of {} tokens, and a KV cache that grows to {} ({})",
-              plan->limits.max_total_tokens, plan->model.pages * kPageTokens,
+              plan->limits.max_total_tokens, plan->limits.kv_cache_tokens,
               format_bytes(plan->cache_bytes));
+    for (const CacheGroup& group : std::span(plan->model.cache).subspan(1)) {
+      print_row("", "layers with a window of {} tokens keep {} of them", *group.window,
+                group.pages * kPageTokens);
+    }
     if (const StateCounts& states = plan->scheduler.cache.states; states.running > 0) {
       print_row("", "recurrent states for {} sequences and {} snapshots ({})", states.running,
                 states.snapshots, format_bytes(plan->state_bytes));
@@ -126,7 +129,7 @@ void print_text(const Outlook& outlook, const std::string& model) {
             "{:.1f} GB/s of weights, {:.0f} G op/s in matrices, {:.0f} in attention",
             outlook.rates.bytes_per_second / 1e9, outlook.rates.matrix_operations_per_second / 1e9,
             outlook.rates.attention_operations_per_second / 1e9);
-  print_row("", "{} kernels, {} thread(s)", isa_name(outlook.isa), outlook.threads);
+  print_row("", "{} kernels, {} thread(s)", outlook.isa, outlook.threads);
   for (const NodeThreads& node : outlook.nodes) {
     print_row(fmt::format("NUMA node {}", node.node),
               "{} thread(s), and the {} of weights that they read", node.end - node.first,
@@ -148,7 +151,8 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
       .begin_object();
   for (const Precision precision : kPrecisions) {
     json.key(precision_name(precision)).begin_object();
-    json.key("weight_bytes").integer(ModelCost(outlook.spec, precision).weight_bytes());
+    json.key("weight_bytes")
+        .integer(ModelCost(ModelProfile(outlook.spec, Formats::of(precision))).weight_bytes());
     json.key("needed_bytes").integer(least_memory(outlook.spec, precision));
     json.key("fits").boolean(outlook.fits_at(precision)).end_object();
   }
@@ -179,7 +183,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
   json.begin_object().key("model").string(model).key("family").string(outlook.spec.family);
   json.key("speculation").string(outlook.speculation);
   json.key("precision").string(precision_name(outlook.precision));
-  json.key("isa").string(isa_name(outlook.isa));
+  json.key("isa").string(outlook.isa);
   const std::pair<std::string_view, std::int64_t> counts[] = {
       {"threads", outlook.threads},
       {"parameters", outlook.cost.parameters()},

@@ -6,36 +6,35 @@
 
 namespace tandem {
 
-RankPlan::RankPlan(const ModelFlags& flags, const FoundModel& found, const ModelSpec& spec) {
+RankPlan::RankPlan(const ModelFlags& flags, const FoundModel& found, const Blueprint& blueprint) {
   Setup setup = make_setup(flags, found);
   setup.plan_only = true;
   outline_ =
       ClusterJob(flags.cluster, Placement::of(found.engine.layout, flags.cluster.hosts), setup)
           .outline();
-  estimate(spec, found.engine);
+  estimate(blueprint);
 }
 
-RankPlan::RankPlan(const EngineOptions& options, const ModelSpec& spec, const RankFacts& each,
-                   double gigabits)
+RankPlan::RankPlan(const Blueprint& blueprint, const RankFacts& each, double gigabits)
     : gigabits_(gigabits) {
-  std::vector ranks(options.layout.ranks(), each);
+  std::vector ranks(blueprint.options.layout.ranks(), each);
   for (int machine = 0; RankFacts & rank : ranks) rank.machine = machine++;
-  outline_ = outline_plan(spec, options, make_spread(spec, options, ranks));
-  estimate(spec, options);
+  outline_ = outline_plan(blueprint, make_spread(blueprint, ranks));
+  estimate(blueprint);
 }
 
-void RankPlan::estimate(const ModelSpec& spec, const EngineOptions& options) {
+void RankPlan::estimate(const Blueprint& blueprint) {
   const Spread& spread = outline_.spread;
-  const auto drafter = read_drafter_spec(spec, options.draft, options.precision);
+  const int rows = plan_steps(blueprint).max_rows();
   for (int rank = 0; rank < std::ssize(spread.ranks); ++rank) {
     needs_.push_back(
-        footprint_of(spec, options, drafter, spread.part_of(rank), spread.ranks[rank].threads));
+        footprint_of(blueprint, spread.part_of(rank), rows, spread.ranks[rank].threads));
   }
-  forecast_ =
-      forecast_spread(spec, options, spread, gigabits_ ? Link::ethernet(*gigabits_) : Link());
-  EngineOptions single = options;
-  single.layout = {};
-  alone_ = forecast_spread(spec, single, {1, {spread.ranks.front()}, {LayerRange::all(spec)}}, {});
+  forecast_ = forecast_spread(blueprint, spread, gigabits_ ? Link::ethernet(*gigabits_) : Link());
+  Blueprint single = blueprint;
+  single.options.layout = {};
+  alone_ =
+      forecast_spread(single, {1, {spread.ranks.front()}, {LayerRange::all(blueprint.spec)}}, {});
 }
 
 void RankPlan::print() const {
@@ -44,12 +43,12 @@ void RankPlan::print() const {
              "threads", "GB/s", "G op/s");
   for (int rank = 0; const RankFacts& facts : outline_.spread.ranks) {
     const LayerRange layers = outline_.spread.part_of(rank).layers;
-    fmt::print(kColumns, rank, printable(facts.host),
-               fmt::format("{}-{}", layers.first, layers.end - 1),
-               format_bytes(needs_[rank].weight_bytes),
-               format_bytes(needs_[rank].page_bytes / kPageTokens), format_bytes(facts.memory),
-               facts.threads, fmt::format("{:.1f}", facts.rates.bytes_per_second / 1e9),
-               fmt::format("{:.0f}", facts.rates.matrix_operations_per_second / 1e9));
+    fmt::print(
+        kColumns, rank, printable(facts.host), fmt::format("{}-{}", layers.first, layers.end - 1),
+        format_bytes(needs_[rank].weight_bytes),
+        format_bytes(needs_[rank].all_page_bytes() / kPageTokens), format_bytes(facts.memory),
+        facts.threads, fmt::format("{:.1f}", facts.rates.bytes_per_second / 1e9),
+        fmt::format("{:.0f}", facts.rates.matrix_operations_per_second / 1e9));
     ++rank;
   }
   fmt::print("\n{:<22}{}\n", "fits on the ranks",
@@ -80,7 +79,7 @@ void RankPlan::write(JsonWriter& json) const {
         {"layers", layers.size()},
         {"threads", facts.threads},
         {"weight_bytes", needs_[rank].weight_bytes},
-        {"kv_bytes_per_token", needs_[rank].page_bytes / kPageTokens},
+        {"kv_bytes_per_token", needs_[rank].all_page_bytes() / kPageTokens},
         {"available_memory_bytes", facts.memory}};
     for (const auto& [name, count] : counts) json.key(name).integer(count);
     json.key("weight_bytes_per_second").number(static_cast<float>(facts.rates.bytes_per_second));

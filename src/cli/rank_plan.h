@@ -1,8 +1,8 @@
 #pragma once
 
 #include "api/json_writer.h"
+#include "assembly/spread_forecast.h"
 #include "cli/commands.h"
-#include "engine/spread_forecast.h"
 
 namespace tandem {
 
@@ -10,17 +10,16 @@ namespace tandem {
 class RankPlan {
  public:
   // Starts the ranks, which measure their hosts and load nothing.
-  RankPlan(const ModelFlags& flags, const FoundModel& found, const ModelSpec& spec);
+  RankPlan(const ModelFlags& flags, const FoundModel& found, const Blueprint& blueprint);
   // Imagines a host like `each` for every rank.
-  RankPlan(const EngineOptions& options, const ModelSpec& spec, const RankFacts& each,
-           double gigabits);
+  RankPlan(const Blueprint& blueprint, const RankFacts& each, double gigabits);
 
   const Outline& outline() const { return outline_; }
   void print() const;
   void write(JsonWriter& json) const;
 
  private:
-  void estimate(const ModelSpec& spec, const EngineOptions& options);
+  void estimate(const Blueprint& blueprint);
 
   Outline outline_;
   std::optional<double> gigabits_;

@@ -5,7 +5,6 @@
 #include <cctype>
 
 #include "cli/flags.h"
-#include "kernels/matrix.h"
 
 namespace tandem {
 namespace {

@@ -17,7 +17,7 @@ add_custom_target(
 
 set_source_files_properties(${generated}/release.cc PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 add_library(tandem_cluster STATIC digests.cc messages.cc rank_arguments.cc ${generated}/release.cc)
-target_link_libraries(tandem_cluster PUBLIC tandem_engine PRIVATE Boost::headers)
+target_link_libraries(tandem_cluster PUBLIC tandem_assembly PRIVATE Boost::headers)
 
 foreach(part IN ITEMS front ring rank launch)
   add_subdirectory(${part})

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "assembly/options.h"
 #include "checkpoint/tensor_filter.h"
-#include "engine/plan.h"
 
 namespace tandem {
 

@@ -64,10 +64,10 @@ void read(ByteReader& in, T& value) {
 
 }  // namespace
 
-Outline outline_plan(const ModelSpec& spec, const EngineOptions& options, Spread spread) {
+Outline outline_plan(const Blueprint& blueprint, Spread spread) {
   Outline outline{std::move(spread)};
   try {
-    outline.limits = make_plan(spec, options, outline.spread.machines()).limits;
+    outline.limits = make_plan(blueprint, outline.spread.machines()).limits;
   } catch (const Error& error) {
     outline.misfit = error.what();
   }

@@ -8,10 +8,10 @@
 #include <variant>
 #include <vector>
 
+#include "assembly/spread.h"
 #include "checkpoint/hub.h"
 #include "cluster/bytes.h"
 #include "cluster/digests.h"
-#include "engine/spread.h"
 
 namespace tandem {
 
@@ -56,7 +56,7 @@ struct Outline {
 };
 
 // For a plan: a model that does not fit is no error.
-Outline outline_plan(const ModelSpec& spec, const EngineOptions& options, Spread spread);
+Outline outline_plan(const Blueprint& blueprint, Spread spread);
 
 struct Delivery {
   std::uint64_t id = 0;

@@ -1,1 +1,1 @@
-tandem_room(draft PUBLIC tandem_model)
+tandem_room(draft PUBLIC tandem_engine)

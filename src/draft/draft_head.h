@@ -4,9 +4,9 @@
 #include <vector>
 
 #include "draft/drafter.h"
-#include "kernels/softmax.h"
 #include "model/weight_loader.h"
 #include "model/workspace.h"
+#include "ops/softmax.h"
 
 namespace tandem {
 
@@ -20,32 +20,35 @@ class DraftHead {
             std::vector<TokenId> tokens, bool whole_vocabulary = true);
 
   MatrixCost cost() const {
-    return MatrixCost::of(matrix_.outputs, matrix_.inputs, matrix_.precision);
+    return MatrixCost::of(matrix_.outputs, matrix_.inputs, matrix_.format);
   }
   // Gives each row's `width` likeliest tokens, row by row. Valid until the next call.
-  std::span<const Likely> guess(const Tensor& hidden, int width);
+  std::span<const Likely> guess(const Tensor& hidden, const RmsNorm& norm, int width);
 
  private:
   static constexpr int kBlockRows = 24;
 
-  Cpu& cpu_;
+  Backend& backend_;
   std::vector<TokenId> tokens_;
   Matrix matrix_;
-  Operand input_;
+  Activations input_;
   Tensor logits_;
-  std::span<Likely> guesses_;
+  std::vector<Likely> guesses_;
 };
 
-// A learned drafter's opinion on a guess at this depth, counted from 1.
-Opinion opinion_on(const Draft& draft, DrafterKind drafter, int depth, const Likely& guess);
+// A learned drafter's proposal of a guess at this depth, counted from 1.
+Proposal proposal_of(const Draft& draft, DrafterKind drafter, int depth, const Likely& guess);
 
-// The odds that a drafter's best guess is expected to have, before it has been paid for.
-class Promise {
+// The acceptance probability that a drafter's best guess is expected to have, before it has been
+// paid for.
+class AcceptanceForecast {
  public:
-  float at(int depth) const { return odds_[index(depth)]; }
-  void add(int depth, float odds) { odds_[index(depth)] += kLearning * (odds - at(depth)); }
+  float at(int depth) const { return acceptances_[index(depth)]; }
+  void add(int depth, float acceptance) {
+    acceptances_[index(depth)] += kLearning * (acceptance - at(depth));
+  }
   // So that a drafter that has been given up on is tried again some time.
-  void pass_over(int depth) { odds_[index(depth)] += kForgetting * (1 - at(depth)); }
+  void pass_over(int depth) { acceptances_[index(depth)] += kForgetting * (1 - at(depth)); }
 
  private:
   static constexpr float kLearning = 0.03F;
@@ -53,7 +56,7 @@ class Promise {
 
   static int index(int depth) { return depth < 4 ? depth - 1 : 3; }
 
-  std::array<float, 4> odds_{0.7F, 0.7F, 0.7F, 0.7F};
+  std::array<float, 4> acceptances_{0.7F, 0.7F, 0.7F, 0.7F};
 };
 
 }  // namespace tandem

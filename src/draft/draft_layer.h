@@ -5,23 +5,11 @@
 
 #include <optional>
 
-#include "cache/kv_store.h"
 #include "draft/draft_head.h"
 #include "draft/drafters.h"
-#include "model/layers/decoder_layer.h"
+#include "model/layers/projection.h"
 
 namespace tandem {
-
-// Norms without weights are left out.
-struct DraftLayerWeights {
-  std::optional<Matrix> taps_projection;  // from the model's taps to a hidden state
-  RmsNorm embedding_norm;
-  RmsNorm hidden_norm;
-  // From those two, side by side, to the layer's input. Without it the layer's attention reads the
-  // pair, and adds to the hidden state.
-  std::optional<Matrix> pair_projection;
-  DecoderLayer layer;
-};
 
 // What only the rank that guesses needs.
 struct DraftEnds {
@@ -31,35 +19,32 @@ struct DraftEnds {
   DraftHead head;
 };
 
-// What a drafter's weights are loaded from.
+// What those are loaded from.
 struct DraftSources {
   const ModelSpec& target;
   const DrafterSpec& spec;
-  BlockKit own;
-  Safetensors& tensors;  // its own
-  LayerMemory memory;
+  TensorSource& tensors;  // the drafter's
+  WeightLoader own;
+  WeightLoader model;
+  Workspace& space;
 };
 
-struct DraftRecipe {
-  DraftLayerWeights (*load_layer)(const DraftSources& from);
-  DraftEnds (*load_ends)(const DraftSources& from, const WeightLoader& model);
-};
-
-extern const DraftRecipe kMtpRecipe;
-extern const DraftRecipe kEagleRecipe;
-extern const DraftRecipe kEagle3Recipe;
+DraftEnds load_mtp_ends(const DraftSources& from);
+DraftEnds load_eagle_ends(const DraftSources& from);
+DraftEnds load_eagle3_ends(const DraftSources& from);
 
 // The layer and its cache. The first member of a group keeps the rows that guess, so the others
 // only ever fill the cache.
 class DraftLayer {
  public:
-  // The cache has `spare_pages` behind those of the model's pool.
+  // The cache has `spare_pages` behind those of the model's first group.
   DraftLayer(const DraftTarget& target, const DrafterSpec& spec, int max_rows, int spare_pages);
 
-  DraftEnds load_ends(const DraftTarget& target, const DrafterSpec& spec, Safetensors& model);
-  const ModelSpec& spec() const { return spec_; }
+  DraftEnds load_ends(const DraftTarget& target, const DrafterSpec& spec, TensorSource& model);
+  int hidden_size() const { return hidden_size_; }
 
-  // Room for each row's embedding, followed by the model's taps or by a state that was fed back.
+  // Room for each row's embedding, followed by the model's hidden states or by one of its own that
+  // was fed back.
   Tensor inputs(bool from_model) const;
   // Deals the step's rows out. Fill in the inputs of this member's, and then run them.
   const RowDeal& begin(const Step& step);
@@ -67,24 +52,18 @@ class DraftLayer {
   Tensor run(bool from_model);
 
  private:
-  DraftSources sources(const DraftTarget& target, const DrafterSpec& spec);
-  Tensor project(const Matrix& matrix, const Tensor& x, const Operand& room, const Tensor& out);
-
-  Cpu& cpu_;
-  ModelSpec spec_;
-  Safetensors tensors_;  // an embedding may be read from it
-  Arena arena_;
+  int hidden_size_;
+  int model_width_;
+  std::unique_ptr<TensorSource> tensors_;  // an embedding may be read from it
   Workspace space_;
-  KvStore cache_;
+  LayerNeeds needs_;
+  LayerKit kit_;
+  std::unique_ptr<Layer> layer_;
   StepContext context_;
-  DraftLayerWeights weights_;
-
-  int taps_width_;
+  // If it reads several of the model's states, this makes them one.
+  std::optional<Projection> fusion_;
+  Activations fusion_input_;
   Tensor inputs_;
-  Operand encoded_taps_;
-  Tensor hidden_;
-  Tensor pair_;
-  Operand encoded_pair_;
 };
 
 }  // namespace tandem

@@ -4,16 +4,14 @@ namespace tandem {
 
 DraftNet::DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_rows,
                    int spare_pages)
-    : cpu_(target.cpu),
+    : backend_(target.backend),
       hand_out_(target.hand_out),
       layer_(target, spec, max_rows, spare_pages),
-      model_tensors_(target.folder, target.spec.f8_block),
-      ends_(layer_.load_ends(target, spec, model_tensors_)),
-      layer_cost_(layer_cost(*spec.layer, spec.layer->layers.front(), target.options.precision)),
-      guessing_cost_(ends_.head.cost() + layer_cost_.caching + layer_cost_.shared) {
-  for (int i = 0; i < layer_cost_.experts_per_row; ++i) {
-    guessing_cost_ = guessing_cost_ + layer_cost_.expert;
-  }
+      model_tensors_(target.checkpoint.open_tensors(target.spec.f8_block)),
+      ends_(layer_.load_ends(target, spec, *model_tensors_)),
+      work_(spec.layer->cost.work),
+      guessing_cost_(ends_.head.cost() + work_.matrices) {
+  for (int i = 0; i < work_.experts_per_row; ++i) guessing_cost_ = guessing_cost_ + work_.expert;
   tokens_.reserve(max_rows);
 }
 
@@ -23,19 +21,18 @@ std::span<const Likely> DraftNet::run(const Step& step, const Tensor& hidden,
   tokens_.clear();
   for (const Step::Row& row : step.rows) tokens_.push_back(row.token);
   const Tensor inputs = layer_.inputs(from_model).first_rows(static_cast<int>(rows.size()));
-  embed(cpu_, ends_.embedding, tokens_, inputs.slice_columns(0, hidden_size()));
-  gather_rows(cpu_, hidden, rows, inputs.slice_columns(hidden_size(), hidden.columns));
+  backend_.embed(tokens_, ends_.embedding, 1, inputs.slice_columns(0, hidden_size()));
+  backend_.gather_rows(rows, hidden, inputs.slice_columns(hidden_size(), hidden.columns));
 
   // Each row already has the token that follows it, wherever that token's own row goes.
   if (const RowDeal& deal = layer_.begin(step); deal.dealt()) {
     hand_out_(step, deal, inputs);
-    keep_rows(cpu_, inputs, deal.own_rows());
+    backend_.gather_rows(deal.own_rows(), inputs, inputs);
   }
   const Tensor x = layer_.run(from_model);
   if (x.rows == 0) return {};
-  normalize(cpu_, x, ends_.feeds_back_normalized ? ends_.final_norm : RmsNorm{}, feedback);
-  normalize(cpu_, x, ends_.final_norm, x);
-  return ends_.head.guess(x, width);
+  backend_.normalize(x, ends_.feeds_back_normalized ? ends_.final_norm : RmsNorm{}, feedback);
+  return ends_.head.guess(x, ends_.final_norm, width);
 }
 
 }  // namespace tandem

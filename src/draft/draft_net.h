@@ -9,11 +9,11 @@ class DraftNet {
  public:
   DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_rows, int spare_pages);
 
-  int hidden_size() const { return layer_.spec().hidden_size; }
+  int hidden_size() const { return layer_.hidden_size(); }
   // Of the matrices that a row that guesses passes, and of one such row's attention.
   MatrixCost guessing_cost() const { return guessing_cost_; }
   MatrixCost attention_cost(std::int64_t keys) const {
-    return {keys * layer_cost_.key_operations / 2, keys * layer_cost_.key_bytes};
+    return {keys * work_.key_operations / 2, keys * work_.key_bytes};
   }
 
   // Each of the step's rows takes the row of `hidden` at its entry in `rows`. Writes what the rows
@@ -22,12 +22,12 @@ class DraftNet {
                               bool from_model, const Tensor& feedback, int width);
 
  private:
-  Cpu& cpu_;
+  Backend& backend_;
   HandOut hand_out_;
   DraftLayer layer_;
-  Safetensors model_tensors_;  // the embedding may be read from it
+  std::unique_ptr<TensorSource> model_tensors_;  // the embedding may be read from it
   DraftEnds ends_;
-  LayerCost layer_cost_;
+  CountingBackend::Work work_;
   MatrixCost guessing_cost_;
   std::vector<TokenId> tokens_;
 };

@@ -2,11 +2,11 @@
 
 namespace tandem {
 
-Opinion Draft::weigh(DrafterKind drafter, int bucket, float prior) const {
-  Opinion opinion{drafter, bucket, prior, prior};
+Proposal Draft::weigh(DrafterKind drafter, int bucket, float prior) const {
+  Proposal proposal{drafter, bucket, prior, prior};
   if (shared_ != nullptr)
-    opinion.odds = own_.corrected(opinion, shared_->corrected(opinion, prior));
-  return opinion;
+    proposal.acceptance = own_.corrected(proposal, shared_->corrected(proposal, prior));
+  return proposal;
 }
 
 void Draft::learn(std::span<const TokenId> followed) {
@@ -16,10 +16,10 @@ void Draft::learn(std::span<const TokenId> followed) {
     for (int index = parent + 1; index < tree_.size(); ++index) {
       if (tree_[index].parent != parent) continue;
       const bool right = tree_[index].token == token;
-      for (const Opinion& opinion : tree_[index].opinions) {
-        if (opinion.prior == 0) continue;
-        own_.add(opinion, shared_->corrected(opinion, opinion.prior), right);
-        shared_->add(opinion, opinion.prior, right);
+      for (const Proposal& proposal : tree_[index].proposals) {
+        if (proposal.prior == 0) continue;
+        own_.add(proposal, shared_->corrected(proposal, proposal.prior), right);
+        shared_->add(proposal, proposal.prior, right);
       }
     }
     parent = tree_.child(parent, token);

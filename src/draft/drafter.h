@@ -4,10 +4,10 @@
 #include <memory>
 #include <span>
 
-#include "draft/acceptance.h"
+#include "draft/calibration.h"
 #include "draft/tree.h"
-#include "kernels/tensor.h"
-#include "model/layer_cost.h"
+#include "ops/counting_backend.h"
+#include "ops/tensor.h"
 
 namespace tandem {
 
@@ -22,36 +22,36 @@ class Draft {
  public:
   // Without `shared` experience, priors are taken as they are, so that the draft follows from the
   // sequence alone.
-  Draft(DraftTree& tree, Acceptance* shared) : tree_(tree), shared_(shared) {}
+  explicit Draft(Calibration* shared) : shared_(shared) {}
 
-  DraftTree& tree() const { return tree_; }
-  Opinion weigh(DrafterKind drafter, int bucket, float prior) const;
-  // Every opinion on a token that has come is judged, whether it was verified or not.
+  DraftTree& tree() { return tree_; }
+  Proposal weigh(DrafterKind drafter, int bucket, float prior) const;
+  // Every proposal of a token that has come is judged, whether it was verified or not.
   void learn(std::span<const TokenId> followed);
 
   ByDrafter<std::unique_ptr<DrafterMemory>> memories;
 
  private:
-  DraftTree& tree_;
-  Acceptance* shared_;
-  Acceptance own_{3, 32};
+  DraftTree tree_;
+  Calibration* shared_;
+  Calibration own_{3, 32};
 };
 
-// The rows of a step that a sequence has kept.
+// What a drafter is told of KeptRows.
 struct Progress {
   std::span<const TokenId> tokens;  // all that are known, those just sampled included
-  std::span<const PageId> pages;
-  int position = 0;           // of the first
-  std::span<const int> rows;  // in the step
+  std::span<const PageId> pages;    // in the first cache group
+  int position = 0;                 // of the first
+  std::span<const int> rows;        // in the step
   Draft* draft = nullptr;
-  bool wants_draft = false;         // else it is inside its prompt, or at its end
-  std::span<const TokenId> forced;  // what its grammar says comes next
+  bool wants_draft = false;               // else it is inside its prompt, or at its end
+  std::span<const TokenId> jump_forward;  // what its grammar says comes next
 };
 
 // How much drafting is worth. Prices are in tokens: what the server would make in that time.
-struct Appetite {
-  int forced =
-      0;  // unless 0, this many tokens are verified whatever they cost, and all prices are 0
+struct DraftBudget {
+  // Unless 0, this many tokens are verified whatever they cost, and all prices are 0.
+  int fixed_tokens = 0;
   int width = 1;  // the most children of a node
   double row = 0;
   double byte = 0;
@@ -63,10 +63,11 @@ struct Appetite {
   }
   // Below this chance, a node of the tree is of no use.
   double least_chance(const DraftTree& tree) const {
-    return forced > 0 ? tree.chance_to_beat(forced) : row;
+    return fixed_tokens > 0 ? tree.chance_to_beat(fixed_tokens) : row;
   }
   int depth(const DraftTree& tree) const {
-    return forced > 0 && forced < tree.depth_limit() ? forced : tree.depth_limit();
+    return fixed_tokens > 0 && fixed_tokens < tree.depth_limit() ? fixed_tokens
+                                                                 : tree.depth_limit();
   }
 };
 
@@ -77,9 +78,10 @@ class Drafter {
   virtual DrafterKind kind() const = 0;
   // For a sequence that is expected to reach about this length.
   virtual std::unique_ptr<DrafterMemory> open(int /*length*/) const { return nullptr; }
-  // Called after every step, with the model's taps. Adds to the trees of those that want a draft.
-  virtual void advance(std::span<const Progress> sequences, const Tensor& taps,
-                       const Appetite& appetite) = 0;
+  // Called after every step, with the model's hidden states. Adds to the trees of those that want a
+  // draft.
+  virtual void advance(std::span<const Progress> sequences, const Tensor& hidden_states,
+                       const DraftBudget& budget) = 0;
 };
 
 }  // namespace tandem

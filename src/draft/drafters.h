@@ -6,10 +6,11 @@
 #include <memory>
 
 #include "base/error.h"
-#include "checkpoint/config.h"
+#include "checkpoint/checkpoint.h"
 #include "draft/drafter.h"
 #include "draft/spec.h"
 #include "model/row_deal.h"
+#include "ops/host.h"
 
 namespace tandem {
 
@@ -18,32 +19,29 @@ using HandOut = std::function<void(const Step&, const RowDeal&, const Tensor& in
 
 // The model that a drafter is loaded for.
 struct DraftTarget {
-  Cpu& cpu;
-  const std::filesystem::path& folder;
+  Host& host;
+  Backend& backend;
+  const Checkpoint& checkpoint;
   const ModelSpec& spec;
   const ModelOptions& options;
   ContextGroup group;
   HandOut hand_out;
 };
 
-std::unique_ptr<Drafter> make_ngram_drafter(Cpu& cpu);
+std::unique_ptr<Drafter> make_ngram_drafter(Host& host);
 std::unique_ptr<Drafter> make_grammar_drafter();
 
 DrafterSpec describe_mtp(const ModelSpec& model);
 
-DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Safetensors& tensors);
+DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const TensorSource& tensors);
 std::unique_ptr<Drafter> load_medusa(const DraftTarget& target, const DrafterSpec& spec);
 
-DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const Safetensors& tensors);
+DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const TensorSource& tensors);
 
-DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, Safetensors& tensors);
+DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, TensorSource& tensors);
 
 // MTP, or either EAGLE.
 std::unique_ptr<Drafter> load_layer_drafter(const DraftTarget& target, const DrafterSpec& spec);
-
-// The one layer of either EAGLE, whose tensors lie under `block`.
-ModelSpec read_eagle_layer(const ModelSpec& model, Config& config, const Safetensors& tensors,
-                           const std::string& block);
 
 inline void require_fit(std::string_view what, std::int64_t drafters, std::int64_t models) {
   if (drafters == models) return;

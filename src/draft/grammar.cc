@@ -12,14 +12,14 @@ class GrammarDrafter final : public Drafter {
  public:
   DrafterKind kind() const override { return kGrammar; }
 
-  void advance(std::span<const Progress> sequences, const Tensor& /*taps*/,
-               const Appetite& appetite) override {
+  void advance(std::span<const Progress> sequences, const Tensor& /*hidden_states*/,
+               const DraftBudget& budget) override {
     for (const Progress& sequence : sequences) {
       int node = 0;
-      for (const TokenId& token : sequence.forced) {
+      for (const TokenId& token : sequence.jump_forward) {
         DraftTree& tree = sequence.draft->tree();
-        if (node == DraftTree::kNone || tree[node].depth == appetite.depth(tree)) break;
-        const bool last = &token == &sequence.forced.back();
+        if (node == DraftTree::kNone || tree[node].depth == budget.depth(tree)) break;
+        const bool last = &token == &sequence.jump_forward.back();
         const int bucket = (last ? 2 : 0) + (node == 0 ? 1 : 0);
         node = tree.add(node, token,
                         sequence.draft->weigh(kGrammar, bucket, last ? kLastPrior : kPrior));

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <tuple>
 
+#include "draft/branch_tables.h"
 #include "draft/draft_net.h"
-#include "model/branch_tables.h"
 
 namespace tandem {
 namespace {
@@ -17,9 +17,9 @@ class LayerDrafter final : public Drafter {
   LayerDrafter(const DraftTarget& target, const DrafterSpec& spec)
       : kind_(spec.kind),
         max_rows_(std::max(target.options.max_rows, kMostExpanded)),
-        first_spare_page_(target.options.pages),
+        first_spare_page_(target.options.cache.front().pages),
         net_(target, spec, max_rows_, kMostExpanded),
-        feedback_(Tensor::allocate(arena_, max_rows_ + kMostExpanded, net_.hidden_size())),
+        feedback_(target.backend.tensor(max_rows_ + kMostExpanded, net_.hidden_size())),
         branches_(kMostExpanded) {
     step_.rows.reserve(max_rows_);
     step_.sequences.reserve(max_rows_);
@@ -31,21 +31,21 @@ class LayerDrafter final : public Drafter {
 
   DrafterKind kind() const override { return kind_; }
 
-  void advance(std::span<const Progress> sequences, const Tensor& taps,
-               const Appetite& appetite) override {
+  void advance(std::span<const Progress> sequences, const Tensor& hidden_states,
+               const DraftBudget& budget) override {
     guessers_.clear();
     candidates_.clear();
     branches_.clear();
     for (const Progress& sequence : sequences) {
       if (sequence.wants_draft) candidates_.push_back({&sequence, 0, kNoParent});
     }
-    keep_worthwhile(1, appetite);
+    keep_worthwhile(1, budget);
     add_kept_rows(sequences);
-    guess(taps, true, appetite);
+    guess(hidden_states, true, budget);
     for (int depth = 2; !candidates_.empty(); ++depth) {
-      keep_worthwhile(depth, appetite);
+      keep_worthwhile(depth, budget);
       add_guessed_rows();
-      guess(feedback_, false, appetite);
+      guess(feedback_, false, budget);
     }
   }
 
@@ -63,19 +63,20 @@ class LayerDrafter final : public Drafter {
   };
 
   // What guessing at `depth` is expected to gain there, beyond the price of verifying it.
-  double surplus(const Guesser& guesser, int depth, const Appetite& appetite) const {
+  double surplus(const Guesser& guesser, int depth, const DraftBudget& budget) const {
     const DraftTree& tree = guesser.tree();
-    if (depth > appetite.depth(tree)) return 0;
-    const double promise =
-        appetite.forced > 0 ? 1 : promise_.at(depth) * (1 - tree.best_odds(guesser.node));
-    return tree[guesser.node].chance * promise - appetite.least_chance(tree) -
-           appetite.price(net_.attention_cost(std::ssize(guesser.sequence->tokens)), 1);
+    if (depth > budget.depth(tree)) return 0;
+    const double expected = budget.fixed_tokens > 0
+                                ? 1
+                                : forecast_.at(depth) * (1 - tree.best_acceptance(guesser.node));
+    return tree[guesser.node].chance * expected - budget.least_chance(tree) -
+           budget.price(net_.attention_cost(std::ssize(guesser.sequence->tokens)), 1);
   }
 
-  void keep_worthwhile(int depth, const Appetite& appetite) {
+  void keep_worthwhile(int depth, const DraftBudget& budget) {
     if (candidates_.empty()) return;
     std::erase_if(candidates_,
-                  [&](const Guesser& each) { return surplus(each, depth, appetite) <= 0; });
+                  [&](const Guesser& each) { return surplus(each, depth, budget) <= 0; });
     const std::size_t room = kMostExpanded - branches_.size();
     if (depth > 1 && candidates_.size() > room) {
       std::ranges::sort(candidates_, {}, [](const Guesser& each) {
@@ -84,17 +85,17 @@ class LayerDrafter final : public Drafter {
       candidates_.resize(room);
     }
     double total = 0;
-    for (const Guesser& each : candidates_) total += surplus(each, depth, appetite);
-    if (total > appetite.price(net_.guessing_cost(), static_cast<int>(candidates_.size()))) return;
+    for (const Guesser& each : candidates_) total += surplus(each, depth, budget);
+    if (total > budget.price(net_.guessing_cost(), static_cast<int>(candidates_.size()))) return;
     candidates_.clear();
-    promise_.pass_over(depth);
+    forecast_.pass_over(depth);
   }
 
   void add_kept_rows(std::span<const Progress> sequences) {
     auto candidate = candidates_.begin();
     for (const Progress& sequence : sequences) {
       const int index = static_cast<int>(step_.sequences.size());
-      step_.sequences.push_back({.pages = sequence.pages});
+      step_.sequences.push_back({.pages = {sequence.pages}});
       for (int position = sequence.position; const int row : sequence.rows) {
         if (position + 1 == std::ssize(sequence.tokens)) break;
         step_.rows.push_back({sequence.tokens[position + 1], position, index});
@@ -112,15 +113,16 @@ class LayerDrafter final : public Drafter {
       const DraftTree::Node& node = guesser.tree()[guesser.node];
       const int position = static_cast<int>(guesser.sequence->tokens.size()) - 2 + node.depth;
       const PageId spare = first_spare_page_ + branches_.size();
-      guesser.pages = branches_.open(guessers_[guesser.parent].pages, position, {&spare, 1}, step_);
+      guesser.pages =
+          branches_.open(0, guessers_[guesser.parent].pages, position, {&spare, 1}, step_);
       step_.rows.push_back({node.token, position, static_cast<int>(step_.sequences.size()), true});
-      step_.sequences.push_back({.pages = guesser.pages});
+      step_.sequences.push_back({.pages = {guesser.pages}});
       sources_.push_back(guesser.parent);
     }
   }
 
   // Runs the step, whose read rows are the candidates', and makes their children the next ones.
-  void guess(const Tensor& hidden, bool from_model, const Appetite& appetite) {
+  void guess(const Tensor& hidden, bool from_model, const DraftBudget& budget) {
     const int first = static_cast<int>(guessers_.size());
     const int count = static_cast<int>(candidates_.size());
     guessers_.insert(guessers_.end(), candidates_.begin(), candidates_.end());
@@ -128,25 +130,25 @@ class LayerDrafter final : public Drafter {
     const auto guesses = step_.rows.empty()
                              ? std::span<const Likely>()
                              : net_.run(step_, hidden, sources_, from_model,
-                                        feedback_.slice_rows(first, count), appetite.width);
+                                        feedback_.slice_rows(first, count), budget.width);
     step_.clear();
     sources_.clear();
     for (int i = 0; i < count; ++i) {
-      add_children(first + i, guesses.subspan(i * appetite.width, appetite.width), appetite);
+      add_children(first + i, guesses.subspan(i * budget.width, budget.width), budget);
     }
   }
 
-  void add_children(int index, std::span<const Likely> guesses, const Appetite& appetite) {
+  void add_children(int index, std::span<const Likely> guesses, const DraftBudget& budget) {
     const Guesser& guesser = guessers_[index];
     DraftTree& tree = guesser.tree();
     const int depth = tree[guesser.node].depth + 1;
     for (const Likely& guess : guesses) {
-      const Opinion opinion = opinion_on(*guesser.sequence->draft, kind_, depth, guess);
+      const Proposal proposal = proposal_of(*guesser.sequence->draft, kind_, depth, guess);
       const bool best = &guess == &guesses.front();
-      if (best) promise_.add(depth, opinion.odds);
-      const double chance = tree[guesser.node].chance * opinion.odds;
-      if (guess.probability == 0 || (!best && chance < appetite.least_chance(tree) / 2)) continue;
-      const int child = tree.add(guesser.node, guess.index, opinion);
+      if (best) forecast_.add(depth, proposal.acceptance);
+      const double chance = tree[guesser.node].chance * proposal.acceptance;
+      if (guess.probability == 0 || (!best && chance < budget.least_chance(tree) / 2)) continue;
+      const int child = tree.add(guesser.node, guess.index, proposal);
       if (child != DraftTree::kNone) candidates_.push_back({guesser.sequence, child, index});
     }
   }
@@ -155,9 +157,8 @@ class LayerDrafter final : public Drafter {
   int max_rows_;
   PageId first_spare_page_;
   DraftNet net_;
-  Promise promise_;
+  AcceptanceForecast forecast_;
 
-  Arena arena_;
   Tensor feedback_;
   BranchTables branches_;  // one for each spare page
   Step step_;

@@ -5,35 +5,36 @@
 #include "checkpoint/drafter_files.h"
 #include "draft/draft_head.h"
 #include "draft/drafters.h"
-#include "kernels/linear.h"
-#include "model/token_tensors.h"
+#include "model/ends.h"
 
 namespace tandem {
 namespace {
 
 constexpr int kMostHeads = 16;
 
-std::string prefix_of(const Safetensors& tensors) {
+std::string prefix_of(const TensorSource& tensors) {
   return tensors.contains_prefix(kMedusaPrefix) ? kMedusaPrefix : "";
 }
 
-std::string block_name(const Safetensors& tensors, int head, int block) {
+std::string block_name(const TensorSource& tensors, int head, int block) {
   return fmt::format("{}{}.{}", prefix_of(tensors), head, block);
 }
 
 class Medusa final : public Drafter {
  public:
   Medusa(const DraftTarget& target, const DrafterSpec& spec)
-      : cpu_(target.cpu), space_(cpu_, target.options.max_rows * spec.heads), blocks_(spec.heads) {
+      : backend_(target.backend),
+        space_(backend_, target.options.max_rows * spec.heads),
+        blocks_(spec.heads) {
     const int size = target.spec.hidden_size;
-    const Precision precision = target.options.precision;
+    const WeightFormat format = target.options.formats.weights;
     Safetensors tensors = open_drafter_weights(*spec.folder);
-    const WeightLoader weights(tensors, {}, cpu_, weights_, precision);
+    const WeightLoader weights(&tensors, {}, backend_, format);
     // In the first version each head has an output matrix of its own.
     const bool own_outputs = tensors.contains(block_name(tensors, 0, spec.blocks) + ".weight");
     for (int head = 0; head < spec.heads; ++head) {
       for (int block = 0; block < spec.blocks; ++block) {
-        blocks_[head].push_back(weights.pack(
+        blocks_[head].push_back(weights.pack_one(
             weights.linear(block_name(tensors, head, block) + ".linear", size, size, true)));
       }
       if (!own_outputs) continue;
@@ -44,16 +45,16 @@ class Medusa final : public Drafter {
     for (const char* part : {"model.", "lm_head."}) tensors.skip(part);
     tensors.require_all_used();
     if (!own_outputs) {
-      Safetensors model(target.folder, target.spec.f8_block);
+      const auto model = target.checkpoint.open_tensors(target.spec.f8_block);
       outputs_.emplace_back(weights, space_,
-                            find_head({model, {}, cpu_, weights_, precision}, target.spec),
+                            find_head({model.get(), {}, backend_, format}, target.spec),
                             spec.tokens);
     }
 
-    block_cost_ = MatrixCost::of(size, std::int64_t{size} * spec.blocks, precision);
+    block_cost_ = MatrixCost::of(size, std::int64_t{size} * spec.blocks, format);
     hidden_ = space_.tensor("hidden", size);
     gates_ = space_.tensor("gates", size);
-    input_ = space_.operand("input", size, precision);
+    input_ = space_.activations("input", size, format);
     drafts_.reserve(target.options.max_rows);
     rows_.reserve(target.options.max_rows);
     guesses_.resize(spec.heads);
@@ -61,8 +62,8 @@ class Medusa final : public Drafter {
 
   DrafterKind kind() const override { return kMedusa; }
 
-  void advance(std::span<const Progress> sequences, const Tensor& taps,
-               const Appetite& appetite) override {
+  void advance(std::span<const Progress> sequences, const Tensor& hidden_states,
+               const DraftBudget& budget) override {
     drafts_.clear();
     rows_.clear();
     for (const Progress& sequence : sequences) {
@@ -70,16 +71,16 @@ class Medusa final : public Drafter {
       drafts_.push_back(sequence.draft);
       rows_.push_back(sequence.rows.back());
     }
-    const int heads = drafts_.empty() ? 0 : count_worthwhile_heads(appetite);
+    const int heads = drafts_.empty() ? 0 : count_worthwhile_heads(budget);
     if (heads == 0) return;
-    run_heads(heads, taps, appetite.width);
-    for (int index = 0; index < std::ssize(drafts_); ++index) grow(index, heads, appetite);
+    run_heads(heads, hidden_states, budget.width);
+    for (int index = 0; index < std::ssize(drafts_); ++index) grow(index, heads, budget);
   }
 
  private:
-  int count_worthwhile_heads(const Appetite& appetite) {
+  int count_worthwhile_heads(const DraftBudget& budget) {
     const int most = static_cast<int>(blocks_.size());
-    if (appetite.forced > 0) return std::min(most, appetite.forced);
+    if (budget.fixed_tokens > 0) return std::min(most, budget.fixed_tokens);
     const int rows = static_cast<int>(drafts_.size());
     const MatrixCost output = outputs_.front().cost();
     double chance = 1;
@@ -87,71 +88,70 @@ class Medusa final : public Drafter {
     double best_surplus = 0;
     int best = 0;
     for (int heads = 1; heads <= most; ++heads) {
-      chance *= promise_.at(heads);
-      for (const Draft* draft : drafts_) {
-        surplus += std::max(0.0, chance * (1 - draft->tree().best_odds(0)) - appetite.row);
+      chance *= forecast_.at(heads);
+      for (Draft* draft : drafts_) {
+        surplus += std::max(0.0, chance * (1 - draft->tree().best_acceptance(0)) - budget.row);
       }
-      surplus -= appetite.price(block_cost_, rows);
-      const double reading = outputs_.size() > 1 ? heads * appetite.price(output, rows)
-                                                 : appetite.price(output, heads * rows);
+      surplus -= budget.price(block_cost_, rows);
+      const double reading = outputs_.size() > 1 ? heads * budget.price(output, rows)
+                                                 : budget.price(output, heads * rows);
       if (surplus - reading <= best_surplus) continue;
       best_surplus = surplus - reading;
       best = heads;
     }
-    if (best < most) promise_.pass_over(best + 1);
+    if (best < most) forecast_.pass_over(best + 1);
     return best;
   }
 
-  void run_heads(int heads, const Tensor& taps, int width) {
+  void run_heads(int heads, const Tensor& hidden_states, int width) {
     const int rows = static_cast<int>(rows_.size());
     for (int head = 0; head < heads; ++head) {
       const Tensor x = hidden_.slice_rows(head * rows, rows);
-      gather_rows(cpu_, taps, rows_, x);
+      backend_.gather_rows(rows_, hidden_states, x);
       for (const Matrix& block : blocks_[head]) {
-        encode(cpu_, x, input_);
-        linear(cpu_, input_.first_rows(rows), block, gates_);
-        add_silu(cpu_, x, gates_);
+        backend_.normalize(x, {}, input_);
+        backend_.linear(input_.first_rows(rows), block, Store{gates_}, {});
+        backend_.add_silu(x, gates_);
       }
-      if (outputs_.size() > 1) guesses_[head] = outputs_[head].guess(x, width);
+      if (outputs_.size() > 1) guesses_[head] = outputs_[head].guess(x, {}, width);
     }
     if (outputs_.size() > 1) return;
-    const auto all = outputs_.front().guess(hidden_.first_rows(heads * rows), width);
+    const auto all = outputs_.front().guess(hidden_.first_rows(heads * rows), {}, width);
     for (int head = 0; head < heads; ++head) guesses_[head] = all.subspan(head * rows * width);
   }
 
   // A head's guesses go under every node of the depth before that is likely enough, whoever drafted
   // that. Its best guess is always added once, so that its worth keeps being learned.
-  void grow(int index, int heads, const Appetite& appetite) {
+  void grow(int index, int heads, const DraftBudget& budget) {
     Draft& draft = *drafts_[index];
     DraftTree& tree = draft.tree();
     for (int depth = 1; depth <= heads; ++depth) {
-      const auto guesses = guesses_[depth - 1].subspan(index * appetite.width, appetite.width);
-      promise_.add(depth, opinion_on(draft, kMedusa, depth, guesses.front()).odds);
+      const auto guesses = guesses_[depth - 1].subspan(index * budget.width, budget.width);
+      forecast_.add(depth, proposal_of(draft, kMedusa, depth, guesses.front()).acceptance);
       for (int parent = 0, end = tree.size(); parent < end; ++parent) {
         if (tree[parent].depth != depth - 1) continue;
-        const double least = appetite.least_chance(tree);
+        const double least = budget.least_chance(tree);
         if (tree[parent].chance < least) continue;
         for (const Likely& guess : guesses) {
-          const Opinion opinion = opinion_on(draft, kMedusa, depth, guess);
+          const Proposal proposal = proposal_of(draft, kMedusa, depth, guess);
           const bool wanted =
-              &guess == &guesses.front() || tree[parent].chance * opinion.odds >= least / 2;
-          if (wanted && guess.probability > 0) tree.add(parent, guess.index, opinion);
+              &guess == &guesses.front() || tree[parent].chance * proposal.acceptance >= least / 2;
+          if (wanted && guess.probability > 0) tree.add(parent, guess.index, proposal);
         }
       }
     }
   }
 
-  Cpu& cpu_;
-  Arena weights_;
+  Backend& backend_;
   Workspace space_;
   std::vector<std::vector<Matrix>> blocks_;  // by head
   std::vector<DraftHead> outputs_;           // one for each head, or one for all
   MatrixCost block_cost_;                    // of one head
-  Promise promise_;
+  AcceptanceForecast forecast_;
 
   Tensor hidden_;
   Tensor gates_;
-  Operand input_;
+  Activations input_;
   std::vector<Draft*> drafts_;
   std::vector<int> rows_;
   std::vector<std::span<const Likely>> guesses_;  // by head
@@ -160,9 +160,9 @@ class Medusa final : public Drafter {
 }  // namespace
 
 // Some published configs give too few heads, so the tensors are counted.
-DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Safetensors& tensors) {
+DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const TensorSource& tensors) {
   DrafterSpec spec{.kind = kMedusa,
-                   .taps = {TapSpec::kOfReadRows},
+                   .hidden_states = {HiddenStateRequest::kOfReadRows},
                    .tokens = config.integers("draft_token_ids", 0)};
   const auto block = [&](int head, int index) {
     return tensors.shape_of(block_name(tensors, head, index) + ".linear.weight");

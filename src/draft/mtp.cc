@@ -1,38 +1,53 @@
 // The layer for multi-token prediction that DeepSeek-V3 and Qwen3.5 were trained with.
 
 #include "draft/draft_layer.h"
-#include "model/token_tensors.h"
+#include "model/ends.h"
 
 namespace tandem {
 namespace {
 
-DraftLayerWeights load_mtp_layer(const DraftSources& from) {
-  const BlockKit& kit = from.own;
-  const MtpSpec& names = *from.target.mtp;
-  const int size = kit.model.hidden_size;
-  return {.embedding_norm = kit.norm(names.embedding_norm, size),
-          .hidden_norm = kit.norm(names.hidden_norm, size),
-          .pair_projection = kit.weights.pack(kit.weights.linear(names.projection, size, 2 * size)),
-          .layer = {kit.module(names.block), kit.model.layers.front(), from.memory}};
-}
+class MtpLayer final : public Layer {
+ public:
+  MtpLayer(const LayerKit& kit, const MtpSpec& mtp, const NormSpec& norm)
+      : embedding_norm_(kit, mtp.embedding_norm, norm),
+        hidden_norm_(kit, mtp.hidden_norm, norm),
+        projection_(kit, 2 * kit.hidden_size, {{mtp.projection, kit.hidden_size}}),
+        block_(mtp.layer(kit.module(mtp.block))),
+        pair_(kit.activations("pair", 2 * kit.hidden_size)) {}
 
-DraftEnds load_mtp_ends(const DraftSources& from, const WeightLoader& model) {
-  const BlockKit& kit = from.own;
-  return {.embedding = find_embedding(model, from.target),
-          .final_norm = kit.norm(from.target.mtp->final_norm, kit.model.hidden_size),
-          .feeds_back_normalized = true,
-          .head = {kit.weights, kit.space, find_head(model, from.target), from.spec.tokens}};
-}
+  void forward(StepContext& step, const Tensor& x) const override {
+    const auto [embedding, hidden] = halves_of(x);
+    embedding_norm_(embedding).into(embedding, step);
+    hidden_norm_(hidden).into(hidden, step);
+    projection_.into(hidden, Input{x}.into(pair_, step), step);
+    block_->forward(step, hidden);
+  }
+
+ private:
+  Norm embedding_norm_;
+  Norm hidden_norm_;
+  Projection projection_;
+  std::unique_ptr<Layer> block_;
+  Activations pair_;
+};
 
 }  // namespace
 
 DrafterSpec describe_mtp(const ModelSpec& model) {
-  ModelSpec layer = model;
-  layer.layers = {model.mtp->layer};
-  layer.adapters.clear();
-  return {.kind = kMtp, .taps = {TapSpec::kOfAllRows}, .layer = std::move(layer)};
+  const auto factory = [mtp = *model.mtp, norm = model.norm](const LayerKit& kit) {
+    return std::make_unique<MtpLayer>(kit, mtp, norm);
+  };
+  return {.kind = kMtp,
+          .hidden_states = {HiddenStateRequest::kOfAllRows},
+          .layer = DraftLayerSpec{factory, model.hidden_size, model.norm}};
 }
 
-constexpr DraftRecipe kMtpRecipe{load_mtp_layer, load_mtp_ends};
+DraftEnds load_mtp_ends(const DraftSources& from) {
+  const ModelSpec& model = from.target;
+  return {.embedding = find_embedding(from.model, model),
+          .final_norm = load_norm(from.own, model.mtp->final_norm, model.hidden_size, model.norm),
+          .feeds_back_normalized = true,
+          .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens}};
+}
 
 }  // namespace tandem

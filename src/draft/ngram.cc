@@ -26,7 +26,7 @@ struct Memory final : DrafterMemory {
   SuffixIndex index;
 };
 
-Opinion opinion_on(const Draft& draft, int length, bool dissents) {
+Proposal proposal_of(const Draft& draft, int length, bool dissents) {
   int index = kClassCount - 1;
   while (kClasses[index].least_length > length) --index;
   return draft.weigh(kNgram, index + (dissents ? kClassCount : 0),
@@ -35,18 +35,18 @@ Opinion opinion_on(const Draft& draft, int length, bool dissents) {
 
 // The first token is always added: whether it was right is learned for free.
 void add_chain(const Progress& sequence, SuffixIndex::Match match, bool dissents,
-               const Appetite& appetite) {
+               const DraftBudget& budget) {
   DraftTree& tree = sequence.draft->tree();
   // What runs into the end of the text repeats.
   const auto source = sequence.tokens.subspan(match.next);
-  for (int depth = 0, node = 0; depth < appetite.depth(tree); ++depth) {
+  for (int depth = 0, node = 0; depth < budget.depth(tree); ++depth) {
     node = tree.add(node, source[depth % source.size()],
-                    opinion_on(*sequence.draft, match.length + depth, dissents && depth == 0));
-    if (node == DraftTree::kNone || tree[node].chance < appetite.least_chance(tree)) return;
+                    proposal_of(*sequence.draft, match.length + depth, dissents && depth == 0));
+    if (node == DraftTree::kNone || tree[node].chance < budget.least_chance(tree)) return;
   }
 }
 
-void advance_one(const Progress& sequence, const Appetite& appetite) {
+void advance_one(const Progress& sequence, const DraftBudget& budget) {
   SuffixIndex& index = static_cast<Memory&>(*sequence.draft->memories[kNgram]).index;
   const auto end = std::min(sequence.tokens.size(), sequence.position + sequence.rows.size() + 1);
   while (std::cmp_less(index.size(), end)) index.append(sequence.tokens[index.size()]);
@@ -56,35 +56,35 @@ void advance_one(const Progress& sequence, const Appetite& appetite) {
   int chains = 0;
   for (const SuffixIndex::Match match : index.find(room)) {
     if (sequence.draft->tree().child(0, sequence.tokens[match.next]) != DraftTree::kNone) continue;
-    add_chain(sequence, match, chains > 0, appetite);
-    if (++chains == std::min(appetite.width, 2)) break;
+    add_chain(sequence, match, chains > 0, budget);
+    if (++chains == std::min(budget.width, 2)) break;
   }
 }
 
 class NgramDrafter final : public Drafter {
  public:
-  explicit NgramDrafter(Cpu& cpu) : cpu_(cpu) {}
+  explicit NgramDrafter(Host& host) : host_(host) {}
 
   DrafterKind kind() const override { return kNgram; }
   std::unique_ptr<DrafterMemory> open(int length) const override {
     return std::make_unique<Memory>(length);
   }
 
-  void advance(std::span<const Progress> sequences, const Tensor& /*taps*/,
-               const Appetite& appetite) override {
+  void advance(std::span<const Progress> sequences, const Tensor& /*hidden_states*/,
+               const DraftBudget& budget) override {
     constexpr int kValuesWorthOfWork = 4096;
-    cpu_.for_each_row(static_cast<int>(sequences.size()), kValuesWorthOfWork,
-                      [&](int index) { advance_one(sequences[index], appetite); });
+    host_.for_each_row(static_cast<int>(sequences.size()), kValuesWorthOfWork,
+                       [&](int index) { advance_one(sequences[index], budget); });
   }
 
  private:
-  Cpu& cpu_;
+  Host& host_;
 };
 
 }  // namespace
 
-std::unique_ptr<Drafter> make_ngram_drafter(Cpu& cpu) {
-  return std::make_unique<NgramDrafter>(cpu);
+std::unique_ptr<Drafter> make_ngram_drafter(Host& host) {
+  return std::make_unique<NgramDrafter>(host);
 }
 
 }  // namespace tandem

@@ -26,58 +26,46 @@ DrafterSpec describe_folder(const ModelSpec& model, const std::filesystem::path&
   fail("its tensors are not those of Medusa heads, EAGLE-1 or EAGLE-3");
 }
 
-std::int64_t count_weight_bytes(const DrafterSpec& spec, std::int64_t hidden, Precision precision) {
+LayerCost measure_draft_layer(const DraftLayerSpec& layer, Formats formats) {
+  CountingBackend backend;
+  Workspace space(backend, 1);
+  return measure_layer(backend, space, layer.factory, layer.hidden_size, 2 * layer.hidden_size,
+                       formats);
+}
+
+std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightFormat format) {
   const auto head = [&](std::int64_t inputs) {
-    return MatrixCost::of(std::ssize(spec.tokens), inputs, draft_head_precision(precision)).bytes;
+    return MatrixCost::of(std::ssize(spec.tokens), inputs, draft_head_format(format)).bytes;
   };
   if (!spec.layer) {
-    return MatrixCost::of(hidden, hidden, precision).bytes * spec.heads * spec.blocks +
+    return MatrixCost::of(hidden, hidden, format).bytes * spec.heads * spec.blocks +
            spec.output_matrices * head(hidden);
   }
-  const LayerCost layer = layer_cost(*spec.layer, spec.layer->layers.front(), precision);
   const int size = spec.layer->hidden_size;
-  return layer.caching.bytes + layer.shared.bytes + layer.experts * layer.expert.bytes +
-         MatrixCost::of(size, 3 * hidden, precision).bytes + head(size);
+  const std::int64_t fused_states = std::ssize(spec.hidden_states.entering);
+  return spec.layer->cost.weight_bytes + MatrixCost::of(size, fused_states * hidden, format).bytes +
+         head(size);
 }
 
 }  // namespace
 
-ModelSpec without_lost_mtp(ModelSpec model, const std::filesystem::path& folder) {
-  try {
-    if (model.mtp && !Safetensors(folder).contains_prefix(model.mtp->projection + "."))
-      model.mtp.reset();
-    return model;
-  } catch (const Error&) {
-    return model;
-  }
-}
-
-std::optional<DrafterSpec> read_drafter_spec(const ModelSpec& model, const DraftOptions& options,
-                                             Precision precision) {
-  if (!options.enabled || (!options.drafter && !model.mtp)) return std::nullopt;
+DrafterSpec read_drafter_spec(const ModelSpec& model,
+                              const std::optional<std::filesystem::path>& folder,
+                              std::optional<int> vocabulary, Formats formats) {
   DrafterSpec spec;
   try {
-    spec = options.drafter ? describe_folder(model, *options.drafter) : describe_mtp(model);
+    spec = folder ? describe_folder(model, *folder) : describe_mtp(model);
   } catch (const Error& error) {
     fail("the drafter cannot be used: {}", error.what());
   }
-  spec.folder = options.drafter;
+  spec.folder = folder;
   if (spec.tokens.empty()) {
-    spec.tokens.resize(std::min(model.vocab_size, options.vocabulary.value_or(model.vocab_size)));
+    spec.tokens.resize(std::min(model.vocab_size, vocabulary.value_or(model.vocab_size)));
     std::iota(spec.tokens.begin(), spec.tokens.end(), 0);
   }
-  // Pages that have left the model's window are gone.
-  if (spec.layer) spec.layer->layers.front().window = model.window();
-  spec.weight_bytes = count_weight_bytes(spec, model.hidden_size, precision);
+  if (spec.layer) spec.layer->cost = measure_draft_layer(*spec.layer, formats);
+  spec.weight_bytes = count_weight_bytes(spec, model.hidden_size, formats.weights);
   return spec;
-}
-
-std::string describe_speculation(const DraftOptions& options,
-                                 const std::optional<DrafterSpec>& learned) {
-  if (!options.enabled) return "off";
-  return fmt::format("{}, with ngram{} drafts",
-                     options.forced > 0 ? fmt::format("{} a step", options.forced) : "auto",
-                     learned ? fmt::format(" and {}", kDrafterNames[learned->kind]) : "");
 }
 
 }  // namespace tandem

@@ -1,1 +1,1 @@
-tandem_room(engine PUBLIC tandem_draft tandem_sampling)
+tandem_room(engine PUBLIC tandem_model tandem_sampling)

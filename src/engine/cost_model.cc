@@ -47,7 +47,7 @@ StepWork CostModel::with_streams(StepWork work, int count, int position) const {
   return work;
 }
 
-StepWork CostModel::with_draft(StepWork work, int position, bool branch) const {
+StepWork CostModel::with_extra_row(StepWork work, int position, bool branch) const {
   const double bytes = work.attention.bytes;
   work = with(work, {position, 1, 0});
   if (!branch) work.attention.bytes = bytes + static_cast<double>(model_.state_bytes());

@@ -2,7 +2,6 @@
 
 #include <array>
 
-#include "kernels/kernel_rates.h"
 #include "model/model_cost.h"
 
 namespace tandem {
@@ -23,8 +22,9 @@ class CostModel {
   StepWork with(StepWork work, const RowRun& run) const;
   // With a row for each of `count` decoding sequences.
   StepWork with_streams(StepWork work, int count, int position) const;
-  // With a drafted row. Unless it starts a branch, it shares its parent's reading of the cache.
-  StepWork with_draft(StepWork work, int position, bool branch) const;
+  // With an extra row behind a decoding one. Unless it starts a branch, it shares its parent's
+  // reading of the cache.
+  StepWork with_extra_row(StepWork work, int position, bool branch) const;
   double seconds(const StepWork& work) const;
   double byte_seconds() const { return prices_[kWeightByte]; }
   double operation_seconds() const { return prices_[kMatrixOperation]; }

@@ -2,8 +2,6 @@
 
 #include <limits>
 
-#include "model/formats.h"
-
 namespace tandem {
 namespace {
 
@@ -18,16 +16,6 @@ Forecast::Budget budget_for(const CostModel& costs, const TimeTarget& target, co
 }
 
 }  // namespace
-
-KernelRates measure_rates(Cpu& cpu, const ModelSpec& spec, Precision precision) {
-  const auto& experts = spec.layers.back().experts;
-  return measure_kernel_rates(cpu, {.precision = precision,
-                                    .hidden_size = spec.hidden_size,
-                                    .mlp_size = experts ? experts->size : spec.mlp_size,
-                                    .weight_bytes = ModelCost(spec, precision).weight_bytes(),
-                                    .heads = spec.heads,
-                                    .cache = cache_type(precision)});
-}
 
 Forecast make_forecast(const CostModel& costs, const SchedulerOptions& options) {
   const RowRun long_prompt{0, options.max_prefill_rows, kNoRowRead};

@@ -1,12 +1,9 @@
 #pragma once
 
 #include "engine/cost_model.h"
-#include "engine/plan.h"
+#include "engine/scheduler.h"
 
 namespace tandem {
-
-// Times the kernels on the model's shapes. It needs no weights.
-KernelRates measure_rates(Cpu& cpu, const ModelSpec& spec, Precision precision);
 
 // What the scheduler is expected to do at the start of a context. Speeds are in tokens a second.
 struct Forecast {

@@ -6,35 +6,35 @@
 #include <mutex>
 #include <thread>
 
-#include "engine/job.h"
+#include "engine/request_state.h"
 
 namespace tandem {
 
-// Constrains jobs on threads of its own, since compiling a grammar would stall every stream.
+// Constrains requests on threads of its own, since compiling a grammar would stall every stream.
 class GrammarQueue {
  public:
-  using Ready = std::function<void(const std::shared_ptr<Job>&)>;
+  using Ready = std::function<void(const std::shared_ptr<RequestState>&)>;
 
-  // Jobs whose grammar fails end with an error, and so do those that wait when it is destroyed.
+  // Requests whose grammar fails end with an error, and so do those that wait when it is destroyed.
   GrammarQueue(Grammars& grammars, Ready ready) : grammars_(grammars), ready_(std::move(ready)) {}
   ~GrammarQueue();
 
   // Any thread may call it.
-  void add(std::shared_ptr<Job> job);
+  void add(std::shared_ptr<RequestState> request);
 
  private:
-  // A job whose grammar another thread has would only wait for that one, and block this one.
-  std::deque<std::shared_ptr<Job>>::iterator next_job();
+  // A request whose grammar another thread has would only wait for that one, and block this one.
+  std::deque<std::shared_ptr<RequestState>>::iterator next_request();
   void work(const std::stop_token& stop);
-  void prepare(const std::shared_ptr<Job>& job);
+  void prepare(const std::shared_ptr<RequestState>& request);
 
   Grammars& grammars_;
   Ready ready_;
   std::mutex mutex_;
   std::condition_variable_any changed_;
-  std::deque<std::shared_ptr<Job>> waiting_;
-  std::vector<std::shared_ptr<Job>> taken_;
-  std::vector<std::jthread> threads_;  // started by the first job
+  std::deque<std::shared_ptr<RequestState>> waiting_;
+  std::vector<std::shared_ptr<RequestState>> taken_;
+  std::vector<std::jthread> threads_;  // started by the first request
 };
 
 }  // namespace tandem

@@ -1,5 +1,7 @@
 #include "engine/local_engine.h"
 
+#include <cstdlib>
+
 #include "base/background_thread.h"
 #include "base/log.h"
 
@@ -8,43 +10,42 @@ namespace {
 
 class LocalGeneration final : public Generation {
  public:
-  explicit LocalGeneration(std::weak_ptr<Job> job) : job_(std::move(job)) {}
+  explicit LocalGeneration(std::weak_ptr<RequestState> request) : request_(std::move(request)) {}
   ~LocalGeneration() override {
-    if (const auto job = job_.lock()) job->cancel();
+    if (const auto request = request_.lock()) request->cancel();
   }
 
  private:
-  std::weak_ptr<Job> job_;
+  std::weak_ptr<RequestState> request_;
 };
 
 }  // namespace
 
-LocalEngine::LocalEngine(Cpu& cpu, Model& model, Grammars& grammars,
-                         const SchedulerOptions& options, CostModel costs, EngineLimits limits,
-                         Speculator speculator, Clock clock)
+LocalEngine::LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
+                         std::chrono::milliseconds grace)
     : limits_(std::move(limits)),
-      runner_(cpu, model, options, std::move(costs), std::move(speculator), std::move(clock)),
-      thread_([this, &cpu](const std::stop_token& stop) {
-        cpu.pool().adopt_caller();
-        run(stop);
-      }),
-      grammar_queue_(grammars, [this](const std::shared_ptr<Job>& job) { admit(job); }) {}
+      grace_(grace),
+      runner_(runner),
+      grammars_(std::move(tokenizer), limits_.vocab_size),
+      thread_([this](const std::stop_token& stop) { run(stop); }),
+      grammar_queue_(grammars_,
+                     [this](const std::shared_ptr<RequestState>& request) { admit(request); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {
-  const auto job =
-      std::make_shared<Job>(std::move(request), std::move(sink), limits_, runner_.now());
-  job->rules().active() ? grammar_queue_.add(job) : admit(job);
-  return std::make_unique<LocalGeneration>(job);
+  const auto state =
+      std::make_shared<RequestState>(std::move(request), std::move(sink), limits_, runner_.now());
+  state->rules().active() ? grammar_queue_.add(state) : admit(state);
+  return std::make_unique<LocalGeneration>(state);
 }
 
-void LocalEngine::admit(const std::shared_ptr<Job>& job) {
+void LocalEngine::admit(const std::shared_ptr<RequestState>& request) {
   std::unique_lock lock(mutex_);
   if (alive_) {
-    arrivals_.push_back(job);
+    arrivals_.push_back(request);
     arrived_.notify_one();
   } else {
     lock.unlock();
-    job->abort("the engine has stopped");
+    request->abort("the engine has stopped");
   }
 }
 
@@ -54,6 +55,7 @@ void LocalEngine::observe(StepObserver observer) {
 }
 
 void LocalEngine::run(const std::stop_token& stop) {
+  runner_.adopt_caller();
   become_background_thread("tandem-engine");
   std::string cause = "the server is shutting down";
   try {
@@ -71,8 +73,12 @@ void LocalEngine::run(const std::stop_token& stop) {
     alive_ = false;
   }
   runner_.abort_all(cause);
-  for (const auto& job : taken_) job->abort(cause);
-  for (const auto& job : arrivals_) job->abort(cause);
+  for (const auto& request : taken_) request->abort(cause);
+  for (const auto& request : arrivals_) request->abort(cause);
+
+  std::unique_lock lock(mutex_);
+  arrived_.wait_for(lock, stop, grace_, [] { return false; });
+  if (!stop.stop_requested()) std::_Exit(EXIT_FAILURE);
 }
 
 void LocalEngine::take_arrivals(const std::stop_token& stop) {
@@ -81,7 +87,7 @@ void LocalEngine::take_arrivals(const std::stop_token& stop) {
     arrived_.wait(lock, stop, [&] { return !arrivals_.empty() || !runner_.idle(); });
     taken_.swap(arrivals_);
   }
-  for (const auto& job : taken_) runner_.add(job);
+  for (const auto& request : taken_) runner_.add(request);
   taken_.clear();
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <chrono>
 #include <condition_variable>
 #include <memory>
 #include <mutex>
@@ -13,13 +14,15 @@
 
 namespace tandem {
 
-// The Engine in this process: a thread that runs steps while there are jobs, and sleeps otherwise.
-// Jobs that are open when it is destroyed, or when a step fails, end with an error.
+// The Engine in this process: a thread that runs steps while there are requests, and sleeps
+// otherwise. Requests that are open when it is destroyed, or when a step fails, end with an error.
+//
+// Nothing can be trusted after a failed step, so the engine then ends the process, for a supervisor
+// to restart. It first waits for `grace`, in which the errors reach their clients.
 class LocalEngine final : public Engine {
  public:
-  LocalEngine(Cpu& cpu, Model& model, Grammars& grammars, const SchedulerOptions& options,
-              CostModel costs, EngineLimits limits, Speculator speculator = {},
-              Clock clock = steady_seconds);
+  LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
+              std::chrono::milliseconds grace = std::chrono::seconds(1));
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }
@@ -27,18 +30,20 @@ class LocalEngine final : public Engine {
   void observe(StepObserver observer) override;
 
  private:
-  void admit(const std::shared_ptr<Job>& job);
+  void admit(const std::shared_ptr<RequestState>& request);
   void run(const std::stop_token& stop);
   void take_arrivals(const std::stop_token& stop);
   void report(const StepReport& step);
 
   EngineLimits limits_;
-  StepRunner runner_;
+  std::chrono::milliseconds grace_;
+  StepRunner& runner_;
+  Grammars grammars_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;
-  std::vector<std::shared_ptr<Job>> arrivals_;
+  std::vector<std::shared_ptr<RequestState>> arrivals_;
   std::atomic<bool> alive_ = true;
-  std::vector<std::shared_ptr<Job>> taken_;  // only for the engine's thread
+  std::vector<std::shared_ptr<RequestState>> taken_;  // only for the engine's thread
   std::mutex observer_mutex_;
   StepObserver observer_;
   // Last, so that they stop first.

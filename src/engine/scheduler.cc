@@ -2,22 +2,21 @@
 
 #include <utility>
 
+#include "base/check.h"
+
 namespace tandem {
 
-Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs)
-    : options_(options),
-      costs_(std::move(costs)),
-      pool_(options.cache),
-      budget_(options.drafts, options.max_sequences) {
+Scheduler::Scheduler(const SchedulerOptions& options, CostModel costs, Speculator& speculator)
+    : options_(options), costs_(std::move(costs)), pool_(options.cache), speculator_(speculator) {
   decoding_.reserve(options.max_sequences);
   batches_.reserve(options.most_steps());
   for (int slot = 0; slot < options.most_steps(); ++slot) {
-    batches_.emplace_back(slot, pool_, options.max_sequences, options.max_rows(),
-                          options.drafts.max_rows);
+    batches_.emplace_back(slot, options.max_sequences, options.max_rows(), options.max_extra_rows);
   }
 }
 
 void Scheduler::add(Sequence& sequence) {
+  pool_.reserve(sequence.table, sequence.max_length);
   sequence.computed = pool_.cached_length(sequence.table, sequence.tokens, sequence.first_read);
   sequences_.push_back(&sequence);
   prompts_.reserve(sequences_.capacity());
@@ -46,21 +45,36 @@ const Batch* Scheduler::schedule() {
   if (!prompts_.empty()) add_prompts(batch, streams > 0);
   prompts_blocked_ = !prompts_.empty() && batch.prompt_rows() == 0;
   if (batch.step.rows.empty()) return nullptr;
+  TANDEM_ASSERT(batch.work.rows == std::ssize(batch.step.rows) &&
+                batch.work.rows <= options_.max_rows());
   ++steps_;
   for (Sequence* sequence : batch.sequences) {
     ++sequence->steps_under_way;
     sequence->last_step = steps_;
   }
-  draft_rows_under_way_ += batch.draft_rows();
+  extra_rows_under_way_ += batch.extra_rows();
   ++under_way_;
   return &batch;
 }
 
+Verdict Scheduler::keep(Sequence& sequence, int sampled) {
+  const int position = sequence.computed - 1;  // of its last known row
+  const Verdict verdict = speculator_.keep(oldest(), sequence, sampled, pool_);
+  TANDEM_ASSERT(sequence.computed == position + 1 + std::ssize(verdict.rows));
+  pool_.publish(sequence.table, sequence.tokens, sequence.computed);
+  const StateId own = sequence.table.state();
+  pool_.keep_states(sequence.table, position,
+                    verdict.states.empty() ? std::span(&own, 1) : verdict.states,
+                    verdict.lent_states);
+  return verdict;
+}
+
 void Scheduler::end_step() {
   Batch& batch = batches_[oldest_];
-  batch.drafts.end_step();
+  TANDEM_ASSERT(under_way_ > 0);
+  speculator_.end_step(batch, pool_);
   for (Sequence* sequence : batch.sequences) --sequence->steps_under_way;
-  draft_rows_under_way_ -= batch.draft_rows();
+  extra_rows_under_way_ -= batch.extra_rows();
   --under_way_;
   oldest_ = (oldest_ + 1) % static_cast<int>(batches_.size());
 }
@@ -91,23 +105,21 @@ void Scheduler::add_decoding(Batch& batch) {
     batch.decoding_work =
         costs_.with(batch.decoding_work, {sequence->computed, 1, sequence->first_read});
   }
-  budget_.choose(decoding_, costs_, draft_room(batch));
+  speculator_.plan(decoding_, costs_, room_in(batch));
 
   batch.step.clear();
   batch.sequences.clear();
   batch.work = {};
-  batch.drafts.begin_step();
   for (Sequence* sequence : decoding_) {
     add_rows(batch, *sequence, 1);
-    batch.drafts.add(*sequence, batch.step, costs_, batch.work);
+    speculator_.add_rows(batch, *sequence, costs_, pool_);
     batch.sequences.resize(batch.step.sequences.size(), sequence);
   }
   batch.first_prompt_row = batch.work.rows;
 }
 
-// Serves for the step that is being filled, and afterwards as a guess at the next.
-DraftRoom Scheduler::draft_room(const Batch& batch) const {
-  DraftRoom room{batch.decode_rows() > 0 ? batch.decoding_work : costs_.with({}, {.rows = 1})};
+StepRoom Scheduler::room_in(const Batch& batch) const {
+  StepRoom room{batch.decode_rows() > 0 ? batch.decoding_work : costs_.with({}, {.rows = 1})};
   std::int64_t positions = 0;
   bool prompts = false;
   for (const Sequence* sequence : sequences_) {
@@ -118,29 +130,30 @@ DraftRoom Scheduler::draft_room(const Batch& batch) const {
   room.position = static_cast<int>(positions / std::max(running_, 1));
   room.limit = limit_of(options_.streaming, costs_.seconds(room.decoding));
   room.beside_prompts = prompts && !prompts_blocked_;
-  room.rows_under_way = draft_rows_under_way_;
+  room.rows_under_way = extra_rows_under_way_;
   return room;
 }
 
 double Scheduler::limit_of(const TimeTarget& target, double without_prompts) const {
-  return target.limit(without_prompts + drafting_seconds_, costs_) - drafting_seconds_;
+  return target.limit(without_prompts + overhead_seconds_, costs_) - overhead_seconds_;
 }
 
-void Scheduler::learn_drafting(double seconds) {
+void Scheduler::learn_overhead(double seconds) {
   constexpr double kLearning = 0.25;
-  drafting_seconds_ += kLearning * (seconds - drafting_seconds_);
+  overhead_seconds_ += kLearning * (seconds - overhead_seconds_);
 }
 
 // Returns false if steps have to end first, since they hold pages.
 bool Scheduler::make_room() {
   for (Sequence* sequence : sequences_) {
-    if (sequence->running && sequence->steps_under_way == 0) {
-      pool_.slide(sequence->table, sequence->computed);
-    }
+    if (!sequence->running) continue;
+    // A speculator reads the first group after its step has run, and so out of the steps' order.
+    pool_.slide(sequence->table, sequence->computed, sequence->steps_under_way == 0 ? 0 : 1);
   }
   auto youngest = sequences_.rbegin();
   for (Sequence* sequence : sequences_) {
-    while (sequence->running && !pool_.grow(sequence->table, sequence->known())) {
+    const int end = std::min(sequence->known(), sequence->computed + 1);
+    while (sequence->running && !pool_.grow(sequence->table, sequence->known(), end)) {
       if (under_way_ > 0) return false;
       while (!(*youngest)->running) ++youngest;
       release(**youngest);
@@ -181,7 +194,7 @@ void Scheduler::add_prompts(Batch& batch, bool beside_streams) {
     if (sequence->steps_under_way == 0) {
       skip_to(*sequence, pool_.catch_up(sequence->table, sequence->tokens, sequence->first_read));
     }
-    const int rows = affordable();
+    const int rows = std::min(affordable(), pool_.reach(sequence->table) - sequence->computed);
     if (rows == 0) break;
     add_rows(batch, *sequence, rows);
     if (taken == 0) oldest_prompt_passed_ = sequence == oldest ? 0 : oldest_prompt_passed_ + 1;
@@ -190,7 +203,6 @@ void Scheduler::add_prompts(Batch& batch, bool beside_streams) {
   }
 }
 
-// A prompt gets all of its pages at once, so that no prefill is begun that could not be finished.
 bool Scheduler::admit(Sequence& sequence) {
   if (running_ == options_.max_sequences) return false;
   const auto reused = pool_.open(sequence.table, sequence.tokens, sequence.first_read);
@@ -212,10 +224,12 @@ void Scheduler::add_rows(Batch& batch, Sequence& sequence, int count) {
   const int index = static_cast<int>(batch.sequences.size());
   const int end = sequence.computed + count;
   PageTable& table = sequence.table;
+  const bool has_pages = pool_.grow(table, sequence.known(), end);
+  TANDEM_ASSERT(has_pages && sequence.running && end <= sequence.known());
   // Published before they are computed, so that requests which arrive together share one prefill.
   pool_.publish(table, sequence.tokens, end);
   for (int position = sequence.computed; position < end; ++position) {
-    // The state after the last known row is dealt with once a draft's fate is known.
+    // The state after the last known row is dealt with by keep().
     const bool last = position + 1 == sequence.known();
     batch.step.rows.push_back({sequence.tokens[position], position, index,
                                position >= sequence.first_read,
@@ -227,6 +241,19 @@ void Scheduler::add_rows(Batch& batch, Sequence& sequence, int count) {
   batch.work = costs_.with(batch.work, {sequence.computed, count, sequence.first_read});
   sequence.computed = end;
   sequence.first_read = std::max(sequence.first_read, end);
+}
+
+void Scheduler::check_invariants() const {
+  std::vector<const PageTable*> tables;
+  for (const Sequence* sequence : sequences_) {
+    TANDEM_ASSERT(sequence->running != sequence->table.pages().front().empty());
+    TANDEM_ASSERT(sequence->running || sequence->steps_under_way == 0);
+    TANDEM_ASSERT(sequence->computed <= sequence->known());
+    if (sequence->running) tables.push_back(&sequence->table);
+  }
+  TANDEM_ASSERT(std::ssize(tables) == running_ && running_ <= options_.max_sequences);
+  TANDEM_ASSERT(extra_rows_under_way_ <= options_.max_extra_rows);
+  if (extra_rows_under_way_ == 0) pool_.check_invariants(tables);
 }
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cache/page_pool.h"
-#include "draft/tree.h"
 
 namespace tandem {
 
@@ -12,6 +11,7 @@ namespace tandem {
 struct Sequence {
   std::uint64_t id = 0;  // counts up in order of arrival
   std::vector<TokenId> tokens;
+  int max_length = 0;  // at which it ends
   int first_read = 0;  // logits are needed from this position on
 
   bool running = false;  // it holds pages
@@ -22,7 +22,6 @@ struct Sequence {
   int computed = 0;             // until it runs, a guess at what the prefix cache will give
   int cached_tokens = 0;        // taken from the prefix cache, before any preemption
   PageTable table;
-  DraftTree draft;  // of what follows its last token
 
   int known() const { return static_cast<int>(tokens.size()); }
   int rows_left() const { return known() - computed; }

@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 
-#include "draft/kinds.h"
+#include "engine/draft_counts.h"
 
 namespace tandem {
 

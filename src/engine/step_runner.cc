@@ -14,28 +14,28 @@ constexpr double kStuckFactor = 20;
 
 }  // namespace
 
-StepRunner::StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-                       Speculator speculator, Clock clock)
-    : cpu_(cpu),
+StepRunner::StepRunner(Host& host, Model& model, Speculator& speculator,
+                       const SchedulerOptions& options, CostModel costs, Clock clock)
+    : host_(host),
       model_(model),
-      scheduler_(options, std::move(costs)),
-      speculator_(std::move(speculator)),
+      speculator_(speculator),
+      scheduler_(options, std::move(costs), speculator),
       clock_(std::move(clock)),
       stuck_after_(kNever),
       reports_(options.most_steps()) {
-  for (int thread = 0; thread < cpu.threads(); ++thread) {
-    samplers_.emplace_back(cpu, arena_, model.vocab_size());
+  for (int thread = 0; thread < host.threads(); ++thread) {
+    samplers_.emplace_back(host.kernels(), arena_, model.vocab_size());
   }
   read_rows_.reserve(options.max_rows());
   kept_rows_.reserve(options.max_rows());
-  progress_.reserve(options.max_sequences);
+  kept_.reserve(options.max_sequences);
   constrained_.reserve(options.max_sequences);
 }
 
-void StepRunner::add(std::shared_ptr<Job> job) {
-  job->id = next_id_++;
-  job->open_draft(speculator_, scheduler_.options().drafts.forced > 0);
-  scheduler_.add(*jobs_.emplace_back(std::move(job)));
+void StepRunner::add(std::shared_ptr<RequestState> request) {
+  request->id = next_id_++;
+  speculator_.open(*request, request->greedy());
+  scheduler_.add(*requests_.emplace_back(std::move(request)));
 }
 
 std::optional<StepReport> StepRunner::step() {
@@ -53,9 +53,9 @@ std::optional<StepReport> StepRunner::step() {
   report.removal_seconds = now() - start;
   report.running = scheduler_.running();
   report.waiting = scheduler_.waiting();
-  report.kv_tokens = std::int64_t{scheduler_.pool().pages()} * kPageTokens;
+  report.kv_tokens = std::int64_t{scheduler_.pool().group(0).size()} * kPageTokens;
   report.kv_tokens_in_use = std::int64_t{scheduler_.pool().pages_in_use()} * kPageTokens;
-  report.kv_tokens_cached = std::int64_t{scheduler_.pool().cached_pages()} * kPageTokens;
+  report.kv_tokens_cached = std::int64_t{scheduler_.pool().group(0).cached()} * kPageTokens;
   report.preemptions = scheduler_.preemptions();
   return report;
 }
@@ -68,7 +68,7 @@ bool StepRunner::start_step() {
                                                 .prefill_rows = batch->prompt_rows()};
   report.expected_seconds = scheduler_.expected_seconds(*batch);
   for (Sequence* sequence : batch->sequences) {
-    report.started_sequences += static_cast<Job*>(sequence)->start(start);
+    report.started_sequences += static_cast<RequestState*>(sequence)->start(start);
   }
   expect(report.expected_seconds);
   report.schedule_seconds = now() - start;
@@ -91,9 +91,9 @@ std::optional<StepReport> StepRunner::finish_step() {
   report.sampling_seconds = now() - start;
   scheduler_.learn(batch, report.seconds());
 
-  speculator_.advance(progress_, model_.taps(), scheduler_.appetite(batch));
+  speculator_.propose(kept_, model_.hidden_states(), scheduler_.costs(), scheduler_.room_in(batch));
   report.drafting_seconds = now() - start - report.sampling_seconds;
-  scheduler_.learn_drafting(report.drafting_seconds);
+  scheduler_.learn_overhead(report.drafting_seconds);
   expect(-report.expected_seconds);
   return report;
 }
@@ -110,77 +110,88 @@ void StepRunner::sample(const Step& step) {
   std::ranges::copy_if(step.rows, std::back_inserter(read_rows_), &Step::Row::read);
   const int count = static_cast<int>(read_rows_.size());
   for (int first = 0; first < count; first += Model::kLogitRows) {
-    const Tensor logits = model_.logits(first, std::min(Model::kLogitRows, count - first));
+    const HostTensor logits = model_.logits(first, std::min(Model::kLogitRows, count - first));
     resumed_ = std::exchange(interrupted_, {});
-    cpu_.pool().for_each(logits.rows, [&](int index, int thread) {
+    host_.pool().for_each(logits.rows, [&](int index, int thread) {
       sample_block(logits, first, index, samplers_[thread]);
     });
   }
 }
 
-// A draft's rows are taken by the task of its root, or by the first task of a later block.
-void StepRunner::sample_block(const Tensor& logits, int first, int index, Sampler& sampler) {
+// Extra rows are taken by the task of the row that they follow, or by the first task of a later
+// block.
+void StepRunner::sample_block(const HostTensor& logits, int first, int index, Sampler& sampler) {
   const Step::Row& row = read_rows_[first + index];
-  Job& job = job_of(row);
-  if (row.position + 1 < job.known())
-    return job.score_prompt(row.position, logits.row(index), sampler);
+  RequestState& request = request_of(row);
+  if (row.position + 1 < request.known()) {
+    return request.score_prompt(row.position, logits.row(index), sampler);
+  }
   Walk walk{first + index, first + index};
-  if (row.position >= job.known()) {
+  if (row.position >= request.known()) {
     if (index > 0 || resumed_.next < 0) return;
     walk = resumed_;
+  } else {
+    int end = walk.root + 1;
+    while (end < std::ssize(read_rows_) && &request_of(read_rows_[end]) == &request) ++end;
+    request.expect_tokens(end - walk.root);
   }
   while (walk.next < first + logits.rows) {
-    const std::optional<int> next = job.sample(logits.row(walk.next - first), sampler);
+    const std::optional<TokenId> token = request.sample(logits.row(walk.next - first), sampler);
+    const std::optional<int> next = token ? speculator_.follow(request, *token) : std::nullopt;
     if (!next) return;
     walk.next = walk.root + *next;
   }
   interrupted_ = walk;
 }
 
-// Gives each job its tokens, and notes which of its rows it keeps.
+// Gives each request its tokens, and notes which of its rows it keeps.
 void StepRunner::settle(const Step& step, StepReport& report) {
   kept_rows_.clear();
-  progress_.clear();
+  kept_.clear();
   constrained_.clear();
   for (int first = 0, end = 0; first < std::ssize(step.rows); first = end) {
-    Job& job = job_of(step.rows[first]);
+    RequestState& request = request_of(step.rows[first]);
     const std::size_t first_kept = kept_rows_.size();
-    for (; end < std::ssize(step.rows) && &job_of(step.rows[end]) == &job; ++end) {
-      if (step.rows[end].position < job.known()) kept_rows_.push_back(end);
+    for (; end < std::ssize(step.rows) && &request_of(step.rows[end]) == &request; ++end) {
+      if (step.rows[end].position < request.known()) kept_rows_.push_back(end);
     }
-    bool wants_draft = false;
-    if (step.rows[kept_rows_.back()].position + 1 == job.known()) {
-      const std::size_t first_accepted = kept_rows_.size();
-      for (int node = job.node(); node > 0; node = job.draft[node].parent) {
-        kept_rows_.push_back(first + job.draft[node].row);
-      }
-      std::ranges::reverse(std::span(kept_rows_).subspan(first_accepted));
-      const ByDrafter<DraftCount> counts = job.advance();
-      for (int kind = 0; kind < kDrafterKinds; ++kind) report.drafts[kind] += counts[kind];
-      scheduler_.keep(job, job.node());
-      wants_draft = job.reset_draft();
+    const int last = kept_rows_.back();
+    const bool sampled = step.rows[last].position + 1 == request.known();
+    if (sampled) {
+      const Verdict verdict = scheduler_.keep(request, request.take_sampled());
+      for (const int row : verdict.rows) kept_rows_.push_back(last + row);
+      for (int kind = 0; kind < kDrafterKinds; ++kind) report.drafts[kind] += verdict.counts[kind];
+      request.deliver(total_of(verdict.counts));
     }
-    progress_.push_back({job.tokens, job.table.pages(), step.rows[first].position,
-                         std::span(kept_rows_).subspan(first_kept), job.drafting(), wants_draft});
-    if (wants_draft && job.rules().active()) constrained_.emplace_back(&job, progress_.size() - 1);
+    const bool goes_on = sampled && !request.ended() && request.known() + 1 < request.max_length;
+    kept_.push_back({&request, step.rows[first].position, std::span(kept_rows_).subspan(first_kept),
+                     sampled, goes_on});
+    if (goes_on && speculator_.active() && request.rules().active()) {
+      constrained_.emplace_back(&request, &kept_.back());
+    }
   }
-  cpu_.pool().for_each(static_cast<int>(constrained_.size()), [&](int index, int /*thread*/) {
-    const auto [job, progress] = constrained_[index];
-    progress_[progress].forced = job->forced();
+  host_.pool().for_each(static_cast<int>(constrained_.size()), [&](int index, int /*thread*/) {
+    const auto [request, kept] = constrained_[index];
+    kept->jump_forward = request->jump_forward();
   });
   scheduler_.end_step();
 }
 
 void StepRunner::abort_all(const std::string& error) {
-  for (const auto& job : jobs_) job->abort(error);
+  for (const auto& request : requests_) request->abort(error);
+  requests_.clear();
 }
 
-Job& StepRunner::job_of(const Step::Row& row) const {
-  return static_cast<Job&>(scheduler_.oldest().sequence_of(row));
+RequestState& StepRunner::request_of(const Step::Row& row) const {
+  return static_cast<RequestState&>(scheduler_.oldest().sequence_of(row));
 }
 
 void StepRunner::remove_ended() {
-  std::erase_if(jobs_, [&](const auto& job) { return job->ended() && scheduler_.remove(*job); });
+  std::erase_if(requests_, [&](const auto& request) {
+    if (!request->ended() || !scheduler_.remove(*request)) return false;
+    speculator_.close(*request);
+    return true;
+  });
 }
 
 }  // namespace tandem

@@ -6,27 +6,29 @@
 #include <vector>
 
 #include "base/clock.h"
-#include "engine/job.h"
+#include "engine/request_state.h"
 #include "engine/scheduler.h"
 #include "engine/step_report.h"
 #include "model/model.h"
-#include "sampling/sampler.h"
+#include "ops/host.h"
 
 namespace tandem {
 
 // Schedules, starts, samples and times steps. It has no thread of its own.
 class StepRunner {
  public:
-  StepRunner(Cpu& cpu, Model& model, const SchedulerOptions& options, CostModel costs,
-             Speculator speculator = {}, Clock clock = steady_seconds);
+  StepRunner(Host& host, Model& model, Speculator& speculator, const SchedulerOptions& options,
+             CostModel costs, Clock clock = steady_seconds);
 
-  // Jobs' sequence ids count up from 0, in the order in which they are added.
-  void add(std::shared_ptr<Job> job);
-  bool idle() const { return jobs_.empty(); }
+  // For the thread that will call it from now on.
+  void adopt_caller() { host_.pool().adopt_caller(); }
+  // Requests' sequence ids count up from 0, in the order in which they are added.
+  void add(std::shared_ptr<RequestState> request);
+  bool idle() const { return requests_.empty(); }
   // Starts a step if one can start, and ends the oldest if it has run. Gives nothing, after a short
   // pause at most, while that one is with other ranks.
   std::optional<StepReport> step();
-  // Ends every job with an error. After a step has thrown, nothing else may be called.
+  // Ends every request with an error, and lets go of it. No step may follow.
   void abort_all(const std::string& error);
 
   const Scheduler& scheduler() const { return scheduler_; }
@@ -36,39 +38,39 @@ class StepRunner {
   bool stuck() const { return now() > stuck_after_; }
 
  private:
+  // Among the read rows: a sequence's last known row, and the next one to sample from.
+  struct Walk {
+    int root = 0;
+    int next = -1;
+  };
+
   bool start_step();
   std::optional<StepReport> finish_step();
   void expect(double seconds);
   void sample(const Step& step);
-  void sample_block(const Tensor& logits, int first, int index, Sampler& sampler);
+  void sample_block(const HostTensor& logits, int first, int index, Sampler& sampler);
   void settle(const Step& step, StepReport& report);
   // Of the oldest step.
-  Job& job_of(const Step::Row& row) const;
+  RequestState& request_of(const Step::Row& row) const;
   void remove_ended();
 
-  Cpu& cpu_;
+  Host& host_;
   Model& model_;
+  Speculator& speculator_;
   Scheduler scheduler_;
-  Speculator speculator_;
   Clock clock_;
   std::atomic<double> stuck_after_;
   double expected_seconds_ = 0;      // of the steps under way
   std::vector<StepReport> reports_;  // by slot
   Arena arena_;
   std::vector<Sampler> samplers_;  // one for each thread
-  std::vector<std::shared_ptr<Job>> jobs_;
+  std::vector<std::shared_ptr<RequestState>> requests_;
   std::vector<Step::Row> read_rows_;
-  // A draft that reaches past a block of logits: the read rows of its root, and of the next to
-  // take.
-  struct Walk {
-    int root = 0;
-    int next = -1;
-  };
-  Walk interrupted_;
+  Walk interrupted_;  // by the end of a block of logits
   Walk resumed_;
   std::vector<int> kept_rows_;
-  std::vector<Progress> progress_;
-  std::vector<std::pair<Job*, std::size_t>> constrained_;  // with their places in `progress_`
+  std::vector<KeptRows> kept_;
+  std::vector<std::pair<RequestState*, KeptRows*>> constrained_;
   std::uint64_t next_id_ = 0;
 };
 

@@ -1,1 +1,1 @@
-tandem_room(model PUBLIC tandem_cache tandem_checkpoint tandem_kernels)
+tandem_room(model PUBLIC tandem_cache tandem_checkpoint tandem_ops)

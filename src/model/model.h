@@ -25,9 +25,9 @@ class Model {
   }
   // The logits of some of its read rows, counted among those. Valid, and the caller's
   // to overwrite, until the next call.
-  virtual Tensor logits(int first, int count) = 0;
-  // The hidden states that a drafter has asked for, with a row for each of the step's.
-  virtual Tensor taps() const { return {}; }
+  virtual HostTensor logits(int first, int count) = 0;
+  // Those of the HiddenStateRequest, with a row for each of the step's.
+  virtual Tensor hidden_states() const { return {}; }
 };
 
 }  // namespace tandem

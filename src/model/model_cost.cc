@@ -3,10 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <numeric>
-#include <set>
-
-#include "model/formats.h"
 
 namespace tandem {
 namespace {
@@ -22,73 +18,68 @@ Load multiply(const MatrixCost& matrices, int rows) {
 
 // The matrices behind the cache update. Rows are taken to choose their experts at random.
 Load finish_layer(const LayerCost& layer, int rows) {
-  Load load = multiply(layer.shared, rows);
-  if (layer.experts > 0) {
-    const double passed_over = std::pow(1 - 1.0 * layer.experts_per_row / layer.experts, rows);
-    const Load expert = multiply(layer.expert, rows);
-    load += {expert.bytes * layer.experts * (1 - passed_over),
-             expert.operations * layer.experts_per_row};
+  const CountingBackend::Work& work = layer.work;
+  Load load = multiply(work.matrices - layer.caching, rows);
+  if (work.experts > 0) {
+    const double passed_over = std::pow(1 - 1.0 * work.experts_per_row / work.experts, rows);
+    const Load expert = multiply(work.expert, rows);
+    load +=
+        {expert.bytes * work.experts * (1 - passed_over), expert.operations * work.experts_per_row};
   }
   return load;
 }
 
 Load attend(const LayerCost& layer, int position, int rows) {
   if (rows == 0) return {};
-  const double window = layer.window.value_or(std::numeric_limits<int>::max());
+  const double window = layer.work.window.value_or(std::numeric_limits<int>::max());
   const auto keys_seen_before = [&](double end) {
     const double growing = std::min(end, window);
     return growing * (growing + 1) / 2 + (end - growing) * window;
   };
   const double end = position + rows;
-  return {std::min(end, window + rows - 1) * static_cast<double>(layer.key_bytes),
+  return {std::min(end, window + rows - 1) * static_cast<double>(layer.work.key_bytes),
           (keys_seen_before(end) - keys_seen_before(position)) *
-              static_cast<double>(layer.key_operations)};
+              static_cast<double>(layer.work.key_operations)};
 }
 
 }  // namespace
 
 int RowRun::read_rows() const { return std::clamp(position + rows - first_read, 0, rows); }
 
-ModelCost::ModelCost(const ModelSpec& spec, Precision precision, const ModelPart& part)
-    : layers_(part.layers.size()) {
+ModelCost::ModelCost(const ModelProfile& profile, const ModelPart& part)
+    : layers_(part.layers.size()),
+      weight_bytes_(profile.adapter_bytes * layers_ / profile.layers()) {
   if (part.ends) {
-    head_ = MatrixCost::of(spec.vocab_size, spec.hidden_size, at_least_int8(precision));
-    vocab_size_ = spec.vocab_size;
-    parameters_ = head_.weights * (spec.tied_embeddings ? 1 : 2) + spec.hidden_size;
-    active_parameters_ = head_.weights + spec.hidden_size;
-    weight_bytes_ = head_.bytes;
+    head_ = profile.head;
+    vocab_size_ = profile.vocab_size;
+    parameters_ = profile.end_parameters + profile.lookup_parameters;
+    active_parameters_ = profile.end_parameters;
+    weight_bytes_ += head_.bytes;
   }
-  const int last = static_cast<int>(spec.layers.size()) - 1;
-  if (part.layers.contains(last)) last_ = layer_cost(spec, spec.layers.back(), precision);
+  const int last = profile.layers() - 1;
+  if (part.layers.contains(last)) last_ = profile.layer(last);
+  count_sizes(last_, 1);
+  std::vector<int> counts(profile.kinds.size());
   for (int index = part.layers.first; index < std::min(part.layers.end, last); ++index) {
-    const LayerCost layer = layer_cost(spec, spec.layers[index], precision);
-    auto alike = std::ranges::find(inner_, layer, &AlikeLayers::each);
-    if (alike == inner_.end()) alike = inner_.insert(alike, {layer, 0});
-    ++alike->count;
-    count_sizes(layer);
+    ++counts[profile.kind_of[index]];
   }
-  count_sizes(last_);
-  // Blocks of one kind share their memory.
-  std::set blocks{last_.mixer_floats, last_.feed_forward_floats};
-  for (const auto& [layer, count] : inner_)
-    blocks.insert({layer.mixer_floats, layer.feed_forward_floats});
-  row_bytes_ = 4 * std::reduce(blocks.begin(), blocks.end(), std::int64_t{3} * spec.hidden_size);
-  for (const AdapterSpec& adapter : spec.adapters) {
-    weight_bytes_ +=
-        MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(precision)).bytes *
-        layers_ / (last + 1);
+  for (std::size_t kind = 0; kind < counts.size(); ++kind) {
+    if (counts[kind] == 0) continue;
+    inner_.push_back({profile.kinds[kind], counts[kind]});
+    count_sizes(profile.kinds[kind], counts[kind]);
   }
 }
 
-void ModelCost::count_sizes(const LayerCost& layer) {
-  const MatrixCost dense = layer.caching + layer.shared;
-  const std::int64_t always_used = dense.weights + layer.vector_parameters;
-  parameters_ += always_used + layer.experts * layer.expert.weights;
-  active_parameters_ += always_used + layer.experts_per_row * layer.expert.weights;
-  weight_bytes_ += dense.bytes + layer.experts * layer.expert.bytes;
-  kv_bytes_per_token_ += layer.key_bytes;
-  state_bytes_ += layer.state_bytes;
-  state_operations_ += layer.state_operations;
+void ModelCost::count_sizes(const LayerCost& layer, int count) {
+  const CountingBackend::Work& work = layer.work;
+  const std::int64_t passed_over = (work.experts - work.experts_per_row) * work.expert.weights;
+  parameters_ += count * layer.parameters;
+  active_parameters_ += count * (layer.parameters - passed_over);
+  weight_bytes_ += count * layer.weight_bytes;
+  kv_bytes_per_token_ += count * layer.cached_bytes;
+  state_bytes_ += count * layer.state_bytes;
+  state_operations_ += count * work.state_operations;
+  exchanged_bytes_ += count * layer.exchanged_bytes;
 }
 
 Load ModelCost::trunk(int rows) const {

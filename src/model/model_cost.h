@@ -3,8 +3,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "model/layer_cost.h"
-#include "model/part.h"
+#include "model/profile.h"
 
 namespace tandem {
 
@@ -29,13 +28,13 @@ struct RowRun {
   int read_rows() const;
 };
 
-// A model's size, and the work of its rows, summed from what its layers report.
+// A model's size, and the work of its rows, summed from its profile.
 class ModelCost {
  public:
   ModelCost() = default;  // costs nothing
-  ModelCost(const ModelSpec& spec, Precision precision)
-      : ModelCost(spec, precision, ModelPart::whole(spec)) {}
-  ModelCost(const ModelSpec& spec, Precision precision, const ModelPart& part);
+  explicit ModelCost(const ModelProfile& profile)
+      : ModelCost(profile, {{0, profile.layers()}, true}) {}
+  ModelCost(const ModelProfile& profile, const ModelPart& part);
 
   int layers() const { return layers_; }
   int vocab_size() const { return vocab_size_; }
@@ -46,8 +45,8 @@ class ModelCost {
   std::int64_t kv_bytes_per_token() const { return kv_bytes_per_token_; }
   // Of one sequence's recurrent state.
   std::int64_t state_bytes() const { return state_bytes_; }
-  // About how much memory each row of a step works in.
-  std::int64_t row_bytes() const { return row_bytes_; }
+  // Of each row, within a context-parallel group.
+  std::int64_t exchanged_bytes() const { return exchanged_bytes_; }
 
   // The matrices that all of a step's rows pass.
   Load trunk(int rows) const;
@@ -62,7 +61,7 @@ class ModelCost {
     int count;
   };
 
-  void count_sizes(const LayerCost& layer);
+  void count_sizes(const LayerCost& layer, int count);
 
   std::vector<AlikeLayers> inner_;  // all but the model's last
   LayerCost last_;
@@ -75,7 +74,7 @@ class ModelCost {
   std::int64_t kv_bytes_per_token_ = 0;
   std::int64_t state_bytes_ = 0;
   std::int64_t state_operations_ = 0;
-  std::int64_t row_bytes_ = 0;
+  std::int64_t exchanged_bytes_ = 0;
 };
 
 }  // namespace tandem

@@ -38,10 +38,4 @@ bool is_mtp_tensor(const ModelSpec& spec, std::string_view tensor) {
       [&](const std::string* module) { return tensor.starts_with(*module + "."); });
 }
 
-int count_recurrent_layers(const ModelSpec& spec, LayerRange layers) {
-  return static_cast<int>(
-      std::count_if(spec.layers.begin() + layers.first, spec.layers.begin() + layers.end,
-                    [](const LayerSpec& layer) { return layer.recurrent.has_value(); }));
-}
-
 }  // namespace tandem

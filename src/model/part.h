@@ -28,6 +28,5 @@ struct ModelPart {
 
 bool is_idle_tensor(const ModelSpec& spec, std::string_view tensor);
 bool is_mtp_tensor(const ModelSpec& spec, std::string_view tensor);
-int count_recurrent_layers(const ModelSpec& spec, LayerRange layers);
 
 }  // namespace tandem

@@ -1,22 +1,22 @@
 #pragma once
 
-#include <filesystem>
+#include <memory>
 #include <vector>
 
+#include "checkpoint/checkpoint.h"
 #include "model/part.h"
-#include "model/weight_loader.h"
 
 namespace tandem {
 
 // The tensors of one part of a model, in its checkpoint and in the adapters.
 class PartFiles {
  public:
-  PartFiles(const std::filesystem::path& folder, const ModelSpec& spec, const ModelPart& part)
-      : tensors_(folder, spec.f8_block) {
+  PartFiles(const Checkpoint& checkpoint, const ModelSpec& spec, const ModelPart& part)
+      : tensors_(checkpoint.open_tensors(spec.f8_block)) {
     const auto held = [&](std::string_view tensor) { return part.holds(spec, tensor); };
-    tensors_.keep_only(held);
+    tensors_->keep_only(held);
     // Older checkpoints store RoPE's frequencies, which follow from the config.
-    tensors_.skip(".rotary_emb.inv_freq");
+    tensors_->skip(".rotary_emb.inv_freq");
     adapters_.reserve(spec.adapters.size());
     for (const AdapterSpec& adapter : spec.adapters) {
       adapters_.emplace_back(adapter.source).keep_only([&](std::string_view tensor) {
@@ -25,16 +25,16 @@ class PartFiles {
     }
   }
 
-  WeightLoader loader(Cpu& cpu, Arena& arena, Precision precision) {
-    return {tensors_, adapters_, cpu, arena, precision};
+  WeightLoader loader(Backend& backend, WeightFormat format) {
+    return {tensors_.get(), adapters_, backend, format};
   }
   void require_all_used() const {
-    tensors_.require_all_used();
+    tensors_->require_all_used();
     for (const Adapter& adapter : adapters_) adapter.require_all_used();
   }
 
  private:
-  Safetensors tensors_;
+  std::unique_ptr<TensorSource> tensors_;
   std::vector<Adapter> adapters_;
 };
 

@@ -3,9 +3,8 @@
 #include <span>
 #include <vector>
 
-#include "kernels/paged_cache.h"
+#include "model/layer_needs.h"
 #include "model/row_deal.h"
-#include "model/spec.h"
 #include "model/workspace.h"
 
 namespace tandem {
@@ -14,23 +13,26 @@ namespace tandem {
 // out, it does nothing.
 class RowExchange {
  public:
-  RowExchange(Workspace& space, const ModelSpec& spec, const RowDeal& deal);
+  RowExchange(Workspace& space, const LayerNeeds& needs, const RowDeal& deal);
 
-  // Brings in the entries that the others have cached. `places` are those of all rows.
-  void share(const PagedCache& cache, std::span<const RowPlace> places);
+  // Brings in the entries that the others have cached.
+  void share(const PagedCache& cache, std::span<const RowPlace> all, std::span<const RowPlace> own);
   // Makes this member's rows all of the step's, in place and in order.
   Tensor gather(const Tensor& own);
   // The reverse.
   void keep_own(const Tensor& all) const;
 
  private:
-  // Returns the number of rows.
-  int exchange(std::size_t row_bytes, const auto& pack, const auto& unpack);
+  // One member's rows in the buffer.
+  std::span<std::byte> part_of(int member, std::size_t row_bytes) const;
+  void all_gather(std::size_t row_bytes);
 
-  Cpu& cpu_;
+  Backend& backend_;
   const RowDeal& deal_;
+  Arena arena_;
   std::span<std::byte> buffer_;
   std::vector<int> counts_;
+  std::vector<RowPlace> places_;
 };
 
 }  // namespace tandem

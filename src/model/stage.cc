@@ -1,53 +1,51 @@
 #include "model/stage.h"
 
-#include "model/formats.h"
+#include "model/ends.h"
 #include "model/part_files.h"
-#include "model/token_tensors.h"
 
 namespace tandem {
+namespace {
 
-Stage::Stage(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
-             const ModelOptions& options, LayerRange range, const ContextGroup& group)
-    : range_(range),
-      tapped_(options.taps.entering),
-      drops_unread_rows_(range.end == std::ssize(spec.layers) &&
-                         options.taps.final != TapSpec::kOfAllRows),
-      cache_(spec.heads, range.size() - count_recurrent_layers(spec, range),
-             cache_type(options.precision), options.pages),
-      states_(spec.recurrent_shape(), count_recurrent_layers(spec, range), options.states),
-      space_(cpu, options.max_rows),
-      context_(space_, spec, {group, options.max_rows}) {
-  PartFiles files(folder, spec, {range});
-  const BlockKit kit{language_model(files.loader(cpu, weights_, options.precision)), space_, spec};
-  int caching = 0;
-  int recurrent = 0;
+std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint, const ModelSpec& spec,
+                                                WeightFormat format, LayerRange range,
+                                                Workspace& space, LayerNeeds& needs) {
+  PartFiles files(checkpoint, spec, {range});
+  const LayerKit kit{language_model(files.loader(space.backend(), format)), space, needs,
+                     spec.hidden_size};
+  std::vector<std::unique_ptr<Layer>> layers;
   for (int index = range.first; index < range.end; ++index) {
-    const LayerSpec& layer = spec.layers[index];
-    layers_.emplace_back(kit.module("layers." + std::to_string(index)), layer,
-                         layer.recurrent ? LayerMemory{.states = states_.layer(recurrent++)}
-                                         : LayerMemory{.cache = cache_.layer(caching++)});
+    layers.push_back(spec.layers[index](kit.module("layers." + std::to_string(index))));
   }
   files.require_all_used();
+  return layers;
 }
 
-void Stage::start(const Step& step, const Tensor& hidden, const Tensor& taps) {
+}  // namespace
+
+Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
+             const ModelOptions& options, LayerRange range, const ContextGroup& group)
+    : range_(range),
+      entered_(options.hidden_states.entering),
+      drops_unread_rows_(range.end == std::ssize(spec.layers) &&
+                         options.hidden_states.final != HiddenStateRequest::kOfAllRows),
+      space_(backend, options.max_rows),
+      layers_(load_layers(checkpoint, spec, options.formats.weights, range, space_, needs_)),
+      context_(space_, needs_, options, spec.adapters, {group, options.max_rows}) {}
+
+void Stage::start(const Step& step, const Tensor& hidden, const Tensor& entering) {
   context_.begin(step);
-  Tensor rows = hidden.first_rows(context_.rows());
-  output_.taps = taps.first_rows(rows.rows);
-  for (int index = range_.first; const DecoderLayer& layer : layers_) {
-    for (int i = 0; i < std::ssize(tapped_); ++i) {
-      if (tapped_[i] != index) continue;
-      normalize(context_.cpu(), rows, {}, taps.slice_columns(i * rows.columns, rows.columns));
+  const Tensor x = context_.rows_of(hidden);
+  output_.entering = context_.rows_of(entering);
+  if (drops_unread_rows_) context_.drop_unread_rows_of(x);
+  for (int index = range_.first; const auto& layer : layers_) {
+    for (int i = 0; i < std::ssize(entered_); ++i) {
+      if (entered_[i] != index) continue;
+      context_.backend().normalize(x, {}, entering.slice_columns(i * x.columns, x.columns));
     }
-    Tensor carried = layer.update_cache(rows, context_);
-    if (++index == range_.end && drops_unread_rows_) {
-      context_.drop_unread_rows();
-      rows = context_.read_rows_of(rows);
-      carried = context_.read_rows_of(carried);
-    }
-    if (rows.rows > 0) layer.update_hidden(rows, carried, context_);
+    layer->forward(context_, x);
+    ++index;
   }
-  output_.hidden = rows;
+  output_.hidden = context_.rows_of(x);
 }
 
 }  // namespace tandem

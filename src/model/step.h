@@ -1,11 +1,11 @@
 #pragma once
 
 #include <cstdint>
-#include <span>
 #include <vector>
 
 #include "base/token.h"
-#include "kernels/layout.h"
+#include "cache/cache_group.h"
+#include "ops/paged_cache.h"
 
 namespace tandem {
 
@@ -24,7 +24,7 @@ struct Step {
   };
   struct Sequence {
     std::uint64_t id = 0;
-    std::span<const PageId> pages;
+    PageTables pages;
     int adapter = 0;  // counted from 1
     // Its recurrent state, which is first set to `resumed`, or to zeros if that is kNoState.
     // Resuming from a snapshot is how a prefix is reused, and how rows are taken back.
@@ -35,9 +35,8 @@ struct Step {
   // A branch of a draft is a sequence of its own, whose last page starts as a copy of its parent's,
   // so that it finds its ancestors where a chain would have put them.
   struct Fork {
-    PageId from = 0;
-    PageId to = 0;
-    int tokens = 0;
+    int group = 0;
+    PageCopy copy;
   };
 
   void clear() {
@@ -45,6 +44,8 @@ struct Step {
     sequences.clear();
     forks.clear();
   }
+  // Asserts, in time linear in the rows, that they are in order and have their own pages.
+  void check_invariants(std::span<const CacheGroup> groups) const;
 
   std::vector<Row> rows;
   std::vector<Sequence> sequences;

@@ -1,6 +1,6 @@
 #include "model/step_context.h"
 
-#include "kernels/rope.h"
+#include "base/check.h"
 
 namespace tandem {
 namespace {
@@ -13,19 +13,30 @@ void keep_only(std::vector<T>& values, std::span<const int> kept) {
 
 }  // namespace
 
-StepContext::StepContext(Workspace& space, const ModelSpec& spec, RowDeal deal)
-    : cpu_(space.cpu()), deal_(std::move(deal)), exchange_(space, spec, deal_) {
+StepContext::StepContext(Workspace& space, const LayerNeeds& needs, const ModelOptions& options,
+                         std::span<const AdapterSpec> adapters, RowDeal deal)
+    : backend_(space.backend()),
+      cache_groups_(options.cache),
+      caches_(backend_, needs.caches, options.formats.cache, options.cache),
+      states_(backend_, needs.states, options.states),
+      deal_(std::move(deal)),
+      exchange_(space, needs, deal_),
+      groups_(options.cache.size()) {
   const int max_rows = space.max_rows();
-  for (const RopeSpec& rope : spec.ropes) {
+  for (const RopeSpec& rope : needs.ropes) {
     std::vector tables{RopeTable(rope)};
-    for (const AdapterSpec& adapter : spec.adapters) {
+    for (const AdapterSpec& adapter : adapters) {
       const auto& scaling = adapter.rope_scaling;
       tables.emplace_back(scaling ? RopeSpec{rope.size, rope.theta, *scaling} : rope);
     }
-    ropes_.push_back({std::move(tables), Tensor::allocate(space.arena(), max_rows, rope.size)});
+    ropes_.push_back(
+        {std::move(tables), space.tensor("angles " + std::to_string(ropes_.size()), rope.size)});
   }
-  all_places_.reserve(max_rows);
-  places_.reserve(max_rows);
+  for (GroupRows& group : groups_) {
+    group.all.reserve(max_rows);
+    group.own.reserve(max_rows);
+    group.forks.reserve(max_rows);
+  }
   adapters_.reserve(max_rows);
   read_rows_.reserve(max_rows);
   state_runs_.reserve(max_rows);
@@ -34,8 +45,9 @@ StepContext::StepContext(Workspace& space, const ModelSpec& spec, RowDeal deal)
 }
 
 void StepContext::begin(const Step& step) {
-  forks_ = step.forks;
-  all_places_.clear();
+  step.check_invariants(cache_groups_);
+  residual_.reset();
+  updates_left_ = static_cast<int>(caches_.layers().size() + states_.layers().size());
   state_runs_.clear();
   snapshots_.clear();
   for (int index = 0; index < std::ssize(step.rows); ++index) {
@@ -46,42 +58,55 @@ void StepContext::begin(const Step& step) {
     }
     ++state_runs_.back().rows;
     snapshots_.push_back(row.snapshot);
-    all_places_.push_back({row.position, sequence.pages.data()});
   }
 
   deal_.deal(step);
-  places_.clear();
+  TANDEM_ASSERT(deal_.own_rows().size() <= adapters_.capacity());
   adapters_.clear();
   read_rows_.clear();
   for (const int index : deal_.own_rows()) {
     if (step.rows[index].read) read_rows_.push_back(rows());
     adapters_.push_back(step.sequences[step.rows[index].sequence].adapter);
-    places_.push_back(all_places_[index]);
   }
+  place_rows(step);
   for (const Rope& rope : ropes_) {
-    gather_angles(cpu_, rope.by_adapter, adapters_, places_, rope.angles.first_rows(rows()));
+    backend_.rope_angles(groups_.front().own, rope.by_adapter, adapters_, rope.angles);
   }
 }
 
-void StepContext::complete(const PagedCache& cache) {
-  exchange_.share(cache, all_places_);
-  if (forks_.empty()) return;
-  // Forks go in order, since one may copy another. A few are not worth a barrier.
-  constexpr std::size_t kFewForks = 4;
-  const int heads = cache.shape.cache_heads;
-  const int tasks = forks_.size() <= kFewForks ? 1 : heads;
-  cpu_.pool().for_each(tasks, [&](int task, int /*thread*/) {
-    for (int head = task; head < heads; head += tasks) {
-      for (const auto& [from, to, tokens] : forks_) cache.copy_head(from, to, head, 0, tokens);
+void StepContext::place_rows(const Step& step) {
+  for (int group = 0; auto& [all, own, forks] : groups_) {
+    all.clear();
+    own.clear();
+    forks.clear();
+    for (const Step::Row& row : step.rows) {
+      all.push_back({row.position, step.sequences[row.sequence].pages[group].data()});
     }
-  });
+    for (const int index : deal_.own_rows()) own.push_back(all[index]);
+    ++group;
+  }
+  for (const auto& [group, copy] : step.forks) groups_[group].forks.push_back(copy);
 }
 
-void StepContext::drop_unread_rows() {
-  for (const Rope& rope : ropes_) read_rows_of(rope.angles);
-  keep_only(places_, read_rows_);
+Tensor StepContext::angles(RopeSlot slot) const {
+  return rows_of(slot == RopeSlot::kNone ? Tensor() : ropes_[static_cast<int>(slot)].angles);
+}
+
+Tensor StepContext::finish_caching(CacheSlot slot, const Tensor& carried) {
+  const KvStore::Layer& layer = cache(slot);
+  exchange_.share(layer.cache, groups_[layer.group].all, groups_[layer.group].own);
+  backend_.copy_pages(groups_[layer.group].forks, layer.cache);
+  return finish_update(carried);
+}
+
+Tensor StepContext::finish_update(const Tensor& carried) {
+  TANDEM_ASSERT(updates_left_ > 0);
+  if (--updates_left_ > 0 || !residual_) return rows_of(carried);
+  for (const Tensor& x : {*residual_, carried}) backend_.gather_rows(read_rows_, x, x);
+  for (const Rope& rope : ropes_) backend_.gather_rows(read_rows_, rope.angles, rope.angles);
+  for (GroupRows& group : groups_) keep_only(group.own, read_rows_);
   keep_only(adapters_, read_rows_);
-  state_runs_.clear();
+  return rows_of(carried);
 }
 
 std::span<const AdaptedRows> StepContext::adapted_rows(

@@ -3,60 +3,102 @@
 #include <span>
 #include <vector>
 
-#include "kernels/delta_rule.h"
-#include "kernels/low_rank.h"
+#include "model/branch.h"
 #include "model/row_exchange.h"
 #include "model/spec.h"
-#include "model/step.h"
-#include "model/workspace.h"
+#include "model/trunk.h"
 
 namespace tandem {
 
-// What all layers need to know of a step's rows: their places, RoPE angles, adapters and states.
-// In a group, its rows are those that are dealt to this member.
+// What layers know of a step: its rows' places, RoPE angles and adapters, and their sequences'
+// caches and states. In a context-parallel group, its rows are those dealt to this member.
+//
+// Behind the model's last cache, nothing depends on a row whose logits nobody reads. There the
+// context drops such rows, so a module asks it for the number of rows, not the residual stream.
 class StepContext {
  public:
-  StepContext(Workspace& space, const ModelSpec& spec, RowDeal deal);
+  // `needs` are those of the layers that will run with it, all of which have been loaded.
+  StepContext(Workspace& space, const LayerNeeds& needs, const ModelOptions& options,
+              std::span<const AdapterSpec> adapters, RowDeal deal);
   StepContext(const StepContext&) = delete;
   StepContext& operator=(const StepContext&) = delete;
 
   void begin(const Step& step);
-  // Drops the rows that nobody reads from the rest of the step, which changes no state any more.
-  void drop_unread_rows();
-  // Closes up a tensor that has a row for each of its rows.
-  Tensor read_rows_of(const Tensor& x) const { return keep_rows(cpu_, x, read_rows_); }
-
-  Cpu& cpu() const { return cpu_; }
-  int rows() const { return static_cast<int>(places_.size()); }
-  std::span<const RowPlace> places() const { return places_; }
-  Tensor angles(int rope) const { return ropes_[rope].angles.first_rows(rows()); }
-  // Over all of the step's rows, like exchange().gather().
-  StateChanges state_changes() const { return {state_runs_, snapshots_}; }
+  // Call it after begin(), if no layer follows those of this context.
+  void drop_unread_rows_of(const Tensor& residual) { residual_ = residual; }
   const RowDeal& deal() const { return deal_; }
-  RowExchange& exchange() { return exchange_; }
-  // Once a layer has cached its rows: adds those of the other members, and makes the forks.
-  void complete(const PagedCache& cache);
+  const KvStore& kv_store() const { return caches_; }
+  const StateStore& state_store() const { return states_; }
+
+  // For layers.
+
+  // x += branch
+  void add(const Tensor& x, const Branch& branch) {
+    branch.end->finish(*this, {x, true, branch.scale});
+  }
+  // out = branch
+  void store(const Tensor& out, const Branch& branch) {
+    branch.end->finish(*this, {out, false, branch.scale});
+  }
+
+  // For modules.
+
+  Backend& backend() const { return backend_; }
+  int rows() const { return static_cast<int>(adapters_.size()); }
+  // As many of `room`'s rows as there are now.
+  template <typename Rows>
+  Rows rows_of(const Rows& room) const {
+    return room.first_rows(rows());
+  }
+  Tensor angles(RopeSlot slot) const;
   // The rows whose adapter has parts in `by_adapter`. Valid until the next call.
   std::span<const AdaptedRows> adapted_rows(std::span<const std::vector<LowRank>> by_adapter);
+
+  const KvStore::Layer& cache(CacheSlot slot) const {
+    return caches_.layers()[static_cast<int>(slot)];
+  }
+  std::span<const RowPlace> places(CacheSlot slot) const { return groups_[cache(slot).group].own; }
+  // Once a module has cached its rows. `carried` is all that it still needs of them; it comes back
+  // with the rows that go on.
+  Tensor finish_caching(CacheSlot slot, const Tensor& carried);
+
+  RecurrentStates states(StateSlot slot) const { return states_.layers()[static_cast<int>(slot)]; }
+  // Over all of the step's rows, like exchange().gather().
+  StateChanges state_changes() const { return {state_runs_, snapshots_}; }
+  RowExchange& exchange() { return exchange_; }
+  // Like finish_caching, once a module has changed its states.
+  Tensor finish_update(const Tensor& carried);
 
  private:
   struct Rope {
     std::vector<RopeTable> by_adapter;  // the base model's first
     Tensor angles;
   };
+  // The rows in one cache group.
+  struct GroupRows {
+    std::vector<RowPlace> all;
+    std::vector<RowPlace> own;
+    std::vector<PageCopy> forks;
+  };
 
-  Cpu& cpu_;
+  void place_rows(const Step& step);
+
+  Backend& backend_;
+  std::vector<CacheGroup> cache_groups_;
+  KvStore caches_;
+  StateStore states_;
   RowDeal deal_;
   RowExchange exchange_;
   std::vector<Rope> ropes_;
-  std::vector<RowPlace> all_places_;
-  std::vector<RowPlace> places_;
+
+  std::vector<GroupRows> groups_;
   std::vector<int> adapters_;
   std::vector<int> read_rows_;
-  std::span<const Step::Fork> forks_;
   std::vector<StateRun> state_runs_;
   std::vector<StateId> snapshots_;
   std::vector<AdaptedRows> adapted_;
+  std::optional<Tensor> residual_;  // if unread rows are dropped
+  int updates_left_ = 0;
 };
 
 }  // namespace tandem

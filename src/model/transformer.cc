@@ -1,41 +1,39 @@
 #include "model/transformer.h"
 
-#include "kernels/linear.h"
-#include "kernels/rows.h"
-#include "model/formats.h"
+#include "base/check.h"
 #include "model/stage.h"
-#include "model/token_tensors.h"
 
 namespace tandem {
 
-Transformer::Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
+Transformer::Transformer(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
                          const ModelOptions& options, std::unique_ptr<Trunk> trunk)
-    : cpu_(cpu),
-      files_(folder, spec, {.ends = true}),
-      final_taps_(options.taps.final),
-      trunk_(std::move(trunk)) {
-  const WeightLoader root = files_.loader(cpu, arena_, options.precision);
-  embedding_ = find_embedding(root, spec);
-  final_norm_ =
-      language_model(root).norm("norm", spec.hidden_size, spec.norm_epsilon, spec.norm_offset);
-  head_ = root.at(at_least_int8(options.precision)).pack({find_head(root, spec)});
+    : backend_(backend),
+      vocab_size_(spec.vocab_size),
+      final_states_(options.hidden_states.final),
+      files_(checkpoint, spec, {.ends = true}),
+      logit_space_(backend, kLogitRows),
+      ends_(files_.loader(backend, options.formats.weights), logit_space_, spec),
+      trunk_(std::move(trunk)),
+      hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
+      state_room_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {
   files_.require_all_used();
-  if (!trunk_) trunk_ = std::make_unique<Stage>(cpu, folder, spec, options, LayerRange::all(spec));
-
+  if (!trunk_) {
+    trunk_ = std::make_unique<Stage>(backend, checkpoint, spec, options, LayerRange::all(spec));
+  }
   tokens_.reserve(options.max_rows);
   read_rows_.reserve(options.max_rows);
-  hidden_ = Tensor::allocate(arena_, options.max_rows, spec.hidden_size);
-  tap_room_ = Tensor::allocate(arena_, options.max_rows, options.taps.width(spec.hidden_size));
-  head_input_ = Operand::allocate(arena_, kLogitRows, spec.hidden_size, head_.precision);
-  logits_ = Tensor::allocate(arena_, kLogitRows, spec.vocab_size);
 }
 
 void Transformer::start(const Step& step) {
+  TANDEM_ASSERT(std::ssize(step.rows) <= hidden_.rows);
   tokens_.clear();
-  for (const Step::Row& row : step.rows) tokens_.push_back(row.token);
+  for (const Step::Row& row : step.rows) {
+    TANDEM_ASSERT(row.token >= 0 && row.token < vocab_size_);
+    tokens_.push_back(row.token);
+  }
   const Tensor hidden = hidden_.first_rows(static_cast<int>(tokens_.size()));
-  embed(cpu_, embedding_, tokens_, hidden);
-  trunk_->start(step, hidden, tap_room_);
+  ends_.embed(tokens_, hidden);
+  trunk_->start(step, hidden, state_room_);
 }
 
 std::optional<RemoteCost> Transformer::finish(const Step& step) {
@@ -45,27 +43,31 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
   for (int row = 0; row < std::ssize(step.rows); ++row) {
     if (step.rows[row].read) read_rows_.push_back(row);
   }
-  const Tensor states = read_states_ = output->hidden;
-  taps_ = final_taps_ == TapSpec::kNone ? output->taps : tap_room_;
-  if (final_taps_ == TapSpec::kOfAllRows) {
-    normalize(cpu_, states, final_norm_, taps_);
-    read_states_ = keep_rows(cpu_, states, read_rows_);
-  } else if (final_taps_ == TapSpec::kOfReadRows) {
-    cpu_.for_each_row(states.rows, states.columns, [&](int i) {
-      const std::span<float> tap = taps_.row(read_rows_[i]);
-      std::ranges::copy(states.row(i), tap.begin());
-      normalize_in_place(cpu_.kernels(), tap, final_norm_);
-    });
+  read_states_ = output->hidden;
+  hidden_states_ = final_states_ == HiddenStateRequest::kNone ? output->entering : state_room_;
+  if (final_states_ == HiddenStateRequest::kOfAllRows) {
+    backend_.normalize(read_states_, ends_.final_norm(), hidden_states_);
+    backend_.gather_rows(read_rows_, read_states_, read_states_);
+    read_states_.rows = static_cast<int>(read_rows_.size());
+  } else if (final_states_ == HiddenStateRequest::kOfReadRows) {
+    normalize_read_rows();
   }
+  TANDEM_ASSERT(read_states_.rows == std::ssize(read_rows_));
   return output->cost;
 }
 
-Tensor Transformer::logits(int first, int count) {
-  const Operand x = head_input_.first_rows(count);
-  const Tensor logits = logits_.slice_rows(0, count);
-  normalize(cpu_, read_states_.slice_rows(first, count), final_norm_, x);
-  linear(cpu_, x, head_, logits);
-  return logits;
+// Into their places among all rows, a run of consecutive ones at a time.
+void Transformer::normalize_read_rows() {
+  for (int first = 0, end = 1; first < std::ssize(read_rows_); first = end++) {
+    while (end < std::ssize(read_rows_) && read_rows_[end] == read_rows_[end - 1] + 1) ++end;
+    backend_.normalize(read_states_.slice_rows(first, end - first), ends_.final_norm(),
+                       hidden_states_.slice_rows(read_rows_[first], end - first));
+  }
+}
+
+HostTensor Transformer::logits(int first, int count) {
+  TANDEM_ASSERT(count <= kLogitRows && first + count <= read_states_.rows);
+  return backend_.read(ends_.logits(read_states_.slice_rows(first, count)));
 }
 
 }  // namespace tandem

@@ -1,9 +1,9 @@
 #pragma once
 
-#include <filesystem>
 #include <memory>
 #include <vector>
 
+#include "model/ends.h"
 #include "model/model.h"
 #include "model/part_files.h"
 
@@ -13,35 +13,33 @@ namespace tandem {
 class Transformer final : public Model {
  public:
   // Without a trunk, it loads all layers into this process.
-  Transformer(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
+  Transformer(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
               const ModelOptions& options, std::unique_ptr<Trunk> trunk = nullptr);
 
-  int vocab_size() const override { return head_.outputs; }
+  int vocab_size() const override { return vocab_size_; }
   void start(const Step& step) override;
   std::optional<RemoteCost> finish(const Step& step) override;
   void pause() override { trunk_->pause(); }
-  Tensor logits(int first, int count) override;
-  Tensor taps() const override { return taps_; }
+  HostTensor logits(int first, int count) override;
+  Tensor hidden_states() const override { return hidden_states_; }
 
  private:
-  Cpu& cpu_;
-  PartFiles files_;
-  TapSpec::Final final_taps_;
-  Arena arena_;
-  // Read from the mapped file: exact, and it takes memory only for the tokens that occur.
-  StoredTensor embedding_;
+  void normalize_read_rows();
+
+  Backend& backend_;
+  int vocab_size_;
+  HiddenStateRequest::Final final_states_;
+  PartFiles files_;  // the embedding is read from them
+  Workspace logit_space_;
+  Ends ends_;
   std::unique_ptr<Trunk> trunk_;
-  RmsNorm final_norm_;
-  Matrix head_;
 
   std::vector<TokenId> tokens_;
   std::vector<int> read_rows_;
   Tensor hidden_;
-  Tensor tap_room_;
-  Tensor taps_;
+  Tensor state_room_;
+  Tensor hidden_states_;
   Tensor read_states_;
-  Operand head_input_;
-  Tensor logits_;
 };
 
 }  // namespace tandem

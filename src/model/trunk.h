@@ -4,13 +4,13 @@
 #include <optional>
 #include <vector>
 
-#include "kernels/tensor.h"
 #include "model/step.h"
+#include "ops/tensor.h"
 
 namespace tandem {
 
-// The hidden states that a drafter reads.
-struct TapSpec {
+// The hidden states that are wanted of a model besides its logits.
+struct HiddenStateRequest {
   enum Final { kNone, kOfReadRows, kOfAllRows };
 
   Final final = kNone;        // behind the final norm
@@ -22,11 +22,11 @@ struct TapSpec {
 };
 
 struct ModelOptions {
-  Precision precision = Precision::kInt8;
+  Formats formats;
   int max_rows = 0;  // in one step
-  int pages = 0;
+  std::vector<CacheGroup> cache;
   int states = 0;
-  TapSpec taps;
+  HiddenStateRequest hidden_states;
 };
 
 // What a step has cost beyond the caller's own time.
@@ -35,21 +35,22 @@ struct RemoteCost {
   std::int64_t sent_bytes = 0;
 };
 
-// Runs decoder layers over steps, here or on several ranks. Steps finish in the order in which they
-// start, and each layer sees them in that order.
+// Runs a model's layers over steps, here or on several ranks. Steps finish in the order in which
+// they start, and each layer sees them in that order.
 class Trunk {
  public:
   struct Output {
-    // Behind the model's last layer only the rows that are read, unless a drafter needs all.
+    // Behind the model's last layer only the rows that are read, unless all are asked for.
     Tensor hidden;
-    Tensor taps;  // TapSpec::entering, for every row
+    Tensor entering;  // HiddenStateRequest::entering, for every row
     RemoteCost cost;
   };
 
   virtual ~Trunk() = default;
 
-  // It may work in both tensors, which have room for a step's most rows.
-  virtual void start(const Step& step, const Tensor& hidden, const Tensor& taps) = 0;
+  // It has read the page tables when it returns. It may work in both tensors, which have room for
+  // a step's most rows.
+  virtual void start(const Step& step, const Tensor& hidden, const Tensor& entering) = 0;
   // Takes the oldest step, and gives nothing while that is under way. The output lasts until the
   // next call of either function.
   virtual std::optional<Output> finish(const Step& step) = 0;

@@ -3,30 +3,31 @@
 #include <span>
 #include <string>
 
-#include "base/arena.h"
 #include "checkpoint/adapter.h"
-#include "checkpoint/safetensors.h"
-#include "kernels/cpu.h"
-#include "kernels/matrix.h"
-#include "kernels/rows.h"
+#include "checkpoint/tensor_source.h"
+#include "ops/backend.h"
 
 namespace tandem {
 
-// Takes the tensors of one module, such as "model.layers.3.mlp", and packs them.
+// Takes the tensors of one module, such as "model.layers.3.mlp", and hands them to a back end.
 class WeightLoader {
  public:
-  WeightLoader(Safetensors& tensors, std::span<Adapter> adapters, Cpu& cpu, Arena& arena,
-               Precision precision)
-      : tensors_(tensors), adapters_(adapters), cpu_(cpu), arena_(arena), precision_(precision) {}
+  // Without `tensors`, whatever is asked for has its shape and no values. That is for counting.
+  WeightLoader(TensorSource* tensors, std::span<Adapter> adapters, Backend& backend,
+               WeightFormat format)
+      : tensors_(tensors), adapters_(adapters), backend_(backend), format_(format) {}
 
   WeightLoader module(const std::string& name) const;
-  WeightLoader at(Precision precision) const;
-  Precision precision() const { return precision_; }
+  WeightLoader at(WeightFormat format) const;
+  WeightFormat format() const { return format_; }
+  bool has(const std::string& name) const;
+  bool has_module(const std::string& name) const;
   // `name` if the checkpoint has such a module, and otherwise `usual`.
-  std::string spelled(const std::string& name, const std::string& usual) const;
-  bool has(const std::string& name) const { return tensors_.contains(prefix_ + name); }
+  std::string spelled(const std::string& name, const std::string& usual) const {
+    return has_module(name) ? name : usual;
+  }
 
-  StoredTensor tensor(const std::string& name, const Safetensors::Shape& shape) const;
+  StoredTensor tensor(const std::string& name, const TensorSource::Shape& shape) const;
   std::vector<StoredTensor> stacked(const std::string& name, int count, int rows,
                                     int columns) const;
   StoredLinear linear(const std::string& name, int outputs, int inputs, bool bias = false) const;
@@ -34,24 +35,16 @@ class WeightLoader {
   std::optional<StoredLowRank> low_rank(int adapter, const std::string& name, int outputs,
                                         int inputs) const;
 
-  // Packs linears that read the same input as one matrix.
-  Matrix pack(std::span<const StoredLinear> parts, int blank_outputs = 0) const;
-  Matrix pack(const StoredLinear& linear, int blank_outputs = 0) const {
-    return pack({&linear, 1}, blank_outputs);
-  }
-  GatedMatrix pack_gated(const StoredLinear& gate, const StoredLinear& up) const;
-  Matrix pack_rows(const StoredTensor& tensor, std::span<const int> rows) const;
-  Matrix pack_transposed(const StoredTensor& tensor) const;
-  std::span<const float> vector(const std::string& name, int size) const;
-  std::span<const float> transposed(const StoredTensor& tensor) const;
-  RmsNorm norm(const std::string& name, int size, float epsilon, float offset = 0) const;
+  Matrix pack(const StoredMatrix& stored) const { return backend_.pack(stored, format_); }
+  Matrix pack_one(const StoredLinear& linear) const { return pack({{&linear, 1}}); }
+  Vector load(const StoredVector& stored) const { return backend_.load(stored); }
+  Vector vector(const std::string& name, int size) const { return load({tensor(name, {size})}); }
 
  private:
-  Safetensors& tensors_;
+  TensorSource* tensors_;
   std::span<Adapter> adapters_;
-  Cpu& cpu_;
-  Arena& arena_;
-  Precision precision_;
+  Backend& backend_;
+  WeightFormat format_;
   std::string prefix_;
 };
 

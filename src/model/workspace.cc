@@ -4,13 +4,14 @@ namespace tandem {
 
 Tensor Workspace::tensor(const std::string& use, int columns) {
   const auto [entry, added] = tensors_.try_emplace({use, columns});
-  if (added) entry->second = Tensor::allocate(arena_, max_rows_, columns);
+  if (added) entry->second = backend_.tensor(max_rows_, columns);
   return entry->second;
 }
 
-Operand Workspace::operand(const std::string& use, int columns, Precision precision) {
-  const auto [entry, added] = operands_.try_emplace({use, columns, precision});
-  if (added) entry->second = Operand::allocate(arena_, max_rows_, columns, precision);
+Activations Workspace::activations(const std::string& use, int columns, WeightFormat weights) {
+  const ActivationFormat format = activations_for(weights);
+  const auto [entry, added] = activations_.try_emplace({use, columns, format});
+  if (added) entry->second = backend_.activations(max_rows_, columns, format);
   return entry->second;
 }
 

@@ -1,1 +1,1 @@
-tandem_room(sampling PUBLIC tandem_grammar tandem_kernels)
+tandem_room(sampling PUBLIC tandem_grammar tandem_ops)

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <functional>
 
-#include "kernels/portable_math.h"
-#include "kernels/softmax.h"
+#include "ops/portable_math.h"
+#include "ops/softmax.h"
 
 namespace tandem {
 namespace {
@@ -74,8 +74,8 @@ std::span<T> keep_if(std::span<T> items, const Keep& keep) {
 
 }  // namespace
 
-Sampler::Sampler(const Cpu& cpu, Arena& arena, int vocab_size)
-    : cpu_(cpu),
+Sampler::Sampler(const KernelTable& kernels, Arena& arena, int vocab_size)
+    : kernels_(kernels),
       weights_(arena.allocate<float>(vocab_size)),
       candidates_(arena.allocate<Candidate>(vocab_size)),
       boundary_(arena.allocate<Candidate>(vocab_size)),
@@ -145,7 +145,7 @@ std::span<const float> Sampler::penalize(std::span<const float> logits, const Pe
 
 std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
                                                  const SamplingOptions& options, TokenMask mask) {
-  softmax_weights(cpu_, logits, options.temperature, weights_);
+  softmax_weights(kernels_, logits, options.temperature, weights_);
   mask.overwrite(weights_, 0);  // at any temperature
   // Top-p is a share of what top-k leaves, before min-p; without top-p, min-p can go first.
   const bool nucleus = options.top_p < 1;
@@ -168,7 +168,7 @@ std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
 TokenId Sampler::pick(std::span<const float> logits, const SamplingOptions& options,
                       const Penalties& penalties, std::uint64_t random, TokenMask mask) {
   logits = penalize(logits, penalties, mask);
-  if (options.temperature == 0 || options.top_k == 1) return argmax(cpu_, logits);
+  if (options.temperature == 0 || options.top_k == 1) return argmax(kernels_, logits);
   return draw(shortlist(logits, options, mask), random).token;
 }
 
@@ -177,7 +177,7 @@ ScoredToken Sampler::pick_scored(std::span<const float> logits, const SamplingOp
                                  TokenMask mask) {
   logits = penalize(logits, penalties, mask);
   if (options.temperature == 0) {
-    ScoredToken best = score(logits, argmax(cpu_, logits), top_count);
+    ScoredToken best = score(logits, argmax(kernels_, logits), top_count);
     std::erase_if(best.top, [&](const TokenLogprob& each) { return !mask.allows(each.token); });
     return best;
   }
@@ -215,7 +215,7 @@ ScoredToken Sampler::score(std::span<const float> logits, TokenId token, int top
   std::ranges::sort_heap(top, likelier);
 
   const float logit = logits[token];  // `logits` may be the scratch memory
-  const double normalizer = log_normalizer(cpu_, logits, weights_);
+  const double normalizer = log_normalizer(kernels_, logits, weights_);
   for (TokenLogprob& entry : top) entry.logprob = static_cast<float>(entry.logprob - normalizer);
   return {token, static_cast<float>(logit - normalizer), std::move(top)};
 }

@@ -5,7 +5,7 @@
 
 #include "base/arena.h"
 #include "grammar/token_mask.h"
-#include "kernels/cpu.h"
+#include "ops/softmax.h"
 #include "sampling/options.h"
 #include "sampling/penalties.h"
 #include "sampling/scored_token.h"
@@ -13,10 +13,10 @@
 namespace tandem {
 
 // Picks and scores tokens, in time linear in the vocabulary. It holds one thread's scratch memory
-// and no state; call it from a task of the Cpu's pool. Ties go to the lower token.
+// and no state; call it from a task of the Host's pool. Ties go to the lower token.
 class Sampler {
  public:
-  Sampler(const Cpu& cpu, Arena& arena, int vocab_size);
+  Sampler(const KernelTable& kernels, Arena& arena, int vocab_size);
 
   // `random` is the draw's 64 random bits. The mask must allow a token.
   TokenId pick(std::span<const float> logits, const SamplingOptions& options,
@@ -45,7 +45,7 @@ class Sampler {
                                  Measure measure, Rank rank);
   std::span<Candidate> keep_typical(std::span<Candidate> candidates, float share);
 
-  const Cpu& cpu_;
+  const KernelTable& kernels_;
   std::span<float> weights_;
   std::span<Candidate> candidates_;
   std::span<Candidate> boundary_;

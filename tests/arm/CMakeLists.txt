@@ -29,7 +29,8 @@ target_link_libraries(tandem_base PUBLIC Threads::Threads)
 
 enable_testing()
 add_custom_target(unit_tests)
-add_subdirectory(${PROJECT_SOURCE_DIR}/src/kernels src/kernels)
+add_subdirectory(${PROJECT_SOURCE_DIR}/src/ops src/ops)
+add_subdirectory(${PROJECT_SOURCE_DIR}/src/backends/cpu src/backends/cpu)
 add_subdirectory(${PROJECT_SOURCE_DIR}/tests/kernels tests/kernels)
 
 # In the same program as the comparisons, which would pass with the scalar kernels alone.

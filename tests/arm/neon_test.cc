@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "kernels/instruction_set.h"
+#include "backends/cpu/instruction_set.h"
 
 namespace tandem {
 namespace {

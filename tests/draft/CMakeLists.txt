@@ -1,1 +1,1 @@
-tandem_test(draft LINK tandem_engine)
+tandem_test(draft LINK tandem_assembly)

@@ -4,7 +4,8 @@
 
 #include <list>
 
-#include "engine/plan.h"
+#include "draft/draft_selector.h"
+#include "support/configs.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -14,43 +15,44 @@ namespace {
 constexpr KernelRates kWideMachine{20e9, 900e9, 150e9, 1e6};
 constexpr KernelRates kNarrowMachine{20e9, 150e9, 80e9, 1e6};
 
-CostModel costs_of(const KernelRates& rates, std::optional<ExpertSpec> experts = {}) {
-  const ModelSpec spec{.vocab_size = 32000,
-                       .hidden_size = 2048,
-                       .mlp_size = 8192,
-                       .heads = {32, 8, 64},
-                       .layers = std::vector<LayerSpec>(16, {.experts = experts})};
-  return {ModelCost(spec, Precision::kInt8), rates};
+CostModel costs_of(
+    const KernelRates& rates,
+    const std::string& family = R"("model_type": "llama", "intermediate_size": 8192)") {
+  const ModelSpec spec = spec_of("{" + family + R"(, "vocab_size": 32000, "hidden_size": 2048,
+    "num_hidden_layers": 16, "num_attention_heads": 32, "num_key_value_heads": 8})");
+  return {ModelCost(ModelProfile(spec, {})), rates};
 }
 
 class Budget : public testing::Test {
  protected:
-  // A stream with a chain of 16 tokens, each as likely as `odds` after the one before.
-  Sequence& add_stream(float odds) {
-    Sequence& sequence = streams_.emplace_back();
-    sequence.draft.reset(16);
+  // A stream with a chain of 16 tokens, each this likely after the one before.
+  DraftTree& add_stream(float acceptance) {
+    DraftTree& tree = trees_.emplace_back();
+    tree.reset(16);
     for (int node = 0; node < 16; ++node)
-      sequence.draft.add(node, 5, {.prior = odds, .odds = odds});
-    pointers_.push_back(&sequence);
-    return sequence;
+      tree.add(node, 5, {.prior = acceptance, .acceptance = acceptance});
+    return tree;
   }
 
   // Returns how many tokens are chosen of each stream.
   std::vector<int> choose(const CostModel& costs, const DraftLimits& limits = {96},
                           double limit = 10, bool beside_prompts = false) {
     StepWork work;
-    for (std::size_t i = 0; i < streams_.size(); ++i) work = costs.with(work, {100, 1, 0});
-    DraftBudget(limits, 64).choose(pointers_, costs, {work, 100, limit, beside_prompts});
+    std::vector<PlacedTree> drafts;
+    for (DraftTree& tree : trees_) {
+      work = costs.with(work, {100, 1, 0});
+      drafts.push_back({&tree});
+    }
+    DraftSelector(limits, 64).choose(drafts, costs, {work, 100, limit, beside_prompts});
     std::vector<int> counts;
-    for (const Sequence& sequence : streams_) {
+    for (const DraftTree& tree : trees_) {
       int& count = counts.emplace_back();
-      for (int node = 1; node < sequence.draft.size(); ++node) count += sequence.draft[node].chosen;
+      for (int node = 1; node < tree.size(); ++node) count += tree[node].chosen;
     }
     return counts;
   }
 
-  std::list<Sequence> streams_;
-  std::vector<Sequence*> pointers_;
+  std::list<DraftTree> trees_;
 };
 
 TEST_F(Budget, CheapRowsBuyLongerDrafts) {
@@ -63,8 +65,7 @@ TEST_F(Budget, GoesToTheSurestStreamsAndDownToNoneInAFullBatch) {
   add_stream(0.98F);
   add_stream(0.1F);
   EXPECT_THAT(choose(costs_of(kNarrowMachine)), testing::ElementsAre(testing::Ge(4), 0));
-  streams_.clear();
-  pointers_.clear();
+  trees_.clear();
   for (int i = 0; i < 32; ++i) add_stream(0.6F);
   EXPECT_THAT(choose(costs_of(kNarrowMachine)), testing::Each(0));
 }
@@ -72,8 +73,9 @@ TEST_F(Budget, GoesToTheSurestStreamsAndDownToNoneInAFullBatch) {
 TEST_F(Budget, ARowThatWakesExpertsHasToBeSurer) {
   add_stream(0.5F);
   EXPECT_GT(choose(costs_of(kWideMachine))[0], 0);
-  EXPECT_EQ(
-      choose(costs_of(kWideMachine, ExpertSpec{{.experts = 64, .per_row = 4}, false, 4096}))[0], 0);
+  EXPECT_EQ(choose(costs_of(kWideMachine, R"("model_type": "mixtral", "intermediate_size": 4096,
+    "num_local_experts": 64, "num_experts_per_tok": 4)"))[0],
+            0);
 }
 
 TEST_F(Budget, KeepsWithinTheStepsTimeAndYieldsToPrompts) {
@@ -89,8 +91,8 @@ TEST_F(Budget, KeepsWithinTheStepsTimeAndYieldsToPrompts) {
 TEST_F(Budget, DraftersAreNotAskedForWhatWouldBeLeftOut) {
   const CostModel costs = costs_of(kWideMachine);
   const auto row_price = [&](int max_rows, double limit, bool beside_prompts) {
-    const DraftRoom room{costs.with({}, {.rows = 1}), 0, limit, beside_prompts};
-    return DraftBudget({max_rows}, 1).appetite(costs, room).row;
+    const StepRoom room{costs.with({}, {.rows = 1}), 0, limit, beside_prompts};
+    return DraftSelector({max_rows}, 1).budget(costs, room).row;
   };
   EXPECT_LT(row_price(96, 10, false), 0.1);
   EXPECT_EQ(row_price(96, 10, true), 0.75);
@@ -98,29 +100,29 @@ TEST_F(Budget, DraftersAreNotAskedForWhatWouldBeLeftOut) {
   EXPECT_EQ(row_price(0, 10, false), 1);
 }
 
-TEST_F(Budget, AForcedCountIgnoresCostsAndAWidthOfOneGivesAChain) {
-  DraftTree& tree = add_stream(0.01F).draft;
-  const int sibling = tree.add(0, 6, {.prior = 0.005F, .odds = 0.005F});
+TEST_F(Budget, AFixedCountIgnoresCostsAndAWidthOfOneGivesAChain) {
+  DraftTree& tree = add_stream(0.01F);
+  const int sibling = tree.add(0, 6, {.prior = 0.005F, .acceptance = 0.005F});
   EXPECT_EQ(choose(costs_of(kNarrowMachine), {96, 3, 2})[0], 3);
   EXPECT_TRUE(tree[sibling].chosen);
   EXPECT_EQ(choose(costs_of(kNarrowMachine), {96, 3, 1})[0], 3);
   EXPECT_FALSE(tree[sibling].chosen);
 }
 
-TEST(Acceptance, OddsFollowWhatHappensEvenWithoutVerification) {
+TEST(Calibration, ProbabilitiesFollowWhatHappensEvenWithoutVerification) {
   for (const auto& [prior, percent] : {std::pair(0.9F, 10), {0.2F, 80}}) {
     Draws draw(1);
-    DraftTree tree;
-    Acceptance shared(4, 1000);
-    Draft draft(tree, &shared);
+    Calibration shared(4, 1000);
+    Draft draft(&shared);
+    DraftTree& tree = draft.tree();
     for (int step = 0; step < 3000; ++step) {
       tree.reset(1);
       tree.add(0, 5, draft.weigh(kMedusa, 3, prior));
       const TokenId token = draw.between(1, 100) <= percent ? 5 : 6;
       draft.learn({&token, 1});
     }
-    EXPECT_NEAR(Draft(tree, &shared).weigh(kMedusa, 3, prior).odds, percent / 100.0, 0.05);
-    EXPECT_FLOAT_EQ(draft.weigh(kMedusa, 4, prior).odds, prior);
+    EXPECT_NEAR(Draft(&shared).weigh(kMedusa, 3, prior).acceptance, percent / 100.0, 0.05);
+    EXPECT_FLOAT_EQ(draft.weigh(kMedusa, 4, prior).acceptance, prior);
   }
 }
 

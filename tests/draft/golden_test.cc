@@ -5,17 +5,17 @@
 #include <nlohmann/json.hpp>
 
 #include "base/json.h"
-#include "draft/speculation.h"
+#include "draft/drafting.h"
 
 namespace tandem {
 namespace {
 
 class DraftGolden : public testing::TestWithParam<std::string> {
  protected:
-  EngineOptions options(int forced, int width, int chunk) const {
+  EngineOptions options(int tokens, int width, int chunk) const {
     EngineOptions options{.precision = Precision::kF32,
                           .max_batch_prefill_tokens = chunk,
-                          .draft = {.forced = forced, .width = width}};
+                          .draft = {.fixed_tokens = tokens, .width = width}};
     if (golden_.contains("drafter")) options.draft.drafter = fixture(golden_["drafter"]);
     return options;
   }
@@ -31,22 +31,23 @@ class DraftGolden : public testing::TestWithParam<std::string> {
       const auto found = std::ranges::find_if(
           expected[path], [&](const Json& each) { return each[0] == node.token; });
       ASSERT_NE(found, expected[path].end()) << paths[index];
-      ASSERT_NEAR(std::log(node.opinions[0].prior), (*found)[1], 1e-3) << paths[index];
+      ASSERT_NEAR(std::log(node.proposals[0].prior), (*found)[1], 1e-3) << paths[index];
       ++checked_at_depth_[node.depth];
     }
   }
 
-  void check_request(Speculation& speculation, const std::vector<TokenId>& prompt) {
-    const auto job = speculation.add(prompt, static_cast<int>(output_.size()));
-    while (!job->ended()) {
-      speculation.step();
-      const auto known = job->known() - std::ssize(prompt);
-      if (known < 1 || known > std::ssize(golden_["drafts"])) continue;
+  void check_request(Drafting& drafting, const std::vector<TokenId>& prompt) {
+    const auto request = drafting.add(prompt, static_cast<int>(output_.size()));
+    while (!request->ended()) {
+      drafting.step();
+      const auto known = request->known() - std::ssize(prompt);
+      if (request->ended() || known < 1 || known > std::ssize(golden_["drafts"])) continue;
       SCOPED_TRACE(known);
-      check_tree(job->draft, golden_["drafts"][known - 1]);
+      check_tree(drafting.tree_of(*request), golden_["drafts"][known - 1]);
     }
-    EXPECT_EQ(std::vector(job->tokens.begin() + std::ssize(prompt), job->tokens.end()), output_);
-    cached_tokens_ = job->cached_tokens;
+    EXPECT_EQ(std::vector(request->tokens.begin() + std::ssize(prompt), request->tokens.end()),
+              output_);
+    cached_tokens_ = request->cached_tokens;
   }
 
   Json golden_ = read_json_file(fixture("goldens/drafts/" + GetParam() + ".json"));
@@ -57,21 +58,21 @@ class DraftGolden : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(DraftGolden, GuessesMatchPyTorchInChainsAndTreesAcrossChunks) {
-  for (const auto& [forced, width, chunk] :
+  for (const auto& [tokens, width, chunk] :
        {std::tuple(1, 3, 512), {4, 1, 37}, {2, 2, 16}, {32, 3, 100}}) {
-    Speculation speculation(fixture(golden_["model"]), options(forced, width, chunk));
-    check_request(speculation, prompt_);
+    Drafting drafting(fixture(golden_["model"]), options(tokens, width, chunk));
+    check_request(drafting, prompt_);
   }
   for (const int depth : {1, 2, 3}) EXPECT_GE(checked_at_depth_[depth], 3) << depth;
 }
 
 TEST_P(DraftGolden, APrefixIsReusedOnlyWithTheTokenBehindIt) {
-  Speculation speculation(fixture(golden_["model"]), options(4, 3, 512));
+  Drafting drafting(fixture(golden_["model"]), options(4, 3, 512));
   std::vector<TokenId> other(prompt_.begin(), prompt_.begin() + 260);
   other[256] = 9;
-  for (const auto job = speculation.add(other, 2); !job->ended();) speculation.step();
+  for (const auto request = drafting.add(other, 2); !request->ended();) drafting.step();
   for (const int least : {240, 256}) {
-    check_request(speculation, prompt_);
+    check_request(drafting, prompt_);
     EXPECT_GE(cached_tokens_, least);
   }
 }
@@ -83,10 +84,10 @@ TEST_P(TrainedDrafter, IsAcceptedAsOftenAsInPyTorch) {
   for (const Precision precision : {Precision::kF32, Precision::kInt8}) {
     EngineOptions chosen = options(accuracy > 0.9 ? 3 : 1, 1, 64);
     chosen.precision = precision;
-    Speculation speculation(fixture(golden_["model"]), chosen);
-    for (const auto job = speculation.add(prompt_, 200); !job->ended();) speculation.step();
-    EXPECT_GT(speculation.total.drafted, 100);
-    EXPECT_GT(speculation.total.accepted, (accuracy - 0.1) * speculation.total.drafted);
+    Drafting drafting(fixture(golden_["model"]), chosen);
+    for (const auto request = drafting.add(prompt_, 200); !request->ended();) drafting.step();
+    EXPECT_GT(drafting.total.drafted, 100);
+    EXPECT_GT(drafting.total.accepted, (accuracy - 0.1) * drafting.total.drafted);
   }
 }
 

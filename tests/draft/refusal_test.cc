@@ -1,6 +1,6 @@
 #include <gmock/gmock.h>
 
-#include "draft/speculation.h"
+#include "draft/drafting.h"
 #include "model/copies.h"
 
 namespace tandem {
@@ -11,7 +11,7 @@ using testing::HasSubstr;
 std::string error_of(const std::filesystem::path& drafter,
                      const std::string& model = "drafting/llama") {
   try {
-    const Speculation speculation(fixture(model), {.draft = {.drafter = drafter}});
+    const Drafting drafting(fixture(model), {.draft = {.drafter = drafter}});
   } catch (const Error& error) {
     return error.what();
   }
@@ -50,15 +50,15 @@ TEST(Drafter, ABadConfigIsNamed) {
 }
 
 TEST(Drafter, AnEagle3MayNameTheLayersThatItReads) {
-  const auto taps = [](const char* changes) {
+  const auto sources = [](const char* changes) {
     const Copy copy = copy_of("eagle3");
     copy.patch_file(changes);
-    const ModelSpec model = read_model_spec(fixture("drafting/llama"));
-    return read_drafter_spec(model, {.drafter = copy.path()}, Precision::kInt8)->taps.entering;
+    const ModelSpec model = spec_in(fixture("drafting/llama"));
+    return read_drafter_spec(model, copy.path(), {}, {}).hidden_states.entering;
   };
-  EXPECT_EQ(taps("{}"), (std::vector{2, 4, 5}));
-  EXPECT_EQ(taps(R"({"eagle_aux_hidden_state_layer_ids": [1, 3, 7]})"), (std::vector{1, 3, 7}));
-  EXPECT_EQ(taps(R"({"eagle_config": {"eagle_aux_hidden_state_layer_ids": [1, 3, 4]}})"),
+  EXPECT_EQ(sources("{}"), (std::vector{2, 4, 5}));
+  EXPECT_EQ(sources(R"({"eagle_aux_hidden_state_layer_ids": [1, 3, 7]})"), (std::vector{1, 3, 7}));
+  EXPECT_EQ(sources(R"({"eagle_config": {"eagle_aux_hidden_state_layer_ids": [1, 3, 4]}})"),
             (std::vector{2, 4, 5}));
 }
 
@@ -103,15 +103,16 @@ TEST(Drafter, GuessesOnlyAmongItsTokens) {
   const Copy listed = copy_of("medusa_v1");
   listed.patch_file(R"({"draft_token_ids": [36, 40, 45]})");
   const std::pair<DraftOptions, testing::Matcher<TokenId>> cases[] = {
-      {{.forced = 8, .drafter = listed.path()}, testing::AnyOf(36, 40, 45)},
-      {{.forced = 8, .drafter = fixture("drafting/eagle1"), .vocabulary = 38}, testing::Lt(38)}};
+      {{.fixed_tokens = 8, .drafter = listed.path()}, testing::AnyOf(36, 40, 45)},
+      {{.fixed_tokens = 8, .drafter = fixture("drafting/eagle1"), .vocabulary = 38},
+       testing::Lt(38)}};
   for (const auto& [options, allowed] : cases) {
-    Speculation speculation(fixture("drafting/llama"), {.draft = options});
-    const auto job = speculation.add({35, 50, 41}, 20);
-    speculation.step();
-    ASSERT_GT(job->draft.size(), 8);
-    for (int node = 1; node < job->draft.size(); ++node)
-      EXPECT_THAT(job->draft[node].token, allowed);
+    Drafting drafting(fixture("drafting/llama"), {.draft = options});
+    const auto request = drafting.add({35, 50, 41}, 20);
+    drafting.step();
+    ASSERT_GT(drafting.tree_of(*request).size(), 8);
+    for (int node = 1; node < drafting.tree_of(*request).size(); ++node)
+      EXPECT_THAT(drafting.tree_of(*request)[node].token, allowed);
   }
 }
 

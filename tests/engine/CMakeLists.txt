@@ -1,1 +1,1 @@
-tandem_test(engine LINK tandem_engine)
+tandem_test(engine LINK tandem_assembly)

@@ -3,10 +3,8 @@
 #include <atomic>
 #include <cstdlib>
 
-#include "engine/plan.h"
-#include "engine/step_runner.h"
-#include "model/transformer.h"
 #include "support/draws.h"
+#include "support/loaded_engine.h"
 #include "support/tiny_models.h"
 
 // AddressSanitizer has an operator new of its own.
@@ -37,7 +35,7 @@ std::pair<int, int> run_requests(StepRunner& runner, const EngineLimits& limits)
   int events = 0;
   Draws draw(1);
   for (const int length : {300, 20, 1}) {
-    runner.add(std::make_shared<Job>(
+    runner.add(std::make_shared<RequestState>(
         Request{
             .prompt = draw.integers(length, limits.vocab_size),
             .max_tokens = 40,
@@ -55,15 +53,9 @@ void expect_only_events(const std::string& family) {
   const EngineOptions asked{.max_batch_prefill_tokens = 100,
                             .prefix_cache = false,
                             .adapters = {{"all", tiny_adapters(family) / "all"}},
-                            .draft = {.forced = 6}};
-  Cpu cpu(supported_isas().back(), 2);
-  const std::filesystem::path folder = tiny_model(family);
-  const ModelSpec spec = read_model_spec(folder, asked.spec_options());
-  const Plan plan = make_plan(spec, asked, std::int64_t{4} << 30);
-  Transformer model(cpu, folder, spec, plan.model);
-  StepRunner runner(cpu, model, plan.scheduler, {},
-                    load_speculator({cpu, folder, spec, plan.model}, true, plan.drafter));
-  const auto [allocated, events] = run_requests(runner, plan.limits);
+                            .draft = {.fixed_tokens = 6}};
+  LoadedEngine engine(tiny_model(family), asked);
+  const auto [allocated, events] = run_requests(engine.assembly.runner(), engine.plan.limits);
   EXPECT_EQ(allocated, events);
   EXPECT_GT(events, 30);
 }

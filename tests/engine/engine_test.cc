@@ -4,6 +4,7 @@
 #include <future>
 #include <semaphore>
 
+#include "backends/cpu/cpu.h"
 #include "base/error.h"
 #include "engine/local_engine.h"
 
@@ -28,7 +29,7 @@ class CountingModel final : public Model {
       logits_[logits_.size() - kVocab + (row.token + 1) % kVocab] = 50;
     }
   }
-  Tensor logits(int first, int count) override {
+  HostTensor logits(int first, int count) override {
     return {&logits_[first * kVocab], count, kVocab, kVocab};
   }
 
@@ -41,6 +42,8 @@ class CountingModel final : public Model {
 
 class EngineTest : public testing::Test {
  protected:
+  explicit EngineTest(std::chrono::milliseconds grace = std::chrono::hours(1)) : grace_(grace) {}
+
   // All of a request's events, joined.
   Event run(Request request) {
     const auto done = std::make_shared<std::promise<Event>>();
@@ -62,14 +65,16 @@ class EngineTest : public testing::Test {
     return ids;
   }
 
+  std::chrono::milliseconds grace_;
   Cpu cpu_{Isa::kScalar, 2};
   CountingModel model_;
   std::atomic<double> now_ = 0;
-  Grammars grammars_{LazyTokenizer(Checkpoint("no such folder")), model_.vocab_size()};
-  LocalEngine engine_{cpu_,      model_,
-                      grammars_, {.cache = {.pages = 8}, .max_prefill_rows = 55},
-                      {},        {64, model_.vocab_size(), 128},
-                      {},        [this] { return now_.load(); }};
+  Speculator speculator_;
+  StepRunner runner_{cpu_,        model_,
+                     speculator_, {.cache = {{{8}}}, .max_prefill_rows = 55},
+                     {},          [this] { return now_.load(); }};
+  LocalEngine engine_{
+      runner_, LazyTokenizer(Checkpoint("no such folder")), {64, model_.vocab_size(), 128}, grace_};
 };
 
 TEST_F(EngineTest, EndsAtAStopTokenAtMaxTokensOrAtTheContextsEnd) {
@@ -129,6 +134,22 @@ TEST_F(EngineTest, AFailedStepEndsEveryRequestAndShowsInHealth) {
   EXPECT_THAT(run({.prompt = {1}, .max_tokens = 5}).error, HasSubstr("out of cheese"));
   EXPECT_FALSE(engine_.healthy());
   EXPECT_EQ(run({.prompt = {1}, .max_tokens = 5}).finish, FinishReason::kError);
+}
+
+class EngineDeathTest : public EngineTest {
+ protected:
+  EngineDeathTest() : EngineTest(std::chrono::milliseconds(1)) {
+    GTEST_FLAG_SET(death_test_style, "threadsafe");
+  }
+};
+
+TEST_F(EngineDeathTest, AFailedStepThenEndsTheProcess) {
+  model_.before_step = [](const Step&) { throw std::runtime_error("out of cheese"); };
+  const auto serve = [&] {
+    run({.prompt = {1}, .max_tokens = 5});
+    std::this_thread::sleep_for(std::chrono::minutes(1));
+  };
+  EXPECT_EXIT(serve(), testing::ExitedWithCode(EXIT_FAILURE), "");
 }
 
 TEST_F(EngineTest, AStuckStepShowsInHealthUntilItEnds) {

@@ -5,9 +5,10 @@
 
 #include <cmath>
 #include <list>
-#include <map>
 
+#include "assembly/plan.h"
 #include "engine/forecast.h"
+#include "support/configs.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -16,18 +17,14 @@ namespace {
 // Llama 3.2 1B, on a machine with these rates.
 constexpr KernelRates kRates{20e9, 600e9, 150e9, 1e6};
 
-ModelSpec one_billion() {
-  return {.vocab_size = 128256,
-          .hidden_size = 2048,
-          .mlp_size = 8192,
-          .heads = {32, 8, 64},
-          .tied_embeddings = true,
-          .layers = std::vector<LayerSpec>(16)};
+Blueprint one_billion(const EngineOptions& options = {},
+                      const std::string& family = R"("model_type": "llama")") {
+  return {Checkpoint("none"), options, spec_of("{" + family + R"(, "vocab_size": 128256,
+    "hidden_size": 2048, "intermediate_size": 8192, "num_hidden_layers": 16,
+    "num_attention_heads": 32, "num_key_value_heads": 8, "tie_word_embeddings": true})")};
 }
 
-CostModel costs_at(const KernelRates& rates) {
-  return {ModelCost(one_billion(), Precision::kInt8), rates};
-}
+CostModel costs_at(const KernelRates& rates) { return {ModelCost(one_billion().profile), rates}; }
 
 // A plain roofline, which shares no formula with the cost model.
 double true_seconds(const Step& step) {
@@ -49,14 +46,14 @@ double true_seconds(const Step& step) {
 class Simulation {
  public:
   explicit Simulation(const EngineOptions& options = {}, const KernelRates& measured = kRates)
-      : scheduler_(with_pages(plan_steps(options)), costs_at(measured)) {}
+      : scheduler_(with_pages(plan_steps(one_billion(options))), costs_at(measured), speculator_) {}
 
   const Sequence& add(int prompt, int output) {
     Sequence& sequence = sequences_.emplace_back();
     sequence.id = sequences_.size();
     sequence.tokens.assign(prompt, static_cast<TokenId>(sequence.id));
     sequence.first_read = prompt - 1;
-    lengths_[&sequence] = prompt + output;
+    sequence.max_length = prompt + output;
     scheduler_.add(sequence);
     return sequence;
   }
@@ -78,7 +75,7 @@ class Simulation {
 
  private:
   static SchedulerOptions with_pages(SchedulerOptions options) {
-    options.cache.pages = 4096;
+    options.cache.groups = {{4096}};
     return options;
   }
 
@@ -94,14 +91,14 @@ class Simulation {
     for (const Step::Row& row : step.rows) {
       Sequence& sequence = batch.sequence_of(row);
       if (row.read) sequence.tokens.push_back(0);
-      if (sequence.known() == lengths_[&sequence]) scheduler_.remove(sequence);
+      if (sequence.known() == sequence.max_length) scheduler_.remove(sequence);
     }
   }
 
+  Speculator speculator_;
   Scheduler scheduler_;
   Draws draw_{1};
   std::list<Sequence> sequences_;
-  std::map<const Sequence*, int> lengths_;
 };
 
 double median(std::vector<double> values) {
@@ -192,15 +189,14 @@ TEST(Pacing, AFixedBudgetIgnoresTimeAndAnImpossibleTargetStillMakesProgress) {
 }
 
 TEST(Forecast, WithManyExpertsAPromptStillGetsRowsEnoughToShareThem) {
-  ModelSpec spec = one_billion();
-  for (LayerSpec& layer : spec.layers)
-    layer.experts = {{.experts = 256, .per_row = 8}, false, 8192};
-  const CostModel costs(ModelCost(spec, Precision::kInt8), kRates);
-  EXPECT_EQ(make_forecast(costs, plan_steps({})).prompts_only.tokens, 512);
+  const Blueprint mixture = one_billion(
+      {}, R"("model_type": "mixtral", "num_local_experts": 256, "num_experts_per_tok": 8)");
+  const CostModel costs(ModelCost(mixture.profile), kRates);
+  EXPECT_EQ(make_forecast(costs, plan_steps(one_billion())).prompts_only.tokens, 512);
 }
 
 TEST(Forecast, FollowsTheRoofline) {
-  const Forecast forecast = make_forecast(costs_at(kRates), plan_steps({}));
+  const Forecast forecast = make_forecast(costs_at(kRates), plan_steps(one_billion()));
   EXPECT_NEAR(forecast.decode, 20e9 / 1.313e9, 0.5);
   EXPECT_NEAR(forecast.prefill, 600e9 / (2 * 973e6), 20);
   EXPECT_NEAR(forecast.prompts_only.tokens, forecast.prefill, 15);

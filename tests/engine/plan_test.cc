@@ -1,9 +1,10 @@
-#include "engine/plan.h"
+#include "assembly/plan.h"
 
 #include <gmock/gmock.h>
 
+#include "assembly/spread_forecast.h"
 #include "base/error.h"
-#include "engine/spread_forecast.h"
+#include "support/configs.h"
 
 namespace tandem {
 namespace {
@@ -20,26 +21,32 @@ testing::Matcher<T> between(T least, T most) {
 }
 
 // Llama 3.1 8B: 7.5 billion weights at 8.5 bits, and 128 KiB of cache for a token.
-ModelSpec llama_8b(int context = 131072) {
-  return {.vocab_size = 128256,
-          .hidden_size = 4096,
-          .mlp_size = 14336,
-          .heads = {32, 8, 128},
-          .layers = std::vector<LayerSpec>(32),
-          .usual_context = context,
-          .longest_context = context};
+ModelSpec llama_8b(int context = 131072, const std::string& family = R"("model_type": "llama")") {
+  return spec_of("{" + family + R"(, "vocab_size": 128256, "hidden_size": 4096,
+    "intermediate_size": 14336, "num_hidden_layers": 32, "num_attention_heads": 32,
+    "num_key_value_heads": 8, "head_dim": 128, "max_position_embeddings": )" +
+                 std::to_string(context) + "}");
+}
+
+Blueprint with(const ModelSpec& spec, const EngineOptions& options) {
+  return {Checkpoint("none"), options, spec};
 }
 
 TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
   const ModelSpec spec = llama_8b();
-  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).weight_bytes, 7'504'658'432 * 17 / 16);
-  EXPECT_EQ(make_plan(spec, {}, 64 * kGiB).limits.max_total_tokens, 131072);
-  EXPECT_NEAR(make_plan(spec, {.threads = 2}, 16 * kGiB).limits.max_total_tokens, 34'500, 300);
-  EXPECT_EQ(make_plan(spec, {.max_total_tokens = 60'000}, 16 * kGiB).model.pages, 3750);
-  EXPECT_EQ(make_plan(spec, {.kv_cache_tokens = 1024}, 16 * kGiB).limits.max_total_tokens, 1024);
+  EXPECT_EQ(make_plan(with(spec, {}), 64 * kGiB).weight_bytes, 7'504'658'432 * 17 / 16);
+  EXPECT_EQ(make_plan(with(spec, {}), 64 * kGiB).limits.max_total_tokens, 131072);
+  EXPECT_NEAR(make_plan(with(spec, {.threads = 2}), 16 * kGiB).limits.max_total_tokens, 34'500,
+              300);
+  EXPECT_EQ(
+      make_plan(with(spec, {.max_total_tokens = 60'000}), 16 * kGiB).model.cache.front().pages,
+      3750);
+  EXPECT_EQ(make_plan(with(spec, {.kv_cache_tokens = 1024}), 16 * kGiB).limits.max_total_tokens,
+            1024);
 
   const auto refused = [&](const EngineOptions& options, std::int64_t memory, const char* text) {
-    EXPECT_THAT([&] { make_plan(spec, options, memory); }, ThrowsMessage<Error>(HasSubstr(text)));
+    EXPECT_THAT([&] { make_plan(with(spec, options), memory); },
+                ThrowsMessage<Error>(HasSubstr(text)));
   };
   refused({}, 6 * kGiB, "needs 7.6 GiB at int8, but 6.0 GiB is available. Try --precision int4");
   refused({.precision = Precision::kF32}, 16 * kGiB, "Try --precision bf16");
@@ -54,7 +61,7 @@ TEST(Plan, AnAdapterHasItsOwnContextWithinTheFlagAndThePool) {
   ModelSpec spec = llama_8b(1000);
   spec.adapters = {{}, {.context = 4000}, {.context = 500}};
   const auto contexts = [&](const EngineOptions& options) {
-    const EngineLimits limits = make_plan(spec, options, 64 * kGiB).limits;
+    const EngineLimits limits = make_plan(with(spec, options), 64 * kGiB).limits;
     return std::vector{limits.context(0), limits.context(1), limits.context(2), limits.context(3)};
   };
   EXPECT_THAT(contexts({}), ElementsAre(1000, 1000, 4000, 500));
@@ -65,21 +72,40 @@ TEST(Plan, AnAdapterHasItsOwnContextWithinTheFlagAndThePool) {
 }
 
 TEST(Plan, RecurrentStatesFitBesideEverythingElse) {
-  ModelSpec spec = llama_8b();
-  for (int i = 0; i < 24; ++i) spec.layers[i].recurrent = {16, 32, 128, 128, 4};
+  // Three layers in four are recurrent.
+  const ModelSpec spec = llama_8b(131072, R"("model_type": "qwen3_5_text")");
   for (const std::int64_t memory : {9 * kGiB, 16 * kGiB, 256 * kGiB}) {
-    const Plan plan = make_plan(spec, {}, memory);
+    const Plan plan = make_plan(with(spec, {}), memory);
     const StateCounts states = plan.scheduler.cache.states;
     EXPECT_EQ(plan.scheduler.max_sequences, states.running);
     EXPECT_GT(states.snapshots, 0);
     EXPECT_EQ(plan.state_bytes, states.total() * 24LL * (32 * 128 * 128 + 3 * 8192) * 4);
     EXPECT_LT(plan.weight_bytes + plan.cache_bytes + plan.state_bytes, memory);
   }
-  EXPECT_NO_THROW(make_plan(spec, {.threads = 2, .max_total_tokens = 131072}, 13 * kGiB));
-  EXPECT_EQ(make_plan(spec, {.prefix_cache = false}, 16 * kGiB).scheduler.cache.states.snapshots,
-            0);
-  EXPECT_THAT([&] { make_plan(spec, {.max_snapshots = 500}, 16 * kGiB); },
+  EXPECT_NO_THROW(make_plan(with(spec, {.threads = 2, .max_total_tokens = 131072}), 13 * kGiB));
+  EXPECT_EQ(
+      make_plan(with(spec, {.prefix_cache = false}), 16 * kGiB).scheduler.cache.states.snapshots,
+      0);
+  EXPECT_THAT([&] { make_plan(with(spec, {.max_snapshots = 500}), 16 * kGiB); },
               ThrowsMessage<Error>(HasSubstr("Lower --max-batch-size or --max-snapshots")));
+}
+
+TEST(Plan, WindowedLayersLeaveTheirMemoryToTheOthers) {
+  const std::string qwen =
+      R"("model_type": "qwen2", "sliding_window": 1024, "max_window_layers": 4)";
+  const ModelSpec full = llama_8b(1 << 20, qwen);
+  const ModelSpec mixed = llama_8b(1 << 20, qwen + R"(, "use_sliding_window": true)");
+  const EngineOptions options{.threads = 2, .max_batch_size = 4};
+  const Plan before = make_plan(with(full, options), 16 * kGiB);
+  const Plan after = make_plan(with(mixed, options), 16 * kGiB);
+  // Each of four sequences holds its window and a chunk of 512 rows, which may straddle a page.
+  EXPECT_THAT(after.model.cache, ElementsAre(testing::FieldsAre(testing::_, std::nullopt),
+                                             testing::FieldsAre(4 * (96 + 1), 1024)));
+  EXPECT_NEAR(after.cache_bytes, before.cache_bytes, 4 << 20);
+  EXPECT_GT(after.limits.max_total_tokens, 6 * before.limits.max_total_tokens);
+
+  const Plan asked = make_plan(with(mixed, {.kv_cache_tokens = 16000}), 16 * kGiB);
+  EXPECT_EQ(asked.model.cache.back().pages, 1000);
 }
 
 // `speed` is relative.
@@ -95,7 +121,7 @@ EngineOptions staged(int stages, int group_size = 1) {
 
 std::vector<int> split_of(const EngineOptions& options, const std::vector<RankFacts>& ranks) {
   std::vector<int> sizes;
-  for (const LayerRange& stage : make_spread(llama_8b(4096), options, ranks).stages)
+  for (const LayerRange& stage : make_spread(with(llama_8b(4096), options), ranks).stages)
     sizes.push_back(stage.size());
   return sizes;
 }
@@ -119,11 +145,11 @@ TEST(Spread, TheSplitFollowsSpeedAsFarAsMemoryAllows) {
 TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
   const ModelSpec spec = llama_8b();
   const auto plan_on = [&](const EngineOptions& options, const std::vector<RankFacts>& ranks) {
-    return make_plan(spec, options, make_spread(spec, options, ranks).machines());
+    return make_plan(with(spec, options), make_spread(with(spec, options), ranks).machines());
   };
   const std::vector three = {host(0, 3 * kGiB), host(1, 4 * kGiB), host(2, 3 * kGiB)};
   const Plan plan = plan_on(staged(3), three);
-  EXPECT_EQ(plan.weight_bytes, make_plan(spec, {}, 64 * kGiB).weight_bytes);
+  EXPECT_EQ(plan.weight_bytes, make_plan(with(spec, {}), 64 * kGiB).weight_bytes);
   EXPECT_LT(plan.weight_bytes + plan.cache_bytes, 10 * kGiB);
   EXPECT_GT(plan.limits.max_total_tokens, 4096);
 
@@ -153,7 +179,7 @@ TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
 
 TEST(Spread, AContextThatNoSplitHoldsDoesNotSpoilTheSplit) {
   const Spread spread =
-      make_spread(llama_8b(1 << 20), staged(2), {host(0, 16 * kGiB), host(1, 16 * kGiB, 3)});
+      make_spread(with(llama_8b(1 << 20), staged(2)), {host(0, 16 * kGiB), host(1, 16 * kGiB, 3)});
   EXPECT_LE(spread.stages.front().size(), 8);
 }
 
@@ -162,7 +188,7 @@ TEST(Spread, APipelineAddsThroughputButNoSpeedForOneStream) {
   const auto forecast = [&](const EngineOptions& options, const Link& link) {
     std::vector<RankFacts> ranks(options.layout.ranks());
     for (int machine = 0; RankFacts & rank : ranks) rank = host(machine++, 64 * kGiB);
-    return forecast_spread(spec, options, make_spread(spec, options, ranks), link);
+    return forecast_spread(with(spec, options), make_spread(with(spec, options), ranks), link);
   };
   const SpreadForecast one = forecast(staged(1), {});
   const SpreadForecast four = forecast(staged(4), {});

@@ -6,6 +6,7 @@
 #include <map>
 #include <set>
 
+#include "draft/tree_speculator.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -15,12 +16,17 @@ namespace {
 // every row checks each slot that it can see. So does a recurrent state.
 class Bench {
  public:
-  explicit Bench(const SchedulerOptions& options)
-      : scheduler(options, {}),
+  // It drafts up to `drafted` tokens for each sequence, at random.
+  explicit Bench(const SchedulerOptions& options, int drafted = 0, int width = 1)
+      : speculator({}, options, std::max(drafted, 1), width),
+        scheduler(options, {}, speculator),
         options_(options),
-        slots_(options.cache.pages * kPageTokens),
-        late_slots_(slots_.size()),
-        states_(options.cache.states.total()) {}
+        drafted_(drafted),
+        late_slots_(options.cache.groups.front().pages * kPageTokens),
+        states_(options.cache.states.total()) {
+    for (const CacheGroup& group : options.cache.groups)
+      slots_.emplace_back(group.pages * kPageTokens);
+  }
 
   Sequence& add(std::vector<TokenId> prompt, int output, int adapter = 0) {
     Sequence& sequence = sequences_.emplace_back();
@@ -28,7 +34,8 @@ class Bench {
     sequence.table = PageTable(adapter);
     sequence.tokens = std::move(prompt);
     sequence.first_read = sequence.known() - 1;
-    lengths_[&sequence] = sequence.known() + output;
+    sequence.max_length = sequence.known() + output;
+    speculator.open(sequence, true);
     scheduler.add(sequence);
     return sequence;
   }
@@ -40,10 +47,10 @@ class Bench {
     const Step& step = batch->step;
     EXPECT_LE(step.rows.size(), options_.max_rows());
     std::map<int, int> rows;
-    for (const Step::Row& row : step.rows) visit(*batch, row, true, slots_);
-    fork(step, slots_);
+    step.check_invariants(options_.cache.groups);
+    scheduler.check_invariants();
+    for (int group = 0; group < std::ssize(slots_); ++group) attend(*batch, group, slots_[group]);
     for (const Step::Row& row : step.rows) {
-      visit(*batch, row, false, slots_);
       const Sequence& sequence = batch->sequence_of(row);
       const bool first = ++rows[static_cast<int>(sequence.id)] == 1;
       if (!states_.empty()) recur(step.sequences[row.sequence], row, first);
@@ -52,22 +59,23 @@ class Bench {
     return rows;
   }
 
-  // Of the oldest step. Like a drafter, it goes over the rows again, in slots of its own.
+  // Of the oldest step. Like a drafter, it goes over the rows again, in slots of its own in
+  // the first group.
   void end() {
     const Batch& batch = scheduler.oldest();
-    for (const Step::Row& row : batch.step.rows) visit(batch, row, true, late_slots_);
-    fork(batch.step, late_slots_);
+    attend(batch, 0, late_slots_);
     std::vector<Sequence*> sampled;
     for (const Step::Row& row : batch.step.rows) {
-      visit(batch, row, false, late_slots_);
       Sequence& sequence = batch.sequence_of(row);
       if (row.position + 1 == sequence.known()) sampled.push_back(&sequence);
     }
     for (Sequence* sequence : sampled) sample(*sequence);
     scheduler.end_step();
     for (Sequence* sequence : std::set(batch.sequences.begin(), batch.sequences.end())) {
-      if (sequence->leaving || sequence->known() == lengths_[sequence]) scheduler.remove(*sequence);
+      if (sequence->leaving || sequence->known() == sequence->max_length)
+        scheduler.remove(*sequence);
     }
+    scheduler.check_invariants();
   }
 
   // Ends one step, and first starts any number.
@@ -86,7 +94,9 @@ class Bench {
 
   void finish() {
     while (!scheduler.idle() && !testing::Test::HasFailure()) step();
-    EXPECT_EQ(scheduler.pool().pages_in_use(), 0);
+    for (int group = 0; group < std::ssize(slots_); ++group) {
+      EXPECT_EQ(scheduler.pool().pages_in_use(group), 0);
+    }
   }
 
   int cached_tokens_for(std::vector<TokenId> prompt, int adapter = 0) {
@@ -95,6 +105,7 @@ class Bench {
     return sequence.cached_tokens;
   }
 
+  TreeSpeculator speculator;
   Scheduler scheduler;
   int overlapped = 0;  // steps that ended while another was under way
   int accepted = 0;    // drafts, in whole or in part
@@ -102,52 +113,53 @@ class Bench {
  private:
   // Accepts what it can of the draft, and grows a new one at random.
   void sample(Sequence& sequence) {
-    DraftTree& tree = sequence.draft;
-    int node = 0;
-    for (int next = 0; next != DraftTree::kNone && (next == 0 || tree[next].row > 0);) {
-      node = next;
-      next = tree.child(node, sequence.tokens.emplace_back((sequence.known() - 1) % 2));
+    const int known = sequence.known();
+    while (speculator.follow(sequence, sequence.tokens.emplace_back((sequence.known() - 1) % 2))) {
     }
-    accepted += node > 0;
-    scheduler.keep(sequence, node);
-    tree.reset(lengths_[&sequence] - sequence.known() - 1);
-    for (int i = 0; i < 3 * options_.drafts.forced; ++i) {
+    accepted += !scheduler.keep(sequence, sequence.known() - known).rows.empty();
+    DraftTree& tree = speculator.tree_of(sequence);
+    tree.reset(sequence.max_length - sequence.known() - 1);
+    for (int i = 0; i < 3 * drafted_; ++i) {
       const int parent = draw_.one_of({tree.size() - 1, draw_.between(0, tree.size() - 1)});
       const TokenId token = draw_.between(0, 1);
       if (tree.child(parent, token) != DraftTree::kNone) continue;
-      tree.add(parent, token, {.odds = static_cast<float>(draw_.between(50, 99)) / 100});
+      tree.add(parent, token, {.acceptance = static_cast<float>(draw_.between(50, 99)) / 100});
     }
   }
 
   // The tokens up to the row's own.
-  std::vector<TokenId> text_of(const Batch& batch, const Step::Row& row) const {
+  std::vector<TokenId> text_of(const Batch& batch, const Step::Row& row) {
     const Step& step = batch.step;
     const Sequence& sequence = batch.sequence_of(row);
     std::vector<TokenId> text = sequence.tokens;
     text.resize(row.position + 1);
     if (row.position < sequence.known()) return text;
+    const DraftTree& tree = speculator.tree_of(sequence);
     const Step::Row* root = &row;
     while (root->position >= sequence.known()) --root;
     int node = 0;
-    while (&step.rows[root - step.rows.data() + std::max(sequence.draft[node].row, 0)] != &row)
-      ++node;
-    for (; node > 0; node = sequence.draft[node].parent) {
-      text[root->position + sequence.draft[node].depth] = sequence.draft[node].token;
+    while (&step.rows[root - step.rows.data() + std::max(tree[node].row, 0)] != &row) ++node;
+    for (; node > 0; node = tree[node].parent) {
+      text[root->position + tree[node].depth] = tree[node].token;
     }
     return text;
   }
 
-  static void fork(const Step& step, std::vector<std::uint64_t>& slots) {
-    for (const auto [from, to, tokens] : step.forks) {
+  void attend(const Batch& batch, int group, std::vector<std::uint64_t>& slots) {
+    for (const Step::Row& row : batch.step.rows) visit(batch, row, true, group, slots);
+    for (const Step::Fork& fork : batch.step.forks) {
+      if (fork.group != group) continue;
+      const auto [from, to, tokens] = fork.copy;
       std::copy_n(&slots.at(from * kPageTokens), tokens, &slots.at(to * kPageTokens));
     }
+    for (const Step::Row& row : batch.step.rows) visit(batch, row, false, group, slots);
   }
 
-  void visit(const Batch& batch, const Step::Row& row, bool write,
+  void visit(const Batch& batch, const Step::Row& row, bool write, int group,
              std::vector<std::uint64_t>& slots) {
     const Step& step = batch.step;
-    const std::span<const PageId> pages = step.sequences[row.sequence].pages;
-    const int seen = write ? 1 : options_.cache.window.value_or(row.position + 1);
+    const std::span<const PageId> pages = step.sequences[row.sequence].pages[group];
+    const int seen = write ? 1 : options_.cache.groups[group].window.value_or(row.position + 1);
     const std::vector<TokenId> text = text_of(batch, row);
     std::uint64_t hash = 1 + step.sequences[row.sequence].adapter;
     for (int position = 0; position <= row.position; ++position) {
@@ -165,16 +177,16 @@ class Bench {
     if (first)
       state = sequence.resumed == kNoState ? 1 + sequence.adapter : states_.at(sequence.resumed);
     state = state * 1'000'003 + row.token;
-    const PageId page = sequence.pages[row.position / kPageTokens];
-    EXPECT_EQ(state, slots_.at(page * kPageTokens + row.position % kPageTokens));
+    const PageId page = sequence.pages[0][row.position / kPageTokens];
+    EXPECT_EQ(state, slots_[0].at(page * kPageTokens + row.position % kPageTokens));
     if (row.snapshot != kNoState) states_.at(row.snapshot) = state;
   }
 
   SchedulerOptions options_;
+  int drafted_;
   Draws draw_{1};
   std::list<Sequence> sequences_;
-  std::map<Sequence*, int> lengths_;
-  std::vector<std::uint64_t> slots_;
+  std::vector<std::vector<std::uint64_t>> slots_;  // by group
   std::vector<std::uint64_t> late_slots_;
   std::vector<std::uint64_t> states_;
 };
@@ -187,7 +199,7 @@ std::vector<TokenId> repeated(TokenId token, int count) {
 using Rows = std::map<int, int>;
 
 TEST(Scheduler, AStreamKeepsFlowingWhileALongPromptIsReadInChunks) {
-  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 40});
+  Bench bench({.cache = {{{20}}}, .max_prefill_rows = 40});
   bench.add(repeated(5, 3), 10);
   EXPECT_EQ(bench.step(), (Rows{{1, 3}}));
   bench.add(repeated(6, 100), 2);
@@ -199,7 +211,7 @@ TEST(Scheduler, AStreamKeepsFlowingWhileALongPromptIsReadInChunks) {
 }
 
 TEST(Scheduler, AFloodOfShortPromptsDoesNotStarveALongOne) {
-  Bench bench({.cache = {.pages = 200}, .max_prefill_rows = 20});
+  Bench bench({.cache = {{{200}}}, .max_prefill_rows = 20});
   const Sequence& long_one = bench.add(repeated(5, 100), 1);
   for (int step = 0; step < 5 * (Scheduler::kPatience + 1); ++step) {
     bench.add(repeated(6 + step, 20), 1);
@@ -209,7 +221,7 @@ TEST(Scheduler, AFloodOfShortPromptsDoesNotStarveALongOne) {
 }
 
 TEST(Scheduler, ALongPromptThatWaitsForPagesIsNotStarvedEither) {
-  Bench bench({.cache = {.pages = 8}});
+  Bench bench({.cache = {{{8}}}});
   bench.add(repeated(4, 10), 6);
   bench.step();
   const Sequence& long_one = bench.add(repeated(5, 120), 1);
@@ -221,7 +233,7 @@ TEST(Scheduler, ALongPromptThatWaitsForPagesIsNotStarvedEither) {
 }
 
 TEST(Scheduler, ChoicesOfALongPromptShareItsChunks) {
-  Bench bench({.cache = {.pages = 40}, .max_prefill_rows = 40});
+  Bench bench({.cache = {{{40}}}, .max_prefill_rows = 40});
   for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 200), 1);
   int rows = 0;
   while (!bench.scheduler.idle()) {
@@ -231,7 +243,7 @@ TEST(Scheduler, ChoicesOfALongPromptShareItsChunks) {
 }
 
 TEST(Scheduler, ASequenceThatLeavesTheQueueIsNeverComputed) {
-  Bench bench({.cache = {.pages = 20}, .max_sequences = 1});
+  Bench bench({.cache = {{{20}}}, .max_sequences = 1});
   bench.add(repeated(5, 3), 2);
   Sequence& queued = bench.add(repeated(6, 30), 2);
   EXPECT_EQ(bench.step(), (Rows{{1, 3}}));
@@ -242,13 +254,13 @@ TEST(Scheduler, ASequenceThatLeavesTheQueueIsNeverComputed) {
 }
 
 TEST(Scheduler, RequestsThatArriveTogetherShareOnePrefill) {
-  Bench bench({.cache = {.pages = 20}});
+  Bench bench({.cache = {{{20}}}});
   for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 100), 1);
   EXPECT_EQ(bench.step(), (Rows{{1, 100}, {2, 4}, {3, 4}}));
 }
 
 TEST(Scheduler, AHitEndsAtAPageBeforeTheLastRow) {
-  Bench bench({.cache = {.pages = 20}});
+  Bench bench({.cache = {{{20}}}});
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 64)), 0);
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 64)), 48);
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 65)), 64);
@@ -256,20 +268,20 @@ TEST(Scheduler, AHitEndsAtAPageBeforeTheLastRow) {
   changed[31] = 6;
   EXPECT_EQ(bench.cached_tokens_for(changed), 16);
 
-  Bench uncached({.cache = {.pages = 20, .prefix_cache = false}});
+  Bench uncached({.cache = {{{20}}, false}});
   uncached.cached_tokens_for(repeated(5, 64));
   EXPECT_EQ(uncached.cached_tokens_for(repeated(5, 64)), 0);
 }
 
 TEST(Scheduler, EvictsTheEndOfTheLeastRecentlyUsedPrefix) {
-  Bench bench({.cache = {.pages = 9}});
+  Bench bench({.cache = {{{9}}}});
   for (const TokenId token : {5, 6, 5, 7}) bench.cached_tokens_for(repeated(token, 49));
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 49)), 48);
   EXPECT_EQ(bench.cached_tokens_for(repeated(6, 49)), 32);
 }
 
 TEST(Scheduler, ACancelledPrefillStaysCached) {
-  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 40});
+  Bench bench({.cache = {{{20}}}, .max_prefill_rows = 40});
   Sequence& sequence = bench.add(repeated(5, 100), 1);
   bench.step();
   bench.scheduler.remove(sequence);
@@ -277,7 +289,7 @@ TEST(Scheduler, ACancelledPrefillStaysCached) {
 }
 
 TEST(Scheduler, AFullPoolPreemptsTheYoungest) {
-  Bench bench({.cache = {.pages = 2}});
+  Bench bench({.cache = {{{2}}}});
   bench.add(repeated(5, 16), 3);
   const Sequence& youngest = bench.add(repeated(6, 16), 3);
   EXPECT_EQ(bench.step(), (Rows{{1, 16}, {2, 16}}));
@@ -288,7 +300,7 @@ TEST(Scheduler, AFullPoolPreemptsTheYoungest) {
 }
 
 TEST(Scheduler, AWindowHoldsOnlyThePagesThatItSees) {
-  Bench bench({.cache = {.pages = 4, .window = 20}});
+  Bench bench({.cache = {{{4, 20}}}});
   const Sequence& sequence = bench.add(repeated(5, 10), 300);
   bench.finish();
   EXPECT_EQ(sequence.known(), 310);
@@ -296,15 +308,63 @@ TEST(Scheduler, AWindowHoldsOnlyThePagesThatItSees) {
   EXPECT_EQ(bench.cached_tokens_for(sequence.tokens), 304);
 }
 
+TEST(CacheGroups, ALongPromptPassesThroughASmallPoolOfWindowedPages) {
+  for (const int stages : {1, 3}) {
+    Bench bench({.cache = {{{40}, {6, 20}}}, .max_prefill_rows = 40, .stages = stages});
+    const Sequence& sequence = bench.add(repeated(5, 500), 100);
+    while (sequence.known() < 550) bench.step();
+    EXPECT_EQ(bench.scheduler.pool().pages_in_use(0), 35);
+    EXPECT_LE(bench.scheduler.pool().pages_in_use(1), 3);
+    bench.finish();
+    EXPECT_EQ(bench.scheduler.preemptions(), 0);
+  }
+}
+
+TEST(CacheGroups, AHitMustHoldInEveryGroup) {
+  Bench bench({.cache = {{{40}, {8, 20}}}, .max_prefill_rows = 40});
+  bench.cached_tokens_for(repeated(5, 300));
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 310)), 288);
+  // The full layers still have this prefix, but the window before its end is long gone.
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 100)), 0);
+}
+
+TEST(CacheGroups, ChoicesOfALongPromptShareItsChunks) {
+  Bench bench({.cache = {{{60}, {16, 20}}}, .max_prefill_rows = 40});
+  for (int choice = 0; choice < 3; ++choice) bench.add(repeated(5, 200), 1);
+  int rows = 0;
+  while (!bench.scheduler.idle()) {
+    for (const auto& [id, count] : bench.step()) rows += count;
+  }
+  EXPECT_EQ(rows, 200 + 2 * 8);
+}
+
+TEST(CacheGroups, LayersFallIntoTheNarrowestThatCoversThem) {
+  const std::vector<CacheGroup> groups = group_by_window({128, std::nullopt, 4096, 128, 64, 512});
+  std::vector<int> chosen;
+  for (const int window : {8192, 4096, 512, 128, 64}) chosen.push_back(group_for(groups, window));
+  EXPECT_EQ(chosen, (std::vector{0, 1, 2, 3, 3}));
+  EXPECT_EQ(group_for(groups, std::nullopt), 0);
+}
+
+TEST(InvariantDeathTest, APageThatIsGivenBackTwiceEndsTheProcess) {
+  GTEST_FLAG_SET(death_test_style, "threadsafe");
+  PagePool pool({.groups = {{4}}});
+  const PageId page = pool.lend(0);
+  EXPECT_DEATH(pool.check_invariants({}), "does not hold");
+  pool.take_back(0, page);
+  pool.check_invariants({});
+  EXPECT_DEATH(pool.take_back(0, page), "does not hold");
+}
+
 TEST(Scheduler, AnAdapterReusesOnlyItsOwnPrefixes) {
-  Bench bench({.cache = {.pages = 80}});
+  Bench bench({.cache = {{{80}}}});
   for (const int adapter : {0, 1, 2})
     EXPECT_EQ(bench.cached_tokens_for(repeated(5, 300), adapter), 0);
   EXPECT_EQ(bench.cached_tokens_for(repeated(5, 300), 1), 288);
 }
 
 SchedulerOptions recurrent(int snapshots) {
-  return {.cache = {.pages = 300, .states = {4, snapshots}}, .max_sequences = 4};
+  return {.cache = {.groups = {{300}}, .states = {4, snapshots}}, .max_sequences = 4};
 }
 
 std::vector<TokenId> changed_at(std::size_t position, std::vector<TokenId> tokens,
@@ -325,10 +385,10 @@ TEST(Recurrent, ANextTurnResumesAtTheEndOfTheReplyOrOfThePrompt) {
 
 TEST(Recurrent, AcceptedDraftsGetTheirSnapshotsToo) {
   SchedulerOptions options = recurrent(8);
-  options.drafts = {options.cache.states.drafts = 8, 8, 1};
+  options.max_extra_rows = options.cache.states.lendable = 8;
   options.cache.lookahead = 1;
   for (int output = 190; output < 230; ++output) {
-    Bench bench(options);
+    Bench bench(options, 8);
     const Sequence& first = bench.add(repeated(5, 100), output);
     bench.finish();
     EXPECT_EQ(bench.cached_tokens_for(first.tokens), (99 + output) / 16 * 16);
@@ -369,7 +429,7 @@ TEST(Recurrent, RequestsThatArriveTogetherShareOnePrefill) {
 }
 
 TEST(Pipeline, APromptsChunksFollowEachOther) {
-  Bench bench({.cache = {.pages = 20}, .max_prefill_rows = 30, .stages = 2});
+  Bench bench({.cache = {{{20}}}, .max_prefill_rows = 30, .stages = 2});
   bench.add(repeated(5, 100), 2);
   for (int step = 0; step < 3; ++step) EXPECT_EQ(bench.start(), (Rows{{1, 30}}));
   EXPECT_EQ(bench.start(), Rows{});
@@ -379,7 +439,7 @@ TEST(Pipeline, APromptsChunksFollowEachOther) {
 }
 
 TEST(Pipeline, StreamsFallIntoAGroupForEachStage) {
-  Bench bench({.cache = {.pages = 20}, .stages = 3});
+  Bench bench({.cache = {{{20}}}, .stages = 3});
   for (TokenId token = 0; token < 5; ++token) bench.add(repeated(token, 2), 10);
   EXPECT_EQ(bench.start().size(), 5);
   bench.end();
@@ -392,7 +452,7 @@ TEST(Pipeline, StreamsFallIntoAGroupForEachStage) {
 }
 
 TEST(Pipeline, GroupsTakeTurnsEvenIfTheRingNeverFills) {
-  Bench bench({.cache = {.pages = 20}, .stages = 3});
+  Bench bench({.cache = {{{20}}}, .stages = 3});
   for (TokenId token = 0; token < 3; ++token) bench.add(repeated(token, 2), 10);
   bench.start();
   for (int step = 0; step < 9; ++step) {
@@ -402,7 +462,7 @@ TEST(Pipeline, GroupsTakeTurnsEvenIfTheRingNeverFills) {
 }
 
 TEST(Pipeline, PagesStayUntilNoStepNamesThem) {
-  Bench bench({.cache = {.pages = 20, .prefix_cache = false}, .max_prefill_rows = 30, .stages = 2});
+  Bench bench({.cache = {{{20}}, false}, .max_prefill_rows = 30, .stages = 2});
   Sequence& sequence = bench.add(repeated(5, 100), 2);
   bench.start();
   bench.start();
@@ -417,20 +477,26 @@ TEST(Pipeline, PagesStayUntilNoStepNamesThem) {
 TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
   int accepted = 0;
   int overlapped = 0;
-  for (int seed = 0; seed < 450 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 600 && !HasFailure(); ++seed) {
     SCOPED_TRACE(seed);
     Draws draw(seed);
-    SchedulerOptions options{.cache = {draw.between(7, 20), !draw.one_in(5)},
+    SchedulerOptions options{.cache = {{{draw.between(7, 20)}}, !draw.one_in(5)},
                              .max_prefill_rows = draw.between(1, 60),
                              .max_sequences = draw.between(1, 8)};
-    if (draw.one_in(2)) options.cache.window = draw.between(1, 50);
-    if (draw.one_in(2)) options.drafts = {draw.between(1, 40), draw.between(1, 20), 2};
+    if (draw.one_in(2)) options.cache.groups[0].window = draw.between(1, 50);
+    // Narrower groups, with from just enough pages for one window.
+    for (int window = options.cache.groups[0].window.value_or(60);
+         window > 1 && options.cache.groups.size() < kMostCacheGroups && draw.one_in(2);) {
+      window = draw.between(1, window - 1);
+      options.cache.groups.push_back({divide_up(window, kPageTokens) + draw.between(1, 8), window});
+    }
+    if (draw.one_in(2)) options.max_extra_rows = draw.between(1, 40);
     if (draw.one_in(2)) {
-      options.cache.states = {options.max_sequences, draw.between(0, 6), options.drafts.max_rows};
+      options.cache.states = {options.max_sequences, draw.between(0, 6), options.max_extra_rows};
     }
     options.cache.lookahead = draw.between(0, 1);
-    options.stages = seed < 300 ? 1 : draw.between(2, 4);
-    Bench bench(options);
+    options.stages = seed < 400 ? 1 : draw.between(2, 4);
+    Bench bench(options, draw.between(1, 20), 2);
     std::vector<Sequence*> all;
     for (int request = 0; request < 15; ++request) {
       std::vector<TokenId> prompt = repeated(draw.between(0, 2), draw.between(1, 70));

@@ -15,16 +15,12 @@ std::vector<TokenId> draw_text(Draws& draw, const Scale& scale, int length, int 
 }
 
 // Every other setting takes trees, where the model can.
-void add_drafts(Draws& draw, int index, const std::optional<DrafterSpec>& drafter,
-                Setting& setting) {
-  SchedulerOptions& options = setting.scheduler;
-  const bool recurrent = options.cache.states.running > 0;
-  setting.drafter = drafter;
-  setting.ngram = !drafter || draw.one_in(2);
-  options.drafts = {draw.one_of({7, 128, 128}), draw.one_of({0, draw.between(1, 6), 32}),
-                    recurrent || index % 2 == 1 ? 1 : draw.between(2, 4)};
-  options.cache.states.drafts = recurrent ? options.drafts.max_rows : 0;
-  options.cache.lookahead = drafter && drafter->layer ? 1 : 0;
+DraftOptions draw_drafts(Draws& draw, int index, DraftOptions drafts, bool learned) {
+  drafts.ngram = !learned || draw.one_in(2);
+  drafts.max_rows = draw.one_of({7, 128, 128});
+  drafts.fixed_tokens = draw.one_of({0, draw.between(1, 6), 32});
+  drafts.width = index % 2 == 1 ? 1 : draw.between(2, 4);
+  return drafts;
 }
 
 Rules draw_rules(Draws& draw) {
@@ -107,10 +103,10 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
                     const SpecOptions& options, const DraftOptions& learned) {
   SCOPED_TRACE(checkpoint.string() + ", seed " + std::to_string(seed));
   Draws draw(seed * kPrecisions.size() + static_cast<int>(precision));
-  const ModelSpec spec = first_layers(read_model_spec(checkpoint, options), scale.most_layers);
+  const ModelSpec spec =
+      first_layers(read_model_spec(Checkpoint(checkpoint), options), scale.most_layers);
   if (layout.stages > std::ssize(spec.layers)) return;
   const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
-  const std::optional<DrafterSpec> drafter = read_drafter_spec(spec, learned, precision);
   const std::vector<TokenId> stem = draw_text(draw, scale, scale.longest_prompt, spec.vocab_size);
   std::vector<Arrival> arrivals(scale.requests);
   for (int i = 0; i < scale.requests; ++i) {
@@ -122,28 +118,38 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
   if (network != nullptr) isas.resize(1);  // the other ranks bring the others
   Coverage ignored;
-  const auto states = [&](int running, int snapshots) {
-    return spec.recurrent_layers() > 0 ? StateCounts{running, snapshots} : StateCounts{};
-  };
-  const Setting alone{isas.front(), 1, {{pages, false, {}, states(1, 0)}, scale.longest_prompt, 1}};
-  const auto expected = run_trial(checkpoint, spec, precision, alone, arrivals, ignored);
+  const Setting alone{{.precision = precision,
+                       .isa = isas.front(),
+                       .threads = 1,
+                       .kv_cache_tokens = pages * kPageTokens,
+                       .max_batch_prefill_tokens = scale.longest_prompt,
+                       .max_batch_size = 1,
+                       .prefix_cache = false,
+                       .adapters = options.adapters,
+                       .draft = {.enabled = false}}};
+  const auto expected = run_trial(checkpoint, spec, alone, arrivals, ignored);
 
   for (const Isa isa : isas) {
     for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
-      Setting setting{
-          isa,
-          draw.between(1, 4),
-          {.cache = {pages + draw.one_of({0, 0, 2, 4 * pages}), !draw.one_in(4), spec.window()},
-           .max_prefill_rows = draw.one_of({draw.between(3, 70), 256, 1000}),
-           .max_sequences = draw.one_of({2, 64, 64})},
-          draw.bits()};
-      setting.scheduler.cache.states = states(setting.scheduler.max_sequences, draw.one_of({2, 5}));
-      if (draw.one_in(2)) {
-        setting.scheduler.streaming = {draw.between(50, 400) / 1000.0, 3};
-        setting.scheduler.prompts_only = {1, 12};
+      Setting setting{alone.options, draw.bits()};
+      EngineOptions& drawn = setting.options;
+      drawn.isa = isa;
+      drawn.threads = draw.between(1, 4);
+      drawn.kv_cache_tokens =
+          kPageTokens *
+          (scale.together ? scale.requests * pages : pages + draw.one_of({0, 0, 2, 4 * pages}));
+      drawn.prefix_cache = !draw.one_in(4);
+      drawn.max_batch_prefill_tokens = draw.one_of({draw.between(3, 70), 256, 1000});
+      drawn.max_batch_size = draw.one_of({2, 64, 64});
+      drawn.max_snapshots = draw.one_of({2, 5});
+      if (draw.one_in(4)) {
+        drawn.max_batch_prefill_tokens.reset();  // so that steps keep to the default times
+      } else if (draw.one_in(3)) {
+        drawn.max_step_ms = draw.between(200, 1000);
       }
-      if (scale.letters || scale.together || !draw.one_in(3)) add_drafts(draw, i, drafter, setting);
-      if (scale.together) setting.scheduler.cache.pages = scale.requests * pages;
+      if (scale.letters || scale.together || !draw.one_in(3)) {
+        drawn.draft = draw_drafts(draw, i, learned, learned.drafter || spec.mtp);
+      }
       for (Arrival& arrival : arrivals) {
         arrival.step =
             scale.together ? 0 : draw.one_of({0, draw.between(0, 2 * scale.longest_output)});
@@ -153,7 +159,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
       if (network != nullptr)
         spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
       SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
-      compare(run_trial(checkpoint, spec, precision, setting, arrivals, coverage), expected);
+      compare(run_trial(checkpoint, spec, setting, arrivals, coverage), expected);
     }
   }
 }
@@ -200,8 +206,7 @@ void Checker::check_rules(int settings_per_isa) {
 
 void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const {
   setting.network = network;
-  setting.layout = {layout.stages, layout.group_size, least_dealt_rows, std::move(split)};
-  setting.scheduler.stages = layout.stages;
+  setting.options.layout = {layout.stages, layout.group_size, least_dealt_rows, std::move(split)};
 }
 
 void Checker::print_coverage() const {

@@ -6,7 +6,6 @@
 #include <cstdlib>
 
 #include "exactness/checker.h"
-#include "kernels/matrix.h"
 #include "support/tiny_models.h"
 
 namespace tandem {

@@ -32,20 +32,15 @@ class Layouts : public testing::Test, protected Checker {
   }
 
   // With room for everything, so that nothing but the layout can change a draft.
-  static Setting roomy_setting(const ModelSpec& spec, const std::optional<DrafterSpec>& drafter,
-                               int chunk) {
-    const bool recurrent = spec.recurrent_layers() > 0;
-    Setting setting;
-    setting.isa = supported_isas().back();
-    setting.scheduler = {
-        .cache = {400, true, spec.window(), recurrent ? StateCounts{32, 4, 128} : StateCounts{},
-                  drafter && drafter->layer ? 1 : 0},
-        .max_prefill_rows = chunk,
-        .max_sequences = 32,
-        .drafts = {128, 4, recurrent ? 1 : 3}};
-    setting.ngram = true;
-    setting.drafter = drafter;
-    return setting;
+  Setting roomy_setting(int chunk) const {
+    return {{.precision = precision,
+             .isa = supported_isas().back(),
+             .threads = 1,
+             .kv_cache_tokens = 400 * kPageTokens,
+             .max_batch_prefill_tokens = chunk,
+             .max_batch_size = 32,
+             .max_snapshots = 4,
+             .draft = {.fixed_tokens = 4, .width = 3, .max_rows = 128}}};
   }
 
   // Returns false if the model has too few layers.
@@ -53,11 +48,10 @@ class Layouts : public testing::Test, protected Checker {
                                 const std::vector<int>& lengths, int max_tokens) {
     SCOPED_TRACE(testing::Message()
                  << model << ", " << folder_of_drafter << ", chunks of " << chunk);
-    const ModelSpec spec = read_model_spec(trained_fixture(model));
+    const ModelSpec spec = read_model_spec(Checkpoint(trained_fixture(model)));
     if (layout.stages > std::ssize(spec.layers)) return false;
-    DraftOptions learned;
-    if (*folder_of_drafter != 0) learned.drafter = trained_fixture(folder_of_drafter);
-    Setting setting = roomy_setting(spec, read_drafter_spec(spec, learned, precision), chunk);
+    Setting setting = roomy_setting(chunk);
+    if (*folder_of_drafter != 0) setting.options.draft.drafter = trained_fixture(folder_of_drafter);
 
     Draws draw(seed());
     std::vector<Arrival> arrivals;
@@ -68,11 +62,9 @@ class Layouts : public testing::Test, protected Checker {
       request.sampling.temperature = draw.one_of({0.F, 0.8F});
     }
     Coverage ignored;
-    const auto expected =
-        run_trial(trained_fixture(model), spec, precision, setting, arrivals, ignored);
+    const auto expected = run_trial(trained_fixture(model), spec, setting, arrivals, ignored);
     spread(setting, one_layer_each_but_the_last(spec), 1);
-    const auto actual =
-        run_trial(trained_fixture(model), spec, precision, setting, arrivals, coverage);
+    const auto actual = run_trial(trained_fixture(model), spec, setting, arrivals, coverage);
     compare(actual, expected);
     for (std::size_t i = 0; i < expected.size(); ++i)
       EXPECT_EQ(actual[i].drafts, expected[i].drafts) << i;
@@ -109,7 +101,7 @@ TEST_F(Layouts, SevenLayers) {
   EXPECT_GT(coverage["rows compared"], 0);
 }
 
-TEST_F(Layouts, ForcedDraftsAreThoseOfOneProcess) {
+TEST_F(Layouts, FixedDraftsAreThoseOfOneProcess) {
   std::vector<int> lengths(20);
   std::iota(lengths.begin(), lengths.end(), 1);
   for (const int chunk : {7, 512}) {

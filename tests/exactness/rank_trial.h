@@ -10,11 +10,11 @@ namespace tandem {
 class RankTrial {
  public:
   // Once its trunk is gone, it counts each rank's rows in `coverage`.
-  RankTrial(const DraftTarget& target, const Setting& setting, Coverage& coverage);
+  RankTrial(Network& network, Backend& backend, const Blueprint& blueprint,
+            const ModelOptions& options, Coverage& coverage);
   ~RankTrial();
 
-  // Gives the target what a drafter needs of the ring.
-  std::unique_ptr<Trunk> make_trunk(DraftTarget& target);
+  Wiring wire(Backend& backend, const ModelSpec& spec, const ModelOptions& options);
 
  private:
   Ring ring_;

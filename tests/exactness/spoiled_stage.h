@@ -2,48 +2,60 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 
+#include "assembly/blueprint.h"
+#include "backends/cpu/host_cache.h"
 #include "model/stage.h"
 
 namespace tandem {
 
-// A stage with NaN in every slot of the cache that no row has kept, and in every recurrent state
-// that is about to be set. The last of its pages is its own.
+// A stage on the CPU with NaN in every slot of the cache that no row has kept, and in every
+// recurrent state that is about to be set.
 class SpoiledStage final : public Trunk {
  public:
-  SpoiledStage(Cpu& cpu, const std::filesystem::path& folder, const ModelSpec& spec,
-               const ModelOptions& options, LayerRange range, const ContextGroup& group = {})
-      : stage_(cpu, folder, spec, options, range, group),
-        attention_layers_(range.size() - count_recurrent_layers(spec, range)),
-        spoiled_page_(options.pages - 1) {
-    spoil_page(spoiled_page_);
-  }
+  SpoiledStage(Backend& backend, const Blueprint& blueprint, const ModelOptions& options,
+               LayerRange range, const ContextGroup& group = {})
+      : stage_(backend, blueprint.checkpoint, blueprint.spec, options, range, group) {}
 
-  void start(const Step& step, const Tensor& hidden, const Tensor& taps) override {
-    for (const Step::Row& row : step.rows) {
-      const int slot = row.position % kPageTokens;
-      if (slot != 0 && &row != step.rows.data() && (&row - 1)->sequence == row.sequence) continue;
-      const PageId page = step.sequences[row.sequence].pages[row.position / kPageTokens];
-      for (int layer = 0; layer < attention_layers_; ++layer) {
-        stage_.cache().layer(layer).copy(spoiled_page_, page, slot, kPageTokens);
+  void start(const Step& step, const Tensor& hidden, const Tensor& entering) override {
+    for (const auto& [cache, group, window] : stage_.context().kv_store().layers()) {
+      for (const Step::Row& row : step.rows) {
+        const int slot = row.position % kPageTokens;
+        if (slot != 0 && &row != step.rows.data() && (&row - 1)->sequence == row.sequence) continue;
+        spoil({cache}, step.sequences[row.sequence].pages[group][row.position / kPageTokens], slot);
+      }
+      for (const Step::Fork& fork : step.forks) {
+        if (fork.group == group) spoil({cache}, fork.copy.to, 0);
       }
     }
+    const std::span<const RecurrentStates> states = stage_.context().state_store().layers();
     for (const Step::Sequence& sequence : step.sequences) {
-      if (sequence.resumed != sequence.state)
-        std::ranges::fill(stage_.states().state(sequence.state), NAN);
+      if (states.empty() || sequence.resumed == sequence.state) continue;
+      std::fill_n(on_host(states.front()[sequence.state]), states.front().stride, NAN);
     }
-    for (const Step::Fork& fork : step.forks) spoil_page(fork.to);
-    stage_.start(step, hidden, taps);
+    stage_.start(step, hidden, entering);
   }
 
   std::optional<Output> finish(const Step& step) override { return stage_.finish(step); }
 
  private:
-  void spoil_page(PageId id) { std::ranges::fill(stage_.cache().page(id), std::byte{0xff}); }
+  // From `slot` on. These bytes are NaN in both of the cache's types.
+  static void spoil(const HostCache& cache, PageId page, int slot) {
+    const auto spoil_end_of = [&](std::byte* run, std::size_t bytes) {
+      std::memset(run + bytes / kPageTokens * slot, 0xff,
+                  bytes / kPageTokens * (kPageTokens - slot));
+    };
+    const std::size_t dimension = cache.dimension_bytes();
+    const std::size_t key_bytes = cache.key_bytes();
+    for (int index = 0; index < cache.shape.cache_heads; ++index) {
+      std::byte* head = cache.head(page, index);
+      for (std::size_t at = 0; at < key_bytes; at += dimension) spoil_end_of(head + at, dimension);
+      spoil_end_of(head + key_bytes, cache.value_bytes());
+    }
+  }
 
   Stage stage_;
-  int attention_layers_;
-  PageId spoiled_page_;
 };
 
 }  // namespace tandem

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <cstring>
 
-#include "engine/step_runner.h"
+#include "backends/cpu/cpu.h"
+#include "draft/tree_speculator.h"
 #include "exactness/rank_trial.h"
-#include "model/transformer.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -32,7 +32,7 @@ class WatchedModel final : public Model {
  public:
   WatchedModel(Model& model, Coverage& coverage) : model_(model), coverage_(coverage) {}
 
-  // Call it for each job that is added, in order.
+  // Call it for each request that is added, in order.
   void record_next_in(Outcome& outcome) { outcomes_.push_back(&outcome); }
 
   bool ended_inside_a_prompt() const { return ended_inside_a_prompt_; }
@@ -50,7 +50,10 @@ class WatchedModel final : public Model {
     }
     coverage_["steps with batch mates"] += step.sequences.front().id != step.sequences.back().id;
     coverage_["steps that end inside a prompt"] += !step.rows.back().read;
-    coverage_["steps past a window"] += step.sequences[0].pages[0] == kNoPage;
+    coverage_["steps past a window"] += step.sequences[0].pages[0][0] == kNoPage;
+    const std::span<const PageId> narrow = step.sequences[0].pages[1];
+    coverage_["steps past a window beside full attention"] +=
+        !narrow.empty() && narrow[0] == kNoPage;
     forks += step.forks.size();
     model_.start(step);
   }
@@ -69,10 +72,10 @@ class WatchedModel final : public Model {
   }
 
   void pause() override { model_.pause(); }
-  Tensor taps() const override { return model_.taps(); }
+  Tensor hidden_states() const override { return model_.hidden_states(); }
 
-  Tensor logits(int first, int count) override {
-    const Tensor logits = model_.logits(first, count);
+  HostTensor logits(int first, int count) override {
+    const HostTensor logits = model_.logits(first, count);
     for (int row = 0; row < count; ++row) {
       read_[first + row]->resize(logits.columns);
       std::memcpy(read_[first + row]->data(), logits.row(row).data(), logits.row(row).size_bytes());
@@ -97,16 +100,15 @@ std::string describe(const DraftTree& tree, const DraftCount& count) {
   return text;
 }
 
-void count_drafts(const StepReport& step, DrafterKind kind, const DraftLimits& limits,
+void count_drafts(const StepReport& step, DrafterKind kind, bool trees, const DraftOptions& options,
                   Coverage& coverage) {
   const auto [drafted, accepted] = step.drafts[kind];
-  const std::string name =
-      fmt::format("{} {}", kDrafterNames[kind], limits.width > 1 ? "trees" : "chains");
+  const std::string name = fmt::format("{} {}", kDrafterNames[kind], trees ? "trees" : "chains");
   coverage["tokens accepted in " + name] += accepted;
   coverage["tokens rejected in " + name] += drafted - accepted;
   coverage["drafts beside prompt rows"] += drafted > 0 && step.prefill_rows > 0;
   coverage["drafts beyond a block of logits"] += drafted > Model::kLogitRows;
-  coverage["drafts chosen by cost"] += limits.forced == 0 ? drafted : 0;
+  coverage["drafts chosen by cost"] += options.fixed_tokens == 0 ? drafted : 0;
 }
 
 }  // namespace
@@ -119,47 +121,51 @@ ModelSpec first_layers(ModelSpec spec, int count) {
 }
 
 std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
-                               Precision precision, const Setting& setting,
-                               const std::vector<Arrival>& arrivals, Coverage& coverage) {
-  const SchedulerOptions& options = setting.scheduler;
-  Cpu cpu(setting.isa, std::make_shared<SpreadThreads>(setting.threads));
-  const ModelOptions sizes{precision, options.max_rows(), options.cache.pages + 1,
-                           options.cache.states.total(),
-                           setting.drafter ? setting.drafter->taps : TapSpec{}};
-  Grammars grammars(LazyTokenizer(Checkpoint{checkpoint}), spec.vocab_size);
-  DraftTarget target{cpu, checkpoint, spec, sizes};
+                               const Setting& setting, const std::vector<Arrival>& arrivals,
+                               Coverage& coverage) {
+  const Blueprint blueprint(Checkpoint(checkpoint), setting.options, spec);
+  const Plan plan = make_plan(blueprint, std::int64_t{64} << 30);
+  const SchedulerOptions& options = plan.scheduler;
+  const DraftOptions& drafts = setting.options.draft;
+  const bool trees = drafts.enabled && drafts.width > 1 && options.cache.states.running == 0;
+  Cpu cpu(*setting.options.isa, std::make_shared<SpreadThreads>(*setting.options.threads));
+  const std::unique_ptr<Backend> backend = cpu.open();
+  Grammars grammars(LazyTokenizer(blueprint.checkpoint), spec.vocab_size);
+
   std::optional<RankTrial> ranks;
-  if (setting.network != nullptr) ranks.emplace(target, setting, coverage);
-  Transformer transformer(
-      cpu, checkpoint, spec, sizes,
-      ranks ? ranks->make_trunk(target)
-            : std::make_unique<SpoiledStage>(cpu, checkpoint, spec, sizes, LayerRange::all(spec)));
-  Speculator speculator = load_speculator(target, setting.ngram, setting.drafter);
-  const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
-  WatchedModel model(transformer, coverage);
-  // At these rates the layers take 50 ms to read, and 10 ms for a row.
-  const ModelCost cost(spec, precision);
-  const double operations = 100 * cost.trunk(1).operations;
-  const double bytes = 20 * cost.trunk(1).bytes;
+  if (setting.network != nullptr)
+    ranks.emplace(*setting.network, *backend, blueprint, plan.model, coverage);
+  Wiring wiring = ranks ? ranks->wire(*backend, spec, plan.model)
+                        : Wiring{std::make_unique<SpoiledStage>(*backend, blueprint, plan.model,
+                                                                LayerRange::all(spec))};
+  std::optional<WatchedModel> model;
+  wiring.watch = [&](Model& real) -> Model& { return model.emplace(real, coverage); };
   Draws draw(setting.clock_seed);
   double now = 0;
-  StepRunner runner(cpu, model, options, {cost, {bytes, operations, 10 * operations, 1e6}},
-                    std::move(speculator), [&] { return now += draw.between(0, 100) / 1000.0; });
+  wiring.clock = [&] { return now += draw.between(0, 100) / 1000.0; };
+  // At these rates the layers take 50 ms to read, and 10 ms for a row.
+  const ModelCost cost(blueprint.profile);
+  const double operations = 100 * cost.trunk(1).operations;
+  const double bytes = 20 * cost.trunk(1).bytes;
+  Assembly assembly(blueprint, plan, cpu, *backend,
+                    {cost, {bytes, operations, 10 * operations, 1e6}}, std::move(wiring));
+  StepRunner& runner = assembly.runner();
+  auto* speculator = dynamic_cast<TreeSpeculator*>(&assembly.speculator());
+  const std::uint64_t shared_while_loading = cpu.pool().tasks_shared();
 
-  const int pool = options.cache.pages * kPageTokens;
-  const EngineLimits limits{pool, model.vocab_size(), pool,
-                            std::vector(spec.adapters.size(), pool)};
   std::vector<Outcome> outcomes(arrivals.size());
-  std::vector<std::shared_ptr<Job>> jobs(arrivals.size());
+  std::vector<std::shared_ptr<RequestState>> requests(arrivals.size());
   std::vector<int> submissions(arrivals.size());
   const auto submit = [&](std::size_t index) {
     Outcome& outcome = outcomes[index];
     Request request = arrivals[index].request;
     for (const ScoredToken& scored : outcome.tokens) request.generated.push_back(scored.token);
     const auto sink = [&, index, submission = ++submissions[index]](const Event& event) {
-      // The step of a cancelled job may still have been under way.
+      // The step of a cancelled request may still have been under way.
       if (submission != submissions[index]) return;
-      outcome.drafts.push_back(describe(jobs[index]->draft, event.draft));
+      if (speculator != nullptr) {
+        outcome.drafts.push_back(describe(speculator->tree_of(*requests[index]), event.draft));
+      }
       if (!event.prompt_scores.empty()) outcome.prompt_scores = event.prompt_scores;
       outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
       EXPECT_EQ(event.error, "");
@@ -169,10 +175,10 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       }
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
     };
-    jobs[index] = std::make_shared<Job>(request, sink, limits);
-    if (jobs[index]->rules().active()) jobs[index]->constrain(grammars);
-    model.record_next_in(outcome);
-    runner.add(jobs[index]);
+    requests[index] = std::make_shared<RequestState>(request, sink, plan.limits);
+    if (requests[index]->rules().active()) requests[index]->constrain(grammars);
+    model->record_next_in(outcome);
+    runner.add(requests[index]);
   };
 
   std::vector<bool> resumed(arrivals.size());
@@ -182,31 +188,34 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       if (arrivals[i].step == step) submit(i);
       if (arrivals[i].resumed_after &&
           std::ssize(outcomes[i].tokens) >= arrivals[i].resumed_after && !resumed[i] &&
-          !jobs[i]->ended()) {
-        jobs[i]->cancel();
+          !requests[i]->ended()) {
+        requests[i]->cancel();
         submit(i);
         resumed[i] = true;
       }
     }
     std::optional<StepReport> ended;
     while (!ended) ended = runner.step();
+    runner.scheduler().check_invariants();
     const StepReport& report = *ended;
     if (options.stages > 1)
       coverage["steps that overlap"] += runner.scheduler().steps_under_way() > 0;
     if (const int accepted = report.drafts[kGrammar].accepted)
       coverage["tokens accepted in grammar drafts"] += accepted;
-    if (setting.ngram) count_drafts(report, kNgram, options.drafts, coverage);
-    if (setting.drafter) count_drafts(report, setting.drafter->kind, options.drafts, coverage);
-    coverage["steps cut short by time"] += model.ended_inside_a_prompt() &&
+    if (drafts.enabled && drafts.ngram) count_drafts(report, kNgram, trees, drafts, coverage);
+    if (const auto& learned = blueprint.speculation.learned()) {
+      count_drafts(report, learned->kind, trees, drafts, coverage);
+    }
+    coverage["steps cut short by time"] += model->ended_inside_a_prompt() &&
                                            report.prefill_rows > 0 &&
                                            report.prefill_rows < options.max_prefill_rows;
   }
   EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
 
-  if (options.drafts.width > 1) coverage["branches of drafts"] += model.forks;
+  if (trees) coverage["branches of drafts"] += model->forks;
   coverage["resumed requests"] += std::count(resumed.begin(), resumed.end(), true);
   coverage["preemptions"] += runner.scheduler().preemptions();
-  coverage["evictions"] += runner.scheduler().pool().evictions();
+  coverage["evictions"] += runner.scheduler().pool().group(0).evictions();
   coverage["tasks run by other threads"] += cpu.pool().tasks_shared() - shared_while_loading;
   coverage["snapshots evicted"] += runner.scheduler().pool().states().evictions();
   coverage["runs that waited for a state of the same step"] += cpu.counters().dependent_runs;

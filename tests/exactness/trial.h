@@ -8,21 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "assembly/plan.h"
 #include "cluster/ring/network.h"
-#include "engine/plan.h"
 
 namespace tandem {
 
 // Everything that must not change a request's logits.
 struct Setting {
-  Isa isa = Isa::kScalar;
-  int threads = 1;
-  SchedulerOptions scheduler;
+  EngineOptions options;
   std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
-  bool ngram = false;
-  std::optional<DrafterSpec> drafter;
-  Network* network = nullptr;  // if there are other ranks
-  Layout layout;
+  Network* network = nullptr;    // if there are other ranks
 };
 
 struct Arrival {
@@ -45,9 +40,10 @@ using Coverage = std::map<std::string, std::uint64_t>;
 
 ModelSpec first_layers(ModelSpec spec, int count);
 
-// Runs the arrivals to their ends, on SpoiledStages.
+// Runs the arrivals to their ends, on an engine that is planned and assembled as a server's is, but
+// with SpoiledStages.
 std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const ModelSpec& spec,
-                               Precision precision, const Setting& setting,
-                               const std::vector<Arrival>& arrivals, Coverage& coverage);
+                               const Setting& setting, const std::vector<Arrival>& arrivals,
+                               Coverage& coverage);
 
 }  // namespace tandem

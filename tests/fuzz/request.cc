@@ -7,24 +7,26 @@
 #include "api/openai/routes.h"
 #include "api/tgi/routes.h"
 #include "base/log.h"
-#include "engine/job.h"
+#include "engine/request_state.h"
 #include "fuzz/target.h"
+#include "ops/kernel_table.h"
 
 namespace tandem {
 namespace {
 
-// Runs the real Job and sampler on constant logits, before it returns.
+// Runs the real RequestState and sampler on constant logits, before it returns.
 class InstantEngine final : public Engine {
  public:
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override {
     request.max_tokens = std::min(request.max_tokens, 3);
-    Job job(std::move(request), std::move(sink), limits());
-    for (int position = job.first_read; !job.ended(); ++position) {
-      if (position + 1 < job.known()) {
-        job.score_prompt(position, logits_, sampler_);
+    RequestState state(std::move(request), std::move(sink), limits());
+    for (int position = state.first_read; !state.ended(); ++position) {
+      if (position + 1 < state.known()) {
+        state.score_prompt(position, logits_, sampler_);
       } else {
-        job.sample(logits_, sampler_);
-        job.advance();
+        state.sample(logits_, sampler_);
+        state.take_sampled();
+        state.deliver({});
       }
     }
     return std::make_unique<Generation>();
@@ -39,9 +41,8 @@ class InstantEngine final : public Engine {
  private:
   static constexpr int kVocab = 331;
 
-  Cpu cpu_{Isa::kScalar, 1};
   Arena arena_;
-  Sampler sampler_{cpu_, arena_, kVocab};
+  Sampler sampler_{kScalarKernels, arena_, kVocab};
   std::vector<float> logits_ = std::vector<float>(kVocab, 1);
 };
 

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
 namespace tandem {

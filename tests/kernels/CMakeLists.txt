@@ -1,5 +1,5 @@
-tandem_test(kernels LINK tandem_kernels)
+tandem_test(kernels LINK tandem_cpu)
 
 add_test(NAME isa_symbols
-         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_isa_symbols.sh $<TARGET_OBJECTS:tandem_kernels>
+         COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/check_isa_symbols.sh $<TARGET_OBJECTS:tandem_cpu>
          COMMAND_EXPAND_LISTS)

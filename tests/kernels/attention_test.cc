@@ -1,11 +1,11 @@
-#include "kernels/attention.h"
+#include "backends/cpu/attention.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
+#include "backends/cpu/rope.h"
 #include "kernels/compare.h"
-#include "kernels/rope.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -26,11 +26,11 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
   Arena arena;
   std::vector<PageId> pages(divide_up(tokens, kPageTokens));
   std::iota(pages.rbegin(), pages.rend(), 0);
-  PagedCache cache{.type = type, .shape = shape};
+  HostCache cache{{.type = type, .shape = shape}};
   cache.page_stride = shape.cache_heads * cache.head_bytes();
   const auto bytes = arena.allocate<std::byte>(pages.size() * cache.page_stride);
   std::ranges::fill(bytes, std::byte{0xff});  // NaN, in both types
-  cache.data = bytes.data();
+  cache.data = address_of(bytes.data());
 
   // Only the tokens that some row sees are stored, unrotated.
   const int first = window ? std::max(0, tokens - rows + 1 - *window) : 0;
@@ -39,13 +39,14 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
     places.push_back({position, pages.data()});
   std::vector<float> no_turn(shape.head_size);
   std::fill_n(no_turn.begin(), shape.head_size / 2, 1.0F);
-  const Tensor projected = view(problem.projected, tokens);
-  const Tensor seen = projected.slice_rows(first, tokens - first);
+  const HostTensor projected = view(problem.projected, tokens);
+  const HostTensor seen = projected.slice_rows(first, tokens - first);
   run_on(cpu, seen,
          RotateAndStore(cpu, seen, std::nullopt, {no_turn.data(), tokens, shape.head_size, 0},
                         places, cache));
 
-  const Operand out = Operand::allocate(arena, rows, shape.output_width(), Precision::kF32);
+  const Activations out =
+      allocate_activations(arena, rows, shape.output_width(), ActivationFormat::kF32);
   PagedAttention(cpu, arena, shape, rows)
       .run(projected.slice_rows(tokens - rows, rows).slice_columns(0, shape.query_width()),
            std::span(places).last(rows),
@@ -141,18 +142,18 @@ TEST(Attention, OverLatentsMatchesDoubles) {
       Arena arena;
       std::vector<PageId> pages(divide_up(tokens, kPageTokens));
       std::iota(pages.rbegin(), pages.rend(), 0);
-      PagedCache cache{.type = type, .shape = shape};
+      HostCache cache{{.type = type, .shape = shape}};
       cache.page_stride = cache.head_bytes();
       const auto bytes = arena.allocate<std::byte>(pages.size() * cache.page_stride);
       std::ranges::fill(bytes, std::byte{0xff});
-      cache.data = bytes.data();
+      cache.data = address_of(bytes.data());
       for (int i = 0; i < tokens; ++i) {
         cache.store_value(cpu.kernels(), {i, pages.data()}, 0, &latents[i * shape.head_size]);
       }
       std::vector<float> row = queries;
       const RowPlace place{tokens - 1, pages.data()};
-      const Operand heads =
-          Operand::allocate(arena, 1, shape.query_heads * round_up(rank, kGroup), Precision::kF32);
+      const Activations heads = allocate_activations(
+          arena, 1, shape.query_heads * round_up(rank, kGroup), ActivationFormat::kF32);
       PagedAttention(cpu, arena, shape, 1).run(view(row, 1), {&place, 1}, {cache, 0.2F}, heads);
       return floats_of(heads);
     });

@@ -7,10 +7,10 @@
 #include <span>
 #include <vector>
 
-#include "kernels/cpu.h"
-#include "kernels/rows.h"
-#include "kernels/sequel.h"
-#include "kernels/tensor.h"
+#include "backends/cpu/cpu.h"
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/rows.h"
+#include "ops/tensor.h"
 
 namespace tandem {
 
@@ -21,22 +21,22 @@ inline std::vector<std::uint32_t> bits(std::span<const float> values) {
   return result;
 }
 
-inline Tensor view(std::vector<float>& values, int rows) {
+inline HostTensor view(std::vector<float>& values, int rows) {
   const std::size_t columns = values.size() / rows;
   return {values.data(), rows, static_cast<int>(columns), columns};
 }
 
 // As if one task had made all of `outputs`.
-inline void run_on(Cpu& cpu, const Tensor& outputs, const Sequel& sequel) {
-  cpu.pool().for_each(1, [&](int, int) { sequel.run(0, outputs.rows, 0, outputs.columns); });
+inline void run_on(Cpu& cpu, const HostTensor& outputs, const CpuEpilogue& epilogue) {
+  cpu.pool().for_each(1, [&](int, int) { epilogue.run(0, outputs.rows, 0, outputs.columns); });
 }
 
-// The rows of an f32 operand.
-inline std::vector<float> floats_of(const Operand& operand) {
+// The rows of f32 activations.
+inline std::vector<float> floats_of(const Activations& activations) {
   std::vector<float> values;
-  for (int row = 0; row < operand.rows; ++row) {
-    const auto* first = reinterpret_cast<const float*>(operand.group(row, 0));
-    values.insert(values.end(), first, first + operand.columns);
+  for (int row = 0; row < activations.rows; ++row) {
+    const auto* first = reinterpret_cast<const float*>(on_host(activations.group(row, 0)));
+    values.insert(values.end(), first, first + activations.columns);
   }
   return values;
 }

@@ -1,4 +1,4 @@
-#include "kernels/delta_rule.h"
+#include "backends/cpu/delta_rule.h"
 
 #include <cmath>
 #include <numeric>
@@ -18,8 +18,11 @@ struct Recurrence {
 // In steps of `chunk` rows, on a state that starts as NaN.
 std::vector<float> recur(Cpu& cpu, Recurrence problem, int chunk) {
   std::vector<float> state(problem.shape.state_floats(), NAN);
-  const DeltaLayer layer{
-      problem.shape, {state.data(), 0}, problem.filters, problem.log_rates, problem.step_biases};
+  const DeltaLayer layer{problem.shape,
+                         {address_of(state.data()), 0},
+                         as_vector(problem.filters),
+                         as_vector(problem.log_rates),
+                         as_vector(problem.step_biases)};
   const std::vector<StateId> snapshots(chunk, kNoState);
   for (int first = 0; first < problem.rows; first += chunk) {
     const StateRun run{0, std::min(chunk, problem.rows - first), first == 0 ? kNoState : 0, 0};
@@ -34,9 +37,9 @@ std::vector<double> convolved(const Recurrence& problem, int row, int first, int
   const int channels = problem.shape.channels();
   std::vector<double> x(size);
   for (int i = 0; i < size; ++i) {
-    for (int back = 0; back < problem.shape.taps && back <= row; ++back) {
+    for (int back = 0; back < problem.shape.kernel_size && back <= row; ++back) {
       x[i] += 1.0 * problem.channels[(row - back) * channels + first + i] *
-              problem.filters[(problem.shape.taps - 1 - back) * channels + first + i];
+              problem.filters[(problem.shape.kernel_size - 1 - back) * channels + first + i];
     }
     x[i] /= 1 + std::exp(-x[i]);
   }
@@ -46,7 +49,7 @@ std::vector<double> convolved(const Recurrence& problem, int row, int first, int
 }
 
 void expect_head(const Recurrence& problem, int head, const std::vector<float>& actual) {
-  const auto& [key_heads, value_heads, key_size, value_size, taps] = problem.shape;
+  const auto& [key_heads, value_heads, key_size, value_size, kernel_size] = problem.shape;
   const int key_column = head / (value_heads / key_heads) * key_size;
   const int value_column = 2 * key_heads * key_size + head * value_size;
   std::vector state(value_size, std::vector<double>(key_size));
@@ -80,7 +83,7 @@ TEST(DeltaRule, MatchesDoublesInAnyChunks) {
                              rows,
                              draw.normals(rows * shape.channels()),
                              draw.normals(rows * 2 * shape.value_heads, 3),
-                             draw.normals(shape.taps * shape.channels()),
+                             draw.normals(shape.kernel_size * shape.channels()),
                              draw.normals(shape.value_heads, 2),
                              draw.normals(shape.value_heads)};
     const auto out = on_every_isa([&](Cpu& cpu) { return recur(cpu, problem, rows); });

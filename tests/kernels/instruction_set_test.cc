@@ -1,4 +1,4 @@
-#include "kernels/instruction_set.h"
+#include "backends/cpu/instruction_set.h"
 
 #include <gmock/gmock.h>
 

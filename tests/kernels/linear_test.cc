@@ -1,4 +1,4 @@
-#include "kernels/linear.h"
+#include "backends/cpu/linear.h"
 
 #include <cmath>
 
@@ -39,21 +39,22 @@ Layer random_layer(Draws& draw, int outputs, int inputs) {
           draw.normals(outputs, 0.3F)};
 }
 
-Operand encoded(Cpu& cpu, Arena& arena, std::vector<float> x, int rows, Precision precision) {
-  const Tensor tensor = view(x, rows);
-  const Operand operand = Operand::allocate(arena, rows, tensor.columns, precision);
+Activations encoded(Cpu& cpu, Arena& arena, std::vector<float> x, int rows, WeightFormat format) {
+  const HostTensor tensor = view(x, rows);
+  const Activations activations =
+      allocate_activations(arena, rows, tensor.columns, activations_for(format));
   cpu.for_each_row(rows, 1,
-                   [&](int row) { encode_row(cpu.kernels(), tensor.row(row), operand, row); });
-  return operand;
+                   [&](int row) { encode_row(cpu.kernels(), tensor.row(row), activations, row); });
+  return activations;
 }
 
 std::vector<float> apply(Cpu& cpu, const Layer& layer, const std::vector<float>& x, int rows,
-                         Precision precision) {
+                         WeightFormat format) {
   Arena arena;
   const StoredLinear parts[] = {layer.linear()};
   std::vector<float> out(rows * layer.bias.size(), NAN);
-  linear(cpu, encoded(cpu, arena, x, rows, precision), pack_matrix(cpu, arena, parts, precision),
-         view(out, rows));
+  const Matrix matrix = pack_matrix(cpu, arena, {parts}, format);
+  linear(cpu, {encoded(cpu, arena, x, rows, format), &matrix, view(out, rows)});
   return out;
 }
 
@@ -68,36 +69,35 @@ double relative_error(const std::vector<float>& actual, const std::vector<double
 }
 
 // About 1.5 times the rounding noise of each format, for normally distributed values.
-double tolerance(Precision precision) {
+double tolerance(WeightFormat format) {
   constexpr double kTolerances[] = {5e-7, 3.5e-3, 1.2e-2, 0.12};
-  return kTolerances[static_cast<int>(precision)];
+  return kTolerances[static_cast<int>(format)];
 }
 
 TEST(Linear, MatchesDoublesOnAnyShapeAndGivesARowTheSameBitsInAnyBatch) {
   Draws draw(1);
-  for (const Precision precision : kPrecisions) {
+  for (const WeightFormat format : kWeightFormats) {
     for (const int rows : {1, 2, 3, 4, 5, 6, 7, 8, 13, 61}) {
       const int inputs = draw.between(1, 150);
       const Layer layer = random_layer(draw, draw.between(33, 100), inputs);
       const std::vector<float> x = draw.normals(rows * inputs);
-      const auto out =
-          on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, rows, precision); });
-      EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(precision));
+      const auto out = on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, rows, format); });
+      EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(format));
 
       Cpu cpu(supported_isas().back(), 1);
-      EXPECT_EQ(bits(apply(cpu, layer, {x.end() - inputs, x.end()}, 1, precision)),
+      EXPECT_EQ(bits(apply(cpu, layer, {x.end() - inputs, x.end()}, 1, format)),
                 bits(std::span(out).last(layer.outputs())));
     }
   }
 }
 
 TEST(Linear, ExtremeValuesDoNotSaturate) {
-  for (const Precision precision : {Precision::kInt8, Precision::kInt4}) {
+  for (const WeightFormat format : {WeightFormat::kInt8, WeightFormat::kInt4}) {
     for (const float weight : {127.F, -127.F}) {
       for (const float input : {127.F, -127.F}) {
         const Layer layer{std::vector<float>(64, weight), {0}};
         const std::vector<float> x(64, input);
-        EXPECT_EQ(on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 1, precision); })[0],
+        EXPECT_EQ(on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 1, format); })[0],
                   64 * weight * input);
       }
     }
@@ -118,8 +118,8 @@ TEST(Linear, NoPairOfActivationsOverflowsSixteenBits) {
   }
   const Layer layer{std::vector<float>(kGroup, 127), {0}};
   const auto out =
-      on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, kRows, Precision::kInt8); });
-  EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(Precision::kInt8));
+      on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, kRows, WeightFormat::kInt8); });
+  EXPECT_LT(relative_error(out, layer.reference(x)), tolerance(WeightFormat::kInt8));
 }
 
 TEST(Linear, ZerosDenormalsAndOutliersGiveTheSameBitsEverywhere) {
@@ -130,23 +130,23 @@ TEST(Linear, ZerosDenormalsAndOutliersGiveTheSameBitsEverywhere) {
       for (int i = 0; i < kGroup; ++i) values[group + i] *= scale;
     }
   };
-  for (const Precision precision : kPrecisions) {
+  for (const WeightFormat format : kWeightFormats) {
     Layer layer{draw.normals(100 * 64), std::vector<float>(100)};
     std::vector<float> x = draw.normals(50 * 64);
     scatter(layer.weights);
     scatter(x);
-    for (const float y :
-         on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 50, precision); })) {
+    for (const float y : on_every_isa([&](Cpu& cpu) { return apply(cpu, layer, x, 50, format); })) {
       ASSERT_TRUE(std::isfinite(y));
     }
   }
 }
 
-TEST(Linear, GatedMlpAddsToTheResidual) {
+TEST(Linear, GatedMlpAddsToTheResidualByAFactor) {
   Draws draw(3);
   constexpr int kRows = 29;
   constexpr int kHidden = 45;
   constexpr int kInner = 75;
+  constexpr float kFactor = 1.3F;
   const Layer gate = random_layer(draw, kInner, kHidden);
   const Layer up = random_layer(draw, kInner, kHidden);
   const Layer down = random_layer(draw, kHidden, kInner);
@@ -157,20 +157,23 @@ TEST(Linear, GatedMlpAddsToTheResidual) {
   for (const double g : gate.reference(x))
     inner.push_back(g / (1 + std::exp(-g)) * ups[inner.size()]);
   std::vector<double> expected = down.reference(inner);
-  for (std::size_t i = 0; i < x.size(); ++i) expected[i] += x[i];
+  for (std::size_t i = 0; i < x.size(); ++i) expected[i] = x[i] + kFactor * expected[i];
 
-  for (const Precision precision : kPrecisions) {
+  for (const WeightFormat format : kWeightFormats) {
     const auto out = on_every_isa([&](Cpu& cpu) {
       Arena arena;
       const StoredLinear parts[] = {down.linear()};
-      const Operand activated = Operand::allocate(arena, kRows, kInner, precision);
+      const Activations activated =
+          allocate_activations(arena, kRows, kInner, activations_for(format));
       std::vector<float> hidden = x;
-      gated_linear(cpu, encoded(cpu, arena, x, kRows, precision),
-                   pack_gated_matrix(cpu, arena, gate.linear(), up.linear(), precision), activated);
-      add_linear(cpu, activated, pack_matrix(cpu, arena, parts, precision), view(hidden, kRows));
+      const StoredLinear pair[] = {gate.linear(), up.linear()};
+      const Matrix gate_up = pack_matrix(cpu, arena, {pair, StoredMatrix::kGated}, format);
+      const Matrix output = pack_matrix(cpu, arena, {parts}, format);
+      gated_linear(cpu, {encoded(cpu, arena, x, kRows, format), &gate_up, activated});
+      linear(cpu, {activated, &output, view(hidden, kRows), true, kFactor});
       return hidden;
     });
-    EXPECT_LT(relative_error(out, expected), tolerance(precision));
+    EXPECT_LT(relative_error(out, expected), tolerance(format));
   }
 }
 

@@ -6,9 +6,9 @@
 #include <mutex>
 #include <thread>
 
-#include "kernels/attention.h"
+#include "backends/cpu/attention.h"
+#include "backends/cpu/linear.h"
 #include "kernels/compare.h"
-#include "kernels/linear.h"
 
 namespace tandem {
 namespace {
@@ -46,7 +46,7 @@ class RecordingPlacement final : public ThreadPlacement {
   mutable std::vector<std::pair<std::span<std::byte>, int>> regions_;
 };
 
-class OnPiece final : public Sequel {
+class OnPiece final : public CpuEpilogue {
  public:
   using Body = std::function<void(int, int, int, int)>;
   OnPiece(int grain, Body body) : grain_(grain), body_(std::move(body)) {}
@@ -63,7 +63,7 @@ class OnPiece final : public Sequel {
 
 Matrix blank_matrix(Cpu& cpu, Arena& arena, int outputs, int inputs, int strip = 1) {
   return allocate_matrix(
-      cpu, arena, {.outputs = outputs, .inputs = inputs, .precision = Precision::kInt8}, strip);
+      cpu, arena, {.outputs = outputs, .inputs = inputs, .format = WeightFormat::kInt8}, strip);
 }
 
 TEST(ManyThreads, EachPanelLiesOnTheNodeOfTheThreadThatReadsIt) {
@@ -79,34 +79,37 @@ TEST(ManyThreads, EachPanelLiesOnTheNodeOfTheThreadThatReadsIt) {
     const auto caller = std::this_thread::get_id();
     const OnPiece check(kPanel, [&](int first_row, int end_row, int column, int) {
       if (std::this_thread::get_id() != caller) {
-        EXPECT_EQ(placement->node_of(matrix.panel(column / kPanel)),
+        EXPECT_EQ(placement->node_of(panel_of(matrix, column / kPanel)),
                   placement->node_of_calling_thread());
       }
       left -= end_row - first_row;
       while (std::this_thread::get_id() == caller && left > 0) std::this_thread::yield();
     });
-    linear(cpu, Operand::allocate(arena, rows, kGroup, Precision::kInt8), matrix,
-           Tensor::allocate(arena, rows, matrix.outputs), {}, &check);
+    linear(cpu,
+           {allocate_activations(arena, rows, kGroup, ActivationFormat::kInt8), &matrix,
+            HostTensor::allocate(arena, rows, matrix.outputs)},
+           {}, &check);
     EXPECT_EQ(left, 0);
   }
 }
 
-TEST(ManyThreads, ASequelMeetsEachOutputOnceAndOnlyWhenItIsWritten) {
+TEST(ManyThreads, AnEpilogueMeetsEachOutputOnceAndOnlyWhenItIsWritten) {
   Cpu cpu(supported_isas().back(), 7);
   Arena arena;
   for (const int grain : {6, 32, 80, 128}) {
     for (const int rows : {1, 100}) {
       const Matrix matrix = blank_matrix(cpu, arena, 5 * grain, kGroup);
       std::vector<float> out(rows * matrix.outputs, 9);
-      const Tensor tensor = view(out, rows);
+      const HostTensor tensor = view(out, rows);
       const OnPiece count(grain, [&](int first_row, int end_row, int first, int end) {
         EXPECT_EQ(first % grain, 0);
         for (int row = first_row; row < end_row; ++row) {
           for (int column = first; column < end; ++column) tensor.row(row)[column] += 1;
         }
       });
-      linear(cpu, Operand::allocate(arena, rows, kGroup, Precision::kInt8), matrix, tensor, {},
-             &count);
+      linear(cpu,
+             {allocate_activations(arena, rows, kGroup, ActivationFormat::kInt8), &matrix, tensor},
+             {}, &count);
       EXPECT_EQ(out, std::vector<float>(out.size(), 1));
     }
   }
@@ -118,14 +121,15 @@ TEST(ManyThreads, EveryProductHasATaskForEach) {
   Arena arena;
   std::vector<int> tasks;
   for (const int rows : {1, 16, 128}) {
-    const Operand x = Operand::allocate(arena, rows, kGroup, Precision::kInt8);
+    const Activations x = allocate_activations(arena, rows, kGroup, ActivationFormat::kInt8);
     cpu.pool().trace(&tasks);
     for (const int outputs : {2048, 3072}) {
-      linear(cpu, x, blank_matrix(cpu, arena, outputs, kGroup),
-             Tensor::allocate(arena, rows, outputs));
+      const Matrix matrix = blank_matrix(cpu, arena, outputs, kGroup);
+      linear(cpu, {x, &matrix, HostTensor::allocate(arena, rows, outputs)});
     }
-    gated_linear(cpu, x, {blank_matrix(cpu, arena, 2 * 8192, kGroup, GatedMatrix::kStrip)},
-                 Operand::allocate(arena, rows, 8192, Precision::kInt8));
+    const Matrix gated = blank_matrix(cpu, arena, 2 * 8192, kGroup, kGatedStrip);
+    gated_linear(cpu,
+                 {x, &gated, allocate_activations(arena, rows, 8192, ActivationFormat::kInt8)});
   }
   EXPECT_EQ(tasks.size(), 9);
   EXPECT_GE(std::ranges::min(tasks), kManyThreads);
@@ -136,8 +140,9 @@ int attention_tasks(const std::vector<int>& positions) {
   constexpr HeadShape kHeads{32, 8, 64};
   Cpu cpu(supported_isas().back(), kManyThreads);
   Arena arena;
-  PagedCache cache{.type = CacheType::kF16, .shape = kHeads};
-  cache.data = arena.allocate<std::byte>(kHeads.cache_heads * cache.head_bytes()).data();
+  HostCache cache{{.type = CacheType::kF16, .shape = kHeads}};
+  cache.data =
+      address_of(arena.allocate<std::byte>(kHeads.cache_heads * cache.head_bytes()).data());
   const std::vector<PageId> pages(std::ranges::max(positions) / kPageTokens + 1);
   const int rows = static_cast<int>(positions.size());
   std::vector<RowPlace> places(rows);
@@ -145,8 +150,8 @@ int attention_tasks(const std::vector<int>& positions) {
   std::vector<int> tasks;
   cpu.pool().trace(&tasks);
   PagedAttention(cpu, arena, kHeads, rows)
-      .run(Tensor::allocate(arena, rows, kHeads.query_width()), places, {cache},
-           Operand::allocate(arena, rows, kHeads.query_width(), Precision::kInt8));
+      .run(HostTensor::allocate(arena, rows, kHeads.query_width()), places, {cache},
+           allocate_activations(arena, rows, kHeads.query_width(), ActivationFormat::kInt8));
   EXPECT_EQ(tasks.size(), 1);
   return tasks.front();
 }

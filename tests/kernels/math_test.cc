@@ -1,11 +1,11 @@
 #include <cmath>
 
 #include "kernels/compare.h"
-#include "kernels/isa/float_bits.h"
-#include "kernels/isa/table.h"
-#include "kernels/portable_math.h"
-#include "kernels/softmax.h"
-#include "kernels/stored_values.h"
+#include "ops/kernel_table.h"
+#include "ops/portable_math.h"
+#include "ops/scalar/float_bits.h"
+#include "ops/softmax.h"
+#include "ops/stored_values.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -73,8 +73,8 @@ TEST(Rows, NormAndSoftmaxMatchDoublesAtAnyLength) {
 
     const auto normalized = on_every_isa([&](Cpu& cpu) {
       Arena arena;
-      const Operand out = Operand::allocate(arena, 1, size, Precision::kF32);
-      normalize(cpu, view(x, 1), {weights, 0.5F}, out);
+      const Activations out = allocate_activations(arena, 1, size, ActivationFormat::kF32);
+      normalize(cpu, view(x, 1), {as_vector(weights), 0.5F}, out);
       return floats_of(out);
     });
     for (int i = 0; i < size; ++i) {
@@ -83,7 +83,7 @@ TEST(Rows, NormAndSoftmaxMatchDoublesAtAnyLength) {
 
     const auto softmax = on_every_isa([&](Cpu& cpu) {
       std::vector<float> out(size);
-      const auto normalizer = static_cast<float>(log_normalizer(cpu, x, out));
+      const auto normalizer = static_cast<float>(log_normalizer(cpu.kernels(), x, out));
       out.push_back(normalizer);
       return out;
     });
@@ -97,7 +97,7 @@ TEST(Rows, ArgmaxTiesGoToTheLowerIndex) {
     std::vector<float> x(37, -5);
     for (int index = 36; index >= 0; --index) {
       x[index] = -1;
-      EXPECT_EQ(argmax(cpu, x), index);
+      EXPECT_EQ(argmax(cpu.kernels(), x), index);
     }
   }
 }

@@ -10,16 +10,16 @@
 #include <numeric>
 #include <string>
 
+#include "backends/cpu/attention.h"
+#include "backends/cpu/delta_rule.h"
+#include "backends/cpu/linear.h"
+#include "backends/cpu/rope.h"
 #include "base/error.h"
-#include "kernels/attention.h"
 #include "kernels/compare.h"
-#include "kernels/delta_rule.h"
-#include "kernels/isa/float_bits.h"
-#include "kernels/isa/table.h"
-#include "kernels/linear.h"
-#include "kernels/rope.h"
-#include "kernels/routing.h"
-#include "kernels/softmax.h"
+#include "ops/kernel_table.h"
+#include "ops/routing.h"
+#include "ops/scalar/float_bits.h"
+#include "ops/softmax.h"
 #include "support/draws.h"
 #include "support/tiny_models.h"
 
@@ -39,18 +39,18 @@ class Recording {
     }
     return values;
   }
-  Tensor tensor(int rows, int columns, float bound = 1) {
+  HostTensor tensor(int rows, int columns, float bound = 1) {
     return {floats(rows * columns, bound).data(), rows, columns, static_cast<std::size_t>(columns)};
   }
   StoredLinear layer(int outputs, int inputs) {
     return {as_stored(tensor(outputs, inputs, 0.3F)), as_stored(tensor(1, outputs))};
   }
-  Operand operand(const Tensor& x, Precision precision) {
-    const Operand out = Operand::allocate(arena, x.rows, x.columns, precision);
+  Activations activations(const HostTensor& x, WeightFormat format) {
+    const Activations out = allocate_activations(arena, x.rows, x.columns, activations_for(format));
     encode(cpu, x, out);
     return out;
   }
-  static StoredTensor as_stored(const Tensor& x) {
+  static StoredTensor as_stored(const HostTensor& x) {
     return {StoredType::kF32, x.rows, x.columns, reinterpret_cast<const std::byte*>(x.data)};
   }
 
@@ -58,10 +58,10 @@ class Recording {
     for (const std::byte byte : bytes) hash_ = (hash_ ^ std::to_integer<int>(byte)) * 0x100000001b3;
   }
   void add(double value) { add(std::as_bytes(std::span(&value, 1))); }
-  void add(const Tensor& x) {
+  void add(const HostTensor& x) {
     for (int row = 0; row < x.rows; ++row) add(std::as_bytes(x.row(row)));
   }
-  void add(const Operand& x) { add(std::span(x.data, x.rows * x.stride)); }
+  void add(const Activations& x) { add(std::span(on_host(x.data), x.rows * x.stride)); }
   std::string hash() const { return fmt::format("{:016x}", hash_); }
 
   Cpu cpu;
@@ -89,15 +89,15 @@ void in_pool(Cpu& cpu, const Body& body) {
 
 TEST(RecordedBits, Linear) {
   expect_recorded("8734355522fff7e1", [](Recording& run) {
-    for (const Precision precision : kPrecisions) {
+    for (const WeightFormat format : kWeightFormats) {
       for (const int rows : {1, 2, 3, 4, 5, 8, 19}) {
         const StoredLinear parts[] = {run.layer(run.draw.between(33, 70), 90)};
-        const Matrix matrix = pack_matrix(run.cpu, run.arena, parts, precision);
-        const Operand x = run.operand(run.tensor(rows, 90), precision);
-        const Tensor out = run.tensor(rows, matrix.outputs);
-        add_linear(run.cpu, x, matrix, out);
+        const Matrix matrix = pack_matrix(run.cpu, run.arena, {parts}, format);
+        const Activations x = run.activations(run.tensor(rows, 90), format);
+        const HostTensor out = run.tensor(rows, matrix.outputs);
+        linear(run.cpu, {x, &matrix, out, true});
         run.add(out);
-        linear(run.cpu, x, matrix, out);
+        linear(run.cpu, {x, &matrix, out});
         run.add(out);
       }
     }
@@ -107,18 +107,19 @@ TEST(RecordedBits, Linear) {
 TEST(RecordedBits, LinearOnZerosDenormalsAndOutliers) {
   expect_recorded("c1e5ac61ecdb5046", [](Recording& run) {
     const auto scattered = [&](int rows) {
-      const Tensor x = run.tensor(rows, kGroup);
+      const HostTensor x = run.tensor(rows, kGroup);
       for (int row = 0; row < rows; ++row) {
         const float scale = run.draw.one_of({0.F, 1e-41F, 2e-38F, 1e-30F, 1e-19F, 1.F, 1e12F});
         for (float& value : x.row(row)) value *= scale;
       }
       return x;
     };
-    for (const Precision precision : kPrecisions) {
+    for (const WeightFormat format : kWeightFormats) {
       const StoredLinear parts[] = {{Recording::as_stored(scattered(40))}};
-      const Operand x = run.operand(scattered(40), precision);
-      const Tensor out = run.tensor(40, 40);
-      linear(run.cpu, x, pack_matrix(run.cpu, run.arena, parts, precision), out);
+      const Activations x = run.activations(scattered(40), format);
+      const HostTensor out = run.tensor(40, 40);
+      const Matrix matrix = pack_matrix(run.cpu, run.arena, {parts}, format);
+      linear(run.cpu, {x, &matrix, out});
       run.add(out);
     }
   });
@@ -126,12 +127,11 @@ TEST(RecordedBits, LinearOnZerosDenormalsAndOutliers) {
 
 TEST(RecordedBits, GatedLinear) {
   expect_recorded("dd700d0480819c16", [](Recording& run) {
-    for (const Precision precision : kPrecisions) {
-      const StoredLinear gate = run.layer(75, 45);
-      const StoredLinear up = run.layer(75, 45);
-      const Operand out = Operand::allocate(run.arena, 11, 75, precision);
-      gated_linear(run.cpu, run.operand(run.tensor(11, 45, 8), precision),
-                   pack_gated_matrix(run.cpu, run.arena, gate, up, precision), out);
+    for (const WeightFormat format : kWeightFormats) {
+      const StoredLinear pair[] = {run.layer(75, 45), run.layer(75, 45)};
+      const Matrix matrix = pack_matrix(run.cpu, run.arena, {pair, StoredMatrix::kGated}, format);
+      const Activations out = allocate_activations(run.arena, 11, 75, activations_for(format));
+      gated_linear(run.cpu, {run.activations(run.tensor(11, 45, 8), format), &matrix, out});
       run.add(out);
     }
   });
@@ -143,7 +143,7 @@ TEST(RecordedBits, RopeAngles) {
          {RopeSpec{64, 1e4, LinearScaling{2}}, RopeSpec{64, 1e4, DynamicScaling{2, 3}},
           RopeSpec{64, 5e5, Llama3Scaling{8, 1, 4, 8192}},
           RopeSpec{64, 1e6, YarnScaling{4, 32768}, 1.1}}) {
-      const Tensor angles = run.tensor(1, spec.size);
+      const HostTensor angles = run.tensor(1, spec.size);
       for (const int position : {0, 1, 777, 131'071}) {
         RopeTable(spec).write_angles(position, angles.row(0));
         run.add(angles);
@@ -162,20 +162,21 @@ TEST(RecordedBits, RotationAndAttention) {
 
     for (const CacheType type : {CacheType::kF32, CacheType::kF16}) {
       for (const HeadShape& shape : {HeadShape{6, 2, 64}, HeadShape{7, 1, 22}}) {
-        PagedCache cache{.type = type, .shape = shape};
+        HostCache cache{{.type = type, .shape = shape}};
         cache.page_stride = shape.cache_heads * cache.head_bytes();
-        cache.data = run.arena.allocate<std::byte>(pages.size() * cache.page_stride).data();
-        const Tensor angles = run.tensor(kTokens, shape.head_size);
-        const Tensor projected = run.tensor(kTokens, shape.projected_width(), 2);
-        const HeadNorms norms{{run.floats(shape.head_size, 2), 1e-6F},
-                              {run.floats(shape.head_size, 2), 1e-6F}};
+        cache.data =
+            address_of(run.arena.allocate<std::byte>(pages.size() * cache.page_stride).data());
+        const HostTensor angles = run.tensor(kTokens, shape.head_size);
+        const HostTensor projected = run.tensor(kTokens, shape.projected_width(), 2);
+        const HeadNorms norms{{as_vector(run.floats(shape.head_size, 2)), 1e-6F},
+                              {as_vector(run.floats(shape.head_size, 2)), 1e-6F}};
         run_on(run.cpu, projected,
                RotateAndStore(run.cpu, projected, norms, angles, places, cache));
 
         for (const std::optional<int> window : {std::optional<int>(), std::optional(70)}) {
           for (const int rows : {1, 9}) {
-            const Operand out =
-                Operand::allocate(run.arena, rows, shape.query_width(), Precision::kF32);
+            const Activations out =
+                allocate_activations(run.arena, rows, shape.query_width(), ActivationFormat::kF32);
             PagedAttention(run.cpu, run.arena, shape, rows)
                 .run(projected.slice_rows(kTokens - rows, rows)
                          .slice_columns(0, shape.query_width()),
@@ -191,18 +192,19 @@ TEST(RecordedBits, RotationAndAttention) {
 TEST(RecordedBits, NormAndSoftmax) {
   expect_recorded("42476317a93a0097", [](Recording& run) {
     for (const int size : {1, 2, 7, 16, 31, 100, 1025}) {
-      const Tensor x = run.tensor(3, size, 60);
-      const RmsNorm norm{run.floats(size), 1e-5F};
-      for (const Precision precision : kPrecisions) {
-        const Operand out = Operand::allocate(run.arena, x.rows, size, precision);
+      const HostTensor x = run.tensor(3, size, 60);
+      const RmsNorm norm{as_vector(run.floats(size)), 1e-5F};
+      for (const WeightFormat format : kWeightFormats) {
+        const Activations out =
+            allocate_activations(run.arena, x.rows, size, activations_for(format));
         normalize(run.cpu, x, norm, out);
         run.add(out);
       }
-      const Tensor weights = run.tensor(1, size);
+      const HostTensor weights = run.tensor(1, size);
       in_pool(run.cpu, [&] {
-        run.add(argmax(run.cpu, x.row(0)));
-        run.add(log_normalizer(run.cpu, x.row(1), weights.row(0)));
-        run.add(softmax_weights(run.cpu, x.row(2), 0.7F, weights.row(0)));
+        run.add(argmax(run.cpu.kernels(), x.row(0)));
+        run.add(log_normalizer(run.cpu.kernels(), x.row(1), weights.row(0)));
+        run.add(softmax_weights(run.cpu.kernels(), x.row(2), 0.7F, weights.row(0)));
       });
       run.add(weights);
     }
@@ -218,7 +220,7 @@ TEST(RecordedBits, Routing) {
       const std::span<float> bias = run.floats(routing.experts, 0.1F);
       const std::span<float> scratch = run.floats(routing.scratch_size());
       std::vector<ExpertChoice> choices(routing.per_row);
-      in_pool(run.cpu, [&] { route(run.cpu, routing, logits, bias, scratch, choices); });
+      in_pool(run.cpu, [&] { route(run.cpu.kernels(), routing, logits, bias, scratch, choices); });
       run.add(std::as_bytes(std::span(choices)));
     }
   });
@@ -228,12 +230,13 @@ TEST(RecordedBits, DeltaRule) {
   expect_recorded("5f4e8596e9229fc3", [](Recording& run) {
     constexpr int kRows = 12;
     for (const DeltaShape& shape : {DeltaShape{1, 2, 16, 32, 4}, DeltaShape{2, 2, 21, 43, 2}}) {
-      const DeltaLayer layer{shape,
-                             {run.floats(static_cast<int>(shape.state_floats())).data(), 0},
-                             run.floats(shape.taps * shape.channels()),
-                             run.floats(shape.value_heads, 2),
-                             run.floats(shape.value_heads)};
-      const Tensor channels = run.tensor(kRows, shape.channels(), 2);
+      const DeltaLayer layer{
+          shape,
+          {address_of(run.floats(static_cast<int>(shape.state_floats())).data()), 0},
+          as_vector(run.floats(shape.kernel_size * shape.channels())),
+          as_vector(run.floats(shape.value_heads, 2)),
+          as_vector(run.floats(shape.value_heads))};
+      const HostTensor channels = run.tensor(kRows, shape.channels(), 2);
       const StateRun rows{0, kRows, kNoState, 0};
       const std::vector<StateId> snapshots(kRows, kNoState);
       run_delta_rule(run.cpu, layer, {{&rows, 1}, snapshots}, channels,
@@ -259,8 +262,8 @@ TEST(RecordedBits, SpecialValuesAndTies) {
       std::iota(x.begin(), x.end(), -15.5F);
       x[0] = -127;  // a scale of 1, which leaves the rest halfway between two levels
       x[1] = 0;
-      kernels.encode[static_cast<int>(Precision::kInt8)](x.data(), 1,
-                                                         reinterpret_cast<std::byte*>(&levels), 0);
+      kernels.encode[static_cast<int>(ActivationFormat::kInt8)](
+          x.data(), 1, reinterpret_cast<std::byte*>(&levels), 0);
     });
     run.add(std::as_bytes(std::span(halves)));
     run.add(std::as_bytes(std::span(exponentials)));

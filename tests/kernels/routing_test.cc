@@ -1,8 +1,10 @@
-#include "kernels/routing.h"
+#include "ops/routing.h"
 
 #include <gmock/gmock.h>
 
 #include <cmath>
+
+#include "backends/cpu/cpu.h"
 
 namespace tandem {
 namespace {
@@ -14,7 +16,7 @@ std::vector<ExpertChoice> choose(const Routing& routing, const std::vector<float
   const Cpu cpu(supported_isas().back(), 1);
   std::vector<float> scratch(routing.scratch_size());
   std::vector<ExpertChoice> choices(routing.per_row);
-  route(cpu, routing, logits, bias, scratch, choices);
+  route(cpu.kernels(), routing, logits, bias, scratch, choices);
   return choices;
 }
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "kernels/compare.h"
-#include "kernels/isa/table.h"
+#include "ops/kernel_table.h"
 #include "support/draws.h"
 
 namespace tandem {

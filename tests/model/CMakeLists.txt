@@ -1,1 +1,1 @@
-tandem_test(model LINK tandem_model)
+tandem_test(model LINK tandem_model tandem_cpu)

@@ -63,7 +63,7 @@ TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
       {R"({"r": 5})", "lora_A.weight has shape [8, 72], but adapter_config.json calls for [5, 72]"},
       {R"({"context_length": "long"})", "context_length"},
   };
-  const Checkpoint llama;
+  const ModelCopy llama;
   for (const auto& [changes, message] : cases) {
     EXPECT_THAT(llama.error(AdapterCopy("all").patched(changes)),
                 AllOf(HasSubstr("adapter mine"), HasSubstr(message)));
@@ -71,7 +71,7 @@ TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
 }
 
 TEST(Adapter, NoTensorIsLeftOutUnnoticed) {
-  const Checkpoint llama;
+  const ModelCopy llama;
   EXPECT_THAT(llama.error(AdapterCopy("rslora").renamed("base_model.model.", "base.")),
               HasSubstr("base.model.layers.0.mlp.up_proj.lora_A.weight"));
   EXPECT_THAT(llama.error(AdapterCopy("all").renamed("model.layers.2.mlp.up_proj", "lm_head")),
@@ -88,23 +88,23 @@ TEST(Adapter, MissingFilesGetARemedy) {
   const AdapterCopy adapter("all");
   std::filesystem::rename(adapter.path() / Adapter::kWeightsFile,
                           adapter.path() / "adapter_model.bin");
-  EXPECT_THAT(Checkpoint().error(adapter.options()), HasSubstr("save_pretrained"));
+  EXPECT_THAT(ModelCopy().error(adapter.options()), HasSubstr("save_pretrained"));
   std::filesystem::remove(adapter.path() / Adapter::kConfigFile);
-  EXPECT_THAT(Checkpoint().error(adapter.options()), HasSubstr("has no adapter_config.json"));
+  EXPECT_THAT(ModelCopy().error(adapter.options()), HasSubstr("has no adapter_config.json"));
 }
 
 TEST(Adapter, UnknownKeysAreReportedAndEmptyOnesAskForNothing) {
   const AdapterCopy adapter("all");
-  EXPECT_THAT(read_model_spec(tiny_model("llama"), adapter.options()).warnings, testing::IsEmpty());
+  EXPECT_THAT(spec_in(tiny_model("llama"), adapter.options()).warnings, testing::IsEmpty());
   adapter.patch_file(R"({"modules_to_save": [], "use_magic": true})");
-  EXPECT_THAT(read_model_spec(tiny_model("llama"), adapter.options()).warnings,
+  EXPECT_THAT(spec_in(tiny_model("llama"), adapter.options()).warnings,
               testing::ElementsAre(HasSubstr("use_magic")));
 }
 
 TEST(Adapter, FitsQwenWhetherItWasTrainedWithTheVisionTowerOrWithout) {
   for (const char* family : {"qwen3_5", "qwen3_5_moe"}) {
     const AdapterCopy adapter("all", family);
-    const Checkpoint checkpoint(family);
+    const ModelCopy checkpoint(family);
     const auto expected = checkpoint.logprobs(adapter.renamed(".language_model.", "."));
     EXPECT_NE(expected, checkpoint.logprobs());
     EXPECT_EQ(checkpoint.logprobs(adapter.renamed(".layers.", ".language_model.layers.")),

@@ -10,35 +10,36 @@ namespace fs = std::filesystem;
 using testing::HasSubstr;
 
 TEST(Config, EverySpellingOfRopeGivesTheSameLogits) {
-  const std::vector<double> expected = Checkpoint().logprobs();
+  const std::vector<double> expected = ModelCopy().logprobs();
   for (const std::string key : {"type", "rope_type"}) {
     EXPECT_EQ(
-        Checkpoint()
+        ModelCopy()
             .patch(R"({"rope_parameters": null, "rope_theta": 5000, "rope_scaling": {")" + key +
                    R"(": "llama3", "factor": 8, "low_freq_factor": 1, "high_freq_factor": 4,
                          "original_max_position_embeddings": 128.0}})")
             .logprobs(),
         expected);
   }
-  EXPECT_EQ(Checkpoint().patch(R"({"rope_scaling": {}})").logprobs(), expected);
-  EXPECT_NE(Checkpoint().patch(R"({"rope_parameters": null, "rope_theta": 5000})").logprobs(),
+  EXPECT_EQ(ModelCopy().patch(R"({"rope_scaling": {}})").logprobs(), expected);
+  EXPECT_NE(ModelCopy().patch(R"({"rope_parameters": null, "rope_theta": 5000})").logprobs(),
             expected);
 }
 
 TEST(Config, WindowsFollowTransformersRules) {
-  const auto windows = [](const Checkpoint& checkpoint) {
+  const auto windows = [](const ModelCopy& checkpoint) {
     std::vector<int> sizes;
-    for (const auto& layer : read_model_spec(checkpoint.path()).layers) {
-      sizes.push_back(layer.window.value_or(0));
+    const ModelProfile profile(spec_in(checkpoint.path()), {});
+    for (const CacheSpec& cache : profile.caches({0, profile.layers()})) {
+      sizes.push_back(cache.window.value_or(0));
     }
     return sizes;
   };
-  EXPECT_EQ(windows(Checkpoint("qwen2").patch(R"({"layer_types": null})")),
+  EXPECT_EQ(windows(ModelCopy("qwen2").patch(R"({"layer_types": null})")),
             (std::vector{0, 300, 300}));
   EXPECT_EQ(
-      windows(Checkpoint("qwen2").patch(R"({"layer_types": null, "use_sliding_window": false})")),
+      windows(ModelCopy("qwen2").patch(R"({"layer_types": null, "use_sliding_window": false})")),
       (std::vector{0, 0, 0}));
-  const Checkpoint mistral("mistral");
+  const ModelCopy mistral("mistral");
   EXPECT_EQ(windows(mistral.patch(R"({"sliding_window": null})")), (std::vector{4096, 4096, 4096}));
   mistral.write("config.json", R"({"sliding_window": null,)" +
                                    read_file(mistral.path() / "config.json").substr(1));
@@ -47,9 +48,9 @@ TEST(Config, WindowsFollowTransformersRules) {
 
 TEST(Config, UnknownKeysAreReported) {
   for (const char* family : kFamilies) {
-    EXPECT_THAT(read_model_spec(tiny_model(family)).warnings, testing::IsEmpty());
+    EXPECT_THAT(spec_in(tiny_model(family)).warnings, testing::IsEmpty());
   }
-  EXPECT_THAT(read_model_spec(Checkpoint().patch(R"({"logit_scale": 2})").path()).warnings,
+  EXPECT_THAT(spec_in(ModelCopy().patch(R"({"logit_scale": 2})").path()).warnings,
               testing::ElementsAre(HasSubstr("logit_scale")));
 }
 
@@ -72,6 +73,8 @@ TEST(Config, WhatCannotRunIsRefusedByName) {
       {R"({"partial_rotary_factor": 0.3})", "partial_rotary_factor is 0.3"},
       {R"({"hidden_act": "gelu"})", "hidden_act is \"gelu\""},
       {R"({"hidden_size": "72"})", "hidden_size is \"72\": it must be a whole number"},
+      {R"({"intermediate_size": 1000000000})",
+       "intermediate_size is 1000000000: that is too large"},
       {R"({"hidden_size": null})", "lacks hidden_size"},
       {R"({"num_key_value_heads": 4})", "must divide"},
       {R"({"num_hidden_layers": 4})", "lacks tensor model.layers.3."},
@@ -81,7 +84,7 @@ TEST(Config, WhatCannotRunIsRefusedByName) {
       {R"({"intermediate_size": 99})", "has shape [100, 72], but config.json calls for [99, 72]"},
   };
   for (const auto& [changes, message] : cases) {
-    EXPECT_THAT(Checkpoint().patch(changes).error(), HasSubstr(message));
+    EXPECT_THAT(ModelCopy().patch(changes).error(), HasSubstr(message));
   }
 }
 
@@ -105,15 +108,15 @@ TEST(Config, WhatTheNewerFamiliesCannotRunIsRefusedByName) {
       {"qwen3_5_moe", R"({"layer_types": ["mamba", "mamba", "mamba", "mamba"]})", "one is mamba"},
   };
   for (const auto& [family, changes, message] : cases) {
-    EXPECT_THAT(Checkpoint(family).patch(changes).error(), HasSubstr(message));
+    EXPECT_THAT(ModelCopy(family).patch(changes).error(), HasSubstr(message));
   }
 }
 
 TEST(Config, ScalingSetsTheContext) {
   const auto contexts = [](const char* scaling, const RopeOverride& rope = {}) {
-    const Checkpoint checkpoint("qwen3");
+    const ModelCopy checkpoint("qwen3");
     checkpoint.patch(std::string(R"({"rope_scaling":)") + scaling + "}");
-    const ModelSpec spec = read_model_spec(checkpoint.path(), {.rope = rope});
+    const ModelSpec spec = spec_in(checkpoint.path(), {.rope = rope});
     return std::pair(spec.usual_context, spec.longest_context);
   };
   EXPECT_EQ(contexts("null"), std::pair(1024, 1024));
@@ -127,7 +130,7 @@ TEST(Config, ScalingSetsTheContext) {
 }
 
 TEST(Safetensors, OtherFormatsGetARemedy) {
-  const Checkpoint checkpoint;
+  const ModelCopy checkpoint;
   checkpoint.write("model.safetensors", "version https://git-lfs.github.com/spec/v1\n");
   EXPECT_THAT(checkpoint.error(), HasSubstr("git lfs pull"));
   fs::rename(checkpoint.path() / "model.safetensors", checkpoint.path() / "pytorch_model.bin");
@@ -138,7 +141,7 @@ TEST(Safetensors, OtherFormatsGetARemedy) {
 
 TEST(Safetensors, DamageIsNamed) {
   for (const int size : {0, 5, 100, 100'000}) {
-    const Checkpoint checkpoint;
+    const ModelCopy checkpoint;
     fs::resize_file(checkpoint.path() / "model.safetensors", size);
     EXPECT_THAT(checkpoint.error(), HasSubstr("model.safetensors is damaged"));
   }
@@ -146,22 +149,22 @@ TEST(Safetensors, DamageIsNamed) {
        {R"({"shape": [73]})", R"({"shape": [-72]})", R"({"shape": [4294967296, 4294967296]})",
         R"({"data_offsets": [9, 1]})", R"({"data_offsets": [0, -1]})", R"({"dtype": "I16"})",
         "7"}) {
-    EXPECT_THAT(Checkpoint().patch_header(R"({"model.norm.weight":)" + entry + "}").error(),
+    EXPECT_THAT(ModelCopy().patch_header(R"({"model.norm.weight":)" + entry + "}").error(),
                 HasSubstr("model.norm.weight"));
   }
   const char* index = "model.safetensors.index.json";
-  EXPECT_THAT(Checkpoint("qwen2").patch(R"({"weight_map": {"x": "../x"}})", index).error(),
+  EXPECT_THAT(ModelCopy("qwen2").patch(R"({"weight_map": {"x": "../x"}})", index).error(),
               HasSubstr("a file beside it"));
-  EXPECT_THAT(Checkpoint("qwen2").patch(R"({"weight_map": {"x": "lost"}})", index).error(),
+  EXPECT_THAT(ModelCopy("qwen2").patch(R"({"weight_map": {"x": "lost"}})", index).error(),
               HasSubstr("lost: No such file"));
 }
 
 TEST(Safetensors, StoredRopeFrequenciesAreSkipped) {
-  EXPECT_EQ(Checkpoint()
+  EXPECT_EQ(ModelCopy()
                 .patch_header(R"({"model.layers.0.self_attn.rotary_emb.inv_freq":
                                   {"dtype": "F32", "shape": [1], "data_offsets": [0, 4]}})")
                 .logprobs(),
-            Checkpoint().logprobs());
+            ModelCopy().logprobs());
 }
 
 }  // namespace

@@ -45,17 +45,17 @@ class Copy : public ScratchFolder {
   const char* weights_;
 };
 
-class Checkpoint : public Copy {
+class ModelCopy : public Copy {
  public:
-  explicit Checkpoint(const std::string& family = "llama")
+  explicit ModelCopy(const std::string& family = "llama")
       : Copy(tiny_model(family), "config.json", "model.safetensors") {}
 
-  const Checkpoint& patch(const std::string& changes, const char* file = nullptr) const {
+  const ModelCopy& patch(const std::string& changes, const char* file = nullptr) const {
     patch_file(changes, file);
     return *this;
   }
 
-  const Checkpoint& patch_header(const std::string& changes) const {
+  const ModelCopy& patch_header(const std::string& changes) const {
     change_weights([&](Json& header, std::string&) { header.merge_patch(Json::parse(changes)); });
     return *this;
   }

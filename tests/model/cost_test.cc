@@ -1,15 +1,15 @@
 #include <gtest/gtest.h>
 
 #include "model/model_cost.h"
-#include "support/scratch_folder.h"
+#include "model/run_model.h"
+#include "support/configs.h"
+#include "support/tiny_models.h"
 
 namespace tandem {
 namespace {
 
 ModelCost cost_of(std::string_view config, Precision precision = Precision::kInt8) {
-  const ScratchFolder folder;
-  folder.write("config.json", config);
-  return {read_model_spec(folder.path()), precision};
+  return ModelCost(ModelProfile(spec_of(config), Formats::of(precision)));
 }
 
 double billions(std::int64_t count) { return static_cast<double>(count) / 1e9; }
@@ -94,6 +94,36 @@ TEST(ModelCost, ARecurrentLayerHasAStateAndNoCache) {
     "linear_num_value_heads": 16, "tie_word_embeddings": true})");
   EXPECT_EQ(cost.kv_bytes_per_token(), 6 * 2 * 2 * 256 * 2);
   EXPECT_EQ(cost.state_bytes(), 18 * (16 * 128 * 128 + 3 * 6144) * 4);
+}
+
+TEST(ModelCost, CountsEveryParameterOfACheckpoint) {
+  for (const char* family : kFamilies) {
+    const Checkpoint checkpoint(tiny_model(family));
+    const ModelSpec spec = read_model_spec(checkpoint);
+    // These files also hold tensors that the model does not run, or the scales of FP8.
+    if (!spec.idle_tensors.empty() || spec.f8_block) continue;
+    const auto tensors = checkpoint.open_tensors({});
+    tensors->keep_only(any_tensor);
+    std::int64_t stored = 0;
+    for (const TensorSource::Shape& shape : tensors->shapes()) {
+      stored += std::reduce(shape.begin(), shape.end(), std::int64_t{1}, std::multiplies());
+    }
+    EXPECT_EQ(ModelCost(ModelProfile(spec, {})).parameters(), stored) << family;
+  }
+}
+
+TEST(ModelCost, ModulesOfEqualSizeEachHaveTheirMemory) {
+  const auto row_bytes = [](int mlp_size) {
+    return ModelProfile(spec_of(R"({"model_type": "llama", "vocab_size": 128, "hidden_size": 64,
+      "num_hidden_layers": 2, "num_attention_heads": 1, "intermediate_size": )" +
+                                std::to_string(mlp_size) + "}"),
+                        Formats::of(Precision::kF32))
+        .row_bytes;
+  };
+  // At one of these sizes the MLP works in as many floats as attention does.
+  for (int size = 96; size < 1024; size += kGroup) {
+    EXPECT_EQ(row_bytes(size + kGroup) - row_bytes(size), kGroup * 4) << size;
+  }
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ class Golden : public testing::TestWithParam<std::string> {
 
   Json golden_ = read_json_file(goldens() / (GetParam() + ".json"));
   std::vector<TokenId> tokens_ = golden_["tokens"];
-  Checkpoint checkpoint_{golden_["model"]};
+  ModelCopy checkpoint_{golden_["model"]};
   SpecOptions options_;
 };
 
@@ -85,7 +85,8 @@ class Rounding : public Golden {};
 // several equally fine ways to round.
 TEST_P(Rounding, LosesNoMoreThanPlainRoundingInPyTorch) {
   const Logprobs f32 = run(Precision::kF32);
-  const bool routed = read_model_spec(checkpoint_.path()).layers.back().experts.has_value();
+  const ModelProfile profile(spec_in(checkpoint_.path()), {});
+  const bool routed = profile.layer(profile.layers() - 1).work.experts > 0;
   for (const auto& [name, quartiles] : golden_["plain_rounding_quartiles"].items()) {
     const std::vector<double> actual = divergences(f32, run(parse_precision(name)));
     // With experts, the top quartile and the mean are those of rows whose choice tips over.

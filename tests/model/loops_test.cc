@@ -1,5 +1,6 @@
 #include <gtest/gtest.h>
 
+#include "model/run_model.h"
 #include "model/stage.h"
 #include "support/tiny_models.h"
 
@@ -8,16 +9,18 @@ namespace {
 
 // Each loop of the thread pool ends in a barrier, unless it has only one task.
 int loops_in(const std::string& family, LayerRange layers) {
-  const ModelSpec spec = read_model_spec(tiny_model(family));
+  const ModelSpec spec = spec_in(tiny_model(family));
   Cpu cpu(supported_isas().back(), 2);
-  Stage stage(cpu, tiny_model(family), spec, {Precision::kInt8, 1, 1, 1}, layers);
+  const std::unique_ptr<Backend> backend = cpu.open();
+  Stage stage(*backend, Checkpoint(tiny_model(family)), spec, {{}, 1, {{1}}, 1}, layers);
   const std::vector<PageId> pages(1);
-  const Step step{.rows = {{0, 0, 0, true}}, .sequences = {{0, pages, 0, 0}}};
-  Arena arena;
+  const Step step{.rows = {{0, 0, 0, true}}, .sequences = {{0, {pages}, 0, 0}}};
   std::vector<int> tasks;
   cpu.pool().trace(&tasks);
-  stage.start(step, Tensor::allocate(arena, 1, spec.hidden_size), {});
-  return static_cast<int>(tasks.size() - spec.ropes.size());
+  stage.start(step, backend->tensor(1, spec.hidden_size), {});
+  // Before its layers, a step gathers the angles of their RoPE.
+  const bool rotates = !ModelProfile(spec, {}).caches(layers).empty();
+  return static_cast<int>(tasks.size()) - (rotates ? 1 : 0);
 }
 
 TEST(Loops, AreCountedInEachKindOfLayer) {

@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "model/transformer.h"
+#include "model/run_model.h"
 #include "support/draws.h"
 #include "support/tiny_models.h"
 
@@ -15,11 +15,12 @@ TEST(Rollback, ASnapshotOfAnyRowTakesBackTheRowsBehindIt) {
   const std::vector<PageId> pages{0, 1};
   Cpu cpu(supported_isas().back(), 2);
   const auto folder = tiny_model("qwen3_5");
-  Transformer model(cpu, folder, read_model_spec(folder),
-                    {Precision::kInt8, kRows + 1, 2, kRows + 1});
+  const std::unique_ptr<Backend> backend = cpu.open();
+  Transformer model(*backend, Checkpoint(folder), spec_in(folder),
+                    {{}, kRows + 1, {{2}}, kRows + 1});
   const auto last_logits = [&](std::span<const TokenId> tokens, int first, StateId resumed,
                                bool snapshots) {
-    Step step{.sequences = {{0, pages, 0, kOwn, resumed}}};
+    Step step{.sequences = {{0, {pages}, 0, kOwn, resumed}}};
     for (int i = first; i < std::ssize(tokens); ++i) {
       step.rows.push_back({tokens[i], i, 0, i + 1 == std::ssize(tokens), snapshots ? i : kNoState});
     }

@@ -5,9 +5,16 @@
 #include <numeric>
 #include <vector>
 
+#include "backends/cpu/cpu.h"
+#include "model/profile.h"
+#include "model/read_spec.h"
 #include "model/transformer.h"
 
 namespace tandem {
+
+inline ModelSpec spec_in(const std::filesystem::path& folder, const SpecOptions& options = {}) {
+  return read_model_spec(Checkpoint(folder), options);
+}
 
 using Logprobs = std::vector<std::vector<double>>;
 
@@ -19,9 +26,10 @@ inline Logprobs all_logprobs(const std::filesystem::path& folder, Precision prec
   std::vector<PageId> pages(divide_up(rows, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
   Cpu cpu(supported_isas().back(), 2);
-  Transformer model(cpu, folder, read_model_spec(folder, options),
-                    {precision, rows, static_cast<int>(pages.size()), 1});
-  Step step{.sequences = {{0, pages, static_cast<int>(options.adapters.size()), 0}}};
+  const std::unique_ptr<Backend> backend = cpu.open();
+  Transformer model(*backend, Checkpoint(folder), spec_in(folder, options),
+                    {Formats::of(precision), rows, {{static_cast<int>(pages.size())}}, 1});
+  Step step{.sequences = {{0, {pages}, static_cast<int>(options.adapters.size()), 0}}};
   for (int position = 0; position < rows; ++position) {
     step.rows.push_back({tokens[position], position, 0, true});
   }

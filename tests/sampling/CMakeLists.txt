@@ -1,1 +1,1 @@
-tandem_test(sampling LINK tandem_sampling)
+tandem_test(sampling LINK tandem_sampling tandem_cpu)

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "backends/cpu/cpu.h"
 #include "sampling/random.h"
 #include "support/draws.h"
 
@@ -66,7 +67,7 @@ class SamplerTest : public testing::Test {
 
   Cpu cpu_{supported_isas().back(), 1};
   Arena arena_;
-  Sampler sampler_{cpu_, arena_, kVocab};
+  Sampler sampler_{cpu_.kernels(), arena_, kVocab};
 };
 
 TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {

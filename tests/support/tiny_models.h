@@ -4,7 +4,7 @@
 #include <filesystem>
 #include <string>
 
-#include "kernels/layout.h"
+#include "ops/formats.h"
 
 namespace tandem {
 
@@ -13,6 +13,8 @@ inline constexpr std::array kFamilies = {"llama",   "mistral",    "qwen2",      
                                          "qwen3_5", "qwen3_5_moe"};
 inline constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Precision::kInt8,
                                            Precision::kInt4};
+inline constexpr std::array kWeightFormats = {WeightFormat::kF32, WeightFormat::kBf16,
+                                              WeightFormat::kInt8, WeightFormat::kInt4};
 
 inline std::filesystem::path tiny_model(const std::string& family) {
   return std::filesystem::path(TANDEM_FIXTURES) / "models" / family;

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "engine/plan.h"
+#include "assembly/options.h"
 
 namespace tandem {
 

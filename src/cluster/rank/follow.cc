@@ -12,14 +12,17 @@ void follow(Network& network) {
   send_message(network, 0, rank.fetch(part));
 
   const ContextGroup group = rank.ring().group();
-  Stage stage(rank.cpu(), rank.folder(), rank.spec(), model, part.layers, group);
-  const auto drafter =
-      load_drafter_share(rank.ring(), {rank.cpu(), rank.folder(), rank.spec(), model, group},
-                         read_drafter_spec(rank.spec(), rank.options().draft, model.precision));
-  Worker worker(rank.ring(), rank.spec(), model, part.layers, stage, drafter.get());
+  const Blueprint& blueprint = rank.blueprint();
+  Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, model, part.layers, group);
+  const auto drafter = load_drafter_share(
+      rank.ring(),
+      {rank.host(), rank.backend(), blueprint.checkpoint, blueprint.spec, model, group},
+      blueprint.speculation.learned());
+  Worker worker(rank.ring(), rank.backend(), blueprint.spec, model, part.layers, stage,
+                drafter.get());
   Bytes loaded;
   network.send(0, loaded);
-  rank.cpu().pool().adopt_caller();
+  rank.host().pool().adopt_caller();
   worker.run();
 }
 

@@ -1,10 +1,10 @@
 #include <cstdlib>
 #include <map>
 
+#include "assembly/runtime.h"
 #include "cluster/rank/rank.h"
 #include "cluster/rank/roles.h"
 #include "cluster/ring/ring_trunk.h"
-#include "engine/runtime.h"
 #include "model/stage.h"
 
 namespace tandem {
@@ -19,7 +19,7 @@ Spread meet_ranks(Rank& rank, Digests& digests) {
     merge_digests(digests, each.digests);
     ranks.push_back(each.facts);
   }
-  return make_spread(rank.spec(), rank.options(), ranks);
+  return make_spread(rank.blueprint(), ranks);
 }
 
 void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& digests) {
@@ -34,7 +34,7 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
 }
 
 [[noreturn]] void tell_plan(const Rank& rank, const Spread& spread, FrontLink& front) {
-  front.outbox().send(outline_plan(rank.spec(), rank.options(), spread));
+  front.outbox().send(outline_plan(rank.blueprint(), spread));
   while (true) front.receive();
 }
 
@@ -84,27 +84,23 @@ void lead(Network& network, FrontLink& front) {
   outline.digests = setup.digests;
   const Spread& spread = outline.spread = meet_ranks(rank, outline.digests);
   if (setup.plan_only) tell_plan(rank, spread, front);
-  const ModelSpec& spec = rank.spec();
-  const Plan plan = make_plan(spec, rank.options(), spread.machines());
+  const Blueprint& blueprint = rank.blueprint();
+  const Plan plan = make_plan(blueprint, spread.machines());
   outline.limits = plan.limits;
   assign_layers(rank, spread, plan, outline.digests);
 
   const Ring& ring = rank.ring();
-  Stage stage(rank.cpu(), rank.folder(), spec, plan.model, spread.stages.front(), ring.group());
-  Worker worker(ring, spec, plan.model, spread.stages.front(), stage);
-  auto trunk = std::make_unique<RingTrunk>(ring, spec, plan.model, worker);
-  const DraftTarget target{rank.cpu(), rank.folder(), spec,
-                           plan.model, ring.group(),  trunk->drafter_hand_out()};
-  Transformer model(rank.cpu(), rank.folder(), spec, plan.model, std::move(trunk));
-  Speculator speculator = load_speculator(target, rank.options().draft.enabled, plan.drafter);
+  const LayerRange layers = spread.stages.front();
+  Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, plan.model, layers,
+              ring.group());
+  Worker worker(ring, rank.backend(), blueprint.spec, plan.model, layers, stage);
+  Assembly assembly(blueprint, plan, rank.host(), rank.backend(), spread_costs(blueprint, spread),
+                    wire_ring(ring, rank.backend(), blueprint.spec, plan.model, worker));
   Bytes loaded;
   for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);
 
-  Grammars grammars(LazyTokenizer(Checkpoint(rank.folder())), spec.vocab_size);
-  LocalEngine engine(rank.cpu(), model, grammars, plan.scheduler,
-                     spread_costs(spec, plan.model.precision, spread), plan.limits,
-                     std::move(speculator));
-  log_plan(spec, rank.options(), plan);
+  LocalEngine engine(assembly.runner(), LazyTokenizer(blueprint.checkpoint), plan.limits);
+  log_plan(blueprint, plan);
   front.outbox().send(outline);
   take_orders(engine, front);
 }

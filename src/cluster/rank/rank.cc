@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "assembly/open_device.h"
 #include "base/resources.h"
 #include "base/topology.h"
 #include "checkpoint/drafter_files.h"
-#include "engine/forecast.h"
 
 namespace tandem {
 namespace {
@@ -30,9 +30,9 @@ Rank::Rank(Network& network, const Setup& setup)
                    [&](std::string_view tensor) {
                      return network.rank() == 0 && is_medusa_tensor(tensor);
                    })),
-      options_(own_options()),
-      spec_(without_lost_mtp(read_model_spec(folder_, options_.spec_options()), folder_)),
-      cpu_(make_cpu(options_)) {}
+      blueprint_(Checkpoint(folder_), own_options()),
+      device_(open_device(blueprint_.options)),
+      backend_(device_->open()) {}
 
 std::string Rank::name() const { return fmt::format("rank {}", ring_.network.rank()); }
 
@@ -70,17 +70,19 @@ EngineOptions Rank::own_options() const {
 
 Introduction Rank::introduce() {
   Introduction own;
-  own.digests = digest_outline(folder_, options_, name());
+  own.digests = digest_outline(folder_, blueprint_.options, name());
   own.facts = {host_name(), ring_.network.neighbours().first_rank, available_memory(),
-               cpu_.threads()};
-  own.facts.rates = measure_rates(cpu_, spec_, options_.precision);
+               host().threads()};
+  own.facts.rates = device_->measure_rates(blueprint_.profile.shapes);
   return own;
 }
 
 Digests Rank::fetch(const ModelPart& part) {
-  const bool runs_mtp = options_.draft.enabled && !options_.draft.drafter;
+  const ModelSpec& spec = blueprint_.spec;
+  const DraftOptions& draft = blueprint_.options.draft;
+  const bool runs_mtp = draft.enabled && !draft.drafter;
   const auto needed = [&](std::string_view tensor) {
-    return part.holds(spec_, tensor) || (runs_mtp && is_mtp_tensor(spec_, tensor));
+    return part.holds(spec, tensor) || (runs_mtp && is_mtp_tensor(spec, tensor));
   };
   find(setup_.model, HubContent::kModel, needed);
   return digest_weights(folder_, needed, name());

@@ -4,6 +4,7 @@
 
 #include "cluster/messages.h"
 #include "cluster/ring/ring.h"
+#include "ops/device.h"
 
 namespace tandem {
 
@@ -18,10 +19,9 @@ class Rank {
   Digests fetch(const ModelPart& part);
 
   const Ring& ring() const { return ring_; }
-  Cpu& cpu() { return cpu_; }
-  const std::filesystem::path& folder() const { return folder_; }
-  const ModelSpec& spec() const { return spec_; }
-  const EngineOptions& options() const { return options_; }
+  Host& host() { return device_->host(); }
+  Backend& backend() { return *backend_; }
+  const Blueprint& blueprint() const { return blueprint_; }
 
  private:
   std::filesystem::path find(const Origin& origin, HubContent content,
@@ -32,9 +32,9 @@ class Rank {
   Setup setup_;
   Ring ring_;
   std::filesystem::path folder_;
-  EngineOptions options_;
-  ModelSpec spec_;
-  Cpu cpu_;
+  Blueprint blueprint_;
+  std::unique_ptr<Device> device_;
+  std::unique_ptr<Backend> backend_;
 };
 
 }  // namespace tandem

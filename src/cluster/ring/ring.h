@@ -1,7 +1,7 @@
 #pragma once
 
+#include "assembly/options.h"
 #include "cluster/ring/network.h"
-#include "engine/plan.h"
 
 namespace tandem {
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "assembly/assembly.h"
 #include "cluster/ring/backoff.h"
 #include "cluster/ring/worker.h"
 
@@ -9,10 +10,11 @@ namespace tandem {
 // next one. Destroying it dismisses the other ranks.
 class RingTrunk final : public Trunk {
  public:
-  RingTrunk(const Ring& ring, const ModelSpec& spec, const ModelOptions& options, Worker& own);
+  RingTrunk(const Ring& ring, Backend& backend, const ModelSpec& spec, const ModelOptions& options,
+            Worker& own);
   ~RingTrunk() override;
 
-  void start(const Step& step, const Tensor& hidden, const Tensor& taps) override;
+  void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& step) override;
   void pause() override { backoff_.pause(); }
 
@@ -20,13 +22,14 @@ class RingTrunk final : public Trunk {
 
  private:
   void compose(StepHeader::Task task, const Step& step, const RowDeal& deal, int member,
-               const Tensor& rows);
+               const HostTensor& rows);
   bool collect(int member);
   Output put_in_order(const Step& step);
 
   const Ring& ring_;
+  Backend& backend_;
   Worker& own_;
-  TapSpec tap_spec_;
+  HiddenStateRequest wanted_states_;
   int layers_;
   RowDeal deal_;
   Backoff backoff_;
@@ -37,9 +40,12 @@ class RingTrunk final : public Trunk {
   std::vector<int> owed_;  // by member: steps that have ended without its word
   RemoteCost cost_;
   std::vector<int> output_rows_;  // of each row of that step, or -1
-  Arena arena_;
   Tensor hidden_;
-  Tensor taps_;
+  Tensor entering_;
 };
+
+// Gives rank 0's engine a RingTrunk, and its drafter the other members of the first group.
+Wiring wire_ring(const Ring& ring, Backend& backend, const ModelSpec& spec,
+                 const ModelOptions& options, Worker& own);
 
 }  // namespace tandem

@@ -24,7 +24,7 @@ void put_step(ByteWriter& out, const Step& step) {
   out.put_size(step.sequences.size());
   for (const auto& [id, pages, adapter, state, resumed] : step.sequences) {
     out.put(id);
-    put_list(out, pages);
+    for (const std::span<const PageId> table : pages) put_list(out, table);
     for (const int field : {adapter, state, resumed}) out.put(field);
   }
 }
@@ -35,18 +35,21 @@ void get_step(ByteReader& in, Step& step) {
   step.sequences.resize(in.get_size());
   for (auto& [id, pages, adapter, state, resumed] : step.sequences) {
     id = in.get<std::uint64_t>();
-    const std::size_t count = in.get_size();
-    pages = {reinterpret_cast<const PageId*>(in.take(count * sizeof(PageId)).data()), count};
+    for (std::span<const PageId>& table : pages) {
+      const std::size_t count = in.get_size();
+      table = {reinterpret_cast<const PageId*>(in.take(count * sizeof(PageId)).data()), count};
+    }
     for (int* field : {&adapter, &state, &resumed}) *field = in.get<int>();
   }
 }
 
-void put_rows(ByteWriter& out, const Tensor& x) {
-  for (int row = 0; row < x.rows; ++row) out.put_all(x.row(row));
+void put_rows(ByteWriter& out, Backend& backend, const Tensor& x) {
+  const HostTensor values = backend.read(x);
+  for (int row = 0; row < x.rows; ++row) out.put_all(values.row(row));
 }
 
-void get_rows(ByteReader& in, const Tensor& x) {
-  for (int row = 0; row < x.rows; ++row) in.get_all(x.row(row));
+void get_rows(ByteReader& in, Backend& backend, const Tensor& x) {
+  backend.write(x, in.take(sizeof(float) * x.rows * x.columns));
 }
 
 }  // namespace tandem

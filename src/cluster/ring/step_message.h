@@ -1,10 +1,11 @@
 #pragma once
 
 // A message on the ring is a StepHeader, a Step, and its receiver's rows: first their hidden
-// states, then each tap that has been taken. On its way back to rank 0 it lacks the Step.
+// states, then each earlier one that was asked for. On its way back to rank 0 it lacks the Step.
 
 #include "cluster/bytes.h"
 #include "model/trunk.h"
+#include "ops/backend.h"
 
 namespace tandem {
 
@@ -21,15 +22,16 @@ void put_step(ByteWriter& out, const Step& step);
 // Its page tables stay in the message.
 void get_step(ByteReader& in, Step& step);
 
-void put_rows(ByteWriter& out, const Tensor& x);
-void get_rows(ByteReader& in, const Tensor& x);
+void put_rows(ByteWriter& out, Backend& backend, const Tensor& x);
+void get_rows(ByteReader& in, Backend& backend, const Tensor& x);
 
-// Calls body(columns) for each of the taps that are taken before `layer`.
-void for_each_tap(const TapSpec& spec, int layer, const Tensor& taps, const auto& body) {
-  const int count = static_cast<int>(spec.entering.size());
+// Calls body(columns) for each of the wanted states that enters a layer before `layer`.
+void for_each_entering(const HiddenStateRequest& wanted, int layer, const Tensor& entering,
+                       const auto& body) {
+  const int count = static_cast<int>(wanted.entering.size());
   for (int i = 0; i < count; ++i) {
-    const int width = taps.columns / count;
-    if (spec.entering[i] < layer) body(taps.slice_columns(i * width, width));
+    const int width = entering.columns / count;
+    if (wanted.entering[i] < layer) body(entering.slice_columns(i * width, width));
   }
 }
 

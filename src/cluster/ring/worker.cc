@@ -4,15 +4,16 @@
 
 namespace tandem {
 
-Worker::Worker(const Ring& ring, const ModelSpec& spec, const ModelOptions& options,
-               LayerRange range, Trunk& layers, DraftLayer* drafter)
+Worker::Worker(const Ring& ring, Backend& backend, const ModelSpec& spec,
+               const ModelOptions& options, LayerRange range, Trunk& layers, DraftLayer* drafter)
     : ring_(ring),
-      tap_spec_(options.taps),
+      backend_(backend),
+      wanted_states_(options.hidden_states),
       range_(range),
       layers_(layers),
       drafter_(drafter),
-      hidden_(Tensor::allocate(arena_, options.max_rows, spec.hidden_size)),
-      taps_(Tensor::allocate(arena_, options.max_rows, options.taps.width(spec.hidden_size))) {}
+      hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
+      entering_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {}
 
 void Worker::run() {
   Bytes message;
@@ -36,10 +37,10 @@ bool Worker::take(const Bytes& message) {
 
 void Worker::run_layers(StepHeader header, ByteReader& in) {
   const double start = steady_seconds();
-  get_rows(in, hidden_.first_rows(header.rows));
-  for_each_tap(tap_spec_, range_.first, taps_.first_rows(header.rows),
-               [&](const Tensor& tap) { get_rows(in, tap); });
-  layers_.start(step_, hidden_, taps_);
+  get_rows(in, backend_, hidden_.first_rows(header.rows));
+  for_each_entering(wanted_states_, range_.first, entering_.first_rows(header.rows),
+                    [&](const Tensor& state) { get_rows(in, backend_, state); });
+  layers_.start(step_, hidden_, entering_);
   const Trunk::Output output = *layers_.finish(step_);
   layer_rows_ += header.rows;
   // The first stage's time is rank 0's own.
@@ -51,16 +52,16 @@ void Worker::run_layers(StepHeader header, ByteReader& in) {
   if (!ring_.is_last_stage()) put_step(out, step_);
   // Rank 0 needs one copy of a step that was not dealt out, and word from all, so that none lags.
   if (!ring_.is_last_stage() || header.dealt || ring_.member() == 0) {
-    put_rows(out, output.hidden);
-    for_each_tap(tap_spec_, range_.end, output.taps,
-                 [&](const Tensor& tap) { put_rows(out, tap); });
+    put_rows(out, backend_, output.hidden);
+    for_each_entering(wanted_states_, range_.end, output.entering,
+                      [&](const Tensor& state) { put_rows(out, backend_, state); });
   }
   ring_.network.send(ring_.destination(), outgoing_);
 }
 
 void Worker::fill_drafter(const StepHeader& header, ByteReader& in) {
   drafter_->begin(step_);
-  get_rows(in, drafter_->inputs(true).first_rows(header.rows));
+  get_rows(in, backend_, drafter_->inputs(true).first_rows(header.rows));
   drafter_->run(true);
   drafter_rows_ += header.rows;
 }

@@ -10,8 +10,8 @@ namespace tandem {
 class Worker {
  public:
   // `layers` are in this process. Only the first group's other members need a `drafter`.
-  Worker(const Ring& ring, const ModelSpec& spec, const ModelOptions& options, LayerRange range,
-         Trunk& layers, DraftLayer* drafter = nullptr);
+  Worker(const Ring& ring, Backend& backend, const ModelSpec& spec, const ModelOptions& options,
+         LayerRange range, Trunk& layers, DraftLayer* drafter = nullptr);
 
   // Until rank 0 dismisses it.
   void run();
@@ -26,14 +26,14 @@ class Worker {
   void fill_drafter(const StepHeader& header, ByteReader& in);
 
   const Ring& ring_;
-  TapSpec tap_spec_;
+  Backend& backend_;
+  HiddenStateRequest wanted_states_;
   LayerRange range_;
   Trunk& layers_;
   DraftLayer* drafter_;
 
-  Arena arena_;
   Tensor hidden_;
-  Tensor taps_;
+  Tensor entering_;
   Step step_;
   Bytes outgoing_;
   std::uint64_t layer_rows_ = 0;

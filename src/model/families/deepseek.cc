@@ -1,4 +1,7 @@
-#include "model/families/family.h"
+// DeepSeek-V2 and -V3: latent attention, and experts in all but the first layers.
+
+#include "model/families/decoder.h"
+#include "model/layers/latent_attention.h"
 
 namespace tandem {
 namespace {
@@ -12,15 +15,17 @@ struct Generation {
   Routing routing;
 };
 
-LatentSpec read_latent(Config& config) {
+LatentAttention::Spec read_latent(Config& config) {
   config.skip({"qk_head_dim"});
-  const LatentSpec latent{{.rank = read_head_size(config, "kv_lora_rank", 512),
-                           .plain_size = read_head_size(config, "qk_nope_head_dim", 128),
-                           .rope_size = read_head_size(config, "qk_rope_head_dim", 64),
-                           .value_size = read_head_size(config, "v_head_dim", 128),
-                           .interleaved = config.flag("rope_interleave").value_or(true)},
-                          config.mentions("q_lora_rank") ? config.integer("q_lora_rank") : 1536};
-  if (latent.rope_size % 2 != 0) config.refuse("qk_rope_head_dim", "it must be even");
+  LatentAttention::Spec latent{{.rank = read_head_size(config, "kv_lora_rank", 512),
+                                .plain_size = read_head_size(config, "qk_nope_head_dim", 128),
+                                .rope_size = read_head_size(config, "qk_rope_head_dim", 64),
+                                .value_size = read_head_size(config, "v_head_dim", 128),
+                                .interleaved = config.flag("rope_interleave").value_or(true)}};
+  if (!config.mentions("q_lora_rank") || config.integer("q_lora_rank")) {
+    latent.query_rank = read_width(config, "q_lora_rank", 1536);
+  }
+  if (latent.shape.rope_size % 2 != 0) config.refuse("qk_rope_head_dim", "it must be even");
   return latent;
 }
 
@@ -36,8 +41,8 @@ void read_groups(Config& config, const Routing& usual, Routing& routing) {
   }
 }
 
-ExpertSpec read_mixture(Config& config, const Generation& usual) {
-  ExpertSpec experts = read_experts(config, "moe_intermediate_size");
+Experts::Spec read_mixture(Config& config, const Generation& usual) {
+  Experts::Spec experts = read_experts(config, "moe_intermediate_size");
   const int shared = config.integer("n_shared_experts", 0).value_or(usual.shared_experts);
   if (shared > experts.routing.experts) config.refuse("n_shared_experts", "that is too many");
   experts.shared_size = shared * experts.size;
@@ -64,50 +69,49 @@ ExpertSpec read_mixture(Config& config, const Generation& usual) {
   return experts;
 }
 
-ModelSpec read_deepseek(Config& config, const Generation& usual) {
-  const LatentSpec latent = read_latent(config);
-  const bool bias = config.flag("attention_bias").value_or(false);
-  ModelSpec spec =
-      read_decoder(config, {.max_positions = usual.max_positions, .head_size = latent.rope_size},
-                   {.qkv_bias = bias,
-                    .output_bias = bias,
-                    .mlp_bias = config.flag("mlp_bias").value_or(false),
-                    .latent = latent});
-  spec.heads = {.query_heads = spec.heads.query_heads,
-                .cache_heads = 1,
-                .head_size = latent.rank + latent.rope_size,
-                .latent_size = latent.rank};
-  spec.ropes.front().size = latent.rope_size;
+ModelSpec read_deepseek(Config& config, const SpecOptions& options, const Generation& usual) {
+  LatentAttention::Spec attention = read_latent(config);
+  const int rope_size = attention.shape.rope_size;
+  Decoder decoder(config, options, {.max_positions = usual.max_positions, .head_size = rope_size});
+  attention.heads = decoder.heads().query_heads;
+  attention.rope = decoder.latent_rope(rope_size);
+  attention.score_factor = decoder.model.score_factor;
+  attention.bias = config.flag("attention_bias").value_or(false);
 
-  const int layers = static_cast<int>(spec.layers.size());
+  GatedMlp::Spec mlp = decoder.mlp();
+  Experts::Spec experts = read_mixture(config, usual);
+  mlp.bias = experts.shared_bias = config.flag("mlp_bias").value_or(false);
+  const int dense = config.integer("first_k_dense_replace", 0).value_or(usual.dense_layers);
   const int period = config.integer("moe_layer_freq").value_or(1);
-  const ExpertSpec experts = read_mixture(config, usual);
-  for (int i = config.integer("first_k_dense_replace", 0).value_or(usual.dense_layers); i < layers;
-       ++i) {
-    if (i % period == 0) spec.layers[i].experts = experts;
+  for (int layer = 0; layer < decoder.layers(); ++layer) {
+    const bool sparse = layer >= dense && layer % period == 0;
+    sparse ? decoder.add_layer(attention, experts) : decoder.add_layer(attention, mlp);
   }
-  return spec;
+  return decoder.model;
 }
 
 }  // namespace
 
-ModelSpec read_deepseek_v2(Config& config) {
-  return read_deepseek(config, {2048, 0, 2, "greedy", {.normalized = false}});
+ModelSpec read_deepseek_v2(Config& config, const SpecOptions& options) {
+  return read_deepseek(config, options, {2048, 0, 2, "greedy", {.normalized = false}});
 }
 
-ModelSpec read_deepseek_v3(Config& config) {
-  ModelSpec spec = read_deepseek(
-      config,
+ModelSpec read_deepseek_v3(Config& config, const SpecOptions& options) {
+  ModelSpec model = read_deepseek(
+      config, options,
       {4096, 3, 1, "noaux_tc", {.sigmoid = true, .groups = 8, .kept_groups = 4, .scale = 2.5}});
   config.skip({"num_mtp_layers"});
   if (config.integer("num_nextn_predict_layers", 0) != 0) {
-    const std::string block = "model.layers." + std::to_string(spec.layers.size());
-    spec.idle_tensors = {block + "."};
-    spec.mtp = {spec.layers.back(), block,
-                block + ".enorm",   block + ".hnorm",
-                block + ".eh_proj", block + ".shared_head.norm"};
+    const std::string block = "model.layers." + std::to_string(model.layers.size());
+    model.idle_tensors = {block + "."};
+    model.mtp = {.layer = model.layers.back(),
+                 .block = block,
+                 .embedding_norm = block + ".enorm",
+                 .hidden_norm = block + ".hnorm",
+                 .projection = block + ".eh_proj",
+                 .final_norm = block + ".shared_head.norm"};
   }
-  return spec;
+  return model;
 }
 
 }  // namespace tandem

@@ -1,13 +1,14 @@
-#include "model/families/family.h"
+#include "model/families/decoder.h"
 
 namespace tandem {
 
-ModelSpec read_llama(Config& config) {
-  const bool attention_bias = config.flag("attention_bias").value_or(false);
-  return read_decoder(config, {.max_positions = 2048},
-                      {.qkv_bias = attention_bias,
-                       .output_bias = attention_bias,
-                       .mlp_bias = config.flag("mlp_bias").value_or(false)});
+ModelSpec read_llama(Config& config, const SpecOptions& options) {
+  Decoder decoder(config, options, {.max_positions = 2048});
+  const SelfAttention::Spec attention = decoder.attention_with_bias_key();
+  GatedMlp::Spec mlp = decoder.mlp();
+  mlp.bias = config.flag("mlp_bias").value_or(false);
+  for (int layer = 0; layer < decoder.layers(); ++layer) decoder.add_layer(attention, mlp);
+  return decoder.model;
 }
 
 }  // namespace tandem

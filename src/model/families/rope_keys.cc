@@ -1,9 +1,10 @@
+#include "model/families/rope_keys.h"
+
 #include <algorithm>
 #include <cmath>
 
 #include "base/error.h"
-#include "kernels/portable_math.h"
-#include "model/families/family.h"
+#include "ops/portable_math.h"
 
 namespace tandem {
 namespace {
@@ -12,16 +13,21 @@ constexpr std::string_view kOriginalLength = "original_max_position_embeddings";
 // Beyond this, positions are no longer exact as floats.
 constexpr double kLongestStretch = 1 << 24;
 
+void warn_once(ModelSpec& model, std::string warning) {
+  if (std::ranges::count(model.warnings, warning) == 0)
+    model.warnings.push_back(std::move(warning));
+}
+
 // Reads one RoPE configuration: the keys of `section`, if there is one, over those of `config`.
 class RopeReader {
  public:
   RopeReader(Config& config, std::optional<Config> section, const SpecOptions& options,
-             ModelSpec& spec)
-      : config_(config), section_(std::move(section)), options_(options), spec_(spec) {}
+             const RopeUse& use, ModelSpec& spec)
+      : config_(config), section_(std::move(section)), options_(options), use_(use), spec_(spec) {}
 
-  RopeSpec read(const RopeSpec& usual) {
-    rope_ = usual;
-    rope_.theta = inherited("rope_theta").value_or(usual.theta);
+  RopeSpec read() {
+    rope_ = use_.usual;
+    rope_.theta = inherited("rope_theta").value_or(rope_.theta);
     if (rope_.theta <= 1) holder("rope_theta").refuse("rope_theta", "it must be above 1");
     read_size();
     const std::string type = choose_type();
@@ -80,11 +86,11 @@ class RopeReader {
   void read_size() {
     constexpr std::string_view kKey = "partial_rotary_factor";
     const double share = inherited(kKey).value_or(0);
-    if (spec_.heads.latent_size > 0) {
+    if (!use_.head_size) {
       if (share != 0 && share != 1) holder(kKey).refuse(kKey, "qk_rope_head_dim sets that here");
       return;
     }
-    if (share != 0) rope_.size = static_cast<int>(spec_.heads.head_size * std::min(share, 1.0));
+    if (share != 0) rope_.size = static_cast<int>(*use_.head_size * std::min(share, 1.0));
     if (share > 1 || rope_.size == 0 || rope_.size % 2 != 0) {
       holder(kKey).refuse(kKey, "it must leave an even number of a head's dimensions");
     }
@@ -107,10 +113,7 @@ class RopeReader {
     return chosen;
   }
 
-  void warn(std::string warning) {
-    if (std::ranges::count(spec_.warnings, warning) == 0)
-      spec_.warnings.push_back(std::move(warning));
-  }
+  void warn(std::string warning) { warn_once(spec_, std::move(warning)); }
 
   void warn_of_fixed_length(std::string_view type, double threshold) {
     warn(
@@ -153,7 +156,7 @@ class RopeReader {
     rope_.scaling = yarn;
     rope_.amplitude = own("attention_factor")
                           .value_or(turned != 0 && all != 0 ? gain(turned) / gain(all) : gain(1));
-    if (spec_.heads.latent_size > 0) spec_.latent_score_factor = gain(all) * gain(all);
+    if (!use_.head_size) spec_.score_factor = gain(all) * gain(all);
     stretch_context(yarn.original_length * yarn.factor);
   }
 
@@ -193,6 +196,7 @@ class RopeReader {
   Config& config_;
   std::optional<Config> section_;
   const SpecOptions& options_;
+  const RopeUse& use_;
   ModelSpec& spec_;
   RopeSpec rope_;
   int usual_context_ = 0;
@@ -201,44 +205,33 @@ class RopeReader {
 
 }  // namespace
 
-void read_ropes(Config& config, const SpecOptions& options, ModelSpec& spec) {
+RopeSpec read_rope(Config& config, const SpecOptions& options, const RopeUse& use,
+                   ModelSpec& model) {
   if (config.flag("rope_interleaved").value_or(false)) {
     config.refuse("rope_interleaved", "only false is supported");
   }
   // As in transformers, the older spelling wins.
   std::optional<Config> section = config.section("rope_parameters");
   if (auto older = config.section("rope_scaling")) {
-    if (section)
-      spec.warnings.emplace_back(
-          "config.json: rope_scaling replaces all of rope_parameters, rope_theta included");
+    if (section) {
+      warn_once(model,
+                "config.json: rope_scaling replaces all of rope_parameters, rope_theta included");
+    }
     section = std::move(older);
   }
   const bool by_layer_type =
       section && (section->mentions("full_attention") || section->mentions("sliding_attention"));
   const std::optional<double> local_theta = config.positive_number("rope_local_base_freq");
 
-  const RopeSpec usual = spec.ropes.front();
-  spec.ropes.clear();
-  spec.usual_context = spec.longest_context = std::numeric_limits<int>::max();
-  const auto read_for = [&](bool sliding) {
-    if (!by_layer_type) {
-      RopeSpec rope = RopeReader(config, section, options, spec).read(usual);
-      return sliding ? RopeSpec{rope.size, *local_theta} : rope;
-    }
-    const char* type = sliding ? "sliding_attention" : "full_attention";
-    if (!section->is_active(type))
-      section->refuse(type, "it must be given, since a layer has that type");
-    return RopeReader(config, section->section(type), options, spec).read(usual);
-  };
-  std::optional<int> indices[2];
-  for (LayerSpec& layer : spec.layers) {
-    const bool sliding = layer.window && (by_layer_type || local_theta);
-    if (!indices[sliding]) {
-      indices[sliding] = static_cast<int>(spec.ropes.size());
-      spec.ropes.push_back(read_for(sliding));
-    }
-    layer.rope = *indices[sliding];
+  if (!by_layer_type) {
+    const RopeSpec rope = RopeReader(config, section, options, use, model).read();
+    return use.sliding && local_theta ? RopeSpec{rope.size, *local_theta} : rope;
   }
+  const char* type = use.sliding ? "sliding_attention" : "full_attention";
+  if (!section->is_active(type)) {
+    section->refuse(type, "it must be given, since a layer has that type");
+  }
+  return RopeReader(config, section->section(type), options, use, model).read();
 }
 
 }  // namespace tandem

@@ -1,28 +1,17 @@
 #include "model/layers/gated_mlp.h"
 
-#include "model/layers/blocks.h"
-
 namespace tandem {
-namespace {
 
-class DenseBlock final : public FeedForward {
- public:
-  DenseBlock(const BlockKit& kit, bool bias)
-      : mlp_(kit, kit.model.mlp_size, bias), input_(kit.input()) {}
+GatedMlp::GatedMlp(const LayerKit& kit, const Spec& spec)
+    : gate_up_(kit.module(spec.name), kit.hidden_size,
+               {{"gate_proj", spec.size, spec.bias}, {"up_proj", spec.size, spec.bias}},
+               StoredMatrix::kGated),
+      down_(kit.module(spec.name), "down_proj", spec.size, spec.bias),
+      input_(kit.activations("input", kit.hidden_size)) {}
 
-  void add_to(const Tensor& hidden, const BlockInput& input, StepContext& step) const override {
-    mlp_.down.add_to(hidden, mlp_.gate_up(input.into(input_), step), step);
-  }
-
- private:
-  GatedMlp mlp_;
-  Operand input_;
-};
-
-}  // namespace
-
-std::unique_ptr<FeedForward> make_gated_mlp(const BlockKit& kit, const LayerSpec& layer) {
-  return std::make_unique<DenseBlock>(kit.module("mlp"), layer.mlp_bias);
+Branch GatedMlp::operator()(const Activations& x, StepContext& step) const {
+  gate_up_(x, Gate{down_.input(step)}, step);
+  return down_.branch();
 }
 
 }  // namespace tandem

@@ -4,13 +4,29 @@
 
 namespace tandem {
 
-struct GatedMlp {
-  GatedMlp(const BlockKit& kit, int size, bool bias)
-      : gate_up(kit, kit.model.hidden_size, size, bias),
-        down(kit, size, {{"down_proj", kit.model.hidden_size, bias}}) {}
+// down_proj(silu(gate_proj(x)) * up_proj(x))
+class GatedMlp {
+ public:
+  struct Spec {
+    using Module = GatedMlp;
 
-  GatedProjection gate_up;
-  Projection down;
+    int size = 0;
+    bool bias = false;
+    std::string name = "mlp";
+  };
+
+  // `kit` is that of the module that holds this one.
+  GatedMlp(const LayerKit& kit, const Spec& spec);
+
+  Branch operator()(const Input& input, StepContext& step) const {
+    return (*this)(input.into(input_, step), step);
+  }
+  Branch operator()(const Activations& x, StepContext& step) const;
+
+ private:
+  Projection gate_up_;
+  OutputProjection down_;
+  Activations input_;
 };
 
 }  // namespace tandem

@@ -1,139 +1,79 @@
-// Multi-head latent attention, in the absorbed form: each head's key matrix is applied to its query
-// and its value matrix to its output, so that all heads attend to the cached latent itself.
+#include "model/layers/latent_attention.h"
 
 #include <cmath>
-
-#include "kernels/attention.h"
-#include "kernels/latent.h"
-#include "model/formats.h"
-#include "model/layers/blocks.h"
-#include "model/layers/projection.h"
 
 namespace tandem {
 namespace {
 
 // transformers gives the two inner norms this, whatever the config says.
-constexpr float kInnerEpsilon = 1e-6F;
-
-// Makes the queries from their own latent.
-struct QueryExpansion {
-  QueryExpansion(const BlockKit& kit, int rank, int width)
-      : norm(kit.weights.norm("q_a_layernorm", rank, kInnerEpsilon)),
-        projection(kit, rank, {{"q_b_proj", width}}),
-        input(kit.operand("query latent", rank)),
-        queries(kit.space.tensor("queries", width)) {}
-
-  Tensor operator()(const Tensor& latents, StepContext& step) const {
-    return projection(BlockInput{step.cpu(), latents, norm}.into(input), queries, step);
-  }
-
-  RmsNorm norm;
-  Projection projection;
-  Operand input;
-  Tensor queries;
-};
-
-class LatentAttention final : public Mixer {
- public:
-  LatentAttention(const BlockKit& kit, const LayerSpec& layer, const PagedCache& cache)
-      : shape_(*layer.latent),
-        heads_(cache.shape.query_heads),
-        layer_{cache, static_cast<float>(kit.model.latent_score_factor / std::sqrt(query_size()))},
-        rope_(layer.rope),
-        down_(kit, kit.model.hidden_size,
-              {{"kv_a_proj_with_mqa", latent_width(), layer.qkv_bias},
-               shape_.query_rank ? LinearSpec{"q_a_proj", *shape_.query_rank, layer.qkv_bias}
-                                 : LinearSpec{"q_proj", heads_ * query_size()}}),
-        latent_norm_(kit.weights.norm("kv_a_layernorm", shape_.rank, kInnerEpsilon)),
-        output_(kit, heads_ * shape_.value_size,
-                {{"o_proj", kit.model.hidden_size, layer.output_bias}}),
-        attention_(kit.space.kernel<PagedAttention>(cache.shape)),
-        products_(heads_),
-        input_(kit.input()),
-        projected_(kit.space.tensor("projected", down_.outputs())),
-        plain_(kit.operand("plain queries", heads_ * round_up(shape_.plain_size, kGroup))),
-        absorbed_(kit.space.tensor("absorbed queries", heads_ * latent_width())),
-        attended_(kit.operand("attended latents", heads_ * round_up(shape_.rank, kGroup))),
-        values_(kit.space.tensor("values", heads_ * shape_.value_size)),
-        mixed_(kit.operand("mixed", values_.columns)) {
-    if (shape_.query_rank) expansion_.emplace(kit, *shape_.query_rank, heads_ * query_size());
-    load_head_matrices(kit.weights.at(at_least_int8(kit.weights.precision())));
-  }
-
-  Tensor update_cache(const BlockInput& input, StepContext& step) const override {
-    const Tensor projected = down_(input.into(input_), projected_, step);
-    store_latents(step.cpu(), shape_, projected.slice_columns(0, latent_width()), latent_norm_,
-                  step.angles(rope_), step.places(), layer_.cache);
-    step.complete(layer_.cache);
-    return projected.slice_columns(latent_width(), projected.columns - latent_width());
-  }
-
-  void add_to(const Tensor& hidden, const Tensor& carried, StepContext& step) const override {
-    const int rows = hidden.rows;
-    const Tensor queries = expansion_ ? (*expansion_)(carried, step) : carried;
-    const Tensor absorbed = absorbed_.first_rows(rows);
-    split_queries(step.cpu(), shape_, queries, step.angles(rope_), plain_, absorbed);
-    multiply_heads(step.cpu(), plain_, key_matrices_, absorbed);
-    attention_.run(absorbed, step.places(), layer_, attended_);
-    multiply_heads(step.cpu(), attended_, value_matrices_, values_.first_rows(rows));
-    encode(step.cpu(), values_.first_rows(rows), mixed_);
-    output_.add_to(hidden, mixed_.first_rows(rows), step);
-  }
-
- private:
-  int query_size() const { return shape_.plain_size + shape_.rope_size; }
-  int latent_width() const { return shape_.rank + shape_.rope_size; }
-
-  void load_head_matrices(const WeightLoader& weights) {
-    const int size = shape_.plain_size + shape_.value_size;
-    const StoredTensor both = weights.linear("kv_b_proj", heads_ * size, shape_.rank).weight;
-    for (int head = 0; head < heads_; ++head) {
-      key_matrices_.push_back(
-          weights.pack_transposed(both.slice_rows(head * size, shape_.plain_size)));
-    }
-    for (int head = 0; head < heads_; ++head) {
-      value_matrices_.push_back(
-          weights.pack({both.slice_rows(head * size + shape_.plain_size, shape_.value_size)}));
-    }
-  }
-
-  void multiply_heads(Cpu& cpu, const Operand& x, std::span<const Matrix> matrices,
-                      const Tensor& out) const {
-    for (int head = 0; head < heads_; ++head) {
-      const Matrix& matrix = matrices[head];
-      products_[head] = {x.first_rows(out.rows).part(head, matrix.inputs), &matrix,
-                         out.slice_columns(head * (out.columns / heads_), matrix.outputs)};
-    }
-    linear_each(cpu, products_);
-  }
-
-  LatentSpec shape_;
-  int heads_;
-  AttentionLayer layer_;
-  int rope_;
-  Projection down_;
-  RmsNorm latent_norm_;
-  std::optional<QueryExpansion> expansion_;
-  std::vector<Matrix> key_matrices_;
-  std::vector<Matrix> value_matrices_;
-  Projection output_;
-
-  PagedAttention& attention_;
-  mutable std::vector<Product> products_;
-  Operand input_;
-  Tensor projected_;
-  Operand plain_;
-  Tensor absorbed_;
-  Operand attended_;
-  Tensor values_;
-  Operand mixed_;
-};
+constexpr NormSpec kInnerNorm{1e-6F};
 
 }  // namespace
 
-std::unique_ptr<Mixer> make_latent_attention(const BlockKit& kit, const LayerSpec& layer,
-                                             const PagedCache& cache) {
-  return std::make_unique<LatentAttention>(kit.module("self_attn"), layer, cache);
+LatentAttention::LatentAttention(const LayerKit& kit, const Spec& spec)
+    : shape_(spec.shape),
+      scale_(static_cast<float>(spec.score_factor / std::sqrt(spec.query_size()))),
+      cache_(kit.needs.add_cache({spec.absorbed_heads()})),
+      rope_(kit.needs.add_rope(spec.rope)),
+      down_(kit.module(spec.name), kit.hidden_size,
+            {{"kv_a_proj_with_mqa", spec.latent_width(), spec.bias},
+             spec.query_rank ? LinearSpec{"q_a_proj", *spec.query_rank, spec.bias}
+                             : LinearSpec{"q_proj", spec.heads * spec.query_size()}}),
+      latent_norm_(
+          load_norm(kit.weights.module(spec.name), "kv_a_layernorm", shape_.rank, kInnerNorm)),
+      output_(kit.module(spec.name), "o_proj", spec.heads * shape_.value_size, spec.bias),
+      input_(kit.activations("input", kit.hidden_size)),
+      projected_(kit.space.tensor("projected", down_.outputs())),
+      plain_(kit.activations("plain queries", spec.heads * round_up(shape_.plain_size, kGroup))),
+      absorbed_(kit.space.tensor("absorbed queries", spec.heads * spec.latent_width())),
+      attended_(kit.activations("attended latents", spec.heads * round_up(shape_.rank, kGroup))),
+      values_(kit.space.tensor("values", spec.heads * shape_.value_size)),
+      scratch_(kit.space.reserve(spec.absorbed_heads())) {
+  const LayerKit own = kit.module(spec.name);
+  if (const std::optional<int> rank = spec.query_rank) {
+    const int width = spec.heads * spec.query_size();
+    expansion_ = QueryExpansion{load_norm(own.weights, "q_a_layernorm", *rank, kInnerNorm),
+                                {own, *rank, {{"q_b_proj", width}}},
+                                kit.activations("query latent", *rank),
+                                kit.space.tensor("queries", width)};
+  }
+  load_head_matrices(own.weights.at(at_least_int8(kit.weights.format())), spec.heads);
+}
+
+void LatentAttention::load_head_matrices(const WeightLoader& weights, int heads) {
+  const int size = shape_.plain_size + shape_.value_size;
+  const StoredTensor both = weights.linear("kv_b_proj", heads * size, shape_.rank).weight;
+  for (int head = 0; head < heads; ++head) {
+    const StoredLinear keys{both.slice_rows(head * size, shape_.plain_size)};
+    key_matrices_.push_back(weights.pack({{&keys, 1}, StoredMatrix::kTransposed}));
+  }
+  for (int head = 0; head < heads; ++head) {
+    value_matrices_.push_back(
+        weights.pack_one({both.slice_rows(head * size + shape_.plain_size, shape_.value_size)}));
+  }
+}
+
+Branch LatentAttention::operator()(const Input& input, StepContext& step) const {
+  Backend& backend = step.backend();
+  const auto& [cache, group, window] = step.cache(cache_);
+  const int width = cache.shape.head_size;
+  const Tensor projected = down_.into(projected_, input.into(input_, step), step);
+  backend.store_latents(projected.slice_columns(0, width), shape_, latent_norm_, step.angles(rope_),
+                        step.places(cache_), cache);
+  Tensor queries =
+      step.finish_caching(cache_, projected.slice_columns(width, projected.columns - width));
+
+  if (expansion_) {
+    const auto& [norm, projection, room, expanded] = *expansion_;
+    queries = projection.into(expanded, Input{queries, norm}.into(room, step), step);
+  }
+  backend.split_queries(queries, shape_, step.angles(rope_), plain_, absorbed_);
+  backend.linear_by_head(step.rows_of(plain_), key_matrices_, absorbed_);
+  backend.attention(step.rows_of(absorbed_), step.places(cache_), {cache, scale_, window}, scratch_,
+                    attended_);
+  backend.linear_by_head(step.rows_of(attended_), value_matrices_, values_);
+  Input{values_}.into(output_.input(step), step);
+  return output_.branch();
 }
 
 }  // namespace tandem

@@ -3,8 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "kernels/linear.h"
-#include "model/layers/block.h"
+#include "model/layers/norm.h"
 
 namespace tandem {
 
@@ -14,47 +13,44 @@ struct LinearSpec {
   bool bias = false;
 };
 
-// Every adapter's updates to one matrix.
-class Adaptation {
- public:
-  enum class Layout { kInSequence, kAlternating };
-
-  Adaptation(const BlockKit& kit, int inputs, std::span<const LinearSpec> linears, Layout layout);
-
-  Updates prepare(const Operand& x, StepContext& step) const;
-
- private:
-  std::vector<std::vector<LowRank>> by_adapter_;
-  Operand reduced_;
-};
-
 // Linears that read the same input, as one matrix, under each row's adapter.
 class Projection {
  public:
-  Projection(const BlockKit& kit, int inputs, const std::vector<LinearSpec>& linears);
+  Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
+             StoredMatrix::Layout layout = StoredMatrix::kStacked);
 
   int outputs() const { return matrix_.outputs; }
+  void operator()(const Activations& x, const Epilogue& epilogue, StepContext& step) const;
   // Returns as many of `room`'s rows as it has written.
-  Tensor operator()(const Operand& x, const Tensor& room, StepContext& step,
-                    const Sequel* sequel = nullptr) const;
-  void add_to(const Tensor& out, const Operand& x, StepContext& step) const;
+  Tensor into(const Tensor& room, const Activations& x, StepContext& step) const {
+    (*this)(x, Store{room}, step);
+    return room.first_rows(x.rows);
+  }
 
  private:
   Matrix matrix_;
-  Adaptation adaptation_;
+  std::vector<std::vector<LowRank>> by_adapter_;
+  Activations reduced_;
 };
 
-// silu(gate_proj(x)) * up_proj(x)
-class GatedProjection {
+// The linear with which a module ends, from its own width to the residual stream's.
+class OutputProjection final : public BranchEnd {
  public:
-  GatedProjection(const BlockKit& kit, int inputs, int outputs, bool bias);
+  OutputProjection(const LayerKit& kit, const std::string& name, int inputs, bool bias)
+      : projection_(kit, inputs, {{name, kit.hidden_size, bias}}),
+        input_(kit.activations("branch", inputs)) {}
 
-  Operand operator()(const Operand& x, StepContext& step) const;
+  // The module fills this, and then returns the branch.
+  Activations input(const StepContext& step) const { return step.rows_of(input_); }
+  Branch branch() const { return {this}; }
+
+  void finish(StepContext& step, const Store& store) const override {
+    projection_(input(step), store, step);
+  }
 
  private:
-  GatedMatrix matrix_;
-  Adaptation adaptation_;
-  Operand activated_;
+  Projection projection_;
+  Activations input_;
 };
 
 }  // namespace tandem

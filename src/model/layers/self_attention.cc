@@ -1,67 +1,37 @@
+#include "model/layers/self_attention.h"
+
 #include <cmath>
 
-#include "kernels/attention.h"
-#include "kernels/rope.h"
-#include "model/layers/blocks.h"
-#include "model/layers/projection.h"
-
 namespace tandem {
-namespace {
 
-class SelfAttention final : public Mixer {
- public:
-  SelfAttention(const BlockKit& kit, const LayerSpec& layer, const PagedCache& cache)
-      : heads_(cache.shape),
-        layer_{cache, 1 / std::sqrt(static_cast<float>(heads_.head_size)), layer.window},
-        rope_(layer.rope),
-        input_(
-            kit.operand("input", layer.input_size > 0 ? layer.input_size : kit.model.hidden_size)),
-        qkv_(kit, input_.columns,
-             {{"q_proj", heads_.query_width(), layer.qkv_bias},
-              {"k_proj", heads_.cache_width(), layer.qkv_bias},
-              {"v_proj", heads_.cache_width(), layer.qkv_bias}}),
-        output_(kit, heads_.output_width(), {{"o_proj", kit.model.hidden_size, layer.output_bias}}),
-        attention_(kit.space.kernel<PagedAttention>(heads_)),
-        projected_(kit.space.tensor("projected", qkv_.outputs())),
-        attended_(kit.operand("mixed", heads_.output_width())) {
-    if (layer.head_norms) {
-      head_norms_ = {kit.norm("q_norm", heads_.head_size), kit.norm("k_norm", heads_.head_size)};
-    }
-  }
+SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
+    : scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
+      cache_(kit.needs.add_cache({spec.heads, spec.window})),
+      rope_(kit.needs.add_rope(spec.rope)),
+      input_(kit.activations("input", spec.input_size.value_or(kit.hidden_size))),
+      qkv_(kit.module(spec.name), input_.columns,
+           {{"q_proj", spec.heads.query_width(), spec.qkv_bias},
+            {"k_proj", spec.heads.cache_width(), spec.qkv_bias},
+            {"v_proj", spec.heads.cache_width(), spec.qkv_bias}}),
+      output_(kit.module(spec.name), "o_proj", spec.heads.output_width(), spec.output_bias),
+      projected_(kit.space.tensor("projected", qkv_.outputs())),
+      scratch_(kit.space.reserve(spec.heads)) {
+  if (!spec.head_norms) return;
+  const WeightLoader weights = kit.weights.module(spec.name);
+  head_norms_ = {load_norm(weights, "q_norm", spec.heads.head_size, *spec.head_norms),
+                 load_norm(weights, "k_norm", spec.heads.head_size, *spec.head_norms)};
+}
 
-  Tensor update_cache(const BlockInput& input, StepContext& step) const override {
-    const RotateAndStore store(step.cpu(), projected_, head_norms_, step.angles(rope_),
-                               step.places(), layer_.cache);
-    const Tensor projected = qkv_(input.into(input_), projected_, step, &store);
-    step.complete(layer_.cache);
-    return projected.slice_columns(0, heads_.query_width());
-  }
-
-  void add_to(const Tensor& hidden, const Tensor& queries, StepContext& step) const override {
-    const Operand attended = attended_.first_rows(hidden.rows);
-    attention_.run(queries, step.places(), layer_, attended);
-    output_.add_to(hidden, attended, step);
-  }
-
- private:
-  HeadShape heads_;
-  AttentionLayer layer_;
-  int rope_;
-  Operand input_;
-  Projection qkv_;
-  Projection output_;
-  std::optional<HeadNorms> head_norms_;
-
-  PagedAttention& attention_;
-  Tensor projected_;
-  Operand attended_;
-};
-
-}  // namespace
-
-std::unique_ptr<Mixer> make_self_attention(const BlockKit& kit, const LayerSpec& layer,
-                                           const PagedCache& cache) {
-  return std::make_unique<SelfAttention>(kit.module("self_attn"), layer, cache);
+Branch SelfAttention::operator()(const Input& input, StepContext& step) const {
+  const auto& [cache, group, window] = step.cache(cache_);
+  qkv_(input.into(input_, step),
+       RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), cache},
+       step);
+  const Tensor queries =
+      step.finish_caching(cache_, projected_.slice_columns(0, cache.shape.query_width()));
+  step.backend().attention(queries, step.places(cache_), {cache, scale_, window}, scratch_,
+                           output_.input(step));
+  return output_.branch();
 }
 
 }  // namespace tandem

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <utility>
+
+#include "assembly/options.h"
+#include "model/profile.h"
+#include "model/read_spec.h"
+
+namespace tandem {
+
+// All that is known of an engine before it is fitted to any machine. It takes no weights.
+struct Blueprint {
+  // Throws, naming the cause, for a model or a drafter that cannot run.
+  Blueprint(const Checkpoint& model, const EngineOptions& asked)
+      : Blueprint(model, asked,
+                  without_lost_mtp(read_model_spec(model, asked.spec_options()), model)) {}
+  Blueprint(Checkpoint model, EngineOptions asked, ModelSpec read)
+      : checkpoint(std::move(model)),
+        options(std::move(asked)),
+        spec(std::move(read)),
+        profile(spec, Formats::of(options.precision)),
+        speculation(spec, options.draft, profile.formats) {}
+
+  Checkpoint checkpoint;
+  EngineOptions options;
+  ModelSpec spec;
+  ModelProfile profile;
+  Speculation speculation;
+};
+
+}  // namespace tandem

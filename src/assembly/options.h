@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "backends/cpu/instruction_set.h"
+#include "draft/speculation.h"
+#include "engine/engine.h"
+
+namespace tandem {
+
+// How the work is spread over ranks, which count through each stage's group in turn.
+struct Layout {
+  int stages = 1;
+  int group_size = 1;
+  int least_dealt_rows = 32;
+  std::vector<int> layer_split;  // each stage's number of layers; measured if empty
+
+  int ranks() const { return stages * group_size; }
+};
+
+// What the user asked for. What is left out follows from the model and the machine.
+struct EngineOptions {
+  Precision precision = Precision::kInt8;
+  std::optional<Isa> isa;
+  std::optional<int> threads;
+  std::optional<int> max_total_tokens;
+  std::optional<int> kv_cache_tokens;
+  std::optional<int> max_batch_prefill_tokens;
+  std::optional<double> max_step_ms;
+  std::optional<int> max_batch_size;
+  std::optional<int> max_snapshots;
+  bool prefix_cache = true;
+  RopeOverride rope;
+  std::vector<AdapterSource> adapters;
+  DraftOptions draft;
+  Layout layout;
+  // The contexts of an earlier start, which open requests rely on. They shrink only if they must.
+  std::optional<EngineLimits> kept_limits;
+
+  SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
+};
+
+}  // namespace tandem

@@ -1,0 +1,56 @@
+#include "assembly/runtime.h"
+
+#include "assembly/open_device.h"
+#include "base/log.h"
+#include "base/resources.h"
+#include "base/units.h"
+#include "engine/forecast.h"
+
+namespace tandem {
+
+void log_plan(const Blueprint& blueprint, const Plan& plan) {
+  const ModelSpec& spec = blueprint.spec;
+  for (const std::string& warning : spec.warnings) log_warning("{}", warning);
+  if (blueprint.options.max_batch_prefill_tokens > plan.scheduler.max_prefill_rows) {
+    log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",
+                plan.scheduler.max_prefill_rows);
+  }
+  log_info("context of {} tokens; the KV cache grows to {} tokens ({})",
+           plan.limits.max_total_tokens, plan.limits.kv_cache_tokens,
+           format_bytes(plan.cache_bytes));
+  for (const CacheGroup& group : std::span(plan.model.cache).subspan(1)) {
+    log_info("layers with a window of {} tokens keep {} of them", *group.window,
+             group.pages * kPageTokens);
+  }
+  if (const StateCounts& states = plan.scheduler.cache.states; states.running > 0) {
+    log_info("recurrent states grow to {} running and {} snapshots ({})", states.running,
+             states.snapshots, format_bytes(plan.state_bytes));
+  }
+  for (std::size_t i = 0; i < spec.adapters.size(); ++i) {
+    log_info("adapter {}, with a context of {} tokens", spec.adapters[i].source.name,
+             plan.limits.adapter_contexts[i]);
+  }
+  log_info("speculation: {}", blueprint.speculation.describe());
+}
+
+Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer)
+    : plan_(make_plan(blueprint, available_memory())),
+      device_(open_device(blueprint.options)),
+      costs_(ModelCost(blueprint.profile), device_->measure_rates(blueprint.profile.shapes)),
+      backend_(device_->open()),
+      assembly_(blueprint, plan_, device_->host(), *backend_, costs_),
+      engine_(assembly_.runner(), std::move(tokenizer), plan_.limits) {
+  log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",
+           blueprint.spec.family, format_count(ModelCost(blueprint.profile).parameters()),
+           format_bytes(plan_.weight_bytes), precision_name(blueprint.options.precision),
+           device_->kernels_name(), device_->host().threads());
+  log_plan(blueprint, plan_);
+  const Forecast forecast = make_forecast(costs_, plan_.scheduler);
+  log_info(
+      "prefill budget of {} tokens a step, or {} beside a stream; expect {:.0f} tokens/s of "
+      "prefill and {:.1f} of decode",
+      forecast.prompts_only.tokens, forecast.beside_a_stream.tokens, forecast.prefill,
+      forecast.decode);
+}
+
+}  // namespace tandem

@@ -1,0 +1,228 @@
+// The Backend on the processor. Each operation is a loop over its threads, or a few, and has
+// ended when the call returns.
+
+#include <algorithm>
+#include <cstring>
+#include <deque>
+
+#include "backends/cpu/attention.h"
+#include "backends/cpu/delta_rule.h"
+#include "backends/cpu/expert_mixer.h"
+#include "backends/cpu/latent.h"
+#include "backends/cpu/linear.h"
+#include "backends/cpu/rope.h"
+#include "backends/cpu/rows.h"
+#include "base/check.h"
+#include "ops/stored_values.h"
+
+namespace tandem {
+namespace {
+
+// The kernels that need memory of their own, one for each shape that has been asked for.
+template <typename Kernel, typename Shape>
+class Reservations {
+ public:
+  Scratch add(Cpu& cpu, Arena& arena, const Shape& shape, int max_rows) {
+    const auto known = std::ranges::find(keys_, std::pair(shape, max_rows));
+    const Scratch scratch{static_cast<int>(known - keys_.begin())};
+    if (known == keys_.end()) {
+      keys_.emplace_back(shape, max_rows);
+      kernels_.emplace_back(cpu, arena, shape, max_rows);
+    }
+    return scratch;
+  }
+
+  Kernel& get(Scratch scratch, int rows) {
+    TANDEM_ASSERT(rows <= keys_[static_cast<int>(scratch)].second);
+    return kernels_[static_cast<int>(scratch)];
+  }
+
+ private:
+  std::vector<std::pair<Shape, int>> keys_;
+  std::deque<Kernel> kernels_;
+};
+
+class CpuBackend final : public Backend {
+ public:
+  explicit CpuBackend(Cpu& cpu) : cpu_(cpu) {}
+
+  Address<std::byte> allocate(std::size_t bytes, Use use) override {
+    return address_of((use == Use::kPool ? pools_ : work_).allocate<std::byte>(bytes).data());
+  }
+
+  Matrix pack(const StoredMatrix& stored, WeightFormat format) override {
+    return pack_matrix(cpu_, weights_, stored, format);
+  }
+
+  Vector load(const StoredVector& stored) override {
+    const StoredTensor& source = stored.tensor;
+    const auto values = weights_.allocate<float>(std::size_t{1} * source.rows * source.columns);
+    read_transposed(source, values);
+    for (float& value : values) value += stored.added;
+    return as_vector(values);
+  }
+
+  Scratch reserve(const HeadShape& attention, int max_rows) override {
+    head_products_.reserve(attention.query_heads);
+    return attentions_.add(cpu_, work_, attention, max_rows);
+  }
+
+  Scratch reserve(const ExpertShape& experts, int max_rows) override {
+    return mixers_.add(cpu_, work_, experts, max_rows);
+  }
+
+  void write(const Tensor& out, std::span<const std::byte> rows) override {
+    const std::size_t bytes = out.columns * sizeof(float);
+    TANDEM_ASSERT(rows.size() == out.rows * bytes);
+    for (int row = 0; row < out.rows && bytes > 0; ++row) {
+      std::memcpy(on_host(out).row(row).data(), &rows[row * bytes], bytes);
+    }
+  }
+
+  HostTensor read(const Tensor& x) override { return on_host(x); }
+
+  void top_tokens(const Tensor& logits, std::span<Likely> out) override {
+    cpu_.for_each_row(logits.rows, logits.columns, [&](int row) {
+      const std::size_t count = out.size() / logits.rows;
+      find_likeliest(cpu_.kernels(), on_host(logits).row(row), out.subspan(row * count, count));
+    });
+  }
+
+  void export_tokens(std::span<const RowPlace> places, const PagedCache& cache,
+                     std::span<std::byte> out) override {
+    const std::size_t bytes = cache.token_bytes();
+    cpu_.for_each_row(static_cast<int>(places.size()), static_cast<int>(bytes), [&](int row) {
+      HostCache{cache}.export_token(places[row], &out[row * bytes]);
+    });
+  }
+
+  void import_tokens(std::span<const RowPlace> places, const PagedCache& cache,
+                     std::span<const std::byte> in) override {
+    const std::size_t bytes = cache.token_bytes();
+    cpu_.for_each_row(static_cast<int>(places.size()), static_cast<int>(bytes), [&](int row) {
+      HostCache{cache}.import_token(places[row], &in[row * bytes]);
+    });
+  }
+
+  void embed(std::span<const TokenId> tokens, const StoredTensor& table, float scale,
+             const Tensor& out) override {
+    embed_tokens(cpu_, tokens, table, scale, on_host(out));
+  }
+
+  void gather_rows(std::span<const int> rows, const Tensor& x, const Tensor& out) override {
+    if (x.data == out.data) return keep_rows(cpu_, on_host(x), rows);
+    copy_rows(cpu_, on_host(x), rows, on_host(out));
+  }
+
+  void rope_angles(std::span<const RowPlace> places, std::span<const RopeTable> tables,
+                   std::span<const int> table_of, const Tensor& out) override {
+    gather_angles(cpu_, tables, table_of, places,
+                  on_host(out).first_rows(static_cast<int>(places.size())));
+  }
+
+  void normalize(const Tensor& x, const RmsNorm& norm, const Activations& out) override {
+    TANDEM_ASSERT(x.columns == out.columns);
+    tandem::normalize(cpu_, on_host(x), norm, out);
+  }
+
+  void normalize(const Tensor& x, const RmsNorm& norm, const Tensor& out) override {
+    TANDEM_ASSERT(x.columns == out.columns);
+    tandem::normalize(cpu_, on_host(x), norm, on_host(out));
+  }
+
+  void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
+                       const Activations& out) override {
+    tandem::normalize_gated(cpu_, on_host(x), norm, on_host(gates), out);
+  }
+
+  void add_silu(const Tensor& x, const Tensor& gates) override {
+    tandem::add_silu(cpu_, on_host(x), on_host(gates));
+  }
+
+  void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
+              const LoraUpdates& updates) override {
+    if (x.rows == 0) return;
+    TANDEM_ASSERT(x.columns == matrix.inputs && x.format == activations_for(matrix.format));
+    if (!updates.runs.empty()) reduce_low_rank(cpu_, x, updates);
+    if (const auto* store = std::get_if<Store>(&epilogue)) {
+      TANDEM_ASSERT(store->out.columns == matrix.outputs);
+      tandem::linear(cpu_, {x, &matrix, on_host(store->out), store->add, store->scale}, updates);
+    } else if (const auto* gate = std::get_if<Gate>(&epilogue)) {
+      gated_linear(cpu_, {x, &matrix, gate->out}, updates);
+    } else {
+      const auto& [out, norms, angles, places, cache] = std::get<RotateAndCache>(epilogue);
+      const RotateAndStore rotation(cpu_, on_host(out), norms, on_host(angles), places, {cache});
+      tandem::linear(cpu_, {x, &matrix, on_host(out)}, updates, &rotation);
+    }
+  }
+
+  void linear_by_head(const Activations& x, std::span<const Matrix> matrices,
+                      const Tensor& out) override {
+    if (x.rows == 0) return;
+    const int share = out.columns / static_cast<int>(matrices.size());
+    head_products_.clear();
+    for (int head = 0; const Matrix& matrix : matrices) {
+      head_products_.push_back({x.part(head, matrix.inputs), &matrix,
+                                on_host(out).slice_columns(head * share, matrix.outputs)});
+      ++head;
+    }
+    linear_each(cpu_, head_products_);
+  }
+
+  void experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+               const Store& store) override {
+    if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).run(inputs, layer, store);
+  }
+
+  void attention(const Tensor& queries, std::span<const RowPlace> places,
+                 const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
+    if (queries.rows == 0) return;
+    attentions_.get(scratch, queries.rows).run(on_host(queries), places, layer, out);
+  }
+
+  void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) override {
+    if (copies.empty()) return;
+    constexpr std::size_t kFewCopies = 4;  // are not worth a barrier
+    const int heads = cache.shape.cache_heads;
+    const int tasks = copies.size() <= kFewCopies ? 1 : heads;
+    cpu_.pool().for_each(tasks, [&](int task, int /*thread*/) {
+      for (int head = task; head < heads; head += tasks) {
+        for (const auto& [from, to, tokens] : copies) {
+          HostCache{cache}.copy_head(from, to, head, 0, tokens);
+        }
+      }
+    });
+  }
+
+  void store_latents(const Tensor& latents, const LatentShape& shape, const RmsNorm& norm,
+                     const Tensor& angles, std::span<const RowPlace> places,
+                     const PagedCache& cache) override {
+    tandem::store_latents(cpu_, shape, on_host(latents), norm, on_host(angles), places, {cache});
+  }
+
+  void split_queries(const Tensor& queries, const LatentShape& shape, const Tensor& angles,
+                     const Activations& plain, const Tensor& absorbed) override {
+    tandem::split_queries(cpu_, shape, on_host(queries), on_host(angles), plain, on_host(absorbed));
+  }
+
+  void delta_rule(const Tensor& channels, const Tensor& gates, const DeltaLayer& layer,
+                  const StateChanges& changes) override {
+    if (channels.rows > 0) run_delta_rule(cpu_, layer, changes, on_host(channels), on_host(gates));
+  }
+
+ private:
+  Cpu& cpu_;
+  // Apart, so that memory which is never touched shares no huge page with what is.
+  Arena weights_;
+  Arena work_;
+  Arena pools_;
+  Reservations<PagedAttention, HeadShape> attentions_;
+  Reservations<ExpertMixer, ExpertShape> mixers_;
+  std::vector<Product> head_products_;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> Cpu::open() { return std::make_unique<CpuBackend>(*this); }
+
+}  // namespace tandem

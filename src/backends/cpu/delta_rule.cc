@@ -1,0 +1,168 @@
+#include "backends/cpu/delta_rule.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/kernel_table.h"
+#include "ops/portable_math.h"
+
+namespace tandem {
+namespace {
+
+constexpr float kLengthEpsilon = 1e-6F;
+constexpr int kRowsAhead = 4;
+
+// One task's share of a layer's state: `pieces` runs of `size` floats.
+struct StatePart {
+  const RecurrentStates& states;
+  std::size_t offset;
+  std::size_t size;
+  int pieces = 1;
+  std::size_t stride = 0;
+
+  float* in(StateId id) const { return on_host(states[id]) + offset; }
+  void copy(StateId from, StateId to) const {
+    for (int piece = 0; piece < pieces && from != to; ++piece) {
+      float* out = in(to) + piece * stride;
+      from == kNoState ? std::fill_n(out, size, 0.0F)
+                       : std::copy_n(in(from) + piece * stride, size, out);
+    }
+  }
+};
+
+// Calls advance(first row, rows) on the state `run.to`, pausing wherever a snapshot is wanted.
+template <typename Advance>
+void follow(const StateRun& run, std::span<const StateId> snapshots, const StatePart& part,
+            const Advance& advance) {
+  part.copy(run.from, run.to);
+  const int end = run.first_row + run.rows;
+  for (int first = run.first_row, row = first; row < end; ++row) {
+    if (snapshots[row] == kNoState && row + 1 < end) continue;
+    advance(first, row + 1 - first);
+    if (snapshots[row] != kNoState) part.copy(run.to, snapshots[row]);
+    first = row + 1;
+  }
+}
+
+double bounded_exp(double x) { return portable_exp(std::clamp(x, -80.0, 80.0)); }
+double softplus(double x) { return x > 20 ? x : portable_log(1 + bounded_exp(x)); }
+
+struct Pass {
+  const KernelTable& kernels;
+  const DeltaLayer& layer;
+  const DeltaShape& shape;
+  std::span<const StateId> snapshots;
+  const HostTensor& channels;
+  const HostTensor& gates;
+
+  // Heads count through queries, keys and values.
+  void convolve(const StateRun& run, int head) const {
+    const int value_head = head - 2 * shape.key_heads;
+    const int size = value_head < 0 ? shape.key_size : shape.value_size;
+    const int column = value_head < 0 ? head * size : 2 * shape.key_width() + value_head * size;
+    const float length = head < shape.key_heads ? 1 / std::sqrt(static_cast<float>(size)) : 1;
+    const StatePart history{layer.states, shape.matrix_floats() + column,
+                            static_cast<std::size_t>(size), shape.kernel_size - 1,
+                            static_cast<std::size_t>(shape.channels())};
+    follow(run, snapshots, history, [&](int first, int rows) {
+      for (int row = first; row < first + rows; ++row) {
+        float* x = &channels.row(row)[column];
+        for (int i = 0; i < size; i += kSumLanes) {
+          __builtin_prefetch(x + kRowsAhead * channels.stride + i);
+        }
+        kernels.convolve(x, size, history.in(run.to), &on_host(layer.filters)[column],
+                         shape.kernel_size, history.stride);
+        kernels.sigmoid_gate(x, x, size);
+        if (value_head >= 0) {
+          open_gates(row, value_head);
+        } else {
+          const float factor = length / std::sqrt(kernels.sum_squares(x, size) + kLengthEpsilon);
+          kernels.scale(x, factor, nullptr, size, x);
+        }
+      }
+    });
+  }
+
+  void open_gates(int row, int head) const {
+    float& strength = gates.row(row)[head];
+    float& decay = gates.row(row)[shape.value_heads + head];
+    const double rate = bounded_exp(on_host(layer.log_rates)[head]);
+    strength = static_cast<float>(1 / (1 + bounded_exp(-strength)));
+    decay =
+        static_cast<float>(bounded_exp(-rate * softplus(decay + on_host(layer.step_biases)[head])));
+  }
+
+  // Strips count through all value heads.
+  void recur(const StateRun& run, int strip) const {
+    const int head = strip / shape.strips();
+    const int first_column = strip % shape.strips() * kStateStrip;
+    const int key_column = head / (shape.value_heads / shape.key_heads) * shape.key_size;
+    const StatePart state{layer.states, strip * shape.strip_floats(), shape.strip_floats()};
+    follow(run, snapshots, state, [&](int first, int rows) {
+      const std::span<float> x = channels.row(first);
+      kernels.recur({.state = state.in(run.to),
+                     .key_size = shape.key_size,
+                     .columns = std::min(kStateStrip, shape.value_size - first_column),
+                     .rows = rows,
+                     .queries = &x[key_column],
+                     .keys = &x[shape.key_width() + key_column],
+                     .values = &x[2 * shape.key_width() + head * shape.value_size + first_column],
+                     .stride = channels.stride,
+                     .decays = &gates.row(first)[shape.value_heads + head],
+                     .strengths = &gates.row(first)[head],
+                     .gate_stride = gates.stride});
+    });
+  }
+};
+
+// How many of the first runs can go at once. Only a snapshot is ever named by two runs, so it is
+// enough to keep a run that takes one apart from others that take or restore one.
+std::size_t count_independent(std::span<const StateRun> runs, std::span<const StateId> snapshots) {
+  bool written = false;
+  bool read = false;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    const StateRun& run = runs[i];
+    const bool reads = run.from != run.to && run.from != kNoState;
+    const bool writes = std::ranges::any_of(snapshots.subspan(run.first_row, run.rows),
+                                            [](StateId id) { return id != kNoState; });
+    if ((written && (reads || writes)) || (read && writes)) return i;
+    written |= writes;
+    read |= reads;
+  }
+  return runs.size();
+}
+
+}  // namespace
+
+void run_delta_rule(Cpu& cpu, const DeltaLayer& layer, const StateChanges& changes,
+                    const HostTensor& channels, const HostTensor& gates) {
+  const DeltaShape& shape = layer.shape;
+  const Pass pass{cpu.kernels(), layer, shape, changes.snapshots, channels, gates};
+  for (std::span<const StateRun> rest = changes.runs; !rest.empty();) {
+    const int runs = static_cast<int>(count_independent(rest, changes.snapshots));
+    // Runs vary fastest, so that each thread's share has its part of a long one.
+    cpu.pool().for_each(runs * (2 * shape.key_heads + shape.value_heads),
+                        [&](int task, int) { pass.convolve(rest[task % runs], task / runs); });
+    cpu.pool().for_each(runs * shape.value_heads * shape.strips(),
+                        [&](int task, int) { pass.recur(rest[task % runs], task / runs); });
+    rest = rest.subspan(runs);
+    cpu.counters().dependent_runs += !rest.empty();
+  }
+}
+
+void normalize_gated(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& gates,
+                     const Activations& out) {
+  const KernelTable& kernels = cpu.kernels();
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    const std::span<float> values = x.row(row);
+    for (std::size_t first = 0; first < values.size(); first += norm.weights.size) {
+      normalize_in_place(kernels, values.subspan(first, norm.weights.size), norm);
+    }
+    const float* gate = gates.row(row).data();
+    kernels.scale(values.data(), 1, gate, x.columns, values.data());
+    kernels.sigmoid_gate(values.data(), gate, x.columns);
+    encode_row(kernels, values, out, row);
+  });
+}
+
+}  // namespace tandem

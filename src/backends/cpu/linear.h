@@ -1,0 +1,34 @@
+#pragma once
+
+#include <span>
+
+#include "backends/cpu/epilogue.h"
+#include "backends/cpu/low_rank.h"
+
+namespace tandem {
+
+// out = scale * (x W^T + bias), or that is added to it.
+struct Product {
+  Activations x;
+  const Matrix* matrix;
+  HostTensor out;
+  bool add = false;
+  float scale = 1;
+};
+
+// out = silu(gate(x)) * up(x), ready for the next matrix.
+struct GatedProduct {
+  Activations x;
+  const Matrix* matrix;
+  Activations out;
+};
+
+void linear(Cpu& cpu, const Product& product, const LoraUpdates& updates = {},
+            const CpuEpilogue* epilogue = nullptr);
+void gated_linear(Cpu& cpu, const GatedProduct& product, const LoraUpdates& updates = {});
+
+// Several products with matrices of one shape, in one loop over the threads.
+void linear_each(Cpu& cpu, std::span<const Product> products);
+void gated_linear_each(Cpu& cpu, std::span<const GatedProduct> products);
+
+}  // namespace tandem

@@ -1,0 +1,140 @@
+#include "backends/cpu/packing.h"
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cmath>
+#include <vector>
+
+#include "base/error.h"
+#include "ops/kernel_table.h"
+#include "ops/stored_values.h"
+
+namespace tandem {
+namespace {
+
+// One output's weights. Without a `linear`, it is padding.
+struct SourceRow {
+  const StoredLinear* linear = nullptr;
+  int row = 0;
+};
+
+using PanelRows = std::array<SourceRow, kPanel>;
+
+// Stops at a tensor with a value that is not finite, which quantizing would hide, and returns it.
+const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows,
+                               const Matrix& matrix, std::byte* out) {
+  constexpr int kPiece = 33 * kGroup;  // an odd count spreads the rows over the cache sets
+  alignas(kCacheLine) float pieces[kPanel][kPiece];
+  for (int first = 0; first < matrix.inputs; first += kPiece) {
+    const int count = std::min(kPiece, matrix.inputs - first);
+    for (int column = 0; column < kPanel; ++column) {
+      const auto [linear, row] = rows[column];
+      const std::span<float> values(pieces[column], linear != nullptr ? count : 0);
+      std::fill(pieces[column] + values.size(), pieces[column] + round_up(count, kGroup), 0.0F);
+      if (linear == nullptr) continue;
+      read_floats(linear->weight, row, first, values);
+      if (!all_finite(values)) return &linear->weight;
+    }
+    for (int at = 0; at < count; at += kGroup, out += weight_block_bytes(matrix.format)) {
+      kernels.pack[static_cast<int>(matrix.format)](&pieces[0][at], kPiece, out);
+    }
+  }
+  return nullptr;
+}
+
+// `source_of` gives the SourceRow of each of the padded outputs.
+template <typename SourceOf>
+Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& source_of) {
+  const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
+  std::atomic<const StoredTensor*> broken = nullptr;
+  const auto pack_one = [&](int panel) {
+    PanelRows rows;
+    for (int column = 0; column < kPanel; ++column) {
+      const int output = panel * kPanel + column;
+      const auto [linear, row] = rows[column] = source_of(output);
+      if (linear != nullptr && linear->bias) {
+        read_floats(*linear->bias, 0, row, bias.subspan(output, 1));
+        if (!std::isfinite(bias[output])) broken = &*linear->bias;
+      }
+    }
+    if (const auto* found = pack_panel(cpu.kernels(), rows, matrix, panel_of(matrix, panel)))
+      broken = found;
+  };
+  // In stretches, so that a large matrix is never resident twice.
+  constexpr int kStretchValues = 1 << 24;
+  const int stretch = std::max(cpu.threads(), kStretchValues / kPanel / matrix.inputs);
+  for (int first = 0; first < matrix.panels(); first += stretch) {
+    const StoredLinear* source = source_of(first * kPanel).linear;
+    if (first > 0 && source != nullptr) source->weight.release();
+    cpu.pool().for_each(std::min(stretch, matrix.panels() - first),
+                        [&](int task, int /*thread*/) { pack_one(first + task); });
+  }
+  if (broken != nullptr) refuse_not_finite(*broken);
+  if (biased) matrix.bias = address_of<const float>(bias.data());
+  return matrix;
+}
+
+SourceRow find_source(const StoredMatrix& stored, int output) {
+  const std::span<const StoredLinear> parts = stored.parts;
+  if (stored.layout == StoredMatrix::kChosenRows) {
+    if (output >= std::ssize(stored.chosen_rows)) return {};
+    return {&parts.front(), stored.chosen_rows[output]};
+  }
+  if (stored.layout == StoredMatrix::kGated) {
+    const int panel = output / kPanel;
+    const int row = panel / 2 * kPanel + output % kPanel;
+    return row < parts.front().weight.rows ? SourceRow{&parts[panel % 2], row} : SourceRow{};
+  }
+  output -= stored.blank_outputs;
+  if (output < 0) return {};
+  for (const StoredLinear& part : parts) {
+    if (output < part.weight.rows) return {&part, output};
+    output -= part.weight.rows;
+  }
+  return {};
+}
+
+Matrix pack_transposed(Cpu& cpu, Arena& arena, const StoredTensor& tensor, WeightFormat format) {
+  std::vector<float> values(static_cast<std::size_t>(tensor.rows) * tensor.columns);
+  read_transposed(tensor, values);
+  tensor.release();
+  const StoredLinear turned{{.rows = tensor.columns,
+                             .columns = tensor.rows,
+                             .data = std::as_bytes(std::span(values)).data()}};
+  return pack_matrix(cpu, arena, {{&turned, 1}}, format);
+}
+
+}  // namespace
+
+Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
+  const ThreadPlacement& placement = cpu.pool().placement();
+  const auto boundary = [&](int thread) {
+    return divide_up(shape.panels() / strip * thread, cpu.threads()) * strip;
+  };
+  const std::span<PanelShare> shares = arena.allocate<PanelShare>(placement.nodes().size());
+  for (int index = 0; const NodeThreads& node : placement.nodes()) {
+    const int first = boundary(node.first);
+    const int end = boundary(node.end);
+    shares[index] = {first, end,
+                     arena.allocate_on(placement, index, (end - first) * shape.panel_bytes())};
+    ++index;
+  }
+  shape.packed = address_of(std::as_bytes(shares).data());
+  return shape;
+}
+
+Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFormat format) {
+  if (stored.layout == StoredMatrix::kTransposed) {
+    return pack_transposed(cpu, arena, stored.parts.front().weight, format);
+  }
+  const int strip = stored.layout == StoredMatrix::kGated ? kGatedStrip : 1;
+  const bool biased = std::ranges::any_of(
+      stored.parts, [](const StoredLinear& part) { return part.bias.has_value(); });
+  const Matrix matrix = pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip),
+                             biased, [&](int output) { return find_source(stored, output); });
+  for (const StoredLinear& part : stored.parts) part.weight.release();
+  return matrix;
+}
+
+}  // namespace tandem

@@ -1,0 +1,106 @@
+#include "backends/cpu/rows.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "ops/kernel_table.h"
+#include "ops/stored_values.h"
+
+namespace tandem {
+namespace {
+
+float inverse_rms(const KernelTable& kernels, std::span<const float> x, float epsilon) {
+  const int count = static_cast<int>(x.size());
+  return 1 / std::sqrt(kernels.sum_squares(x.data(), count) / static_cast<float>(count) + epsilon);
+}
+
+// Encodes a row that fill(first column, count, buffer) produces piece by piece.
+template <typename Fill>
+void encode_pieces(const KernelTable& kernels, const Activations& out, int row, const Fill& fill) {
+  constexpr int kPiece = 32 * kGroup;
+  alignas(64) float piece[kPiece];
+  for (int first = 0; first < out.columns; first += kPiece) {
+    const int count = std::min(kPiece, out.columns - first);
+    fill(first, count, piece);
+    std::fill(piece + count, piece + round_up(count, kGroup), 0.0F);
+    kernels.encode[static_cast<int>(out.format)](piece, divide_up(count, kGroup),
+                                                 on_host(out.group(row, first / kGroup)),
+                                                 input_group_bytes(out.format));
+  }
+}
+
+}  // namespace
+
+void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor& table, float scale,
+                  const HostTensor& out) {
+  cpu.for_each_row(static_cast<int>(tokens.size()), out.columns, [&](int row) {
+    const std::span<float> x = out.row(row);
+    read_floats(table, tokens[row], 0, x);
+    if (scale != 1) cpu.kernels().scale(x.data(), scale, nullptr, out.columns, x.data());
+  });
+}
+
+void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out) {
+  if (norm.weights.size == 0) return encode(cpu, x, out);
+  const KernelTable& kernels = cpu.kernels();
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    const std::span<const float> values = x.row(row);
+    const float factor = inverse_rms(kernels, values, norm.epsilon);
+    encode_pieces(kernels, out, row, [&](int first, int count, float* piece) {
+      kernels.scale(&values[first], factor, &on_host(norm.weights)[first], count, piece);
+    });
+  });
+}
+
+void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& out) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    if (x.data != out.data) std::ranges::copy(x.row(row), out.row(row).begin());
+    if (norm.weights.size > 0) normalize_in_place(cpu.kernels(), out.row(row), norm);
+  });
+}
+
+void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    float* gate = gates.row(row).data();
+    cpu.kernels().sigmoid_gate(gate, gate, x.columns);
+    cpu.kernels().add_scaled(x.row(row).data(), gate, 1, x.columns);
+  });
+}
+
+void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out) {
+  cpu.for_each_row(static_cast<int>(rows.size()), x.columns,
+                   [&](int row) { std::ranges::copy(x.row(rows[row]), out.row(row).begin()); });
+}
+
+void encode(Cpu& cpu, const HostTensor& x, const Activations& out) {
+  cpu.for_each_row(x.rows, x.columns,
+                   [&](int row) { encode_row(cpu.kernels(), x.row(row), out, row); });
+}
+
+// Threads split the columns, since a row may move to where another still stands.
+void keep_rows(Cpu& cpu, const HostTensor& x, std::span<const int> kept) {
+  constexpr int kStripe = 64;
+  const int rows = static_cast<int>(kept.size());
+  int first = 0;
+  while (first < rows && kept[first] == first) ++first;
+  if (first == rows) return;
+  cpu.for_each_row(divide_up(x.columns, kStripe), (rows - first) * kStripe, [&](int stripe) {
+    const int column = stripe * kStripe;
+    const HostTensor part = x.slice_columns(column, std::min(kStripe, x.columns - column));
+    for (int row = first; row < rows; ++row)
+      std::ranges::copy(part.row(kept[row]), part.row(row).begin());
+  });
+}
+
+void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm) {
+  kernels.scale(x.data(), inverse_rms(kernels, x, norm.epsilon), on_host(norm.weights.data),
+                static_cast<int>(x.size()), x.data());
+}
+
+void encode_row(const KernelTable& kernels, std::span<const float> x, const Activations& out,
+                int row) {
+  encode_pieces(kernels, out, row,
+                [&](int first, int count, float* piece) { std::copy_n(&x[first], count, piece); });
+}
+
+}  // namespace tandem

@@ -1,0 +1,34 @@
+#pragma once
+
+// Kernels that work on each row by itself.
+
+#include <span>
+
+#include "backends/cpu/cpu.h"
+#include "base/stored_tensor.h"
+#include "base/token.h"
+#include "ops/tensor.h"
+
+namespace tandem {
+
+// out[i] = table[tokens[i]] * scale
+void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor& table, float scale,
+                  const HostTensor& out);
+// out = rms_norm(x), ready for a matrix.
+void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out);
+void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& out);
+// x += silu(gates), which it overwrites.
+void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates);
+// out[i] = x[rows[i]]
+void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out);
+// out = x, ready for a matrix.
+void encode(Cpu& cpu, const HostTensor& x, const Activations& out);
+// Moves the rows at `kept`, which ascend, to the top of `x`.
+void keep_rows(Cpu& cpu, const HostTensor& x, std::span<const int> kept);
+
+// Single rows, for use inside another kernel's task.
+void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm);
+void encode_row(const KernelTable& kernels, std::span<const float> x, const Activations& out,
+                int row);
+
+}  // namespace tandem

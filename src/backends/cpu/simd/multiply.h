@@ -1,0 +1,71 @@
+#pragma once
+
+// A tile of rows times a panel. Each lane is one output, and sums its inputs in order.
+
+#include "backends/cpu/simd/products.h"
+#include "backends/cpu/simd/vector.h"
+#include "ops/kernel_table.h"
+
+namespace tandem {
+
+template <int kRows, int kVectors>
+[[gnu::always_inline]] static inline void write_sums(const Floats (&sums)[kRows][kVectors],
+                                                     const Tile& tile, int column) {
+  // Copied, since the compiler must assume that a store could change the tile.
+  const Tile to = tile;
+  const Floats scale = splat(to.scale);
+  TANDEM_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    const int first = column + v * kLanes;
+    const int count = to.columns - first;
+    TANDEM_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      float* out = to.out + r * to.out_stride + first;
+      const Floats sum = to.bias != nullptr ? sums[r][v] + load(to.bias + first) : sums[r][v];
+      if (count >= kLanes) [[likely]] {
+        store(out, to.add ? fma(sum, scale, load(out)) : sum * scale);
+      } else {
+        store_first(out, count, to.add ? fma(sum, scale, load_first(out, count, 0)) : sum * scale);
+      }
+    }
+  }
+}
+
+template <typename Weights, typename Inputs, int kRows>
+[[gnu::noinline]] static void multiply_rows(const Tile& tile) {
+  constexpr int kVectors = tile_vectors(kRows);
+  const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
+  const std::byte* upcoming = tile.upcoming;
+  // In a single pass the weights' offsets are constants, if GCC can see that there is only one.
+  const int columns = kVectors * kLanes == kPanel ? 1 : tile.columns;
+  for (int column = 0; column < columns; column += kVectors * kLanes) {
+    // Each pass over the panel fetches its share, so that memory is never left idle.
+    const int lines = tile.upcoming_lines * (column + kVectors * kLanes) / kPanel -
+                      tile.upcoming_lines * column / kPanel;
+    const Inputs* inputs[kRows];
+    Floats sums[kRows][kVectors];
+    TANDEM_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      inputs[r] = reinterpret_cast<const Inputs*>(tile.inputs + r * tile.input_stride);
+      __builtin_prefetch(tile.out + r * tile.out_stride + column, 1);
+      __builtin_prefetch(tile.out + r * tile.out_stride + column + kVectors * kLanes - 1, 1);
+      TANDEM_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Floats{};
+    }
+    for (int group = 0; group < tile.groups; ++group) {
+      for (int line = 0; line < lines; ++line, upcoming += 64) __builtin_prefetch(upcoming, 0, 2);
+      add_group(sums, weights[group], column, inputs);
+      TANDEM_UNROLL
+      for (int r = 0; r < kRows; ++r) ++inputs[r];
+    }
+    write_sums(sums, tile, column);
+  }
+}
+
+template <typename Weights, typename Inputs, int kMostRows>
+static void multiply(const Tile& tile) {
+  with_count<kMostRows>(
+      tile.rows, [&](auto rows) { multiply_rows<Weights, Inputs, decltype(rows)::value>(tile); });
+}
+
+}  // namespace tandem

@@ -1,0 +1,76 @@
+#pragma once
+
+// Routines over one run of floats.
+
+#include "backends/cpu/simd/vector.h"
+
+namespace tandem {
+
+static inline void apply_gate(float* gate, const float* up, int count) {
+  for (int i = 0; i < count; i += kLanes) {
+    const Floats x = load(gate + i);
+    store(gate + i, x / (1 + exp(-x)) * load(up + i));
+  }
+}
+
+static inline void sigmoid_gate(float* x, const float* gate, int count) {
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) store(x + i, load(x + i) / (1 + exp(-load(gate + i))));
+  for (; i < count; ++i) x[i] /= 1 + exp_f32(-gate[i]);
+}
+
+static inline void round_to_f16(const float* x, int count, std::uint16_t* out) {
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    store_f16(out + i, max(min(load(x + i), splat(kLargestF16)), splat(-kLargestF16)));
+  }
+  for (; i < count; ++i) out[i] = to_f16(x[i]);
+}
+
+static inline float sum_squares(const float* x, int count) {
+  Floats sums[kSumVectors] = {};
+  for (int i = 0; i < count; i += kSumLanes) {
+    for (int v = 0; v < kSumVectors; ++v) {
+      const int at = i + v * kLanes;
+      const Floats values = load_first(x + at, count - at, 0);
+      sums[v] = fma(values, values, sums[v]);
+    }
+  }
+  return total(sums);
+}
+
+static inline float largest(const float* x, int count) {
+  const int whole = count / kLanes * kLanes;
+  Floats best = load_first(x + whole, count - whole, -kInfinity);
+  for (int i = 0; i < whole; i += kLanes) best = max(load(x + i), best);
+  return largest_lane(best);
+}
+
+static inline int argmax(const float* x, int count) {
+  const Floats best = splat(largest(x, count));
+  for (int i = 0; i < count; i += kLanes) {
+    const unsigned lanes = equal_lanes(load_first(x + i, count - i, __builtin_nanf("")), best);
+    if (lanes != 0) return i + __builtin_ctz(lanes);
+  }
+  return 0;
+}
+
+static inline float exp_sum(const float* x, int count, float shift, float factor, float* out) {
+  Floats sums[kSumVectors] = {};
+  int i = 0;
+  for (; i + kSumLanes <= count; i += kSumLanes) {
+    for (int v = 0; v < kSumVectors; ++v) {
+      const Floats values = exp((load(x + i + v * kLanes) - shift) * factor);
+      store(out + i + v * kLanes, values);
+      sums[v] += values;
+    }
+  }
+  for (int v = 0; v < kSumVectors && i < count; ++v, i += kLanes) {
+    const Floats values = exp((load_first(x + i, count - i, -kInfinity) - shift) * factor);
+    store_first(out + i, count - i, values);
+    sums[v] += values;
+  }
+  return total(sums);
+}
+
+}  // namespace tandem

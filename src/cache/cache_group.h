@@ -1,0 +1,34 @@
+#pragma once
+
+#include <array>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "ops/layout.h"
+
+namespace tandem {
+
+constexpr int kMostCacheGroups = 4;
+
+// Layers that look equally far back share a pool of pages, and a page table in each sequence. A
+// model's groups are in order of their windows, widest first.
+struct CacheGroup {
+  int pages = 0;
+  std::optional<int> window;  // how many positions a row sees, its own included
+
+  bool covers(std::optional<int> layer_window) const {
+    return !window || (layer_window && *layer_window <= *window);
+  }
+};
+
+// A sequence's pages in each group, indexed by position / kPageTokens.
+using PageTables = std::array<std::span<const PageId>, kMostCacheGroups>;
+
+// The groups, as yet without pages, for layers with these windows. There is at least one. Beyond
+// kMostCacheGroups, the narrowest windows share the last.
+std::vector<CacheGroup> group_by_window(std::vector<std::optional<int>> windows);
+// The narrowest group that keeps all that such a layer sees, or else the first.
+int group_for(std::span<const CacheGroup> groups, std::optional<int> window);
+
+}  // namespace tandem

@@ -1,0 +1,71 @@
+#include "draft/tree_speculator.h"
+
+#include <algorithm>
+
+namespace tandem {
+
+TreeSpeculator::TreeSpeculator(std::vector<std::unique_ptr<Drafter>> drafters,
+                               const SchedulerOptions& options, int fixed_tokens, int width)
+    : drafters_(std::move(drafters)),
+      calibrated_(fixed_tokens == 0),
+      // A recurrent state cannot follow two branches.
+      selector_(
+          {options.max_extra_rows, fixed_tokens, options.cache.states.running > 0 ? 1 : width},
+          options.max_sequences) {
+  for (int slot = 0; slot < options.most_steps(); ++slot) {
+    rows_.emplace_back(options.max_extra_rows, static_cast<int>(options.cache.groups.size()));
+  }
+  candidates_.reserve(options.max_sequences);
+  progress_.reserve(options.max_sequences);
+}
+
+void TreeSpeculator::open(const Sequence& sequence, bool greedy) {
+  constexpr int kUsualOutput = 2048;
+  Calibration* shared = greedy ? &greedy_ : &sampled_;
+  Draft& draft = drafts_.try_emplace(&sequence, calibrated_ ? shared : nullptr).first->second;
+  const int length = std::min(sequence.max_length, sequence.known() + kUsualOutput);
+  for (const auto& drafter : drafters_) draft.memories[drafter->kind()] = drafter->open(length);
+}
+
+void TreeSpeculator::plan(std::span<Sequence* const> decoding, const CostModel& costs,
+                          const StepRoom& room) {
+  candidates_.clear();
+  for (const Sequence* sequence : decoding) {
+    candidates_.push_back({&tree_of(*sequence), sequence->computed});
+  }
+  selector_.choose(candidates_, costs, room);
+}
+
+void TreeSpeculator::add_rows(Batch& batch, Sequence& sequence, const CostModel& costs,
+                              PagePool& pool) {
+  rows_[batch.slot].add(sequence, tree_of(sequence), batch, costs, pool);
+}
+
+std::optional<int> TreeSpeculator::follow(const Sequence& sequence, TokenId token) {
+  return tree_of(sequence).follow(token);
+}
+
+Verdict TreeSpeculator::keep(const Batch& batch, Sequence& sequence, int sampled, PagePool& pool) {
+  Draft& draft = drafts_.at(&sequence);
+  const auto followed = std::span(sequence.tokens).last(sampled);
+  Verdict verdict = rows_[batch.slot].keep(sequence, draft.tree(), draft.tree().reached(), pool);
+  verdict.counts = draft.tree().count(followed);
+  draft.learn(followed);
+  return verdict;
+}
+
+void TreeSpeculator::propose(std::span<const KeptRows> kept, const Tensor& hidden_states,
+                             const CostModel& costs, const StepRoom& room) {
+  progress_.clear();
+  for (const auto& [sequence, position, rows, sampled, goes_on, jump_forward] : kept) {
+    Draft& draft = drafts_.at(sequence);
+    // A drafted row is of use only if a token can follow it.
+    if (sampled) draft.tree().reset(sequence->max_length - sequence->known() - 1);
+    progress_.push_back({sequence->tokens, sequence->table.pages().front(), position, rows, &draft,
+                         goes_on, jump_forward});
+  }
+  const DraftBudget budget = selector_.budget(costs, room);
+  for (const auto& drafter : drafters_) drafter->advance(progress_, hidden_states, budget);
+}
+
+}  // namespace tandem

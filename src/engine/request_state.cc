@@ -1,0 +1,93 @@
+#include "engine/request_state.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sampling/random.h"
+
+namespace tandem {
+
+RequestState::RequestState(Request request, EventSink sink, const EngineLimits& limits, double now)
+    : Sequence{.max_length = check_request(request, limits), .table = PageTable(request.adapter)},
+      request_(std::move(request)),
+      sink_(std::move(sink)),
+      arrival_(now),
+      penalties_(request_.sampling, request_.prompt, max_length - prompt_size()) {
+  tokens.reserve(max_length);
+  tokens.assign(request_.prompt.begin(), request_.prompt.end());
+  for (const TokenId token : request_.generated) {
+    tokens.push_back(token);
+    penalties_.add_output(token);
+  }
+  first_read = request_.prompt_logprobs ? 0 : known() - 1;
+  if (request_.prompt_logprobs) prompt_scores_.resize(prompt_size() - 1);
+}
+
+bool RequestState::start(double now) {
+  if (queue_seconds_) return false;
+  queue_seconds_ = std::max(0.0, now - arrival_);
+  return true;
+}
+
+void RequestState::constrain(Grammars& grammars) {
+  constraint_ = grammars.constrain(request_.rules, request_.stop_tokens);
+  for (const TokenId token : request_.generated) constraint_->accept(token);
+}
+
+void RequestState::score_prompt(int position, std::span<const float> logits, Sampler& sampler) {
+  if (position + 1 >= prompt_size()) return;
+  prompt_scores_[position] = sampler.score(logits, tokens[position + 1], *request_.prompt_logprobs);
+}
+
+std::optional<TokenId> RequestState::sample(std::span<const float> logits, Sampler& sampler) {
+  const int position = known() + static_cast<int>(sampled_.size());
+  if (position == max_length) return std::nullopt;
+  const std::optional<TokenMask> mask = constraint_ ? constraint_->allowed() : TokenMask();
+  cornered_ = !mask;
+  if (cornered_) return std::nullopt;
+  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, *mask)).token;
+  penalties_.add_output(token);
+  stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
+  if (constraint_ && !stopped_) constraint_->accept(token);
+  return stopped_ ? std::nullopt : std::optional(token);
+}
+
+ScoredToken RequestState::pick(int position, std::span<const float> logits, Sampler& sampler,
+                               TokenMask mask) const {
+  const std::uint64_t random = random_bits(request_.seed, request_.choice, position);
+  if (request_.logprobs && request_.logprobs_after_sampling) {
+    return sampler.pick_scored(logits, request_.sampling, penalties_, random, *request_.logprobs,
+                               mask);
+  }
+  const TokenId token = sampler.pick(logits, request_.sampling, penalties_, random, mask);
+  return request_.logprobs ? sampler.score(logits, token, *request_.logprobs) : ScoredToken{token};
+}
+
+int RequestState::take_sampled() {
+  for (const ScoredToken& scored : sampled_) tokens.push_back(scored.token);
+  return static_cast<int>(sampled_.size());
+}
+
+void RequestState::deliver(const DraftCount& draft) {
+  Event event{.prompt_scores = std::exchange(prompt_scores_, {}),
+              .tokens = std::exchange(sampled_, {}),
+              .draft = draft,
+              .cached_tokens = std::min(cached_tokens, prompt_size()),
+              .queue_seconds = queue_seconds_.value_or(0)};
+  if (cornered_) {
+    event.finish = FinishReason::kError;
+    event.error = "the grammar allows none of this model's tokens at this point";
+  } else if (stopped_) {
+    event.finish = FinishReason::kStopToken;
+  } else if (known() == max_length) {
+    event.finish = FinishReason::kLength;
+  }
+  if (event.finish) ended_ = true;
+  sink_(std::move(event));
+}
+
+void RequestState::abort(const std::string& error) {
+  if (!ended_.exchange(true)) sink_({.finish = FinishReason::kError, .error = error});
+}
+
+}  // namespace tandem

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <atomic>
+#include <optional>
+#include <span>
+
+#include "engine/engine.h"
+#include "engine/sequence.h"
+#include "grammar/constraint.h"
+#include "sampling/penalties.h"
+#include "sampling/sampler.h"
+
+namespace tandem {
+
+// A request inside the engine.
+class RequestState : public Sequence {
+ public:
+  // Throws an Error for a request that Engine::generate refuses.
+  RequestState(Request request, EventSink sink, const EngineLimits& limits, double now = 0);
+
+  // A request with active rules must be constrained before its first step. That can take seconds,
+  // and throws.
+  const Rules& rules() const { return request_.rules; }
+  void constrain(Grammars& grammars);
+  bool greedy() const { return request_.sampling.temperature == 0 || request_.sampling.top_k == 1; }
+  // Notes that a step has rows of it, and returns true the first time.
+  bool start(double now);
+  // Safe for several positions at once.
+  void score_prompt(int position, std::span<const float> logits, Sampler& sampler);
+  // For up to this many calls of sample().
+  void expect_tokens(int count) { sampled_.reserve(count); }
+  // Takes the logits of the last known row, and then of the rows that follow it. Returns the token,
+  // unless the output ends here.
+  std::optional<TokenId> sample(std::span<const float> logits, Sampler& sampler);
+  // Makes the sampled tokens known, and returns how many they are.
+  int take_sampled();
+  // Then tells the sink.
+  void deliver(const DraftCount& draft);
+  // What its grammar says comes next.
+  std::span<const TokenId> jump_forward() {
+    return constraint_ ? constraint_->jump_forward() : std::span<const TokenId>();
+  }
+  void abort(const std::string& error);
+
+  // Any thread may cancel.
+  void cancel() { ended_ = true; }
+  bool ended() const { return ended_; }
+
+ private:
+  int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
+  ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler,
+                   TokenMask mask) const;
+
+  Request request_;
+  EventSink sink_;
+  double arrival_;
+  std::optional<double> queue_seconds_;
+  Penalties penalties_;
+  std::vector<ScoredToken> prompt_scores_;
+  std::vector<ScoredToken> sampled_;
+  std::unique_ptr<Constraint> constraint_;
+  bool stopped_ = false;
+  bool cornered_ = false;  // its grammar allows no token
+  std::atomic<bool> ended_ = false;
+};
+
+}  // namespace tandem

@@ -1,7 +1,0 @@
-#include "kernels/simd/kernels.h"
-
-namespace tandem {
-
-const KernelTable kAvx2Kernels = kSimdKernels;
-
-}  // namespace tandem

@@ -1,7 +1,0 @@
-#include "kernels/simd/kernels.h"
-
-namespace tandem {
-
-const KernelTable kAvx512Kernels = kSimdKernels;
-
-}  // namespace tandem

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "model/spec.h"
+
+namespace tandem {
+
+// The module that holds the embedding, the layers and the final norm.
+WeightLoader language_model(const WeightLoader& root);
+StoredTensor find_embedding(const WeightLoader& root, const ModelSpec& spec);
+StoredTensor find_head(const WeightLoader& root, const ModelSpec& spec);
+
+// What lies around a model's layers: the embedding, the final norm and the head.
+class Ends {
+ public:
+  // `space` has room for the rows of one call of logits().
+  Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec);
+
+  void embed(std::span<const TokenId> tokens, const Tensor& out) const;
+  const RmsNorm& final_norm() const { return final_norm_; }
+  // Valid until the next call.
+  Tensor logits(const Tensor& hidden) const;
+
+ private:
+  Backend& backend_;
+  StoredTensor embedding_;
+  float embedding_scale_;
+  RmsNorm final_norm_;
+  Matrix head_;
+  float logit_scale_;
+  Activations head_input_;
+  Tensor logits_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "checkpoint/config.h"
+#include "model/spec.h"
+
+namespace tandem {
+
+// The layers whose RoPE is to be read.
+struct RopeUse {
+  RopeSpec usual;                // for the keys that are left out
+  std::optional<int> head_size;  // nothing for latent attention, where the size is fixed
+  bool sliding = false;
+};
+
+// Narrows the model's contexts to what that RoPE allows, and adds to its warnings.
+RopeSpec read_rope(Config& config, const SpecOptions& options, const RopeUse& use,
+                   ModelSpec& model);
+
+}  // namespace tandem

@@ -1,0 +1,38 @@
+#pragma once
+
+#include "model/layers/projection.h"
+
+namespace tandem {
+
+// Gated DeltaNet: a short convolution, then a matrix for each head that learns to map keys to
+// values.
+class DeltaNet {
+ public:
+  struct Spec {
+    using Module = DeltaNet;
+
+    DeltaShape shape;
+    NormSpec norm;  // of each head's output
+    std::string name = "linear_attn";
+  };
+
+  // `kit` is that of the module that holds this one.
+  DeltaNet(const LayerKit& kit, const Spec& spec);
+
+  Branch operator()(const Input& input, StepContext& step) const;
+
+ private:
+  DeltaLayer layer_;  // without its states
+  StateSlot states_;
+  Projection in_;
+  Projection gate_in_;
+  RmsNorm norm_;
+  OutputProjection out_;
+
+  Activations input_;
+  Activations exact_input_;
+  Tensor projected_;
+  Tensor gates_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+
+#include "model/step_context.h"
+
+namespace tandem {
+
+inline RmsNorm load_norm(const WeightLoader& weights, const std::string& name, int size,
+                         const NormSpec& spec) {
+  return {weights.load({weights.tensor(name + ".weight", {size}), spec.offset}), spec.epsilon};
+}
+
+// What a module reads: rows, perhaps under a norm that has yet to be applied, so that it can be
+// fused with their rounding to each format that the module needs.
+struct Input {
+  Tensor rows;
+  RmsNorm norm;
+
+  // `room` is a Tensor, or Activations.
+  template <typename Room>
+  Room into(const Room& room, StepContext& step) const {
+    step.backend().normalize(step.rows_of(rows), norm, room);
+    return step.rows_of(room);
+  }
+};
+
+// RMS normalization of the residual stream.
+class Norm {
+ public:
+  Norm() = default;  // leaves rows as they are
+  Norm(const LayerKit& kit, const std::string& name, const NormSpec& spec)
+      : norm_(load_norm(kit.weights, name, kit.hidden_size, spec)) {}
+
+  Input operator()(const Tensor& x) const { return {x, norm_}; }
+
+ private:
+  RmsNorm norm_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <optional>
+
+#include "model/layers/projection.h"
+
+namespace tandem {
+
+// Causal attention over a paged cache, with grouped queries (GQA).
+class SelfAttention {
+ public:
+  struct Spec {
+    using Module = SelfAttention;
+
+    HeadShape heads;
+    std::optional<RopeSpec> rope;
+    std::optional<int> window;           // how many positions a row sees, its own included
+    std::optional<float> scale;          // of the scores, if not 1 / sqrt(head size)
+    std::optional<NormSpec> head_norms;  // on each query and key
+    bool qkv_bias = false;
+    bool output_bias = false;
+    std::optional<int> input_size;  // if not the hidden size
+    std::string name = "self_attn";
+  };
+
+  // `kit` is that of the module that holds this one.
+  SelfAttention(const LayerKit& kit, const Spec& spec);
+
+  Branch operator()(const Input& input, StepContext& step) const;
+
+ private:
+  float scale_;
+  CacheSlot cache_;
+  RopeSlot rope_;
+  Activations input_;
+  Projection qkv_;
+  OutputProjection output_;
+  std::optional<HeadNorms> head_norms_;
+  Tensor projected_;
+  Scratch scratch_;
+};
+
+}  // namespace tandem

@@ -1,0 +1,139 @@
+#include "model/read_spec.h"
+
+#include "base/error.h"
+#include "model/families/families.h"
+
+namespace tandem {
+namespace {
+
+const Family& find_family(Config& config) {
+  const auto model_type = config.text("model_type");
+  std::string known;
+  for (const Family& family : kKnownFamilies) {
+    if (family.model_type == model_type) return family;
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", family.model_type);
+  }
+  config.refuse("model_type", "it must be one of " + known);
+}
+
+BlockShape read_f8_block(Config& section) {
+  if (section.text("fmt").value_or("e4m3") != "e4m3")
+    section.refuse("fmt", "only e4m3 is supported");
+  if (!section.mentions("weight_block_size")) return {128, 128};
+  const std::vector<int> sizes = section.integers("weight_block_size", 1);
+  if (sizes.size() != 2) {
+    section.refuse("weight_block_size", "FP8 is read only with a scale for each block of a matrix");
+  }
+  return {sizes[0], sizes[1]};
+}
+
+std::optional<BlockShape> read_quantization(Config& config) {
+  for (const std::string_view key : {"quantization_config", "quantization"}) {
+    if (auto section = config.section(key)) {
+      const std::string method = section->text("quant_method").value_or("no method named");
+      if (method == "fp8") return read_f8_block(*section);
+      fail(
+          "this checkpoint is already quantized ({}: {}), which Tandem does not read. Use the "
+          "unquantized checkpoint that it was made from; --precision int8 or int4 quantizes that "
+          "as it loads",
+          key, method);
+    }
+  }
+  return std::nullopt;
+}
+
+void refuse_other_tasks(Config& config) {
+  for (const std::string& name :
+       config.texts("architectures").value_or(std::vector<std::string>{})) {
+    if (!name.ends_with("ForCausalLM") && !name.ends_with("ForConditionalGeneration")) {
+      config.refuse("architectures", name + " does not generate text. Use a ...ForCausalLM model");
+    }
+  }
+  if (config.flag("is_causal") == false) config.refuse("is_causal", "attention must be causal");
+}
+
+void warn_of_unused_keys(Config& config, ModelSpec& spec) {
+  // These are about training, bookkeeping, images or other programs. The API reads the token ids.
+  config.skip({"_name_or_path",
+               "_attn_implementation_autoset",
+               "attention_dropout",
+               "auto_map",
+               "bos_token_id",
+               "dtype",
+               "eos_token_id",
+               "image_token_id",
+               "initializer_range",
+               "is_llama_config",
+               "model_type",
+               "pad_token_id",
+               "pretraining_tp",
+               "torch_dtype",
+               "transformers.js_config",
+               "transformers_version",
+               "unsloth_fixed",
+               "unsloth_version",
+               "use_cache",
+               "video_token_id",
+               "vision_config",
+               "vision_end_token_id",
+               "vision_start_token_id"});
+  for (const std::string& key : config.unused_keys()) {
+    spec.warnings.push_back(fmt::format(
+        "config.json: {} is no setting of a {} model, and is ignored", key, spec.family));
+  }
+}
+
+void add_adapter(const AdapterSource& source, ModelSpec& spec) {
+  const Adapter adapter(source);
+  AdapterSpec& added = spec.adapters.emplace_back(AdapterSpec{source, adapter.context_length()});
+  if (added.context > spec.max_positions) {
+    if (spec.score_factor != 1) {
+      fail("adapter {}: context_length cannot stretch a model whose YaRN scales its scores",
+           source.name);
+    }
+    added.rope_scaling = {static_cast<double>(divide_up(*added.context, spec.max_positions))};
+  }
+  for (const Safetensors::Shape& shape : adapter.shapes()) {
+    if (shape.size() == 2)
+      added.padded_weights += round_up(shape[0], kPanel) * round_up(shape[1], kGroup);
+  }
+  for (const std::string& key : adapter.unknown_keys()) {
+    spec.warnings.push_back(
+        fmt::format("adapter {}: {} is no setting of LoRA, and is ignored", source.name, key));
+  }
+}
+
+}  // namespace
+
+ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& options) {
+  Config outer = checkpoint.config();
+  const std::optional<BlockShape> f8_block = read_quantization(outer);
+  const Family& family = find_family(outer);
+  refuse_other_tasks(outer);
+  std::optional<Config> inner = family.multimodal ? outer.section("text_config") : std::nullopt;
+  Config& config = inner ? *inner : outer;
+
+  ModelSpec spec = family.read(config, options);
+  spec.family = family.model_type;
+  spec.f8_block = f8_block;
+  spec.tied_embeddings |= outer.flag("tie_word_embeddings").value_or(false);
+  if (outer.integer("medusa_num_heads")) spec.idle_tensors.emplace_back("medusa_head.");
+  outer.skip({"medusa_num_layers", "base_model_name_or_path"});
+  warn_of_unused_keys(outer, spec);
+  if (inner) warn_of_unused_keys(*inner, spec);
+  for (const AdapterSource& source : options.adapters) add_adapter(source, spec);
+  return spec;
+}
+
+ModelSpec without_lost_mtp(ModelSpec model, const Checkpoint& checkpoint) {
+  if (!model.mtp) return model;
+  try {
+    const auto tensors = checkpoint.open_tensors(model.f8_block);
+    if (!tensors->contains_prefix(model.mtp->projection + ".")) model.mtp.reset();
+    return model;
+  } catch (const Error&) {
+    return model;
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,2 @@
+tandem_room(ops PUBLIC tandem_base)
+tandem_numeric_settings(tandem_ops)

@@ -1,0 +1,118 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "base/token.h"
+#include "ops/epilogue.h"
+#include "ops/experts.h"
+#include "ops/matrix.h"
+#include "ops/recurrent_state.h"
+#include "ops/rope_table.h"
+#include "ops/softmax.h"
+
+namespace tandem {
+
+// Memory that a back end has set aside for one kind of operation.
+enum class Scratch : int {};
+
+// A model's memory on one device, and the operations on it. Every back end gives the bits of the
+// scalar kernels in ops/scalar/.
+//
+// Operations take effect in the order of their calls, but perhaps later: only a call that returns
+// data to the host waits for them. Spans are in the host's memory, and are read before the call
+// returns. The first argument gives the number of rows, and with none an operation does nothing.
+// One caller at a time.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // Loading. Memory is zeroed, and lasts as long as the back end.
+
+  // Pools hold what sequences keep between steps, and all else is working memory.
+  enum class Use { kWork, kPool };
+  virtual Address<std::byte> allocate(std::size_t bytes, Use use) = 0;
+  Tensor tensor(int rows, int columns) {
+    const std::size_t stride = Tensor::stride_for(columns);
+    return {{allocate(rows * stride * sizeof(float), Use::kWork).value}, rows, columns, stride};
+  }
+  Activations activations(int rows, int columns, ActivationFormat format) {
+    const std::size_t stride = Activations::row_bytes(columns, format);
+    return {allocate(rows * stride, Use::kWork), rows, columns, format, stride};
+  }
+  // These two throw if a value is not finite.
+  virtual Matrix pack(const StoredMatrix& stored, WeightFormat format) = 0;
+  virtual Vector load(const StoredVector& stored) = 0;
+  // Callers that ask for the same share it.
+  virtual Scratch reserve(const HeadShape& attention, int max_rows) = 0;
+  virtual Scratch reserve(const ExpertShape& experts, int max_rows) = 0;
+
+  // Between the host and the device.
+
+  // `rows` are floats without gaps, and may be unaligned.
+  virtual void write(const Tensor& out, std::span<const std::byte> rows) = 0;
+  // Valid until the next call. The caller may overwrite the result, which leaves `x` undefined.
+  virtual HostTensor read(const Tensor& x) = 0;
+  // Gives each row's likeliest tokens, row by row and as many as fit. Overwrites `logits`.
+  virtual void top_tokens(const Tensor& logits, std::span<Likely> out) = 0;
+  // PagedCache::token_bytes() for each place, as they are stored.
+  virtual void export_tokens(std::span<const RowPlace> places, const PagedCache& cache,
+                             std::span<std::byte> out) = 0;
+  virtual void import_tokens(std::span<const RowPlace> places, const PagedCache& cache,
+                             std::span<const std::byte> in) = 0;
+
+  // Row by row.
+
+  // out[i] = table[tokens[i]] * scale. The table stays in its file, so that it is exact and takes
+  // memory only for the tokens that occur.
+  virtual void embed(std::span<const TokenId> tokens, const StoredTensor& table, float scale,
+                     const Tensor& out) = 0;
+  // out[i] = x[rows[i]]. If the rows ascend, `out` may be `x`.
+  virtual void gather_rows(std::span<const int> rows, const Tensor& x, const Tensor& out) = 0;
+  // The cosines and sines of each row's position, from tables[table_of[row]].
+  virtual void rope_angles(std::span<const RowPlace> places, std::span<const RopeTable> tables,
+                           std::span<const int> table_of, const Tensor& out) = 0;
+  virtual void normalize(const Tensor& x, const RmsNorm& norm, const Activations& out) = 0;
+  virtual void normalize(const Tensor& x, const RmsNorm& norm, const Tensor& out) = 0;
+  // out = rms_norm(x) * silu(gates), head by head. Overwrites `x`.
+  virtual void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
+                               const Activations& out) = 0;
+  // x += silu(gates), which it overwrites.
+  virtual void add_silu(const Tensor& x, const Tensor& gates) = 0;
+
+  // Products.
+
+  // y = x W^T + bias, with each row's adapter.
+  virtual void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
+                      const LoraUpdates& updates) = 0;
+  // Multiplies each Activations::part by a matrix of its own, into an equal share of `out`.
+  virtual void linear_by_head(const Activations& x, std::span<const Matrix> matrices,
+                              const Tensor& out) = 0;
+  // Routes each row, and sums its experts' weighted outputs by index, and then the shared one.
+  virtual void experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                       const Store& store) = 0;
+
+  // Where the rows of a sequence meet.
+
+  // Overwrites `queries`. With latents, each head's output is an Activations::part of `out`.
+  virtual void attention(const Tensor& queries, std::span<const RowPlace> places,
+                         const AttentionLayer& layer, Scratch scratch, const Activations& out) = 0;
+  // In order, since one may read what another has written.
+  virtual void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) = 0;
+  // Each row is a latent, then the key that all heads share. Normalizes the one, rotates the
+  // other, and caches both.
+  virtual void store_latents(const Tensor& latents, const LatentShape& shape, const RmsNorm& norm,
+                             const Tensor& angles, std::span<const RowPlace> places,
+                             const PagedCache& cache) = 0;
+  // Each head of `queries` is a plain part, which becomes an Activations::part of `plain`, then one
+  // that is rotated and goes to the end of that head in `absorbed`.
+  virtual void split_queries(const Tensor& queries, const LatentShape& shape, const Tensor& angles,
+                             const Activations& plain, const Tensor& absorbed) = 0;
+  // Convolves each row's `channels`, runs the recurrence, and leaves the outputs in the values'
+  // place. A row of `gates` has a logit of the strength for each value head, then one of the decay;
+  // it is overwritten.
+  virtual void delta_rule(const Tensor& channels, const Tensor& gates, const DeltaLayer& layer,
+                          const StateChanges& changes) = 0;
+};
+
+}  // namespace tandem

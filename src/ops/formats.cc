@@ -1,0 +1,37 @@
+#include "ops/formats.h"
+
+#include <algorithm>
+
+#include "base/error.h"
+
+namespace tandem {
+namespace {
+
+struct NamedFormats {
+  std::string_view name;
+  Formats formats;
+};
+
+// Indexed by Precision.
+constexpr NamedFormats kNamedFormats[] = {{"f32", {WeightFormat::kF32, CacheType::kF32}},
+                                          {"bf16", {WeightFormat::kBf16, CacheType::kF16}},
+                                          {"int8", {WeightFormat::kInt8, CacheType::kF16}},
+                                          {"int4", {WeightFormat::kInt4, CacheType::kF16}}};
+
+}  // namespace
+
+std::string_view precision_name(Precision precision) {
+  return kNamedFormats[static_cast<int>(precision)].name;
+}
+
+Precision parse_precision(std::string_view name) {
+  const auto* found = std::ranges::find(kNamedFormats, name, &NamedFormats::name);
+  if (found == std::end(kNamedFormats)) fail("{} is no precision", name);
+  return static_cast<Precision>(found - kNamedFormats);
+}
+
+Formats Formats::of(Precision precision) {
+  return kNamedFormats[static_cast<int>(precision)].formats;
+}
+
+}  // namespace tandem

@@ -1,0 +1,85 @@
+#pragma once
+
+// What paged attention works on.
+
+#include <cstddef>
+#include <optional>
+
+#include "ops/tensor.h"
+
+namespace tandem {
+
+struct HeadShape {
+  int query_heads = 0;
+  int cache_heads = 0;
+  int head_size = 0;
+  bool gated = false;  // each query is followed by a gate for its head's output
+  // Unless 0, there are no values but this many of each key's first dimensions.
+  int latent_size = 0;
+
+  int value_size() const { return latent_size > 0 ? latent_size : head_size; }
+  int query_stride() const { return gated ? 2 * head_size : head_size; }
+  int query_width() const { return query_heads * query_stride(); }
+  int cache_width() const { return cache_heads * head_size; }
+  int output_width() const { return query_heads * value_size(); }
+  // A row of queries, then keys, then values.
+  int projected_width() const { return query_width() + 2 * cache_width(); }
+  bool operator==(const HeadShape&) const = default;
+};
+
+// Of multi-head latent attention (MLA).
+struct LatentShape {
+  int rank = 0;
+  int plain_size = 0;  // the part of a query or key that RoPE leaves alone
+  int rope_size = 0;
+  int value_size = 0;
+  bool interleaved = true;  // RoPE pairs adjacent dimensions, not those half the size apart
+};
+
+struct HeadNorms {
+  RmsNorm query;
+  RmsNorm key;
+};
+
+// Where a row stands in its sequence, and where that sequence's cache lies.
+struct RowPlace {
+  int position = 0;
+  const PageId* pages = nullptr;  // indexed by position / kPageTokens
+};
+
+// The first tokens of one page, which go into another.
+struct PageCopy {
+  PageId from = 0;
+  PageId to = 0;
+  int tokens = 0;
+};
+
+// A handle to one layer's keys and values, in every page.
+struct PagedCache {
+  Address<std::byte> data;
+  std::size_t page_stride = 0;
+  CacheType type = CacheType::kF32;
+  HeadShape shape;
+
+  // Of one dimension of a page's tokens.
+  std::size_t dimension_bytes() const { return kPageTokens * (type == CacheType::kF32 ? 4 : 2); }
+  std::size_t key_bytes() const {
+    return shape.latent_size > 0 ? 0 : shape.head_size * dimension_bytes();
+  }
+  std::size_t value_bytes() const { return padded_head_size(shape.head_size) * dimension_bytes(); }
+  std::size_t head_bytes() const { return key_bytes() + value_bytes(); }
+  // One token's entries in every head, without padding.
+  std::size_t token_bytes() const {
+    return shape.cache_width() * (shape.latent_size > 0 ? 1 : 2) * dimension_bytes() / kPageTokens;
+  }
+};
+
+// Each row sees its sequence's cache up to its own position, or the last `window` positions of
+// that.
+struct AttentionLayer {
+  PagedCache cache;
+  float scale = 1;  // of the scores
+  std::optional<int> window;
+};
+
+}  // namespace tandem

@@ -1,0 +1,248 @@
+// The specification: every instruction set gives exactly these bits.
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "ops/kernel_table.h"
+#include "ops/scalar/elementwise.h"
+#include "ops/scalar/float_bits.h"
+#include "ops/scalar/input_grid.h"
+#include "ops/scalar/quantize.h"
+
+namespace tandem {
+namespace {
+
+// Element i goes to lane i mod 16. The lanes are then added as a tree, upper half onto lower.
+using Lanes = std::array<float, kSumLanes>;
+
+float total(Lanes lanes) {
+  for (int half = kSumLanes / 2; half > 0; half /= 2) {
+    for (int lane = 0; lane < half; ++lane) lanes[lane] += lanes[lane + half];
+  }
+  return lanes[0];
+}
+
+float add_group(float sum, const F32Weights& w, int column, const F32Inputs& x) {
+  for (int i = 0; i < kGroup; ++i) sum = std::fma(w.values[i][column], x.values[i], sum);
+  return sum;
+}
+
+// The odd input of each pair comes first, as in vdpbf16ps.
+float add_group(float sum, const Bf16Weights& w, int column, const Bf16Inputs& x) {
+  for (int pair = 0; pair < kGroup / 2; ++pair) {
+    for (const int i : {1, 0}) {
+      sum = std::fma(from_bf16(w.values[pair][column][i]), from_bf16(x.values[2 * pair + i]), sum);
+    }
+  }
+  return sum;
+}
+
+float add_group(float sum, const Int8Weights& w, int column, const Int8Inputs& x) {
+  int dot = 0;
+  for (int i = 0; i < kGroup; ++i) dot += (w.values[i / 4][column][i % 4] - 128) * x.values[i];
+  return std::fma(static_cast<float>(dot), from_bf16(w.scales[column]) * x.scale, sum);
+}
+
+float add_group(float sum, const Int4Weights& w, int column, const Int8Inputs& x) {
+  int dot = 0;
+  for (int i = 0; i < kGroup; ++i) {
+    const int byte = w.values[i / 8][column][i % 4];
+    dot += ((i % 8 < 4 ? byte & 15 : byte >> 4) - 8) * x.values[i];
+  }
+  return std::fma(static_cast<float>(dot), from_bf16(w.scales[column]) * x.scale, sum);
+}
+
+template <typename Weights, typename Inputs>
+void multiply(const Tile& tile) {
+  const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
+  for (int row = 0; row < tile.rows; ++row) {
+    const auto* inputs = reinterpret_cast<const Inputs*>(tile.inputs + row * tile.input_stride);
+    for (int column = 0; column < tile.columns; ++column) {
+      float sum = 0;
+      for (int group = 0; group < tile.groups; ++group) {
+        sum = add_group(sum, weights[group], column, inputs[group]);
+      }
+      if (tile.bias != nullptr) sum += tile.bias[column];
+      float& out = tile.out[row * tile.out_stride + column];
+      out = tile.add ? std::fma(sum, tile.scale, out) : sum * tile.scale;
+    }
+  }
+}
+
+void encode_group(const float* x, F32Inputs& out) { std::copy_n(x, kGroup, out.values); }
+
+void encode_group(const float* x, Bf16Inputs& out) {
+  for (int i = 0; i < kGroup; ++i) out.values[i] = to_bf16(x[i]);
+}
+
+float rounding_error(const float* x, float inverse) {
+  Lanes sums{};
+  for (int i = 0; i < kGroup; ++i) {
+    const float miss = x[i] * inverse - nearest_integer(x[i] * inverse);
+    sums[i % kSumLanes] = std::fma(miss, miss, sums[i % kSumLanes]);
+  }
+  return total(sums);
+}
+
+void encode_group(const float* x, Int8Inputs& out) {
+  float largest = 0;
+  for (int i = 0; i < kGroup; ++i) {
+    largest = std::max({largest, std::abs(x[i]) * kHeadroom, std::abs(x[i] + x[i ^ 1])});
+  }
+  float errors[kInputGrids];
+  for (int grid = 0; grid < kInputGrids; ++grid)
+    errors[grid] = rounding_error(x, grid_inverse(largest, grid));
+  const int grid = best_grid(errors);
+  const float inverse = grid_inverse(largest, grid);
+  out.scale = grid_scale(largest, grid);
+  out.offset = 0;
+  for (int i = 0; i < kGroup; ++i) {
+    out.values[i] = static_cast<std::int8_t>(std::lrint(x[i] * inverse));
+    out.offset -= 128 * out.values[i];
+  }
+}
+
+template <typename Inputs>
+void encode(const float* x, int groups, std::byte* out, std::size_t stride) {
+  for (int group = 0; group < groups; ++group) {
+    encode_group(x + group * kGroup, *reinterpret_cast<Inputs*>(out + group * stride));
+  }
+}
+
+float widen(float stored) { return stored; }
+float widen(std::uint16_t stored) { return from_f16(stored); }
+
+template <typename Stored>
+void attend(const SpanJob& job) {
+  const auto key = [&](int token, int i) {
+    const auto* keys = reinterpret_cast<const Stored*>(job.keys[token / kPageTokens]);
+    return widen(keys[i * kPageTokens + token % kPageTokens]);
+  };
+  const auto value = [&](int token, int i) {
+    const auto* values = reinterpret_cast<const Stored*>(job.values[token / kPageTokens]);
+    return widen(values[token % kPageTokens * padded_head_size(job.key_size) + i]);
+  };
+
+  for (const SpanQuery& query : std::span(job.queries, job.query_count)) {
+    std::array<float, kSpanTokens> scores;
+    float max = -kInfinity;
+    for (int token = query.begin; token < query.end; ++token) {
+      float dot = 0;
+      for (int i = 0; i < job.key_size; ++i) dot = std::fma(query.values[i], key(token, i), dot);
+      scores[token] = dot * job.scale;
+      max = std::max(max, scores[token]);
+    }
+    Lanes sums{};
+    for (int token = query.begin; token < query.end; ++token) {
+      scores[token] = exp_f32(scores[token] - max);
+      sums[token % kSumLanes] += scores[token];
+    }
+    const FoldFactors factors = fold_statistics(query.partial, max, total(sums));
+    float* out = output_of(query.partial);
+    for (int i = 0; i < job.value_size; ++i) {
+      float mix = 0;
+      for (int token = query.begin; token < query.end; ++token) {
+        mix = std::fma(scores[token], value(token, i), mix);
+      }
+      out[i] = std::fma(mix, factors.added, out[i] * factors.kept);
+    }
+  }
+}
+
+void recur(const DeltaJob& job) {
+  for (int row = 0; row < job.rows; ++row) {
+    const float* query = job.queries + row * job.stride;
+    const float* key = job.keys + row * job.stride;
+    const float decay = job.decays[row * job.gate_stride];
+    const float strength = job.strengths[row * job.gate_stride];
+    for (int column = 0; column < job.columns; ++column) {
+      const auto state = [&](int i) -> float& { return job.state[i * kStateStrip + column]; };
+      float& value = job.values[row * job.stride + column];
+      float recalled = 0;
+      for (int i = 0; i < job.key_size; ++i) recalled = std::fma(key[i], state(i), recalled);
+      const float change = (value - recalled * decay) * strength;
+      value = 0;
+      for (int i = 0; i < job.key_size; ++i) {
+        state(i) = std::fma(key[i], change, state(i) * decay);
+        value = std::fma(query[i], state(i), value);
+      }
+    }
+  }
+}
+
+void sigmoid_gate(float* x, const float* gate, int count) {
+  for (int i = 0; i < count; ++i) x[i] /= 1 + exp_f32(-gate[i]);
+}
+
+void apply_gate(float* gate, const float* up, int count) {
+  for (int i = 0; i < count; ++i) gate[i] = gate[i] / (1 + exp_f32(-gate[i])) * up[i];
+}
+
+void round_to_f16(const float* x, int count, std::uint16_t* out) {
+  for (int i = 0; i < count; ++i) out[i] = to_f16(x[i]);
+}
+
+float sum_squares(const float* x, int count) {
+  Lanes sums{};
+  for (int i = 0; i < count; ++i) sums[i % kSumLanes] = std::fma(x[i], x[i], sums[i % kSumLanes]);
+  return total(sums);
+}
+
+int argmax(const float* x, int count) {
+  return static_cast<int>(std::max_element(x, x + count) - x);
+}
+
+float exp_sum(const float* x, int count, float shift, float factor, float* out) {
+  Lanes sums{};
+  for (int i = 0; i < count; ++i) {
+    out[i] = exp_f32((x[i] - shift) * factor);
+    sums[i % kSumLanes] += out[i];
+  }
+  return total(sums);
+}
+
+std::uint32_t read_memory(const std::byte* from, std::size_t bytes) {
+  std::byte seen{};
+  for (std::size_t i = 0; i < bytes; ++i) seen |= from[i];
+  return std::to_integer<std::uint32_t>(seen);
+}
+
+float multiply_in_registers(int rounds) {
+  Lanes sums{};
+  for (int i = 0; i < rounds * (kProbeProducts / kSumLanes); ++i) {
+    for (float& sum : sums) sum = std::fma(sum, 0.5F, 1.0F);
+  }
+  return total(sums);
+}
+
+}  // namespace
+
+const KernelTable kScalarKernels = {
+    .one_pass_rows = 1,
+    .tile_rows = {kMaxTileRows, kMaxTileRows, kMaxTileRows, kMaxTileRows},
+    .multiply = {multiply<F32Weights, F32Inputs>, multiply<Bf16Weights, Bf16Inputs>,
+                 multiply<Int8Weights, Int8Inputs>, multiply<Int4Weights, Int8Inputs>},
+    .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
+             pack_block<Int4Weights>},
+    .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>},
+    .attend = {attend<float>, attend<std::uint16_t>},
+    .fold = fold,
+    .recur = recur,
+    .convolve = convolve,
+    .gate = apply_gate,
+    .sigmoid_gate = sigmoid_gate,
+    .add_scaled = add_scaled,
+    .scale = scale,
+    .rotate = rotate,
+    .to_f16 = round_to_f16,
+    .sum_squares = sum_squares,
+    .argmax = argmax,
+    .exp_sum = exp_sum,
+    .read_memory = read_memory,
+    .multiply_in_registers = {multiply_in_registers, multiply_in_registers, multiply_in_registers,
+                              multiply_in_registers},
+};
+
+}  // namespace tandem

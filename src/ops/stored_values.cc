@@ -1,0 +1,96 @@
+#include "ops/stored_values.h"
+
+#include <algorithm>
+#include <array>
+#include <cfloat>
+#include <cmath>
+#include <cstring>
+#include <vector>
+
+#include "base/error.h"
+#include "base/numbers.h"
+#include "ops/scalar/float_bits.h"
+
+namespace tandem {
+namespace {
+
+constexpr auto kF8Values = [] {
+  std::array<float, 256> values{};
+  for (int bits = 0; bits < 128; ++bits) {
+    const int exponent = bits >> 3;
+    const int fraction = bits & 7;
+    const int steps = exponent == 0 ? fraction : (8 + fraction) << (exponent - 1);
+    values[bits] = static_cast<float>(steps) * 0x1p-9F;
+    values[bits + 128] = -values[bits];
+  }
+  values[127] = values[255] = __builtin_nanf("");
+  return values;
+}();
+
+template <float (*kWiden)(std::uint16_t)>
+void widen_halves(const std::byte* from, std::span<float> out) {
+  for (std::size_t i = 0; i < out.size(); ++i) {
+    std::uint16_t bits = 0;
+    std::memcpy(&bits, from + 2 * i, 2);
+    out[i] = kWiden(bits);
+  }
+}
+
+void widen(StoredType type, const std::byte* values, std::size_t first, std::span<float> out) {
+  const std::byte* from = values + first * stored_bytes(type);
+  switch (type) {
+    case StoredType::kF32:
+      std::memcpy(out.data(), from, out.size_bytes());
+      return;
+    case StoredType::kF16:
+      return widen_halves<from_f16>(from, out);
+    case StoredType::kBf16:
+      return widen_halves<from_bf16>(from, out);
+    case StoredType::kF8:
+      for (float& value : out) value = kF8Values[std::to_integer<int>(*from++)];
+  }
+}
+
+void apply_scales(const StoredTensor& tensor, int row, int first, std::span<float> values) {
+  const auto& [block, type, data, first_row] = *tensor.scales;
+  const std::size_t blocks_in_row = divide_up(tensor.columns, block.columns);
+  while (!values.empty()) {
+    float scale = 0;
+    widen(type, data, (first_row + row) / block.rows * blocks_in_row + first / block.columns,
+          {&scale, 1});
+    const int count =
+        std::min(static_cast<int>(values.size()), block.columns - first % block.columns);
+    for (float& value : values.first(count)) value *= scale;
+    values = values.subspan(count);
+    first += count;
+  }
+}
+
+}  // namespace
+
+void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {
+  widen(tensor.type, tensor.row(row), first, out);
+  if (tensor.scales) apply_scales(tensor, row, first, out);
+}
+
+bool all_finite(std::span<const float> values) {
+  int infinite = 0;
+  for (const float value : values) infinite |= !(std::abs(value) <= FLT_MAX);
+  return infinite == 0;
+}
+
+void refuse_not_finite(const StoredTensor& tensor) {
+  fail("tensor {} holds NaN or infinity. Download the checkpoint again, or use another",
+       tensor.name);
+}
+
+void read_transposed(const StoredTensor& tensor, std::span<float> out) {
+  std::vector<float> values(tensor.columns);
+  for (int row = 0; row < tensor.rows; ++row) {
+    read_floats(tensor, row, 0, values);
+    if (!all_finite(values)) refuse_not_finite(tensor);
+    for (std::size_t i = 0; i < values.size(); ++i) out[i * tensor.rows + row] = values[i];
+  }
+}
+
+}  // namespace tandem
