@@ -13,7 +13,8 @@ namespace tandem {
 using ReadFamily = ModelSpec(Config& config, const SpecOptions& options);
 
 ReadFamily read_llama, read_mistral, read_mixtral, read_qwen2, read_qwen3, read_qwen3_moe,
-    read_qwen3_5, read_qwen3_5_moe, read_deepseek_v2, read_deepseek_v3;
+    read_qwen3_5, read_qwen3_5_moe, read_deepseek_v2, read_deepseek_v3, read_smollm3, read_granite,
+    read_granitemoe;
 
 struct Family {
   std::string_view model_type;
@@ -34,6 +35,9 @@ inline constexpr Family kKnownFamilies[] = {
     {"qwen3_5_moe_text", read_qwen3_5_moe},
     {"deepseek_v2", read_deepseek_v2},
     {"deepseek_v3", read_deepseek_v3},
+    {"smollm3", read_smollm3},
+    {"granite", read_granite},
+    {"granitemoe", read_granitemoe},
 };
 
 }  // namespace tandem
