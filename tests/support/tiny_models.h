@@ -8,9 +8,9 @@
 
 namespace tandem {
 
-inline constexpr std::array kFamilies = {"llama",   "mistral",    "qwen2",       "qwen3",
-                                         "mixtral", "qwen3_moe",  "deepseek_v2", "deepseek_v3",
-                                         "qwen3_5", "qwen3_5_moe"};
+inline constexpr std::array kFamilies = {
+    "llama",       "mistral", "qwen2",       "qwen3",   "mixtral", "qwen3_moe",  "deepseek_v2",
+    "deepseek_v3", "qwen3_5", "qwen3_5_moe", "smollm3", "granite", "granitemoe", "llama_heads32"};
 inline constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Precision::kInt8,
                                            Precision::kInt4};
 inline constexpr std::array kWeightFormats = {WeightFormat::kF32, WeightFormat::kBf16,
