@@ -38,7 +38,9 @@ std::string parse_in_pieces(const ReplyForm& form, std::string_view text, bool c
       size += first_character(text.substr(size)).size;
     ReplyPart part;
     parser.push(text.substr(0, size), part);
-    whole.append(part);
+    whole.reasoning += part.reasoning;
+    whole.text += part.text;
+    for (const CallPart& call : part.calls) whole.append(call);
     text.remove_prefix(size);
   }
   parser.finish(cut, whole);

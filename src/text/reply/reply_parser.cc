@@ -7,12 +7,6 @@ namespace tandem {
 using reply::CallHeader;
 using reply::Cursor;
 
-void ReplyPart::append(const ReplyPart& more) {
-  reasoning += more.reasoning;
-  text += more.text;
-  for (const CallPart& call : more.calls) append(call);
-}
-
 void ReplyPart::append(const CallPart& more) {
   if (calls.empty() || calls.back().index != more.index) return calls.push_back(more);
   calls.back().arguments += more.arguments;

@@ -24,14 +24,12 @@ struct CallPart {
   std::string arguments;
 };
 
-// A whole reply, or what some text adds to it.
+// What some text adds to a reply.
 struct ReplyPart {
   std::string reasoning;
   std::string text;
   std::vector<CallPart> calls;
 
-  bool empty() const { return reasoning.empty() && text.empty() && calls.empty(); }
-  void append(const ReplyPart& more);
   void append(const CallPart& more);
 };
 
