@@ -1,8 +1,8 @@
 # Each target does its own set-up. `make run MODEL=... ARGS="--port 9000"` serves another model.
 
-# `make run` serves the first of these that downloads.
-DEFAULT_MODELS := Qwen/Qwen3-0.6B Qwen/Qwen2.5-0.5B-Instruct \
-                  HuggingFaceTB/SmolLM2-360M-Instruct HuggingFaceTB/SmolLM2-135M-Instruct
+# `make run` serves the first of these that fits in memory and downloads. The best is first.
+DEFAULT_MODELS := HuggingFaceTB/SmolLM3-3B Qwen/Qwen3-0.6B \
+                  ibm-granite/granite-3.1-1b-a400m-instruct HuggingFaceTB/SmolLM2-135M-Instruct
 JOBS ?= $(shell nproc)
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/tandem
 # The peer is compiled and tuned for one kind of processor.
