@@ -81,6 +81,8 @@ def split_reasoning(raw: str) -> tuple[str, str]:
 
 def written_calls(text: str) -> list[Call]:
     """Every JSON object with arguments, with or without markup around it."""
+    # A backslash that starts no escape stands for itself.
+    text = re.sub(r'(\\["\\/bfnrtu])|\\', lambda match: match[1] or "\\\\", text)
     calls = []
     start = 0
     while (start := text.find("{", start)) >= 0:
@@ -118,6 +120,7 @@ def faults_of(whole: Answer, streamed: Answer) -> list[str]:
         "the stream differs": streamed == whole,
         "the reasoning differs": whole.reasoning == reasoning,
         "the calls differ": same_calls,
+        "a call is no JSON": all(isinstance(arguments, dict) for _, arguments in received),
         "a marker is left in the content": not CALL_MARKER.search(whole.content),
         "the content differs": bool(whole.calls) or cut or whole.content == rest,
         "the finish reason is wrong": cut or (whole.finish_reason == "tool_calls") == bool(written),

@@ -4,66 +4,45 @@
 
 #include <algorithm>
 #include <map>
+#include <span>
+#include <utility>
 
 namespace tandem {
 namespace {
 
-// A message under repair. It remembers which bytes of its text are markup that was added here.
-struct Turn : Message {
-  std::vector<MarkupSpan> markup;
+using Messages = std::vector<Message>;
 
-  void write(std::string_view more) { (text ? *text : text.emplace()) += more; }
-  void write_markup(std::string_view more) {
-    const std::size_t begin = text ? text->size() : 0;
-    markup.push_back({.begin = begin, .end = begin + more.size()});
-    write(more);
-  }
-  void separate(std::string_view separator) {
-    if (text && !text->empty()) write(separator);
-  }
-};
-
-using Turns = std::vector<Turn>;
-
-Turn empty_turn(Role role) { return {{.role = role}}; }
-
-bool is_instruction(const Turn& turn) {
-  return turn.role == Role::kSystem || turn.role == Role::kDeveloper;
+void add_text(Message& message, std::string_view more, std::string_view separator = "\n") {
+  std::string& text = message.text ? *message.text : message.text.emplace();
+  text.append(text.empty() ? "" : separator).append(more);
 }
 
-// Names and arguments came with the request, so they stay text.
-void write_calls(std::span<const ToolCall> calls, const CallSyntax& syntax, Turn& turn) {
+std::string spelling_of(std::span<const ToolCall> calls, const CallSyntax& syntax) {
+  std::string text;
   for (const ToolCall& call : calls) {
-    turn.write_markup(&call == calls.data() ? syntax.before_calls : syntax.between_calls);
-    turn.write_markup(syntax.before_name);
-    turn.write(call.name);
-    turn.write_markup(syntax.after_name);
-    turn.write(call.arguments);
-    turn.write_markup(syntax.after_arguments);
+    text += &call == calls.data() ? syntax.before_calls : syntax.between_calls;
+    text += syntax.call(call.name, call.arguments);
   }
-  turn.write_markup(syntax.after_calls);
+  return text + syntax.after_calls;
 }
 
 // Calls join their turn's text.
-void spell_out_calls(const CallSyntax& syntax, Turns& turns) {
-  for (Turn& turn : turns) {
-    if (turn.calls.empty()) continue;
-    turn.separate("\n");
-    write_calls(std::exchange(turn.calls, {}), syntax, turn);
+void spell_out_calls(const CallSyntax& syntax, Messages& turns) {
+  for (Message& turn : turns) {
+    if (!turn.calls.empty()) add_text(turn, spelling_of(std::exchange(turn.calls, {}), syntax));
   }
 }
 
 // Results in a row become one user's turn.
-void spell_out_results(Turns& turns) {
-  Turns spelled;
+void spell_out_results(Messages& turns) {
+  Messages spelled;
   bool after_result = false;
-  for (Turn& turn : turns) {
+  for (Message& turn : turns) {
     const bool is_result = turn.role == Role::kTool;
     if (is_result) {
-      if (!after_result) spelled.push_back(empty_turn(Role::kUser));
-      spelled.back().separate("\n");
-      spelled.back().write(
-          fmt::format("<tool_response>\n{}\n</tool_response>", turn.text.value_or("")));
+      if (!after_result) spelled.push_back({.role = Role::kUser});
+      add_text(spelled.back(),
+               fmt::format("<tool_response>\n{}\n</tool_response>", turn.text.value_or("")));
     } else {
       spelled.push_back(std::move(turn));
     }
@@ -73,8 +52,8 @@ void spell_out_results(Turns& turns) {
 }
 
 // A turn with several calls becomes a turn for each, followed by its result.
-void separate_calls(Turns& turns) {
-  Turns separate;
+void separate_calls(Messages& turns) {
+  Messages separate;
   for (auto next = turns.begin(); next != turns.end();) {
     separate.push_back(std::move(*next++));
     if (separate.back().calls.size() < 2) continue;
@@ -87,7 +66,7 @@ void separate_calls(Turns& turns) {
     std::vector<bool> claimed(unclaimed.size());
 
     for (const ToolCall& call : calls) {
-      if (&call != calls.data()) separate.push_back(empty_turn(Role::kAssistant));
+      if (&call != calls.data()) separate.push_back({.role = Role::kAssistant});
       separate.back().calls = {call};
       const auto result = unclaimed.lower_bound(call.id);
       if (result == unclaimed.end() || result->first != call.id) continue;
@@ -103,19 +82,19 @@ void separate_calls(Turns& turns) {
 }
 
 // In the first system message, or in a new one.
-void describe_tools(std::span<const Tool> tools, const CallSyntax& syntax, Turns& turns) {
-  if (!is_instruction(turns.front())) turns.insert(turns.begin(), empty_turn(Role::kSystem));
-  Turn& system = turns.front();
-  system.separate("\n\n");
-  system.write("You can call these functions:\n");
-  for (const Tool& tool : tools) system.write(tool.definition.at("function").dump() + "\n");
-  system.write(fmt::format(
-      "\nTo call one, write:\n{}{}{}\nIf none is needed, just answer.", syntax.before_calls,
-      syntax.call("FUNCTION_NAME", R"({"PARAMETER": VALUE})"), syntax.after_calls));
+void describe_tools(std::span<const Tool> tools, const CallSyntax& syntax, Messages& turns) {
+  std::string text = "You can call these functions:\n";
+  for (const Tool& tool : tools) text += tool.definition.at("function").dump() + "\n";
+  const ToolCall example{.name = "FUNCTION_NAME", .arguments = R"({"PARAMETER": VALUE})"};
+  text += fmt::format("\nTo call one, write:\n{}\nIf none is needed, just answer.",
+                      spelling_of({&example, 1}, syntax));
+  if (const Role role = turns.front().role; role != Role::kSystem && role != Role::kDeveloper)
+    turns.insert(turns.begin(), Message{.role = Role::kSystem});
+  add_text(turns.front(), text, "\n\n");
 }
 
 // In the form of transformers' chat templates.
-Json to_template_message(Turn turn) {
+Json to_template_message(Message turn) {
   Json::object_t members;
   members.emplace_back("role", kRoleNames[static_cast<int>(turn.role)]);
   if (turn.text) members.emplace_back("content", std::move(*turn.text));
@@ -140,12 +119,11 @@ Json to_template_message(Turn turn) {
 
 }  // namespace
 
-TemplateHistory history_for_template(const Conversation& conversation, const ChatHabits& habits) {
+Json history_for_template(const Conversation& conversation, const ChatHabits& habits) {
   const CallFormat& format = *habits.call_format;
-  Turns turns;
-  for (const Message& message : conversation.messages) turns.push_back({message});
+  Messages turns = conversation.messages;
 
-  const auto has_calls = [](const Turn& turn) { return !turn.calls.empty(); };
+  const auto has_calls = [](const Message& turn) { return !turn.calls.empty(); };
   if (!habits.writes_calls && std::ranges::any_of(turns, has_calls)) {
     if (!habits.has_tool_role) spell_out_results(turns);
     spell_out_calls(format.syntax, turns);
@@ -154,12 +132,8 @@ TemplateHistory history_for_template(const Conversation& conversation, const Cha
   if (!habits.lists_tools && conversation.offers_tools())
     describe_tools(conversation.tools, format.syntax, turns);
 
-  TemplateHistory history{.messages = Json::array()};
-  for (Turn& turn : turns) {
-    for (const MarkupSpan& span : turn.markup)
-      history.markup.push_back({history.messages.size(), span.begin, span.end});
-    history.messages.push_back(to_template_message(std::move(turn)));
-  }
+  Json history = Json::array();
+  for (Message& turn : turns) history.push_back(to_template_message(std::move(turn)));
   return history;
 }
 

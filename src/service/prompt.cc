@@ -24,14 +24,13 @@ ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversat
   const Json tools = conversation.offers_tools() ? tool_definitions(conversation) : Json();
   try {
     const ChatTemplate& chat_template = model.chat_template();
-    const TemplateHistory history = history_for_template(conversation, chat_template.habits());
+    const Json history = history_for_template(conversation, chat_template.habits());
     ChatPrompt prompt = chat_template.render(
-        history.messages, {.tools = &tools,
-                           .kwargs = &conversation.template_variables,
-                           .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
-                           .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
-                           .max_bytes = model.max_prompt_bytes(),
-                           .markup = history.markup});
+        history, {.tools = &tools,
+                  .kwargs = &conversation.template_variables,
+                  .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
+                  .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
+                  .max_bytes = model.max_prompt_bytes()});
     if (conversation.adds_bos) add_missing_bos(prompt.tokens, model.tokenizer());
     return prompt;
   } catch (const Error& error) {

@@ -88,7 +88,7 @@ class Format {
   const ChatHabits& habits() const { return habits_; }
 
   ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
-    chat::Turns turns = chat::read_turns(messages, options.markup, dialect_);
+    chat::Turns turns = chat::read_turns(messages, dialect_);
     std::optional<std::string> continued;
     if (options.continue_final_message) continued = mark_final_message(turns.back());
     Text prompt = render_text(turns, variables_for(tools, options));

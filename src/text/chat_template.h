@@ -4,13 +4,11 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
 #include "base/token.h"
-#include "text/chat/markup_span.h"
 #include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
@@ -22,8 +20,7 @@ struct ChatOptions {
   bool add_generation_prompt = true;
   // Ends the prompt inside the last message. Needs add_generation_prompt off.
   bool continue_final_message = false;
-  std::size_t max_bytes = SIZE_MAX;    // a longer prompt is refused before it is tokenized
-  std::span<const MarkupSpan> markup;  // in order
+  std::size_t max_bytes = SIZE_MAX;  // a longer prompt is refused before it is tokenized
 };
 
 struct ChatPrompt {

@@ -158,6 +158,12 @@ TEST(Reply, ForgivesOddCalls) {
   EXPECT_EQ(read(R"(<tool_call>{"name": "f", "arguments": {"n": )"), R"(||f({"n": ))");
 }
 
+TEST(Reply, KeepsABackslashThatEscapesNothing) {
+  EXPECT_EQ(parse(form_of(hermes),
+                  R"(<tool_call>{"name": "f", "arguments": {"code": "\{c} \\d \\\é \"\n\u00e9"}})"),
+            R"(||f({"code": "\\{c} \\d \\\\é \"\n\u00e9"})!)");
+}
+
 TEST(Reply, NamesGranitesNamelessCallIfOnlyOneToolFits) {
   EXPECT_EQ(parse(form_of(granite), R"(<tool_call>[{"arguments": {"on": false, "loop": 1}}])"),
             R"(||f({"on": false, "loop": 1})!)");

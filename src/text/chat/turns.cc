@@ -102,18 +102,6 @@ Dict read_message(const Dict& given, const Dialect& dialect) {
   return with_reasoning_aliases(message);
 }
 
-void attribute_markup(std::span<const MarkupSpan> spans, Dict& message) {
-  const Text& content = message.find("content")->string();
-  Text marked;
-  for (const MarkupSpan& span : spans) {
-    marked.append(content, marked.size(), span.begin);
-    marked.append(std::string_view(content.str()).substr(span.begin, span.end - span.begin),
-                  Origin::kTemplate);
-  }
-  marked.append(content, marked.size(), content.size());
-  message.set("content", std::move(marked));
-}
-
 // Appends a paragraph.
 void add_content(Text& text, const Value* content) {
   if (content == nullptr || !content->truthy()) return;
@@ -164,7 +152,7 @@ bool settle(const Value& instructions, Turns& placed, Dict* next, Folding foldin
 
 }  // namespace
 
-Turns read_turns(const Json& messages, std::span<const MarkupSpan> markup, const Dialect& dialect) {
+Turns read_turns(const Json& messages, const Dialect& dialect) {
   const Value list = from_json(messages, Origin::kRequest);
   if (list.list() == nullptr || !list.truthy()) fail("messages must be a list that is not empty");
   Turns turns;
@@ -172,8 +160,6 @@ Turns read_turns(const Json& messages, std::span<const MarkupSpan> markup, const
     const Value* role = message.dict() != nullptr ? message.dict()->find("role") : nullptr;
     if (role == nullptr || role->text() == nullptr) fail("messages[{}] has no role", turns.size());
     turns.push_back(read_message(*message.dict(), dialect));
-    const auto own = std::ranges::equal_range(markup, turns.size() - 1, {}, &MarkupSpan::message);
-    if (!own.empty()) attribute_markup(own, turns.back());
   }
   return turns;
 }

@@ -1,11 +1,9 @@
 #pragma once
 
-#include <span>
 #include <vector>
 
 #include "base/json.h"
 #include "text/chat/dialect.h"
-#include "text/chat/markup_span.h"
 #include "text/jinja/value.h"
 
 namespace tandem::chat {
@@ -15,7 +13,7 @@ using Turns = std::vector<jinja::Dict>;
 
 // Checks a request's messages, marks where their text came from, and gives each the form that the
 // template needs.
-Turns read_turns(const Json& messages, std::span<const MarkupSpan> markup, const Dialect& dialect);
+Turns read_turns(const Json& messages, const Dialect& dialect);
 
 enum class Folding {
   kIntoUserTurns,  // instructions that touch no user turn become one

@@ -58,6 +58,7 @@ void ReplyParser::add_text(std::string_view text, std::string& out) {
 
 void ReplyParser::add_to_call(CallPart part) {
   part.index = calls_ - 1;
+  part.arguments = mender_.mend(part.arguments);
   if (part.name.empty() && part.arguments.empty()) return;
   if (form_.parallel_calls || part.index == 0) out_->append(part);
 }
@@ -111,6 +112,7 @@ bool ReplyParser::read_header() {
   header_ = *header;
   blanks_ = has_prose_ ? "\n" : "";  // in case more prose follows
   ++calls_;
+  mender_ = {};
   in_arguments_ = header_.arguments != CallHeader::kGiven;
   add_to_call({.name = header_.name, .arguments = in_arguments_ ? "" : header_.given});
   scanner_ = reply::JsonScanner();

@@ -84,6 +84,7 @@ class ReplyParser {
   bool in_arguments_ = false;
   reply::CallHeader header_;
   reply::JsonScanner scanner_;
+  reply::EscapeMender mender_;
   int parameters_ = 0;
   ParameterType type_;
   std::string value_;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <optional>
 #include <span>
+#include <string>
 #include <string_view>
 
 namespace tandem::reply {
@@ -68,6 +69,25 @@ class JsonScanner {
   bool in_string_ = false;
   bool escaped_ = false;
   bool ended_ = false;
+};
+
+// Models write such things as \{ or \d in JSON strings. This doubles each backslash that starts no
+// escape, so that the text parses and loses nothing. Valid JSON stays as it is.
+class EscapeMender {
+ public:
+  std::string mend(std::string_view piece) {
+    constexpr std::string_view kEscapes = "\"\\/bfnrtu";
+    std::string mended;
+    for (const char letter : piece) {
+      if (escaped_ && kEscapes.find(letter) == kEscapes.npos) mended += '\\';
+      escaped_ = !escaped_ && letter == '\\';
+      mended += letter;
+    }
+    return mended;
+  }
+
+ private:
+  bool escaped_ = false;
 };
 
 // Once it is starved, more text could have changed an answer, and none of them counts.

@@ -1,6 +1,8 @@
-// <|tool_call|>[{"name": ..., "arguments": ...}], as Granite 3 writes it. No marker closes the
-// list. Granite 3.1 spells the marker <tool_call>, in plain text, whatever its template says. It
-// puts the arguments first, and then sometimes forgets the name.
+// <tool_call>[{"name": ..., "arguments": ...}], as Granite 3.1 writes it. No marker closes the
+// list. The model tends to put the arguments first, and then sometimes forgets the name.
+//
+// Its template asks for the token <|tool_call|> instead, which is read too. But shown that token in
+// an earlier turn, the model leaves the marker off its next call.
 
 #include "text/reply/call_format.h"
 
@@ -20,13 +22,13 @@ std::optional<reply::CallHeader> read_granite(reply::Cursor& text, const ToolSet
 
 const CallFormat& granite() {
   static const CallFormat format{.signs = {kGraniteToken, "<|start_of_role|>"},
-                                 .syntax = {.before_calls = std::string(kGraniteToken) + "[",
+                                 .syntax = {.before_calls = std::string(kGraniteTag) + "[",
                                             .before_name = R"({"name": ")",
                                             .after_name = R"(", "arguments": )",
                                             .after_arguments = "}",
                                             .between_calls = ", ",
                                             .after_calls = "]"},
-                                 .other_before_calls = std::string(kGraniteTag) + "[",
+                                 .other_before_calls = std::string(kGraniteToken) + "[",
                                  .tokens = {kGraniteToken},
                                  .openers = {kGraniteToken, kGraniteTag},
                                  .further_openers = {kGraniteToken, kGraniteTag, "{"},
