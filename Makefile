@@ -50,8 +50,9 @@ sanitize:
 
 tsan: dev-setup
 	cmake -S . -B build/tsan $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DTANDEM_SANITIZE=thread
-	cmake --build build/tsan -j $(JOBS) --target tandem base_test kernels_test engine_test http_test api_test
-	ctest --test-dir build/tsan --output-on-failure -R 'base|kernels|engine|http|api'
+	cmake --build build/tsan -j $(JOBS) --target tandem base_test kernels_test engine_test http_test \
+	  service_test api_test
+	ctest --test-dir build/tsan --output-on-failure -R 'base|kernels|engine|http|service|api'
 	TANDEM_BUILD=build/tsan .venv/bin/pytest tests/e2e/test_load.py
 
 fuzz:
