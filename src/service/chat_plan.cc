@@ -65,6 +65,8 @@ GenerationPlan plan_chat(const ServedModel& model, const Conversation& conversat
   TextOptions& text = options.text;
   rules.thinking = text.reply.thinking = thinking_after(prompt.text, continued, habits);
   rules.thinking_budget = thinking_budget_of(options, model.limits());
+  // Some templates have no switch, and some models think in spite of it.
+  if (conversation.declines_reasoning()) rules.thinking_budget = 0;
   text.detokenizer.starts_text &= conversation.end != PromptEnd::kInFinalMessage;
   text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
   if (conversation.offers_tools()) expect_calls(conversation, *habits.call_format, options);

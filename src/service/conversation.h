@@ -67,11 +67,17 @@ struct Conversation {
   ToolChoice tool_choice;
   PromptEnd end = PromptEnd::kNewTurn;
   Json template_variables;  // an object, such as {"enable_thinking": false}, or null
-  bool adds_bos = false;    // if the template leaves out the one that raw prompts get
+  // A word for the template, such as "low". "none" turns reasoning off, and empty says nothing.
+  std::string reasoning_effort;
+  bool adds_bos = false;  // if the template leaves out the one that raw prompts get
   std::string messages_param = "messages";
   std::string end_param = "continue_final_message";
 
   bool offers_tools() const { return !tools.empty() && tool_choice.mode != ToolChoice::kNone; }
+  // The template's own switch has the last word.
+  bool declines_reasoning() const {
+    return reasoning_effort == "none" && !template_variables.contains("enable_thinking");
+  }
 };
 
 }  // namespace tandem

@@ -15,6 +15,15 @@ void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
     tokens.insert(tokens.begin(), added.front());
 }
 
+// The effort also sets the switch that most templates have in its place, as in vLLM.
+Json template_variables_of(const Conversation& conversation) {
+  Json variables = conversation.template_variables;
+  if (conversation.reasoning_effort.empty()) return variables;
+  variables.emplace("reasoning_effort", conversation.reasoning_effort);
+  variables.emplace("enable_thinking", conversation.reasoning_effort != "none");
+  return variables;
+}
+
 }  // namespace
 
 ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversation) {
@@ -22,12 +31,13 @@ ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversat
     throw field_error(conversation.messages_param, "must be an array of at least one message");
   check_tools(conversation);
   const Json tools = conversation.offers_tools() ? tool_definitions(conversation) : Json();
+  const Json variables = template_variables_of(conversation);
   try {
     const ChatTemplate& chat_template = model.chat_template();
     const Json history = history_for_template(conversation, chat_template.habits());
     ChatPrompt prompt = chat_template.render(
         history, {.tools = &tools,
-                  .kwargs = &conversation.template_variables,
+                  .kwargs = &variables,
                   .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
                   .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
                   .max_bytes = model.max_prompt_bytes()});

@@ -1,4 +1,5 @@
 #include "api/api_fixture.h"
+#include "base/file.h"
 
 namespace tandem {
 namespace {
@@ -160,6 +161,87 @@ TEST_F(RequestTest, SeedsAndLengths) {
   EXPECT_EQ(request_for(kChat, R"({"max_tokens": 9, "max_completion_tokens": 5.0})").max_tokens, 5);
 }
 
+TEST_F(RequestTest, OtherServersNamesForCapsAndPenalties) {
+  for (const char* route : {kChat, kCompletions}) {
+    for (const char* no_cap : {R"({"max_tokens": -1})", R"({"max_completion_tokens": -1})",
+                               R"({"n_predict": -1})", R"({"n_predict": -2})"}) {
+      EXPECT_EQ(request_for(route, no_cap).max_tokens, kContext) << no_cap;
+    }
+    EXPECT_EQ(request_for(route, R"({"n_predict": 3})").max_tokens, 3);
+    EXPECT_EQ(request_for(route, R"({"n_predict": 0})").max_tokens, 0);
+    EXPECT_EQ(request_for(route, R"({"n_predict": 3, "max_tokens": 5})").max_tokens, 5);
+    const auto penalty = [&](const char* fields) {
+      return request_for(route, fields).sampling.repetition_penalty;
+    };
+    EXPECT_EQ(penalty(R"({"repeat_penalty": 1.5})"), 1.5);
+    EXPECT_EQ(penalty(R"({"repeat_penalty": 0})"), 1);
+    EXPECT_EQ(penalty(R"({"repeat_penalty": 1.5, "repetition_penalty": 2})"), 2);
+  }
+}
+
+TEST_F(RequestTest, ReasoningEffortReachesTheTemplate) {
+  write("chat_template.jinja", "{{ reasoning_effort }} {{ enable_thinking }}<think>");
+  start();
+  EXPECT_EQ(prompt_for(kChat), " <think>");
+  EXPECT_EQ(prompt_for(kChat, R"({"reasoning_effort": "high"})"), "high True<think>");
+  EXPECT_EQ(request_for(kChat, R"({"reasoning_effort": "low"})").rules.thinking_budget,
+            std::nullopt);
+  const char* none = R"({"reasoning_effort": "none"})";
+  EXPECT_EQ(prompt_for(kChat, none), "none False<think>");
+  EXPECT_EQ(request_for(kChat, none).rules.thinking_budget, 0);
+  const char* overruled = R"({"reasoning_effort": "none",
+      "chat_template_kwargs": {"enable_thinking": true, "reasoning_effort": "low"}})";
+  EXPECT_EQ(prompt_for(kChat, overruled), "low True<think>");
+  EXPECT_EQ(request_for(kChat, overruled).rules.thinking_budget, std::nullopt);
+}
+
+TEST_F(RequestTest, ThinkingPartsAreReasoning) {
+  write("chat_template.jinja",
+        "{% for m in messages %}({{ m.reasoning_content }}){{ m.content }}{% endfor %}");
+  start();
+  EXPECT_EQ(prompt_for(kChat, R"({"messages": [
+    {"role": "assistant", "content": [{"type": "thinking", "thinking": "a", "signature": "x"},
+      {"type": "redacted_thinking", "data": "x"}, {"type": "text", "text": "b"},
+      {"type": "thinking", "thinking": [{"type": "text", "text": "c"}]}]},
+    {"role": "assistant", "reasoning_content": "d", "content": [{"type": "thinking", "thinking": "d"}]},
+    {"role": "user", "content": "e"}]})"),
+            "(a\nc)b(d)()e");
+  expect_refusals(kChat, {{R"("messages": [{"role": "user", "content": [
+                               {"type": "thinking", "thinking": "a"}]}])",
+                           "messages[0].content[0]"}});
+}
+
+TEST_F(RequestTest, ToolsMaySpellParametersAsArguments) {
+  write("chat_template.jinja", "{{ tools | tojson }}");
+  start();
+  const auto shown = [&](const char* key) {
+    return prompt_for(kChat, fmt::format(R"({{"tools": [{{"function": {{"name": "f",
+        "{}": {{"type": "object"}}, "description": "d"}}}}]}})",
+                                         key));
+  };
+  EXPECT_EQ(shown("arguments"), shown("parameters"));
+}
+
+TEST_F(RequestTest, ASuffixMakesAFillInTheMiddlePrompt) {
+  const Json plain = Json::parse(read_file(folder_.path() / "tokenizer.json"));
+  for (const auto& spellings :
+       {std::array{"<|fim_prefix|>", "<|fim_suffix|>", "<|fim_middle|>", "<|file_sep|>"},
+        std::array{"<fim_prefix>", "<fim_suffix>", "<fim_middle>", "<file_sep>"}}) {
+    Json tokenizer = plain;
+    for (int i = 0; i < std::ssize(spellings); ++i)
+      tokenizer["added_tokens"][1 + i] = {{"id", kEos + i}, {"content", spellings[i]}};
+    write("tokenizer.json", tokenizer.dump());
+    write("tokenizer_config.json", "{}");
+    start();
+    const Request request = request_for(kCompletions, R"({"prompt": "a", "suffix": "b"})");
+    EXPECT_THAT(request.prompt, ElementsAre(kBos, kEos, 'a', kEnd, 'b', kAlso));
+    EXPECT_THAT(request.stop_tokens, ElementsAre(kPadding));
+    expect_refusals(kCompletions, {{R"("suffix": "b", "echo": true)", "suffix"},
+                                   {R"("suffix": 1)", "suffix"},
+                                   {R"("suffix": "b", "prompt": [1])", "prompt"}});
+  }
+}
+
 TEST_F(RequestTest, APromptThatIsTooLongIsRefusedWithBothCounts) {
   const Json error = error_for(kCompletions, Json{{"prompt", repeat("pebble ", 600)}}.dump());
   EXPECT_EQ(error["code"], "context_length_exceeded");
@@ -184,7 +266,9 @@ TEST_F(RequestTest, BadValuesAreRefusedByName) {
                                {R"("presence_penalty": true)", "presence_penalty"},
                                {R"("n": 0)", "n"},
                                {R"("n": 4294967297)", "n"},
-                               {R"("max_tokens": -1)", "max_tokens"},
+                               {R"("max_tokens": -2)", "max_tokens"},
+                               {R"("n_predict": -3)", "n_predict"},
+                               {R"("repeat_penalty": "high")", "repeat_penalty"},
                                {R"("max_tokens": 1.5)", "max_tokens"},
                                {R"("seed": 1e30)", "seed"},
                                {R"("stop": 7)", "stop"},
@@ -242,7 +326,8 @@ TEST_F(RequestTest, InactiveAndUnknownFieldsAreAccepted) {
     EXPECT_EQ(prompt_for(route, R"({
       "model": null, "n": null, "stop": null, "seed": null, "logprobs": null, "suffix": "",
       "response_format": {"type": "text"}, "tools": [], "tool_choice": "auto", "best_of": 1,
-      "watermark": false, "store": false, "min_tokens": 0, "user": "u", "novelty": 1})"),
+      "watermark": false, "store": true, "metadata": {"a": "b"},
+      "min_tokens": 0, "user": "u", "novelty": 1})"),
               prompt_for(route));
   }
 }

@@ -82,12 +82,9 @@ class ChatFormat final : public ChoiceFormat {
 };
 
 void refuse_what_is_missing(const JsonField& body) {
-  refuse_if_active(
-      body, {"audio", "chat_template", "documents", "echo", "moderation", "store", "tool_prompt"});
+  refuse_if_active(body,
+                   {"audio", "chat_template", "documents", "echo", "moderation", "tool_prompt"});
   if (body["functions"].is_active()) refuse_unsupported(body["functions"], "Use 'tools'");
-  if (body["reasoning_effort"]) {
-    refuse_unsupported(body["reasoning_effort"], "Use 'thinking_budget' or 'chat_template_kwargs'");
-  }
   refuse_if_present(body, {"web_search_options"});
   if (const JsonField verbosity = body["verbosity"]; verbosity && verbosity.string() != "medium") {
     refuse_unsupported(verbosity);
@@ -119,8 +116,7 @@ void start_chat(const JsonField& body, const PromptCall& call) {
   refuse_what_is_missing(body);
 
   int& max_tokens = parameters.generation.request.max_tokens;
-  max_tokens = body["max_tokens"].saturated_integer_or(max_tokens, 1);
-  max_tokens = body["max_completion_tokens"].saturated_integer_or(max_tokens, 1);
+  max_tokens = read_max_tokens(body, max_tokens, 1);
 
   const int top_logprobs = body["top_logprobs"].integer_or(0, 0, model.limits().max_top_n_tokens);
   if (body["logprobs"].boolean_or(false)) {

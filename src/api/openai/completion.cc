@@ -3,9 +3,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <iterator>
 
 #include "api/openai/parameters.h"
 #include "api/openai/response.h"
+#include "service/infill.h"
 #include "service/prompt.h"
 #include "text/utf8.h"
 
@@ -158,6 +160,16 @@ std::vector<JsonField> list_prompts(const JsonField& field, int n, const ApiLimi
   return field.items(limits.max_client_batch_size);
 }
 
+// For a request with a `suffix`.
+std::optional<Infill> read_infill(const JsonField& body, const Tokenizer& tokenizer) {
+  const JsonField suffix = body["suffix"];
+  if (!suffix.is_active()) return std::nullopt;
+  if (body["echo"].is_active()) suffix.refuse("cannot be combined with 'echo'");
+  std::optional<Infill> infill = find_infill(tokenizer);
+  if (!infill) refuse_unsupported(suffix, "This model has no fill-in-the-middle tokens");
+  return infill;
+}
+
 }  // namespace
 
 void start_completion(const JsonField& body, const PromptCall& call) {
@@ -165,15 +177,16 @@ void start_completion(const JsonField& body, const PromptCall& call) {
   const EngineLimits& limits = model.engine().limits();
   const Tokenizer& tokenizer = model.tokenizer();
   Parameters parameters = read_parameters(body, model);
-  refuse_if_active(body, {"suffix"});
+  const std::optional<Infill> infill = read_infill(body, tokenizer);
   const bool echo = body["echo"].boolean_or(false);
   const bool add_special_tokens = body["add_special_tokens"].boolean_or(true);
   DetokenizerOptions& detokenizer = parameters.generation.text.detokenizer;
   detokenizer.starts_text = false;
 
   Request& request = parameters.generation.request;
-  request.max_tokens = body["max_tokens"].saturated_integer_or(kDefaultMaxTokens, 0);
-  request.max_tokens = body["max_completion_tokens"].saturated_integer_or(request.max_tokens, 0);
+  request.max_tokens = read_max_tokens(body, kDefaultMaxTokens, 0);
+  if (infill && !body["ignore_eos"].is_active())
+    std::ranges::copy(infill->stop_tokens, std::back_inserter(request.stop_tokens));
   if (const JsonField logprobs = body["logprobs"]) {
     parameters.ask_for_logprobs(logprobs.integer_or(0, 0, model.limits().max_top_n_tokens), limits);
     if (echo) request.prompt_logprobs = request.logprobs;
@@ -186,10 +199,15 @@ void start_completion(const JsonField& body, const PromptCall& call) {
     if (!prompt.is_string() && !prompt.is_array()) {
       prompt.refuse("must be a string or an array of token ids");
     }
-    const std::vector<TokenId> tokens =
-        prompt.is_string()
-            ? encode_raw_prompt(model, prompt.string(), add_special_tokens, prompt.path())
-            : prompt.tokens(limits.vocab_size);
+    const auto encode = [&](std::string_view text) {
+      return encode_raw_prompt(model, text, add_special_tokens, prompt.path());
+    };
+    std::vector<TokenId> tokens;
+    if (infill) {
+      tokens = encode(infill->prompt(prompt.string(), body["suffix"].string()));
+    } else {
+      tokens = prompt.is_string() ? encode(prompt.string()) : prompt.tokens(limits.vocab_size);
+    }
     plan.add_prompt(tokens, prompt.path());
     if (!echo) continue;
     echoes.push_back(prompt.is_string()

@@ -10,17 +10,35 @@ namespace {
 constexpr std::size_t kMaxItems = 1 << 16;  // of messages, or of one's parts or calls
 constexpr std::size_t kMaxTools = 1 << 12;
 
-std::string join_text_parts(const JsonField& content) {
-  std::string text;
-  const char* separator = "";
+void add_line(std::optional<std::string>& text, std::string_view line) {
+  text ? text->append("\n").append(line) : text.emplace(line);
+}
+
+// Anthropic's clients send a string, and Mistral's a list of text parts.
+void read_thinking_part(const JsonField& thinking, std::optional<std::string>& reasoning) {
+  if (!thinking.is_array()) return add_line(reasoning, thinking.string());
+  for (const JsonField& part : thinking.items(kMaxItems))
+    add_line(reasoning, part["text"].string());
+}
+
+void read_parts(const JsonField& content, Message& message) {
+  const bool may_think = message.role == Role::kAssistant;
+  std::optional<std::string> reasoning;
   for (const JsonField& part : content.items(kMaxItems)) {
     const std::string& type = part["type"].string();
-    if (type != "text" && type != "refusal") {
+    if (type == "text" || type == "refusal") {
+      add_line(message.text, part[type].string());
+    } else if (may_think && type == "thinking") {
+      read_thinking_part(part[type], reasoning);
+    } else if (!may_think || type != "redacted_thinking") {  // which only its maker can read
       part.refuse(fmt::format("has the type '{}', but only text parts are supported", type));
     }
-    text.append(std::exchange(separator, "\n")).append(part[type].string());
   }
-  return text;
+  if (!message.text) message.text.emplace();
+  // Some clients send it both ways.
+  if (!reasoning || reasoning == message.reasoning) return;
+  if (message.reasoning == "") message.reasoning.reset();
+  add_line(message.reasoning, *reasoning);
 }
 
 // For a field that is meant to be a string, but that some clients send as an object or a number.
@@ -64,8 +82,10 @@ Message read_message(const JsonField& field) {
     message.calls.push_back(
         {as_text(call["id"]), name, as_text(call["function"]["arguments"], "{}")});
   }
-  if (const JsonField content = field["content"]; content.is_string() || content.is_array()) {
-    message.text = content.is_string() ? content.string() : join_text_parts(content);
+  if (const JsonField content = field["content"]; content.is_string()) {
+    message.text = content.string();
+  } else if (content.is_array()) {
+    read_parts(content, message);
   } else if (content || message.role != Role::kAssistant) {
     content.refuse("must be a string or an array of text parts");
   }
@@ -76,13 +96,28 @@ Message read_message(const JsonField& field) {
   return message;
 }
 
+// Renames a key in its place, since templates print the definition in its order.
+Json with_parameters_for_arguments(Json definition) {
+  Json::object_t members;
+  for (auto& [key, value] : definition["function"].get_ref<Json::object_t&>()) {
+    if (key != "parameters")
+      members.emplace_back(key == "arguments" ? "parameters" : key, std::move(value));
+  }
+  definition["function"] = std::move(members);
+  return definition;
+}
+
 Tool read_tool(const JsonField& field) {
   const JsonField name = function_name(field);
-  return {.name = name.string(),
-          .definition = *field.json(),
-          .strict = field["function"]["strict"].boolean_or(false),
-          .name_param = name.path(),
-          .schema_param = field["function"]["parameters"].path()};
+  const JsonField function = field["function"];
+  // TGI's name for the schema.
+  const bool has_arguments = function["arguments"] && !function["parameters"];
+  return {
+      .name = name.string(),
+      .definition = has_arguments ? with_parameters_for_arguments(*field.json()) : *field.json(),
+      .strict = function["strict"].boolean_or(false),
+      .name_param = name.path(),
+      .schema_param = function[has_arguments ? "arguments" : "parameters"].path()};
 }
 
 ToolChoice read_tool_choice(const JsonField& field, std::span<const Tool> tools) {
@@ -123,6 +158,8 @@ Conversation read_conversation(const JsonField& body) {
   conversation.tool_choice.parallel = body["parallel_tool_calls"].boolean_or(true);
   if (const JsonField kwargs = body["chat_template_kwargs"]; !kwargs.members().empty())
     conversation.template_variables = *kwargs.json();
+  if (const JsonField effort = body["reasoning_effort"])
+    conversation.reasoning_effort = effort.string();
   conversation.end = read_prompt_end(body);
   conversation.adds_bos = body["add_special_tokens"].boolean_or(false);
   return conversation;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <limits>
 
 #include "api/grammar_fields.h"
 #include "service/request_error.h"
@@ -52,6 +53,8 @@ std::vector<LogitBias> read_logit_bias(const JsonField& field, int vocab_size) {
 
 void read_sampling(const JsonField& body, int vocab_size, SamplingOptions& sampling) {
   sampling.logit_bias = read_logit_bias(body["logit_bias"], vocab_size);
+  if (const JsonField alias = body["repeat_penalty"]; alias.is_active())
+    sampling.repetition_penalty = alias.number_or(1, 0.01, 100);
   sampling.repetition_penalty =
       body["repetition_penalty"].number_or(sampling.repetition_penalty, 0.01, 100);
   sampling.frequency_penalty =
@@ -121,6 +124,18 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   generation.answer_format = read_format(body["response_format"]);
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
   return parameters;
+}
+
+int read_max_tokens(const JsonField& body, int absent, int least) {
+  constexpr int kNoCap = std::numeric_limits<int>::max();
+  // In llama.cpp, -2 runs to the context's end and 0 only reads the prompt.
+  int cap = body["n_predict"].saturated_integer_or(absent, -2);
+  for (const JsonField& field : {body["max_tokens"], body["max_completion_tokens"]}) {
+    cap = field.saturated_integer_or(cap, -1);
+    if (field && cap >= 0 && cap < least)
+      field.refuse(fmt::format("must be at least {}, or -1 for no cap", least));
+  }
+  return cap < 0 ? kNoCap : cap;
 }
 
 RequestError unknown_model(std::string_view name, const ServedModel& model) {
