@@ -129,7 +129,9 @@ void remember_model(const RepoCache& cache, const std::string& revision,
 
 fs::path download(const std::string& id, const HubOptions& options, const RepoCache& cache,
                   bool has_fallback) {
-  RemoteRepo repo(id, options);
+  HubOptions access = options;
+  if (has_fallback) access.patience = {};
+  RemoteRepo repo(id, access);
   const RepoListing listing =
       repo.list(has_fallback ? std::optional(kUpdateCheckLimit) : std::nullopt);
   fs::path snapshot = cache.snapshot(listing.commit);

@@ -23,6 +23,8 @@ struct HubOptions {
   TensorFilter tensors = any_tensor;  // of a model in shards, only those that hold these come
   // How long a transfer may stay silent before it is tried again.
   std::chrono::seconds stall_timeout{30};
+  // How long to wait in all for a hub that says it is busy, before each step forward.
+  std::chrono::seconds patience{600};
   // Given the folder once config.json is in it, before any weights are downloaded. It may throw.
   // It is not called for a local folder, nor when the hub is not reached.
   std::function<void(const std::filesystem::path&)> check_config;

@@ -33,6 +33,9 @@ class MockHub:
         self.commits: dict[str, dict[str, bytes]] = {}
         self.refs: dict[str, str] = {}
         self.token: str | None = None  # if set, the model is gated
+        self.expired_token: str | None = None  # is turned away, whatever it asks for
+        # A status and headers for each of the next requests whose path has the key in it.
+        self.busy: dict[str, list[tuple[int, dict[str, str]]]] = {}
         self.silent = False  # takes requests, and never answers
         self.header_overrides: dict[str, str] = {}  # for the redirects of weights
         # One for each download of weights: "503", "cut", "corrupt", "no ranges" or "stall".
@@ -76,8 +79,13 @@ class _Handler(BaseHTTPRequestHandler):
         path = urlsplit(self.path).path
         authorization, wanted = self.headers["Authorization"], self.headers["Range"]
         self.hub.seen.append(Seen(self.command, path, self.at_storage, authorization, wanted))
+        busy = next((each for part, each in self.hub.busy.items() if part in path and each), None)
         if self.hub.silent:
             self.hub.released.wait()
+        elif busy:
+            self.reply(*busy.pop(0))
+        elif authorization == f"Bearer {self.hub.expired_token}":
+            self.reply(401, {})
         elif match := re.fullmatch(f"/api/models/{REPO_ID}/revision/([^/]+)", path):
             self.list_files(unquote(match[1]))
         elif match := re.fullmatch(f"/{REPO_ID}/resolve/([^/]+)/(.+)", path):

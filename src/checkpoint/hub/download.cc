@@ -100,7 +100,7 @@ void require_room(const PartialBlob& partial, const RemoteFile& file) {
 void fetch_rest(RemoteRepo& repo, const RemoteFile& file, PartialBlob& partial) {
   require_room(partial, file);
   DownloadProgress progress(file.name, partial.size(), file.size);
-  for (Backoff backoff; partial.size() < file.size;) {
+  for (Backoff backoff = repo.backoff(); partial.size() < file.size;) {
     const std::uint64_t before = partial.size();
     try {
       repo.read(file, before, [&](std::uint64_t offset, std::string_view piece) {

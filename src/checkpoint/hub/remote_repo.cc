@@ -16,8 +16,8 @@ template <typename... Args>
 }
 
 template <typename Attempt>
-auto with_retries(const Attempt& attempt) {
-  for (Backoff backoff;;) {
+auto with_retries(Backoff backoff, const Attempt& attempt) {
+  while (true) {
     try {
       return attempt();
     } catch (const TransientHubError& error) {
@@ -67,7 +67,7 @@ RepoListing RemoteRepo::list(std::optional<std::chrono::milliseconds> time_limit
     if (reply.status != 200) fail_for(reply, "");
     return body;
   };
-  auto listing = parse_listing(time_limit ? attempt() : with_retries(attempt));
+  auto listing = parse_listing(time_limit ? attempt() : with_retries(backoff(), attempt));
   if (!listing) {
     fail_hub("the hub's answer for {} is no listing of a model. Check HF_ENDPOINT and any proxy",
              id_);
@@ -82,7 +82,7 @@ RemoteFile RemoteRepo::describe(const std::string& commit, const std::string& na
     if (hash.empty()) hash = unquote_etag(redirect.header("x-linked-etag"));
     return hash.empty() || redirect.header("x-linked-size").empty();
   };
-  const HubReply reply = with_retries([&] {
+  const HubReply reply = with_retries(backoff(), [&] {
     return transport_.send({.url = file_url(commit, name), .head = true, .follow = follow});
   });
   if (reply.status != 200 && reply.redirect.empty()) fail_for(reply, name);

@@ -9,6 +9,7 @@
 #include <string_view>
 
 #include "checkpoint/hub.h"
+#include "checkpoint/hub/backoff.h"
 #include "checkpoint/hub/transport.h"
 
 namespace tandem {
@@ -38,6 +39,7 @@ class RemoteRepo {
   // Makes one attempt to read from `offset` to the end. If the server ignores ranges, the pieces
   // start at 0 instead.
   void read(const RemoteFile& file, std::uint64_t offset, const PieceSink& sink);
+  Backoff backoff() const { return Backoff(options_.patience); }
 
  private:
   std::string file_url(const std::string& commit, const std::string& name) const;

@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <cctype>
 #include <exception>
-#include <thread>
+
+#include "base/log.h"
+#include "checkpoint/hub/backoff.h"
 
 namespace tandem {
 namespace {
 
 constexpr int kMaxRedirects = 8;
-constexpr int kMaxRetries = 3;
-constexpr std::chrono::milliseconds kFirstPause{250};
 constexpr long kConnectSeconds = 10;
 constexpr long kBufferBytes = 256 << 10;
 
@@ -79,6 +79,7 @@ std::string_view HubReply::header(std::string_view name) const {
 HubTransport::HubTransport(const HubOptions& options)
     : options_(options),
       origin_(origin_of(options.endpoint)),
+      sends_token_(!options.token.empty()),
       curl_(curl_easy_init(), curl_easy_cleanup) {
   if (origin_.empty()) fail("HF_ENDPOINT must be a URL that starts with https:// or http://");
   if (!std::ranges::all_of(options.token, [](char c) { return c > ' ' && c < 0x7f; })) {
@@ -90,14 +91,26 @@ HubTransport::HubTransport(const HubOptions& options)
 HubReply HubTransport::send(const HubRequest& request) {
   std::string url = request.url;
   for (int hop = 0; hop <= kMaxRedirects; ++hop) {
-    HubReply reply = send_to(url, request);
+    HubReply reply = send_with_fallback(url, request);
     if (reply.redirect.empty() || (request.follow && !request.follow(reply))) return reply;
     url = std::move(reply.redirect);
   }
   throw HubError(fmt::format("{} redirects in a loop. Check HF_ENDPOINT", origin_));
 }
 
-HubReply HubTransport::send_to(const std::string& url, const HubRequest& request) {
+// The hub turns an expired token away even from a model that needs none.
+HubReply HubTransport::send_with_fallback(const std::string& url, const HubRequest& request) {
+  const bool with_token = sends_token_ && origin_of(url) == origin_;
+  HubReply reply = send_to(url, request, with_token);
+  if (!with_token || (reply.status != 401 && reply.status != 403)) return reply;
+  HubReply anonymous = send_to(url, request, false);
+  if (anonymous.status == 401 || anonymous.status == 403) return reply;
+  log_warning("the hub refuses your token, so Tandem goes on without it. Check HF_TOKEN");
+  sends_token_ = false;
+  return anonymous;
+}
+
+HubReply HubTransport::send_to(const std::string& url, const HubRequest& request, bool with_token) {
   // Messages name only the origin: the rest of a URL can hold a password or a signature.
   const std::string origin = origin_of(url);
   if (origin.empty() || (origin_.starts_with("https:") && !origin.starts_with("https:"))) {
@@ -128,7 +141,7 @@ HubReply HubTransport::send_to(const std::string& url, const HubRequest& request
   if (!options_.ca_bundle.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, options_.ca_bundle.c_str());
   }
-  if (!options_.token.empty() && origin == origin_) {
+  if (with_token) {
     curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
     curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, options_.token.c_str());
   }
@@ -145,20 +158,14 @@ HubReply HubTransport::send_to(const std::string& url, const HubRequest& request
   }
   const int status = transfer.reply.status;
   if (status == 408 || status == 429 || status >= 500) {
-    throw TransientHubError(fmt::format("{} answers with HTTP status {}", origin, status));
+    const std::string message = fmt::format("{} answers with HTTP status {}", origin, status);
+    if (status == 429 || status == 503) throw BusyHubError(message, wait_asked_by(transfer.reply));
+    throw TransientHubError(message);
   }
   const char* redirect = nullptr;
   curl_easy_getinfo(curl, CURLINFO_REDIRECT_URL, &redirect);
   if (redirect != nullptr) transfer.reply.redirect = redirect;
   return std::move(transfer.reply);
-}
-
-void Backoff::wait_after(const TransientHubError& error) {
-  if (failures_ == kMaxRetries) {
-    throw HubError(fmt::format(
-        "{}. Check the network and HF_ENDPOINT, then run again: downloads resume", error.what()));
-  }
-  std::this_thread::sleep_for(kFirstPause * (1 << failures_++));
 }
 
 }  // namespace tandem

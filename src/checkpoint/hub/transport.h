@@ -26,6 +26,19 @@ class TransientHubError : public HubError {
   using HubError::HubError;
 };
 
+// The server answers, but asks for patience: 429 or 503.
+class BusyHubError : public TransientHubError {
+ public:
+  BusyHubError(const std::string& message, std::optional<std::chrono::seconds> wait)
+      : TransientHubError(message), wait_(wait) {}
+
+  // As long as the server has asked for, if it has.
+  std::optional<std::chrono::seconds> wait() const { return wait_; }
+
+ private:
+  std::optional<std::chrono::seconds> wait_;
+};
+
 struct HubReply {
   int status = 0;
   std::map<std::string, std::string, std::less<>> headers;  // names in lower case
@@ -55,22 +68,13 @@ class HubTransport {
   HubReply send(const HubRequest& request);
 
  private:
-  HubReply send_to(const std::string& url, const HubRequest& request);
+  HubReply send_with_fallback(const std::string& url, const HubRequest& request);
+  HubReply send_to(const std::string& url, const HubRequest& request, bool with_token);
 
   const HubOptions& options_;
   std::string origin_;
+  bool sends_token_;
   std::unique_ptr<void, void (*)(void*)> curl_;
-};
-
-// Counts failed attempts, and waits longer after each.
-class Backoff {
- public:
-  // Throws a HubError once there were too many.
-  void wait_after(const TransientHubError& error);
-  void reset() { failures_ = 0; }
-
- private:
-  int failures_ = 0;
 };
 
 }  // namespace tandem
