@@ -90,18 +90,57 @@ TEST_F(Resumption, GoesOnFromTheLastTokenThatWasDelivered) {
   EXPECT_EQ(events_.back().cached_tokens, 16);
 }
 
-TEST_F(Resumption, OnlyARequestThatGetsNowhereIsGivenUp) {
-  const auto moving = open();
-  open();
-  for (int failure = 0; failure < 3; ++failure) {
-    EXPECT_EQ(events_.size(), failure);
-    deliver(moving, 5);
+class Restarts : public Resumption {
+ protected:
+  void fail_and_restart() {
+    requests_.detach();
     requests_.count_failure(2, "rank 1 died");
+    attach();
   }
-  ASSERT_EQ(events_.size(), 4);
+
+  std::vector<std::uint64_t> submitted() const {
+    std::vector<std::uint64_t> ids;
+    for (const Order& order : orders_) {
+      if (const auto* submission = std::get_if<Submission>(&order)) ids.push_back(submission->id);
+    }
+    return ids;
+  }
+};
+
+TEST_F(Restarts, OnlyARequestThatFailsAloneIsGivenUp) {
+  const auto deadly = open();
+  const auto waiting = open();
+  fail_and_restart();
+  EXPECT_THAT(submitted(), ElementsAre(deadly, waiting));
+  fail_and_restart();
+  const auto late = open();
+  EXPECT_THAT(submitted(), ElementsAre(deadly));
+  EXPECT_TRUE(events_.empty());
+  fail_and_restart();
+  ASSERT_EQ(events_.size(), 1);
   EXPECT_EQ(events_.back().error, "rank 1 died");
-  attach();
-  EXPECT_EQ(orders_.size(), 1);
+  EXPECT_THAT(submitted(), ElementsAre(waiting));
+  deliver(waiting, 5);
+  EXPECT_THAT(submitted(), ElementsAre(waiting, late));
+}
+
+TEST_F(Restarts, RequestsThatOnlyWaitOutliveAnyNumber) {
+  for (int i = 0; i < 5; ++i) open();
+  for (int failure = 0; failure < 20; ++failure) {
+    fail_and_restart();
+    deliver(submitted().front(), 5);
+    EXPECT_EQ(submitted().size(), 5);
+  }
+  for (const Event& event : events_) EXPECT_FALSE(event.finish);
+}
+
+TEST_F(Restarts, ASuspectThatLeavesLetsTheOthersGoOn) {
+  const auto suspect = open();
+  const auto other = open();
+  fail_and_restart();
+  fail_and_restart();
+  requests_.close(suspect);
+  EXPECT_THAT(submitted(), ElementsAre(suspect, other));
 }
 
 TEST_F(Resumption, RefusesUntilThereIsAJobAgain) {

@@ -190,6 +190,21 @@ def test_failed_restarts_end_in_an_error_and_the_server_recovers(single, tmp_pat
     assert "rank 1 exited on signal 9" in refused.text
 
 
+def test_a_waiting_request_outlives_more_failures_than_allowed(single, model):
+    flags = [*ONE_THREAD, *PIPELINE, "--max-restarts", "1", "--max-batch-size", "1"]
+    bodies = [request(10, 5000), request(5, 5)]
+    with serve(model, *flags, "--speculate", "off") as server:
+        [running] = decoding(server, bodies[:1])
+        waiting = Stream(server, bodies[1])
+        server.wait_for_metrics(tgi_queue_size=1)
+        for restarts in (1, 2):
+            os.kill(ranks(server.process.pid)[1], signal.SIGKILL)
+            server.wait_for_metrics(tandem_rank_restarts_total=restarts)
+            count = len(running.events)
+            wait_until(lambda count=count: len(running.events) > count + 3, "the stream goes on")
+        assert [running.result(), waiting.result()] == results(single, bodies)
+
+
 def test_streams_with_drafts_survive_the_death_of_any_process(short_folder):
     model = DRAFTING / "qwen3_5"
     flags = [*ONE_THREAD, "--rope-scaling", "linear", "--rope-factor", "4"]

@@ -13,7 +13,7 @@ std::uint64_t OpenRequests::open(Request request, EventSink sink) {
     return id;
   }
   open_.emplace(id, added);
-  if (send_) send_(Submission{id, added->request});
+  if (send_ && !on_trial_) send_(Submission{id, added->request});
   return id;
 }
 
@@ -22,6 +22,7 @@ void OpenRequests::close(std::uint64_t id) {
   const std::scoped_lock lock(mutex_);
   closed = open_.extract(id);
   if (closed && send_) send_(Closure{id});
+  if (send_) end_trial_of(id);
 }
 
 void OpenRequests::deliver(Delivery delivery) {
@@ -35,6 +36,8 @@ void OpenRequests::deliver(Delivery delivery) {
     for (const ScoredToken& scored : event.tokens) open->request.generated.push_back(scored.token);
     open->request.prompt_logprobs.reset();
     open->failures = 0;
+    open->suspect = false;
+    end_trial_of(delivery.id);
     if (!open->cached_tokens) {
       open->cached_tokens = event.cached_tokens;
       open->queue_seconds = event.queue_seconds;
@@ -50,7 +53,22 @@ void OpenRequests::attach(std::function<void(Order)> send) {
   const std::scoped_lock lock(mutex_);
   send_ = std::move(send);
   refusal_.reset();
-  for (const auto& [id, open] : open_) send_(Submission{id, open->request});
+  on_trial_.reset();
+  for (const auto& [id, open] : open_) {
+    if (open->suspect && (!on_trial_ || open->failures > open_.at(*on_trial_)->failures))
+      on_trial_ = id;
+  }
+  for (const auto& [id, open] : open_) {
+    if (!on_trial_ || on_trial_ == id) send_(Submission{id, open->request});
+  }
+}
+
+void OpenRequests::end_trial_of(std::uint64_t id) {
+  if (on_trial_ != id) return;
+  on_trial_.reset();
+  for (const auto& [other, open] : open_) {
+    if (send_ && other != id) send_(Submission{other, open->request});
+  }
 }
 
 void OpenRequests::detach() {
@@ -59,7 +77,12 @@ void OpenRequests::detach() {
 }
 
 void OpenRequests::count_failure(int most, const std::string& error) {
-  end_if([&](Open& open) { return ++open.failures > most; }, error);
+  const auto convicts = [&](std::uint64_t id, Open& open) {
+    if (on_trial_ && on_trial_ != id) return false;
+    open.suspect = ++open.failures >= most;
+    return on_trial_ == id || most == 0;
+  };
+  end_if(convicts, error);
 }
 
 void OpenRequests::refuse(const std::string& error) {
@@ -67,15 +90,16 @@ void OpenRequests::refuse(const std::string& error) {
     const std::scoped_lock lock(mutex_);
     refusal_ = error;
   }
-  end_if([](Open&) { return true; }, error);
+  end_if([](std::uint64_t, Open&) { return true; }, error);
 }
 
-void OpenRequests::end_if(const std::function<bool(Open&)>& ends, const std::string& error) {
+void OpenRequests::end_if(const std::function<bool(std::uint64_t, Open&)>& ends,
+                          const std::string& error) {
   std::vector<Shared> ended;
   {
     const std::scoped_lock lock(mutex_);
     std::erase_if(open_, [&](const auto& each) {
-      if (!ends(*each.second)) return false;
+      if (!ends(each.first, *each.second)) return false;
       ended.push_back(each.second);
       return true;
     });
