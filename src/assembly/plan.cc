@@ -247,6 +247,7 @@ Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {
          options.kv_cache_tokens ? "--kv-cache-tokens" : "--max-total-tokens");
   }
   plan.limits = choose_limits(spec, options, pages);
+  plan.limits.max_sequences = plan.scheduler.max_sequences;
   const SpeculationNeeds speculation = blueprint.speculation.needs();
   plan.scheduler.cache = {groups, options.prefix_cache, states, speculation.lookahead};
   plan.model = {blueprint.profile.formats, plan.scheduler.max_rows(), groups, states.total(),

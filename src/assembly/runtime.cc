@@ -7,6 +7,16 @@
 #include "engine/forecast.h"
 
 namespace tandem {
+namespace {
+
+Plan plan_and_announce(const Blueprint& blueprint) {
+  Plan plan = make_plan(blueprint, available_memory());
+  log_info("loading {} layers, into {} at {}", blueprint.spec.layers.size(),
+           format_bytes(plan.weight_bytes), precision_name(blueprint.options.precision));
+  return plan;
+}
+
+}  // namespace
 
 void log_plan(const Blueprint& blueprint, const Plan& plan) {
   const ModelSpec& spec = blueprint.spec;
@@ -34,7 +44,7 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
 }
 
 Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer)
-    : plan_(make_plan(blueprint, available_memory())),
+    : plan_(plan_and_announce(blueprint)),
       device_(open_device(blueprint.options)),
       costs_(ModelCost(blueprint.profile), device_->measure_rates(blueprint.profile.shapes)),
       backend_(device_->open()),

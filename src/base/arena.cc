@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/address_space.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/numbers.h"
@@ -20,6 +21,9 @@ namespace {
 
 constexpr std::size_t kCacheLine = 64;
 constexpr std::size_t kRegionBytes = std::size_t{256} << 20;
+// Under a limit on address space, a region's unused end is no longer free.
+constexpr std::size_t kFrugalRegionBytes = 4 << 20;
+constexpr std::size_t kFrugalOwnRegionBytes = 256 << 10;
 
 }  // namespace
 
@@ -32,21 +36,30 @@ template <typename OnNewRegion>
 std::byte* Arena::take(std::span<std::byte>& unused, std::size_t size, const OnNewRegion& prepare) {
   // The gap lets AddressSanitizer see an overrun.
   const std::size_t with_gap = round_up(size, kCacheLine) + kCacheLine;
+  std::span<std::byte> own_region;
+  std::span<std::byte>* source = &unused;
   if (with_gap > unused.size()) {
-    const std::size_t length = std::max(with_gap, kRegionBytes);
+    std::size_t length = std::max(with_gap, kRegionBytes);
+    if (address_space_is_limited()) {
+      if (with_gap >= kFrugalOwnRegionBytes) source = &own_region;
+      length = source == &own_region ? with_gap : kFrugalRegionBytes;
+    }
     void* address = ::mmap(nullptr, length, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (address == MAP_FAILED) {
-      fail("cannot reserve {} MiB of memory: {}", length >> 20, last_system_error());
+      fail(
+          "cannot reserve {} MiB of memory: {}{}", divide_up(length, std::size_t{1} << 20),
+          last_system_error(),
+          address_space_is_limited() ? ". Raise ulimit -v and -d, or lower --kv-cache-tokens" : "");
     }
     ::madvise(address, length, MADV_HUGEPAGE);
     regions_.emplace_back(static_cast<std::byte*>(address), Unmap{length});
-    unused = {regions_.back().get(), length};
-    prepare(unused);
+    *source = {regions_.back().get(), length};
+    prepare(*source);
   }
-  std::byte* result = unused.data();
+  std::byte* result = source->data();
   ASAN_POISON_MEMORY_REGION(result + size, with_gap - size);
-  unused = unused.subspan(with_gap);
+  *source = source->subspan(with_gap);
   return result;
 }
 

@@ -38,21 +38,34 @@ FileDescriptor::~FileDescriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
 
-MappedFile::MappedFile(const std::filesystem::path& path) {
-  const FileDescriptor file(path, O_RDONLY);
+MappedFile::MappedFile(const std::filesystem::path& path) : path_(path), file_(path, O_RDONLY) {
   struct stat status{};
-  if (::fstat(file.get(), &status) != 0) {
+  if (::fstat(file_.get(), &status) != 0) {
     fail("cannot read {}: {}", path.string(), last_system_error());
   }
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return;
-  const void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (address == MAP_FAILED) fail("cannot map {}: {}", path.string(), last_system_error());
+  const void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.get(), 0);
+  if (address == MAP_FAILED) {
+    fail("cannot map {}: {}{}", path.string(), last_system_error(),
+         errno == ENOMEM ? ". Raise ulimit -v" : "");
+  }
   bytes_ = {static_cast<const std::byte*>(address), size};
 }
 
 MappedFile::~MappedFile() {
   if (!bytes_.empty()) ::munmap(const_cast<std::byte*>(bytes_.data()), bytes_.size());
+}
+
+bool MappedFile::copy(const std::byte* from, std::span<std::byte> out) const {
+  while (!out.empty()) {
+    const ssize_t count = ::pread(file_.get(), out.data(), out.size(), from - bytes_.data());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return false;
+    from += count;
+    out = out.subspan(count);
+  }
+  return true;
 }
 
 void MappedFile::release(std::span<const std::byte> part) const {

@@ -33,15 +33,21 @@ class FileDescriptor {
 class MappedFile {
  public:
   explicit MappedFile(const std::filesystem::path& path);
-  MappedFile(MappedFile&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
-  MappedFile& operator=(MappedFile&&) = delete;
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();
 
+  const std::filesystem::path& path() const { return path_; }
   std::span<const std::byte> bytes() const { return bytes_; }
+  // Copies from `from`, within bytes(), without touching the mapping. Where that would raise
+  // SIGBUS, since the file has shrunk or its disk has failed, this returns false.
+  [[nodiscard]] bool copy(const std::byte* from, std::span<std::byte> out) const;
   // Takes `part` out of the process's resident memory. It can still be read.
   void release(std::span<const std::byte> part) const;
 
  private:
+  std::filesystem::path path_;
+  FileDescriptor file_;
   std::span<const std::byte> bytes_;
 };
 

@@ -10,6 +10,8 @@
 #include <string>
 #include <vector>
 
+#include "base/address_space.h"
+
 namespace tandem {
 namespace {
 
@@ -65,8 +67,12 @@ std::optional<std::int64_t> whole_cpus(const fs::path& group) {
 
 // File pages are charged to a group too, but give way, so only anonymous memory counts as used.
 std::optional<std::int64_t> memory_left(const fs::path& group) {
-  if (const auto limit = read_limit(group / "memory.max")) {
-    return *limit - read_field(group / "memory.stat", "anon").value_or(0);
+  // Above memory.high nothing is killed, but the group is throttled to a crawl.
+  const auto most = read_limit(group / "memory.max");
+  const auto high = read_limit(group / "memory.high");
+  if (most || high) {
+    return std::min(most.value_or(INT64_MAX), high.value_or(INT64_MAX)) -
+           read_field(group / "memory.stat", "anon").value_or(0);
   }
   if (const auto limit = read_limit(group / "memory.limit_in_bytes")) {
     return *limit - read_field(group / "memory.stat", "total_rss").value_or(0);
@@ -96,6 +102,8 @@ std::int64_t available_memory(const fs::path& root) {
   for (const fs::path& group : control_groups(root, "memory")) {
     bytes = std::min(bytes, memory_left(group).value_or(bytes));
   }
+  // The other third is for mapped checkpoint files, stacks and the heap.
+  if (const auto left = address_space_left()) bytes = std::min(bytes, *left / 3 * 2);
   return std::max<std::int64_t>(bytes, 0);
 }
 

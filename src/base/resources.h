@@ -12,7 +12,7 @@ std::string host_name();
 
 // One thread for each of `cores`, within the control group's CPU quota rounded down.
 int compute_threads(int cores, const std::filesystem::path& root = "/");
-// Bytes that can be used without swapping, or passing the control group's limit.
+// Bytes that can be used without swapping, or passing a limit of the control group or the process.
 std::int64_t available_memory(const std::filesystem::path& root = "/");
 
 }  // namespace tandem

@@ -28,6 +28,7 @@ struct BlockScales {
   StoredType type = StoredType::kF32;
   const std::byte* data = nullptr;
   int first_row = 0;  // of the matrix, where only a slice of it is in hand
+  const MappedFile* file = nullptr;
 };
 
 // A row-major matrix or a vector (one row) as a checkpoint stores it. It may be unaligned.

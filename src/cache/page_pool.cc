@@ -56,7 +56,7 @@ PagePool::Match PagePool::find_match(const PageTable& table, std::span<const Tok
   Match match{table.tip(), table.published(), table.published()};
   std::array<int, kMostCacheGroups> missing_before{};  // the last page that is gone
   for (PrefixTree::Node* node = table.tip(); !page_tokens(tokens, match.known).empty();) {
-    node = tree_.find(node, table.adapter_, page_tokens(tokens, match.known));
+    node = tree_.find(node, table.scope_, page_tokens(tokens, match.known));
     if (node == nullptr) break;
     ++match.known;
     bool whole = states_.can_resume_at(node);
@@ -171,7 +171,7 @@ void PagePool::publish(PageTable& table, std::span<const TokenId> tokens, int co
   tokens = with_lookahead(tokens, computed);
   for (int index = table.published(); !page_tokens(tokens, index).empty(); ++index) {
     PrefixTree::Node* node =
-        tree_.find_or_add(table.tip(), table.adapter_, page_tokens(tokens, index));
+        tree_.find_or_add(table.tip(), table.scope_, page_tokens(tokens, index));
     PrefixTree::hold(node);
     tree_.release(table.tip());
     table.nodes_.push_back(node);
@@ -263,7 +263,7 @@ void PagePool::check_invariants(std::span<const PageTable* const> tables) const 
   for (const PageTable* table : tables) {
     const PrefixTree::Node* parent = nullptr;
     for (const PrefixTree::Node* node : table->nodes_) {
-      TANDEM_ASSERT(node->key->parent == parent && node->key->adapter == table->adapter_);
+      TANDEM_ASSERT(node->key->parent == parent && node->key->scope == table->scope_);
       parent = node;
     }
     if (parent != nullptr) ++holders[parent];

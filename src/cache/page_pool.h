@@ -14,10 +14,9 @@ namespace tandem {
 // One sequence's pages and recurrent state. Only a PagePool changes it.
 class PageTable {
  public:
-  // Sequences share a prefix only under the same adapter.
-  explicit PageTable(int adapter = 0) : adapter_(adapter) {}
+  explicit PageTable(int adapter = 0, const Sha256& salt = {}) : scope_{adapter, salt} {}
 
-  int adapter() const { return adapter_; }
+  int adapter() const { return scope_.adapter; }
   StateId state() const { return track_.state; }
   // Pages that have left their group's window are kNoPage.
   PageTables pages() const;
@@ -36,7 +35,7 @@ class PageTable {
   PrefixTree::Node* tip() const { return nodes_.empty() ? nullptr : nodes_.back(); }
   int published() const { return static_cast<int>(nodes_.size()); }
 
-  int adapter_;
+  CacheScope scope_;
   std::array<Lane, kMostCacheGroups> lanes_;
   std::vector<PrefixTree::Node*> nodes_;  // of the published pages; the table holds the last
   StateTrack track_;

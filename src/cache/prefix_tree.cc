@@ -7,21 +7,23 @@
 namespace tandem {
 namespace {
 
-PrefixTree::Key make_key(PrefixTree::Node* parent, int adapter, PrefixTree::PageTokens tokens) {
-  PrefixTree::Key key{parent, adapter};
+PrefixTree::Key make_key(PrefixTree::Node* parent, const CacheScope& scope,
+                         PrefixTree::PageTokens tokens) {
+  PrefixTree::Key key{parent, scope};
   std::ranges::copy(tokens, key.tokens.begin());
   return key;
 }
 
 }  // namespace
 
-PrefixTree::Node* PrefixTree::find(Node* parent, int adapter, PageTokens tokens) {
-  const auto found = nodes_.find(make_key(parent, adapter, tokens));
+PrefixTree::Node* PrefixTree::find(Node* parent, const CacheScope& scope, PageTokens tokens) {
+  const auto found = nodes_.find(make_key(parent, scope, tokens));
   return found == nodes_.end() ? nullptr : &found->second;
 }
 
-PrefixTree::Node* PrefixTree::find_or_add(Node* parent, int adapter, PageTokens tokens) {
-  const auto [entry, added] = nodes_.try_emplace(make_key(parent, adapter, tokens));
+PrefixTree::Node* PrefixTree::find_or_add(Node* parent, const CacheScope& scope,
+                                          PageTokens tokens) {
+  const auto [entry, added] = nodes_.try_emplace(make_key(parent, scope, tokens));
   if (added) {
     entry->second.key = &entry->first;
     hold(parent);

@@ -7,12 +7,21 @@
 #include <memory_resource>
 #include <span>
 
+#include "base/sha256.h"
 #include "base/token.h"
 #include "cache/cache_group.h"
 
 namespace tandem {
 
 constexpr PageId kNoPage = -1;
+
+// Sequences share prefixes only within one scope.
+struct CacheScope {
+  int adapter = 0;
+  Sha256 salt{};
+
+  std::strong_ordering operator<=>(const CacheScope&) const = default;
+};
 
 // The prefixes that have been computed, with a node for each full page of tokens. Keys are the
 // tokens themselves, so no hash collision can ever serve one prompt another's cache.
@@ -24,7 +33,7 @@ class PrefixTree {
 
   struct Key {
     Node* parent = nullptr;  // null for a sequence's first page
-    int adapter = 0;
+    CacheScope scope;
     std::array<TokenId, kPageTokens + 1> tokens{};
 
     std::strong_ordering operator<=>(const Key&) const = default;
@@ -41,9 +50,9 @@ class PrefixTree {
 
   using Holders = std::map<const Node*, int>;
 
-  Node* find(Node* parent, int adapter, PageTokens tokens);
+  Node* find(Node* parent, const CacheScope& scope, PageTokens tokens);
   // The caller must hold a new node.
-  Node* find_or_add(Node* parent, int adapter, PageTokens tokens);
+  Node* find_or_add(Node* parent, const CacheScope& scope, PageTokens tokens);
   static void hold(Node* node);
   // Removes the node once nothing holds it, and so on upwards. Both accept null.
   void release(Node* node);

@@ -37,9 +37,8 @@ void refuse_unsupported(Config& config) {
   if (config.text("peft_type").value_or("LORA") != "LORA") {
     config.refuse("peft_type", "only LORA is supported");
   }
-  if (config.text("task_type").value_or("CAUSAL_LM") != "CAUSAL_LM") {
-    config.refuse("task_type", "only CAUSAL_LM is supported");
-  }
+  // It only picks PEFT's wrapper class. A head for another task is refused as what it is.
+  config.skip({"task_type"});
   if (config.is_active("target_parameters")) {
     config.refuse(
         "target_parameters",

@@ -212,7 +212,7 @@ BlockScales Safetensors::take_scales(const std::string& name, Shape shape) {
   shape.end()[-2] = divide_up(shape.end()[-2], f8_block_->rows);
   shape.end()[-1] = divide_up(shape.end()[-1], f8_block_->columns);
   const StoredTensor scales = take(name + kScalesSuffix, shape);
-  return {*f8_block_, scales.type, scales.data};
+  return {.block = *f8_block_, .type = scales.type, .data = scales.data, .file = scales.file};
 }
 
 std::vector<StoredTensor> Safetensors::take_stacked(const std::string& name, int count, int rows,

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "base/sha256.h"
 #include "base/token.h"
 #include "engine/step_report.h"
 #include "grammar/rules.h"
@@ -24,7 +25,8 @@ struct Request {
   SamplingOptions sampling;
   std::uint64_t seed = 0;
   std::uint32_t choice = 0;
-  int adapter = 0;  // counted from 1
+  int adapter = 0;      // counted from 1
+  Sha256 cache_salt{};  // only requests with the same one share cached prefixes
   // If set, tokens carry their logprob and this many of the likeliest tokens.
   std::optional<int> logprobs;
   std::optional<int> prompt_logprobs;
@@ -63,6 +65,7 @@ struct EngineLimits {
   int vocab_size = 0;
   int kv_cache_tokens = 0;
   std::vector<int> adapter_contexts;  // each one's own max_total_tokens
+  int max_sequences = 0;              // that run at once
 
   int context(int adapter) const {
     return adapter == 0 ? max_total_tokens : adapter_contexts[adapter - 1];

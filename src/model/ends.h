@@ -16,6 +16,7 @@ class Ends {
   Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec);
 
   void embed(std::span<const TokenId> tokens, const Tensor& out) const;
+  const StoredTensor& embedding() const { return embedding_; }
   const RmsNorm& final_norm() const { return final_norm_; }
   // Valid until the next call.
   Tensor logits(const Tensor& hidden) const;

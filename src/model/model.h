@@ -15,6 +15,10 @@ class Model {
   virtual ~Model() = default;
 
   virtual int vocab_size() const = 0;
+  // The first of `tokens` whose own weights are not finite.
+  virtual std::optional<TokenId> find_broken(std::span<const TokenId> /*tokens*/) {
+    return std::nullopt;
+  }
   // As in a Trunk. The rest is about the step that finished last, until another starts.
   virtual void start(const Step& step) = 0;
   virtual std::optional<RemoteCost> finish(const Step& step) = 0;
@@ -24,7 +28,7 @@ class Model {
     while (!finish(step)) pause();
   }
   // The logits of some of its read rows, counted among those. Valid, and the caller's
-  // to overwrite, until the next call.
+  // to overwrite, until the next call. A row whose arithmetic has broken down holds a NaN.
   virtual HostTensor logits(int first, int count) = 0;
   // Those of the HiddenStateRequest, with a row for each of the step's.
   virtual Tensor hidden_states() const { return {}; }

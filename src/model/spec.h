@@ -49,6 +49,8 @@ struct ModelSpec {
   int usual_context = 0;    // with RoPE's scaling
   int longest_context = 0;  // that may be asked for
   double score_factor = 1;  // that YaRN gives latent attention
+  std::optional<int>
+      rope_length;  // the context that RoPE is scaled for, if its angles depend on one
 
   std::optional<BlockShape> f8_block;
   std::vector<std::string> idle_tensors;  // parts of the names of those that the model does not run
@@ -59,6 +61,7 @@ struct ModelSpec {
 struct RopeOverride {
   std::optional<std::string> type;
   std::optional<double> factor;
+  std::optional<int> original_length;  // of YaRN
 };
 
 struct SpecOptions {

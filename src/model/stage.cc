@@ -1,6 +1,9 @@
 #include "model/stage.h"
 
+#include "base/clock.h"
+#include "base/log.h"
 #include "model/ends.h"
+#include "model/load_progress.h"
 #include "model/part_files.h"
 
 namespace tandem {
@@ -13,8 +16,10 @@ std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint, co
   const LayerKit kit{language_model(files.loader(space.backend(), format)), space, needs,
                      spec.hidden_size};
   std::vector<std::unique_ptr<Layer>> layers;
+  LoadProgress progress(range.size(), steady_seconds());
   for (int index = range.first; index < range.end; ++index) {
     layers.push_back(spec.layers[index](kit.module("layers." + std::to_string(index))));
+    if (const auto line = progress.add_layer(steady_seconds())) log_info("{}", *line);
   }
   files.require_all_used();
   return layers;

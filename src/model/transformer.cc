@@ -1,7 +1,11 @@
 #include "model/transformer.h"
 
+#include <bitset>
+#include <limits>
+
 #include "base/check.h"
 #include "model/stage.h"
+#include "ops/stored_values.h"
 
 namespace tandem {
 
@@ -13,6 +17,7 @@ Transformer::Transformer(Backend& backend, const Checkpoint& checkpoint, const M
       files_(checkpoint, spec, {.ends = true}),
       logit_space_(backend, kLogitRows),
       ends_(files_.loader(backend, options.formats.weights), logit_space_, spec),
+      embedding_check_(ends_.embedding()),
       trunk_(std::move(trunk)),
       hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
       state_room_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {
@@ -67,7 +72,16 @@ void Transformer::normalize_read_rows() {
 
 HostTensor Transformer::logits(int first, int count) {
   TANDEM_ASSERT(count <= kLogitRows && first + count <= read_states_.rows);
-  return backend_.read(ends_.logits(read_states_.slice_rows(first, count)));
+  const Tensor states = read_states_.slice_rows(first, count);
+  // Quantizing the head's input turns NaN into numbers.
+  std::bitset<kLogitRows> broken;
+  const HostTensor unquantized = backend_.read(states);
+  for (int row = 0; row < count; ++row) broken[row] = !all_finite(unquantized.row(row));
+  const HostTensor logits = backend_.read(ends_.logits(states));
+  for (int row = 0; row < count; ++row) {
+    if (broken[row]) logits.row(row)[0] = std::numeric_limits<float>::quiet_NaN();
+  }
+  return logits;
 }
 
 }  // namespace tandem

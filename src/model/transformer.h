@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "model/embedding_check.h"
 #include "model/ends.h"
 #include "model/model.h"
 #include "model/part_files.h"
@@ -17,6 +18,9 @@ class Transformer final : public Model {
               const ModelOptions& options, std::unique_ptr<Trunk> trunk = nullptr);
 
   int vocab_size() const override { return vocab_size_; }
+  std::optional<TokenId> find_broken(std::span<const TokenId> tokens) override {
+    return embedding_check_.find_broken(tokens);
+  }
   void start(const Step& step) override;
   std::optional<RemoteCost> finish(const Step& step) override;
   void pause() override { trunk_->pause(); }
@@ -32,6 +36,7 @@ class Transformer final : public Model {
   PartFiles files_;  // the embedding is read from them
   Workspace logit_space_;
   Ends ends_;
+  EmbeddingCheck embedding_check_;
   std::unique_ptr<Trunk> trunk_;
 
   std::vector<TokenId> tokens_;

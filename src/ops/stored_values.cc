@@ -51,26 +51,59 @@ void widen(StoredType type, const std::byte* values, std::size_t first, std::spa
   }
 }
 
-void apply_scales(const StoredTensor& tensor, int row, int first, std::span<float> values) {
-  const auto& [block, type, data, first_row] = *tensor.scales;
+// Like widen(), but through `file` if there is one. Returns false if that no longer has the values.
+bool widen_from(const MappedFile* file, StoredType type, const std::byte* values, std::size_t first,
+                std::span<float> out) {
+  if (file == nullptr) {
+    widen(type, values, first, out);
+    return true;
+  }
+  std::array<std::byte, 16 << 10> buffer;
+  const std::size_t size = stored_bytes(type);
+  while (!out.empty()) {
+    const std::size_t count = std::min(out.size(), buffer.size() / size);
+    if (!file->copy(values + first * size, std::span(buffer).first(count * size))) return false;
+    widen(type, buffer.data(), 0, out.first(count));
+    out = out.subspan(count);
+    first += count;
+  }
+  return true;
+}
+
+bool apply_scales(const MappedFile* file, const StoredTensor& tensor, int row, int first,
+                  std::span<float> values) {
+  const BlockScales& scales = *tensor.scales;
+  const BlockShape block = scales.block;
   const std::size_t blocks_in_row = divide_up(tensor.columns, block.columns);
   while (!values.empty()) {
     float scale = 0;
-    widen(type, data, (first_row + row) / block.rows * blocks_in_row + first / block.columns,
-          {&scale, 1});
+    const std::size_t index =
+        (scales.first_row + row) / block.rows * blocks_in_row + first / block.columns;
+    if (!widen_from(file, scales.type, scales.data, index, {&scale, 1})) return false;
     const int count =
         std::min(static_cast<int>(values.size()), block.columns - first % block.columns);
     for (float& value : values.first(count)) value *= scale;
     values = values.subspan(count);
     first += count;
   }
+  return true;
 }
 
 }  // namespace
 
 void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {
   widen(tensor.type, tensor.row(row), first, out);
-  if (tensor.scales) apply_scales(tensor, row, first, out);
+  if (tensor.scales) apply_scales(nullptr, tensor, row, first, out);
+}
+
+bool fetch_row(const StoredTensor& tensor, int row, std::span<float> out) {
+  return widen_from(tensor.file, tensor.type, tensor.row(row), 0, out) &&
+         (!tensor.scales || apply_scales(tensor.scales->file, tensor, row, 0, out));
+}
+
+void refuse_cut_short(const StoredTensor& tensor) {
+  fail("tensor {} can no longer be read: {} has been cut short, or its disk has failed. Restore it",
+       tensor.name, tensor.file->path().filename().string());
 }
 
 bool all_finite(std::span<const float> values) {

@@ -11,6 +11,11 @@ namespace tandem {
 // Widens values of one row of `tensor`, from column `first` on.
 void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out);
 
+// Widens a whole row while the model is served, when its file may have been cut short. Returns
+// false if it has.
+[[nodiscard]] bool fetch_row(const StoredTensor& tensor, int row, std::span<float> out);
+[[noreturn]] void refuse_cut_short(const StoredTensor& tensor);
+
 bool all_finite(std::span<const float> values);
 [[noreturn]] void refuse_not_finite(const StoredTensor& tensor);
 

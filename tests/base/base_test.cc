@@ -101,6 +101,13 @@ TEST(Resources, FollowTheTightestAncestorInCgroupV2) {
   EXPECT_EQ(compute_threads(64, root.path()), 2);
   EXPECT_EQ(compute_threads(1, root.path()), 1);
   EXPECT_EQ(available_memory(root.path()), 3 * kGiB);
+
+  root.write("sys/fs/cgroup/pod/app/memory.high", std::to_string(5 * kGiB));
+  EXPECT_EQ(available_memory(root.path()), 3 * kGiB);
+  root.write("sys/fs/cgroup/pod/app/memory.high", std::to_string(3 * kGiB));
+  EXPECT_EQ(available_memory(root.path()), 2 * kGiB);
+  root.write("sys/fs/cgroup/pod/memory.high", std::to_string(kGiB));
+  EXPECT_EQ(available_memory(root.path()), kGiB);
 }
 
 TEST(Resources, FollowCgroupV1AsAContainerSeesIt) {

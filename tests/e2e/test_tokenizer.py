@@ -9,6 +9,7 @@ from text_support import CODE, PROSE, Probe, ProbeError, random_text, real_check
 from tokenizers import AddedToken, Regex, Tokenizer, decoders, models, processors, trainers
 from tokenizers import normalizers as norm
 from tokenizers import pre_tokenizers as pre
+from transformers import AutoTokenizer
 
 TAIL = r"|\s*[\r\n]+|\s+(?!\S)|\s+"
 LLAMA3 = (
@@ -224,6 +225,18 @@ def test_merges_as_strings_and_the_metaspace_decoder(probe, tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(spec))
     probe("load", folder=tmp_path)
     compare(probe, reference, 200)
+
+
+@pytest.mark.parametrize("name", ["LlamaTokenizerFast", "PreTrainedTokenizerFast"])
+@pytest.mark.parametrize("style", ["gpt2", "llama3"])
+@pytest.mark.parametrize("add", [True, False])
+def test_add_bos_token_counts_as_in_transformers(probe, tmp_path, name, style, add):
+    config = {"tokenizer_class": name, "bos_token": "<s>", "eos_token": "</s>"}
+    config |= {"add_bos_token": add, "add_eos_token": add}
+    (tmp_path / "tokenizer_config.json").write_text(json.dumps(config))
+    load(probe, STYLES[style](), tmp_path)
+    expected = AutoTokenizer.from_pretrained(tmp_path).encode("barley")
+    assert probe("encode", text="barley", add_special=True) == expected
 
 
 # A quadratic step would take hours on these.

@@ -44,7 +44,7 @@ TEST(Adapter, RankFourAndAlphaTwelveUnderRsLoraScaleBySix) {
 TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
   const std::pair<const char*, const char*> cases[] = {
       {R"({"peft_type": "IA3"})", "peft_type is \"IA3\""},
-      {R"({"task_type": "SEQ_CLS"})", "task_type"},
+      {R"({"task_type": "SEQ_CLS", "modules_to_save": ["score"]})", "modules_to_save"},
       {R"({"use_dora": true})", "use_dora is true"},
       {R"({"bias": "all"})", "bias is \"all\""},
       {R"({"lora_bias": true})", "lora_bias"},
@@ -67,6 +67,14 @@ TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
   for (const auto& [changes, message] : cases) {
     EXPECT_THAT(llama.error(AdapterCopy("all").patched(changes)),
                 AllOf(HasSubstr("adapter mine"), HasSubstr(message)));
+  }
+}
+
+TEST(Adapter, AnyTaskTypeLoads) {
+  const ModelCopy llama;
+  for (const char* changes : {R"({"task_type": "FEATURE_EXTRACTION"})",
+                              R"({"task_type": "SEQ_2_SEQ_LM"})", R"({"task_type": null})"}) {
+    EXPECT_EQ(llama.error(AdapterCopy("all").patched(changes)), "(it loads)") << changes;
   }
 }
 

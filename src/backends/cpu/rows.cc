@@ -1,6 +1,7 @@
 #include "backends/cpu/rows.h"
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 
 #include "ops/kernel_table.h"
@@ -33,11 +34,13 @@ void encode_pieces(const KernelTable& kernels, const Activations& out, int row, 
 
 void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor& table, float scale,
                   const HostTensor& out) {
+  std::atomic<bool> cut_short = false;
   cpu.for_each_row(static_cast<int>(tokens.size()), out.columns, [&](int row) {
     const std::span<float> x = out.row(row);
-    read_floats(table, tokens[row], 0, x);
+    if (!fetch_row(table, tokens[row], x)) cut_short = true;
     if (scale != 1) cpu.kernels().scale(x.data(), scale, nullptr, out.columns, x.data());
   });
+  if (cut_short) refuse_cut_short(table);
 }
 
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out) {

@@ -2,6 +2,7 @@
 #include <map>
 
 #include "assembly/runtime.h"
+#include "base/log.h"
 #include "cluster/rank/rank.h"
 #include "cluster/rank/roles.h"
 #include "cluster/ring/ring_trunk.h"
@@ -89,6 +90,7 @@ void lead(Network& network, FrontLink& front) {
   outline.limits = plan.limits;
   assign_layers(rank, spread, plan, outline.digests);
 
+  log_info("loading {} layers on {} rank(s)", blueprint.spec.layers.size(), network.size());
   const Ring& ring = rank.ring();
   const LayerRange layers = spread.stages.front();
   Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, plan.model, layers,

@@ -7,6 +7,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/address_space.h"
 #include "base/log.h"
 #include "cluster/rank/roles.h"
 #include "cluster/relay.h"
@@ -61,6 +62,7 @@ int main(int argc, char** argv) {
                tandem::release());
     return EXIT_FAILURE;
   }
+  tandem::economize_address_space();
   ::prctl(PR_SET_PDEATHSIG, SIGKILL);
   tandem::start_relayed_log(fmt::format("{}{}", tandem::kLogLine, rank));
   tandem::or_give_up([&] { tandem::run(tandem::RankArguments::parse(words)); });

@@ -31,6 +31,11 @@ class RopeReader {
     if (rope_.theta <= 1) holder("rope_theta").refuse("rope_theta", "it must be above 1");
     read_size();
     const std::string type = choose_type();
+    if (options_.rope.original_length && type != "yarn") {
+      fail(
+          "--rope-original-length is for YaRN, but RoPE is of the type {}. Add --rope-scaling yarn",
+          type);
+    }
     usual_context_ = longest_context_ = spec_.max_positions;
     if (type == "linear") {
       rope_.scaling = LinearScaling{factor()};
@@ -68,7 +73,9 @@ class RopeReader {
   int length() const { return options_.max_total_tokens.value_or(spec_.max_positions); }
   double original_length() {
     const auto nested = section_ ? section_->integer(kOriginalLength, 2) : std::nullopt;
-    return config_.integer(kOriginalLength, 2).value_or(nested.value_or(spec_.max_positions));
+    const int stored =
+        config_.integer(kOriginalLength, 2).value_or(nested.value_or(spec_.max_positions));
+    return options_.rope.original_length.value_or(stored);
   }
 
   double factor(std::optional<double> implied = std::nullopt) {
@@ -100,7 +107,7 @@ class RopeReader {
   // TGI, a factor alone means linear.
   std::string choose_type() {
     std::string stored = section_ ? section_->text(type_key()).value_or("default") : "default";
-    const auto& [type, given_factor] = options_.rope;
+    const auto& [type, given_factor, given_length] = options_.rope;
     if (!type && !given_factor) return stored;
     std::string chosen = type.value_or("linear");
     if (chosen == stored) return chosen;
@@ -123,6 +130,7 @@ class RopeReader {
   }
 
   void read_dynamic() {
+    spec_.rope_length = std::max(length(), spec_.max_positions);
     rope_.scaling = DynamicScaling{factor(), std::max(1.0, 1.0 * length() / spec_.max_positions)};
     longest_context_ = std::max(spec_.max_positions, static_cast<int>(kLongestStretch));
     if (length() > spec_.max_positions)
@@ -168,6 +176,7 @@ class RopeReader {
             .value_or(stretch <= 1 ? 1
                                    : std::sqrt(1 + portable_log(stretch) / portable_log(original)));
     if (length() > original) warn_of_fixed_length("longrope", original);
+    spec_.rope_length = length() > original ? spec_.max_positions : static_cast<int>(original);
     for (const std::string kind : {"short", "long"}) {
       std::vector<double> factors = section_->positive_numbers(kind + "_factor");
       if (std::ssize(factors) != rope_.size / 2) {
