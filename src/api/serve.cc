@@ -13,8 +13,22 @@ namespace {
 using SharedExchange = std::shared_ptr<Exchange>;
 
 HttpResponse status_response(std::string_view path, int status, std::string_view message) {
-  return path.starts_with("/v1") ? openai::status_response(status, message)
-                                 : tgi::status_response(status, message);
+  HttpResponse response = path.starts_with("/v1") ? openai::status_response(status, message)
+                                                  : tgi::status_response(status, message);
+  response.reason = message;
+  return response;
+}
+
+HttpOptions http_options(const ApiOptions& options) {
+  HttpOptions http = options.http;
+  if (!options.logs_polls) http.quiet_paths = {"/live", "/health", "/ping", "/metrics", "/info"};
+  // Whoever lacks the key must not use up the room for large bodies.
+  if (!options.api_key.empty()) {
+    http.wants_body = [key = options.api_key](const HttpRequest& head) {
+      return head.has_bearer_token(key);
+    };
+  }
+  return http;
 }
 
 HttpResponse empty_response() { return {.content_type = "text/plain"}; }
@@ -28,7 +42,7 @@ Router make_live_router() {
 Router make_loading_router() {
   Router router = make_live_router();
   static constexpr std::string_view kLoading = "the model is still loading";
-  page::add_routes(router, [] { return tgi::status_response(503, kLoading); });
+  page::add_routes(router, [] { return status_response("/", 503, kLoading); });
   const auto refuse = [](const HttpRequest& request, const SharedExchange& exchange) {
     exchange->respond(status_response(request.path, 503, kLoading));
   };
@@ -41,7 +55,7 @@ Router make_loading_router() {
 ApiServer::ApiServer(HttpListener listener, ApiOptions options)
     : options_(std::move(options)),
       url_(listener.url()),
-      server_(std::move(listener), make_loading_router(), options_.http) {}
+      server_(std::move(listener), make_loading_router(), http_options(options_)) {}
 
 void ApiServer::serve(const ServedModel& model) {
   const auto traffic = std::make_shared<Traffic>(model);
@@ -51,7 +65,7 @@ void ApiServer::serve(const ServedModel& model) {
   Router router = make_live_router();
   const auto health = [&model, traffic] {
     return model.engine().healthy() && !traffic->draining ? empty_response()
-                                                          : tgi::status_response(503, "unhealthy");
+                                                          : status_response("/", 503, "unhealthy");
   };
   for (const char* path : {"/health", "/ping"}) router.add_page(path, health);
   page::add_routes(router, health);

@@ -12,6 +12,7 @@ namespace tandem {
 struct ApiOptions {
   std::string api_key;  // if not empty, routes that take a prompt need it as a Bearer token
   HttpOptions http;
+  bool logs_polls = false;  // of health, metrics and /info, even if they succeed
 };
 
 // The server, with every route of every wire format. It listens from the start, so that a

@@ -6,6 +6,7 @@
 #include <spdlog/spdlog.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -55,16 +56,22 @@ std::string as_json(std::string_view text) {
   return nlohmann::json(text).dump(-1, ' ', true, nlohmann::json::error_handler_t::replace);
 }
 
-void write(LogLevel level, std::string_view message, std::initializer_list<LogField> fields) {
+bool is_plain_word(std::string_view text) {
+  return !text.empty() && std::ranges::all_of(text, [](unsigned char byte) {
+    return byte > ' ' && byte < 0x7f && byte != '"' && byte != '=' && byte != '\\';
+  });
+}
+
+void write(LogLevel level, std::string_view message, std::span<const LogField> fields) {
   const bool json = logs_json();
-  const auto spell = [&](std::string_view text) { return json ? as_json(text) : printable(text); };
-  std::string line = (json ? R"("message":)" : "") + spell(message);
+  std::string line = json ? R"("message":)" + as_json(message) : printable(message);
   for (const auto& [name, value] : fields) {
     line += json ? fmt::format(",{}:", as_json(name)) : fmt::format(" {}=", name);
     if (const double* number = std::get_if<double>(&value)) {
       line += fmt::format("{}", std::round(*number * 10) / 10);
     } else {
-      line += spell(std::get<std::string_view>(value));
+      const auto& text = std::get<std::string>(value);
+      line += !json && is_plain_word(text) ? text : as_json(text);
     }
   }
   spdlog::log(to_spdlog(level), "{}", line);
@@ -111,7 +118,7 @@ void log_failure(std::string_view message) {
 
 void log_line(LogLevel level, std::string_view message) { write(level, message, {}); }
 
-void log_event(std::string_view message, std::initializer_list<LogField> fields) {
+void log_event(std::string_view message, std::span<const LogField> fields) {
   write(LogLevel::kInfo, message, fields);
 }
 

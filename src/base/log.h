@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include <initializer_list>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -31,11 +31,12 @@ void log_line(LogLevel level, std::string_view message);
 
 struct LogField {
   std::string_view name;
-  std::variant<std::string_view, double> value;  // a word of ours, or a number
+  std::variant<std::string, double> value;
 };
 
-// Writes `message name=value ...`, or in JSON a member for each field.
-void log_event(std::string_view message, std::initializer_list<LogField> fields);
+// Writes `message name=value ...`, or in JSON a member for each field. A value that is more than a
+// word is quoted, so that it cannot pose as further fields.
+void log_event(std::string_view message, std::span<const LogField> fields);
 
 template <typename... Args>
 void log_info(fmt::format_string<Args...> format, Args&&... args) {

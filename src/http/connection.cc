@@ -1,13 +1,16 @@
 #include "http/connection.h"
 
 #include <fmt/core.h>
+#include <netinet/tcp.h>
 
+#include <algorithm>
 #include <array>
 #include <boost/beast/http/parser.hpp>
 #include <boost/beast/http/string_body.hpp>
 #include <optional>
 
 #include "http/cors.h"
+#include "http/request_log.h"
 
 namespace tandem {
 namespace {
@@ -21,6 +24,9 @@ constexpr std::size_t kSmallBodyBytes = 64 << 10;
 constexpr std::size_t kReadBytes = 16 << 10;
 constexpr std::size_t kMaxPipelinedBytes = 256 << 10;
 constexpr std::chrono::seconds kLingerTime{5};
+constexpr std::string_view kEveryReplysStart = "HTTP/1.1 ";
+constexpr std::chrono::milliseconds kProbePause{50};
+constexpr std::string_view kLeft = "the client has left";
 
 void append_header(std::string& head, std::string_view name, std::string_view value) {
   head.append(name).append(": ");
@@ -30,6 +36,7 @@ void append_header(std::string& head, std::string_view name, std::string_view va
 }
 
 // A read is always pending, even while a reply is made: that is how a client's leaving is noticed.
+// Once the input has ended, a wait for errors takes its place.
 // Writes go straight to the socket, and wait only when it is full.
 class HttpConnection final : public Connection,
                              public std::enable_shared_from_this<HttpConnection> {
@@ -51,7 +58,8 @@ class HttpConnection final : public Connection,
   }
 
   void respond(const HttpResponse& response) override {
-    if (phase_ == Phase::kStreaming) return close();
+    if (phase_ == Phase::kStreaming) return close(response.reason);
+    log_->set_reason(response.reason);
     append_status(response.status, response.headers);
     append_header(output_, "Content-Type", response.content_type);
     append_header(output_, "Content-Length", std::to_string(response.body.size()));
@@ -76,7 +84,8 @@ class HttpConnection final : public Connection,
 
   void send_events(std::string_view events, bool last) override {
     last_event_ = Timer::clock_type::now();
-    if (output_.size() - sent_ > server_.options.max_unsent_bytes) return close();
+    if (output_.size() - sent_ > server_.options.max_unsent_bytes)
+      return close("the client has fallen too far behind its stream");
     if (!http_1_1_) {
       output_ += events;
     } else if (!events.empty()) {
@@ -96,8 +105,12 @@ class HttpConnection final : public Connection,
 
   bool busy() const override { return phase_ >= Phase::kBody && phase_ <= Phase::kReplied; }
 
-  void close() override {
+  void close(std::string_view reason) override {
     if (phase_ == Phase::kClosed) return;
+    if (phase_ == Phase::kBody) take_request();  // for its line in the log
+    if (log_) log_->set_reason(reason);
+    log_.reset();
+    server_.unread.forget(*this);
     phase_ = Phase::kClosed;
     count_body(0);
     // The pending read keeps this object alive until the callers have returned.
@@ -117,6 +130,7 @@ class HttpConnection final : public Connection,
   void await_request() {
     phase_ = Phase::kIdle;
     head_only_ = false;
+    drops_body_ = false;
     header_bytes_ = 0;
     cors_headers_.clear();
     parser_.emplace();
@@ -124,21 +138,53 @@ class HttpConnection final : public Connection,
     parser_->body_limit(server_.options.max_body_bytes);
     set_timeout(server_.options.idle_timeout);
     parse();
+    if (input_ended_) probe_client();
   }
 
   void read() {
     socket_.async_read_some(asio::buffer(block_),
                             [self = shared_from_this()](error_code error, std::size_t size) {
-                              if (error || self->phase_ == Phase::kClosed) return self->close();
+                              if (error == asio::error::eof && self->phase_ != Phase::kClosed)
+                                return self->end_input();
+                              if (error || self->phase_ == Phase::kClosed)
+                                return self->close(kLeft);
                               self->take_input({self->block_.data(), size});
                               if (self->phase_ != Phase::kClosed) self->read();
                             });
   }
 
+  // The client has left, or has only shut down its sending side and waits for the reply.
+  void end_input() {
+    input_ended_ = true;
+    socket_.async_wait(Socket::wait_error,
+                       [self = shared_from_this()](error_code) { self->close(kLeft); });
+    // For a client that leaves after the probes have run out.
+    constexpr int kOn = 1;
+    constexpr int kIdleSeconds = 10;
+    ::setsockopt(socket_.native_handle(), SOL_SOCKET, SO_KEEPALIVE, &kOn, sizeof kOn);
+    ::setsockopt(socket_.native_handle(), IPPROTO_TCP, TCP_KEEPIDLE, &kIdleSeconds,
+                 sizeof kIdleSeconds);
+    probe_client();
+  }
+
+  // Only writing tells the two apart, since a closed socket answers with a reset. So the bytes that
+  // any reply starts with go ahead of it, one at a time and ever further apart.
+  void probe_client() {
+    if (phase_ == Phase::kStreaming) return send_events(":\n\n", false);
+    if (is_parsing() || phase_ == Phase::kLingering) return close(kLeft);
+    if (phase_ != Phase::kHandling || sent_ahead_ == kEveryReplysStart.size()) return;
+    output_ += kEveryReplysStart[sent_ahead_];
+    silence_timer_.expires_after(kProbePause * (1 << sent_ahead_++));
+    silence_timer_.async_wait([self = shared_from_this()](error_code error) {
+      if (!error && self->phase_ == Phase::kHandling) self->probe_client();
+    });
+    flush();
+  }
+
   void take_input(std::string_view bytes) {
     if (is_parsing()) {
       input_ += bytes;
-      if (phase_ == Phase::kBody) set_timeout(server_.options.idle_timeout);
+      if (phase_ == Phase::kBody && !drops_body_) set_timeout(server_.options.idle_timeout);
       parse();
     } else if (keep_alive_ && input_.size() < kMaxPipelinedBytes) {
       input_ += bytes;
@@ -150,6 +196,8 @@ class HttpConnection final : public Connection,
   void parse() {
     while (is_parsing() && !input_.empty()) {
       if (phase_ == Phase::kIdle) {
+        // Some clients end a body with a line break of their own (RFC 9112, section 2.2).
+        if (input_.erase(0, input_.find_first_not_of("\r\n")).empty()) return;
         phase_ = Phase::kHeaders;
         set_timeout(server_.options.header_timeout);
       }
@@ -163,6 +211,7 @@ class HttpConnection final : public Connection,
         error = beast::http::error::header_limit;
       }
       if (error) return refuse_for(error);
+      if (drops_body_) std::string().swap(parser_->get().body());
       if (!count_body(parser_->get().body().size())) {
         return refuse(429, "too many large requests are open. Try again", {{"Retry-After", "1"}});
       }
@@ -181,7 +230,10 @@ class HttpConnection final : public Connection,
 
   void await_body() {
     phase_ = Phase::kBody;
-    set_timeout(server_.options.idle_timeout);
+    const HttpRequest head = request_head();
+    drops_body_ =
+        objection_to(head) || (server_.options.wants_body && !server_.options.wants_body(head));
+    if (!drops_body_) set_timeout(server_.options.idle_timeout);
     const auto& message = parser_->get();
     if (message.version() >= 11 && beast::iequals(message["Expect"], "100-continue")) {
       output_ += "HTTP/1.1 100 Continue\r\n\r\n";
@@ -189,15 +241,30 @@ class HttpConnection final : public Connection,
     }
   }
 
-  // What has been parsed so far.
-  HttpRequest take_request() {
-    auto& message = parser_->get();
+  std::optional<std::string> objection_to(const HttpRequest& request) const {
+    return server_.guard ? server_.guard->objection(request) : std::nullopt;
+  }
+
+  HttpRequest request_head() const {
+    const auto& message = parser_->get();
+    const std::string target(message.target());
     HttpRequest request{.method = std::string(message.method_string()),
-                        .path = path_of_target(std::string(message.target())),
-                        .body = std::move(message.body())};
+                        .path = path_of_target(target)};
+    if (const auto authority = authority_of_target(target); !authority.empty()) {
+      request.headers.emplace_back("Host", authority);
+    }
     for (const auto& field : message) {
       request.headers.emplace_back(field.name_string(), field.value());
     }
+    return request;
+  }
+
+  // What has been parsed so far.
+  HttpRequest take_request() {
+    HttpRequest request = request_head();
+    request.body = std::move(parser_->get().body());
+    request.log = log_ = std::make_shared<RequestLog>(
+        request.method, request.path, request.header("X-Request-Id"), server_.request_ids());
     path_ = request.path;
     cors_headers_ = cors_headers(request, server_.options.cors_origins);
     return request;
@@ -211,6 +278,9 @@ class HttpConnection final : public Connection,
     phase_ = Phase::kHandling;
     clear_timeout();
     exchange_ = std::make_shared<ConnectionExchange>(*this, server_.dispatcher);
+    if (const auto objection = objection_to(request)) {
+      return exchange_->respond(server_.router.error(path_, 403, *objection));
+    }
     if (!cors_headers_.empty() && is_preflight(request)) {
       return exchange_->respond({.content_type = "text/plain"});
     }
@@ -239,7 +309,12 @@ class HttpConnection final : public Connection,
   void append_status(int status, const HttpHeaders& headers) {
     keep_alive_ = keep_alive_ && !server_.draining;
     const auto reason = beast::http::obsolete_reason(beast::http::int_to_status(status));
-    output_ += fmt::format("HTTP/1.1 {} {}\r\n", status, std::string(reason));
+    log_->set_status(status);
+    if (status == 200 && std::ranges::count(server_.options.quiet_paths, path_) > 0) log_->mute();
+    if (status >= 400) log_->set_reason(std::string(reason));
+    output_ += kEveryReplysStart.substr(std::exchange(sent_ahead_, 0));
+    output_ += fmt::format("{} {}\r\n", status, std::string(reason));
+    append_header(output_, "X-Request-Id", log_->id());
     if (!keep_alive_ || !http_1_1_) {
       append_header(output_, "Connection", keep_alive_ ? "keep-alive" : "close");
     }
@@ -267,28 +342,31 @@ class HttpConnection final : public Connection,
   }
 
   void flush() {
-    if (awaiting_room_) return;
+    if (awaiting_room_) return server_.unread.hold(*this, output_.size());
     while (sent_ < output_.size()) {
       error_code error;
       sent_ += socket_.write_some(asio::buffer(output_) + sent_, error);
       if (error == asio::error::would_block) return await_room();
-      if (error) return close();
+      if (error) return close(kLeft);
     }
     sent_ = 0;
     output_.clear();
+    if (phase_ == Phase::kReplied || output_.capacity() > kSmallBodyBytes) output_.shrink_to_fit();
     if (phase_ != Phase::kReplied) return;
-    output_.shrink_to_fit();
+    log_.reset();
     if (keep_alive_) return await_request();
     linger();
   }
 
   void await_room() {
-    if (sent_ > output_.size() / 2) output_.erase(0, std::exchange(sent_, 0));
+    if (sent_ > output_.size() / 2) output_.erase(0, std::exchange(sent_, 0)).shrink_to_fit();
     awaiting_room_ = true;
+    server_.unread.hold(*this, output_.size());
     set_timeout(server_.options.idle_timeout);
     socket_.async_wait(Socket::wait_write, [self = shared_from_this()](error_code error) {
-      if (error || self->phase_ == Phase::kClosed) return self->close();
+      if (error || self->phase_ == Phase::kClosed) return self->close(kLeft);
       self->awaiting_room_ = false;
+      self->server_.unread.forget(*self);
       if (!self->is_parsing()) self->clear_timeout();
       self->flush();
     });
@@ -296,6 +374,7 @@ class HttpConnection final : public Connection,
 
   // Closing with unread input would reset the connection, and the client could lose the reply.
   void linger() {
+    if (input_ended_) return close(kLeft);
     phase_ = Phase::kLingering;
     parser_.reset();
     error_code ignored;
@@ -317,7 +396,7 @@ class HttpConnection final : public Connection,
     if (is_parsing() && phase_ != Phase::kIdle && !awaiting_room_) {
       refuse(408, "the request took too long to arrive");
     } else {
-      close();
+      close("the client has stopped reading");
     }
   }
 
@@ -332,8 +411,11 @@ class HttpConnection final : public Connection,
   std::optional<beast::http::request_parser<beast::http::string_body>> parser_;
   std::size_t header_bytes_ = 0;
   std::size_t counted_body_bytes_ = 0;
+  bool drops_body_ = false;
+  bool input_ended_ = false;
 
   std::shared_ptr<ConnectionExchange> exchange_;
+  std::shared_ptr<RequestLog> log_;  // from a request's arrival until its reply is sent
   std::string path_;
   HttpHeaders cors_headers_;
   Timer::time_point last_event_;
@@ -343,6 +425,7 @@ class HttpConnection final : public Connection,
 
   std::string output_;
   std::size_t sent_ = 0;
+  std::size_t sent_ahead_ = 0;  // of kEveryReplysStart
   bool awaiting_room_ = false;
 };
 

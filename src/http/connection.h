@@ -6,11 +6,15 @@
 #include <boost/asio/ip/tcp.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <memory>
+#include <optional>
+#include <random>
 #include <unordered_set>
 
 #include "http/connection_exchange.h"
+#include "http/loopback_guard.h"
 #include "http/router.h"
 #include "http/server.h"
+#include "http/unread_replies.h"
 
 namespace tandem {
 
@@ -25,8 +29,11 @@ struct ServerState {
   Router router;
   HttpOptions options;
   std::shared_ptr<Dispatcher> dispatcher;
+  std::optional<LoopbackGuard> guard;
+  UnreadReplies unread{options.max_unread_bytes};
   std::unordered_set<std::shared_ptr<Connection>> connections;
   std::size_t large_body_bytes = 0;  // of open requests
+  std::mt19937_64 request_ids{std::random_device("/dev/urandom")()};
   bool draining = false;
 };
 

@@ -29,7 +29,8 @@ class Connection {
   virtual void fail_reply(int status, std::string_view message) = 0;
   // Whether a reply is being made or sent.
   virtual bool busy() const = 0;
-  virtual void close() = 0;
+  // `reason` is logged if that cuts a request short.
+  virtual void close(std::string_view reason) = 0;
 };
 
 // Carries calls from any thread to a connection, for as long as it serves this request.

@@ -35,6 +35,16 @@ const addrinfo& prefer_ipv4(const Addresses& addresses) {
   return *addresses;
 }
 
+bool is_loopback(const addrinfo& address) {
+  if (address.ai_family == AF_INET) {
+    return ntohl(reinterpret_cast<const sockaddr_in*>(address.ai_addr)->sin_addr.s_addr) >> 24 ==
+           IN_LOOPBACKNET;
+  }
+  const in6_addr& ip = reinterpret_cast<const sockaddr_in6*>(address.ai_addr)->sin6_addr;
+  return IN6_IS_ADDR_LOOPBACK(&ip) ||
+         (IN6_IS_ADDR_V4MAPPED(&ip) && ip.s6_addr[12] == IN_LOOPBACKNET);
+}
+
 }  // namespace
 
 HttpListener::HttpListener(std::string host, int port) : host_(std::move(host)), port_(port) {
@@ -42,6 +52,7 @@ HttpListener::HttpListener(std::string host, int port) : host_(std::move(host)),
   const Addresses addresses = resolve(host_, port);
   const addrinfo& address = prefer_ipv4(addresses);
   ipv6_ = address.ai_family == AF_INET6;
+  loopback_ = is_loopback(address);
   socket_ = ::socket(address.ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
   if (socket_ < 0) fail_to_listen(errno);
 

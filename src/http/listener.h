@@ -14,12 +14,15 @@ class HttpListener {
       : host_(std::move(other.host_)),
         port_(other.port_),
         ipv6_(other.ipv6_),
+        loopback_(other.loopback_),
         socket_(std::exchange(other.socket_, -1)) {}
   HttpListener& operator=(HttpListener&&) = delete;
   ~HttpListener();
 
+  const std::string& host() const { return host_; }
   int port() const { return port_; }
   bool ipv6() const { return ipv6_; }
+  bool loopback() const { return loopback_; }
   // Such as http://127.0.0.1:8080.
   std::string url() const;
 
@@ -32,6 +35,7 @@ class HttpListener {
   std::string host_;
   int port_;
   bool ipv6_ = false;
+  bool loopback_ = false;
   int socket_ = -1;
 };
 

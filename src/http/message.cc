@@ -61,8 +61,21 @@ bool HttpRequest::asks_for(std::string_view media_type) const {
   return false;
 }
 
+std::string_view authority_of_target(std::string_view target) {
+  for (const std::string_view scheme : {"http://", "https://"}) {
+    if (!equal_in_any_case(target.substr(0, scheme.size()), scheme)) continue;
+    target.remove_prefix(scheme.size());
+    return target.substr(0, target.find_first_of("/?"));
+  }
+  return {};
+}
+
 std::string path_of_target(std::string_view target) {
   target = target.substr(0, target.find('?'));
+  if (const std::string_view authority = authority_of_target(target); !authority.empty()) {
+    target = {authority.end(), target.end()};
+    if (target.empty()) return "/";
+  }
   std::string path;
   for (std::size_t i = 0; i < target.size(); ++i) {
     unsigned char byte = 0;

@@ -1,11 +1,14 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 namespace tandem {
+
+class RequestLog;
 
 using HttpHeaders = std::vector<std::pair<std::string, std::string>>;
 
@@ -14,6 +17,7 @@ struct HttpRequest {
   std::string path;  // percent-decoded, so it may hold any bytes; without the query
   HttpHeaders headers;
   std::string body;
+  std::shared_ptr<RequestLog> log;
 
   // The first header of that name, in any case. Empty if there is none.
   std::string_view header(std::string_view name) const;
@@ -28,8 +32,11 @@ struct HttpResponse {
   std::string content_type = "application/json";
   HttpHeaders headers;
   std::string body;
+  std::string reason;  // of an error, for the log
 };
 
+// The host and port of a target in absolute form, which replace `Host`. Else empty.
+std::string_view authority_of_target(std::string_view target);
 // The decoded path of a request line's target.
 std::string path_of_target(std::string_view target);
 

@@ -31,7 +31,9 @@ class Router {
 
   void dispatch(HttpRequest request, const std::shared_ptr<Exchange>& exchange) const;
   HttpResponse error(std::string_view path, int status, std::string_view message) const {
-    return error_format_(path, status, message);
+    HttpResponse response = error_format_(path, status, message);
+    response.reason = message;
+    return response;
   }
 
  private:

@@ -65,6 +65,10 @@ class HttpServer::Impl {
  public:
   Impl(HttpListener listener, Router router, const HttpOptions& options)
       : state_{.router = std::move(router), .options = options, .dispatcher = dispatcher_} {
+    if (listener.loopback()) {
+      state_.guard = {listener.port(), options.allowed_hosts, options.cors_origins};
+      state_.guard->hosts.push_back(listener.host());
+    }
     acceptor_.assign(listener.ipv6() ? asio::ip::tcp::v6() : asio::ip::tcp::v4(),
                      listener.listen_and_release());
     accept();
@@ -148,7 +152,7 @@ class HttpServer::Impl {
     state_.draining = true;
     for (const auto& connection : std::exchange(state_.connections, {})) {
       connection->fail_reply(503, "the server is shutting down");
-      connection->close();
+      connection->close("the server is shutting down");
     }
     network_.stop();
   }

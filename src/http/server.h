@@ -18,6 +18,8 @@ struct HttpOptions {
   std::size_t max_large_bodies = 16;
   // A client that falls this far behind its stream is dropped.
   std::size_t max_unsent_bytes = 16 << 20;
+  // For all the replies and streams that wait to be read. One alone always has room.
+  std::size_t max_unread_bytes = 256 << 20;
   // For all of a request's headers, from their first byte.
   std::chrono::milliseconds header_timeout = std::chrono::seconds(30);
   // For silence between requests or inside a body, and for a client that reads nothing. It is above
@@ -28,6 +30,13 @@ struct HttpOptions {
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(90);
   int workers = 4;
   std::vector<std::string> cors_origins;
+  // Names that a server on loopback answers to, besides its own.
+  std::vector<std::string> allowed_hosts;
+  // Routes that are polled, whose requests are logged only if they fail.
+  std::vector<std::string> quiet_paths;
+  // If it is set and says no, given the headers, the body is dropped as it arrives, and has to
+  // arrive within their time. The request is still routed.
+  std::function<bool(const HttpRequest&)> wants_body;
 };
 
 // An HTTP/1.1 server on threads of its own. Stopping it abandons every open exchange.

@@ -12,15 +12,17 @@ namespace {
 
 void log_request(std::string_view route, const RequestSummary& request) {
   const auto count = [](auto value) { return static_cast<double>(value); };
-  log_event("request", {{"route", route},
-                        {"outcome", kOutcomeNames[static_cast<int>(request.outcome)]},
-                        {"choices", count(request.choices)},
-                        {"prompt_tokens", count(request.tokens.prompt)},
-                        {"cached_tokens", count(request.tokens.cached)},
-                        {"generated_tokens", count(request.tokens.completion)},
-                        {"queue_ms", 1000 * request.queue_seconds},
-                        {"first_token_ms", 1000 * request.first_token_seconds},
-                        {"total_ms", 1000 * request.total_seconds}});
+  log_event("request",
+            std::vector<LogField>{
+                {"route", std::string(route)},
+                {"outcome", std::string(kOutcomeNames[static_cast<int>(request.outcome)])},
+                {"choices", count(request.choices)},
+                {"prompt_tokens", count(request.tokens.prompt)},
+                {"cached_tokens", count(request.tokens.cached)},
+                {"generated_tokens", count(request.tokens.completion)},
+                {"queue_ms", 1000 * request.queue_seconds},
+                {"first_token_ms", 1000 * request.first_token_seconds},
+                {"total_ms", 1000 * request.total_seconds}});
 }
 
 }  // namespace

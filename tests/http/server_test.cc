@@ -19,6 +19,8 @@ using testing::Not;
 using testing::ThrowsMessage;
 using SharedExchange = std::shared_ptr<Exchange>;
 
+constexpr std::size_t kLargeBytes = 32 << 20;  // beyond the sockets' buffers
+
 template <typename T>
 T await(std::promise<T>& promise) {
   auto future = promise.get_future();
@@ -40,6 +42,9 @@ class HttpServerTest : public testing::Test {
       exchange->respond({.body = "quick"});
     });
     router.add("GET", "/throw", Lane::kWorker, [](const auto&, const auto&) { fail("a secret"); });
+    router.add("GET", "/large", Lane::kNetwork, [](const auto&, const SharedExchange& exchange) {
+      exchange->respond({.body = std::string(kLargeBytes, 'x')});
+    });
     // Leaves the reply to the test.
     router.add("GET", "/hold", Lane::kWorker, [this](const auto&, const SharedExchange& exchange) {
       exchange->on_abandoned([this] { abandoned_.set_value(); });
@@ -234,13 +239,127 @@ TEST_F(HttpServerTest, StreamsWithoutChunksToHttp10) {
   EXPECT_THAT(client.read_until_closed(), EndsWith("\r\n\r\ndata: 1\n\n"));
 }
 
-TEST_F(HttpServerTest, NoticesALeavingClientWithoutWritingToIt) {
+TEST_F(HttpServerTest, NoticesALeavingClientBeforeTheReplyBegins) {
   start();
   const SharedExchange exchange = hold(TestClient(port_));
   await(abandoned_);
   bool told_at_once = false;
   exchange->on_abandoned([&] { told_at_once = true; });
   EXPECT_TRUE(told_at_once);
+}
+
+TEST_F(HttpServerTest, AnswersAClientThatHasStoppedSending) {
+  start();
+  TestClient client(port_);
+  client.send("GET /hold HTTP/1.1\r\n\r\nGET /quick HTTP/1.1\r\n\r\nGET /unfinished");
+  const SharedExchange exchange = await(held_);
+  client.stop_sending();
+  client.await_bytes(2);
+  exchange->respond({.body = "late"});
+  const TestReply reply = client.read_reply();
+  EXPECT_THAT(reply.head, testing::StartsWith("HTTP/1.1 200 OK\r\n"));
+  EXPECT_EQ(reply.body, "late");
+  EXPECT_THAT(client.read_until_closed(),
+              AllOf(testing::StartsWith("HTTP/1.1 200 OK\r\n"), EndsWith("quick")));
+}
+
+TEST_F(HttpServerTest, StreamsToAClientThatHasStoppedSendingUntilItLeaves) {
+  start();
+  SharedExchange exchange;
+  {
+    TestClient client(port_);
+    exchange = hold(client);
+    exchange->begin_events({});
+    client.read_head();
+    client.stop_sending();
+    EXPECT_EQ(client.read_chunk(), ":\n\n");
+    exchange->send_events("data: 1\n\n");
+    EXPECT_EQ(client.read_chunk(), "data: 1\n\n");
+  }
+  exchange->send_events("data: 2\n\n");
+  await(abandoned_);
+}
+
+TEST_F(HttpServerTest, NoticesAClientThatStopsSendingAndLeavesLater) {
+  start();
+  {
+    TestClient client(port_);
+    hold(client);
+    client.stop_sending();
+    client.await_bytes(1);
+  }
+  await(abandoned_);
+}
+
+TEST_F(HttpServerTest, PassesOverSpareLinesAndTakesAbsoluteTargets) {
+  start();
+  TestClient client(port_);
+  for (const char* target : {"/quick", "http://localhost:1/quick?a=/b", "HTTP://[::1]/quick"}) {
+    client.send("\r\n\r");
+    client.send("\n");
+    EXPECT_EQ(client.request("GET", target).body, "quick") << target;
+  }
+  EXPECT_EQ(client.request("GET", "http://localhost?a").body, "there is no route /");
+  EXPECT_EQ(client.request("GET", "http://a.test/quick").status, 403);
+}
+
+TEST_F(HttpServerTest, OnLoopbackRefusesForeignHostsAndOrigins) {
+  const auto status = [&](std::string_view host, std::string_view origin = "") {
+    TestClient client(port_);
+    client.send(fmt::format("POST /echo HTTP/1.1\r\nHost: {}\r\n{}Content-Length: 1\r\n\r\na", host,
+                            origin.empty() ? "" : fmt::format("Origin: {}\r\n", origin)));
+    return client.read_reply().status;
+  };
+  start();
+  for (const char* host :
+       {"LocalHost:9", "localhost.", "a.localhost", "127.0.0.1:9", "[::1]:9", "0.0.0.0"}) {
+    EXPECT_EQ(status(host), 200) << host;
+    EXPECT_EQ(status(host, fmt::format("http://{}", host)), 200) << host;
+  }
+  for (const char* host : {"a.test", "localhost.a.test", "127.0.0.1.a.test:9", "alocalhost"}) {
+    EXPECT_EQ(status(host), 403) << host;
+    EXPECT_EQ(status(host, fmt::format("http://{}", host)), 403) << host;
+  }
+  for (const char* origin :
+       {"null", "https://a.test", "http://localhost:1", "http://localhost:9.a.test"}) {
+    EXPECT_EQ(status("localhost:9", origin), 403) << origin;
+  }
+  start({.cors_origins = {"null"}, .allowed_hosts = {"A.test"}});
+  EXPECT_EQ(status("a.test:9", "https://a.test:9"), 200);
+  EXPECT_EQ(status("localhost", "null"), 200);
+  EXPECT_EQ(status("b.test"), 403);
+  start({.allowed_hosts = {"*"}});
+  EXPECT_EQ(status("b.test"), 200);
+  EXPECT_EQ(status("b.test", "http://a.test"), 403);
+}
+
+TEST(HttpListenerTest, KnowsWhetherItIsOnLoopback) {
+  EXPECT_TRUE(HttpListener("localhost", 0).loopback());
+  EXPECT_TRUE(HttpListener("127.0.0.2", 0).loopback());
+  EXPECT_FALSE(HttpListener("0.0.0.0", 0).loopback());
+}
+
+TEST_F(HttpServerTest, UnwantedBodiesTakeNoRoom) {
+  start({.max_body_bytes = 1 << 20,
+         .max_large_bodies = 1,
+         .wants_body = [](const HttpRequest& head) { return head.has_bearer_token("key"); }});
+  const std::string large(1 << 20, 'x');
+  const TestClient stranger(port_);
+  stranger.send_request("GET", "/hold", large);
+  await(held_);
+  TestClient client(port_);
+  EXPECT_EQ(client.request("POST", "/echo", large).body, "");
+  EXPECT_TRUE(client.request("POST", "/echo", large, "Authorization: Bearer key\r\n").body ==
+              large);
+}
+
+TEST_F(HttpServerTest, UnreadRepliesMakeRoomForNewOnes) {
+  start({.max_unread_bytes = 1 << 20});
+  TestClient sleeper(port_);
+  sleeper.send_request("GET", "/large");
+  sleeper.read_head();
+  EXPECT_EQ(TestClient(port_).request("GET", "/large").body.size(), kLargeBytes);
+  EXPECT_LT(sleeper.read_until_closed().size(), kLargeBytes);
 }
 
 TEST_F(HttpServerTest, DropsAClientThatReadsNothingAndServesOthers) {

@@ -35,9 +35,11 @@ void TestClient::send(std::string_view bytes) const {
 
 void TestClient::send_request(std::string_view method, std::string_view target,
                               std::string_view body, std::string_view headers) const {
-  send(fmt::format("{} {} HTTP/1.1\r\nHost: test\r\nContent-Length: {}\r\n{}\r\n{}", method, target,
-                   body.size(), headers, body));
+  send(fmt::format("{} {} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n{}\r\n{}", method,
+                   target, body.size(), headers, body));
 }
+
+void TestClient::stop_sending() const { ::shutdown(socket_, SHUT_WR); }
 
 TestReply TestClient::read_head() {
   const std::string head = take_through("\r\n\r\n");
@@ -62,6 +64,12 @@ TestReply TestClient::read_reply() {
   return reply;
 }
 
+void TestClient::await_bytes(std::size_t size) {
+  while (received_.size() < size) {
+    if (!receive()) fail("the server closed the connection");
+  }
+}
+
 std::string TestClient::read_until_closed() {
   while (receive()) {
   }
@@ -77,9 +85,7 @@ bool TestClient::receive() {
 }
 
 std::string TestClient::take(std::size_t size) {
-  while (received_.size() < size) {
-    if (!receive()) fail("the server closed the connection");
-  }
+  await_bytes(size);
   std::string taken = received_.substr(0, size);
   received_.erase(0, size);
   return taken;

@@ -25,7 +25,10 @@ class TestClient {
   // `headers` is whole lines.
   void send_request(std::string_view method, std::string_view target, std::string_view body = "",
                     std::string_view headers = "") const;
+  void stop_sending() const;
 
+  // Receives that many, and leaves them to be read.
+  void await_bytes(std::size_t size);
   TestReply read_head();
   // Nothing at the end of the body.
   std::optional<std::string> read_chunk();
