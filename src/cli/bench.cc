@@ -7,6 +7,7 @@
 #include "assembly/open_device.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "cli/commands.h"
 #include "cli/loaded_model.h"
 
@@ -102,6 +103,19 @@ struct Results {
   std::int64_t weight_bytes = 0;
 };
 
+// Further streams would only wait, and the figures would not be those of so many.
+int streams_that_fit(const BenchFlags& flags, const EngineLimits& limits) {
+  const int tokens_each = round_up(kStreamPromptTokens + flags.output_tokens, kPageTokens);
+  const int in_cache = std::max(1, limits.kv_cache_tokens / tokens_each);
+  const int streams = std::min({flags.streams, limits.max_sequences, in_cache});
+  if (streams < flags.streams) {
+    log_warning("only {} of {} streams can run at once, so that many are measured. Raise {}",
+                streams, flags.streams,
+                streams == in_cache ? "--kv-cache-tokens" : "--max-batch-size");
+  }
+  return streams;
+}
+
 Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   Workload workload(loaded.engine());
   const int output = flags.output_tokens;
@@ -180,8 +194,12 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
 
 }  // namespace
 
-void run_bench(const ModelFlags& model, const BenchFlags& flags) {
+void run_bench(ModelFlags model, BenchFlags flags) {
+  if (!model.engine.max_batch_size && flags.streams > SchedulerOptions().max_sequences) {
+    model.engine.max_batch_size = flags.streams;
+  }
   LoadedModel loaded(model);
+  flags.streams = streams_that_fit(flags, loaded.engine().limits());
   const Results results = measure(loaded, flags);
   if (flags.json) {
     print_results_as_json(results, flags, model);

@@ -38,6 +38,7 @@ struct ServeFlags {
   ApiLimits limits;
   HttpOptions http;
   bool json_log = false;
+  bool log_polls = false;
   std::vector<std::string> notes;  // on how TGI's flags were taken
 };
 
@@ -70,6 +71,9 @@ struct FoundModel {
   std::filesystem::path folder;
   bool from_hub = false;
   EngineOptions engine;  // the flags', with the drafter's folder
+
+  // A snapshot in the hub's cache is named after its commit.
+  std::string commit() const { return from_hub ? folder.filename().string() : ""; }
 };
 
 // Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
@@ -87,6 +91,6 @@ std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<st
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
-void run_bench(const ModelFlags& model, const BenchFlags& flags);
+void run_bench(ModelFlags model, BenchFlags flags);
 
 }  // namespace tandem

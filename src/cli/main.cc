@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "backends/cpu/instruction_set.h"
+#include "base/address_space.h"
 #include "base/error.h"
 #include "base/log.h"
 #include "cli/commands.h"
@@ -56,6 +57,10 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
         const double value = std::strtod(text.c_str(), nullptr);
         return value >= 1 && value <= 1e6 ? "" : "it must be from 1 to 1000000";
       });
+  command
+      .add_option("--rope-original-length", engine.rope.original_length,
+                  "The context that YaRN stretches [the config's]")
+      ->check(CLI::Range(2, kMostTokens).description(""));
   command.add_flag_callback(
       "--no-prefix-cache", [&] { engine.prefix_cache = false; }, "Never reuse a prompt's cache");
 }
@@ -100,6 +105,13 @@ void add_serve_flags(CLI::App& command, ServeFlags& flags) {
                   "Let pages from this origin, or from *, call the API")
       ->delimiter(',')
       ->allow_extra_args(false);
+  command
+      .add_option("--allow-host", flags.http.allowed_hosts,
+                  "On loopback, answer to this name too, or to *")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  command.add_flag("--log-polls", flags.log_polls,
+                   "Log successful requests for health and metrics too");
   command.add_flag("--json-output", flags.json_log, "Log a JSON object for each line");
   command
       .add_option_function<int>(
@@ -237,6 +249,7 @@ int run(int argc, char** argv) {
 }  // namespace tandem
 
 int main(int argc, char** argv) {
+  tandem::economize_address_space();
   tandem::start_log(tandem::LogLevel::kInfo);
   try {
     return tandem::run(argc, argv);

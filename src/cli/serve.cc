@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
+#include "cli/fingerprint.h"
 #include "cli/loaded_model.h"
 
 namespace tandem {
@@ -49,22 +50,10 @@ void allow_many_connections() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-// A snapshot in the hub's cache is named after its commit.
-std::string commit_of(const FoundModel& model) {
-  return model.from_hub ? model.folder.filename().string() : "";
-}
-
 std::vector<std::string> names_of(const std::vector<AdapterSource>& adapters) {
   std::vector<std::string> names(adapters.size());
   std::ranges::transform(adapters, names.begin(), &AdapterSource::name);
   return names;
-}
-
-std::string variant_of(const EngineOptions& options) {
-  std::string variant(precision_name(options.precision));
-  if (options.rope.type) variant += "-" + *options.rope.type;
-  if (options.rope.factor) variant += fmt::format("-x{}", *options.rope.factor);
-  return variant;
 }
 
 }  // namespace
@@ -73,17 +62,17 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   for (const std::string& note : flags.notes) log_warning("{}", note);
   allow_many_connections();
   std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
-  const ApiOptions options{.api_key = find_api_key(flags), .http = flags.http};
+  const ApiOptions options{
+      .api_key = find_api_key(flags), .http = flags.http, .logs_polls = flags.log_polls};
   ApiServer server(HttpListener(flags.host, flags.port), options);
   LoadedModel loaded(model);
-  const FoundModel& found = loaded.found();
   const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),
                            {.id = model.model,
                             .aliases = flags.aliases,
                             .adapters = names_of(model.engine.adapters),
                             .chat_template = model.chat_template,
-                            .variant = variant_of(model.engine),
-                            .commit = commit_of(found),
+                            .variant = variant_of(model, flags.limits, loaded),
+                            .commit = loaded.found().commit(),
                             .limits = flags.limits});
   server.serve(served);
   server.wait();

@@ -64,6 +64,21 @@ def test_bench_reports_speeds_beside_limits():
 
 
 @pytest.mark.parametrize(
+    ("flags", "streams", "remedy"),
+    [
+        ([], 300, None),
+        (["--max-batch-size", "7"], 7, "--max-batch-size"),
+        (["--kv-cache-tokens", "800"], 10, "--kv-cache-tokens"),
+    ],
+)
+def test_bench_reports_the_streams_that_ran(flags, streams, remedy):
+    brief = ["--repeats", "1", "--prompt-tokens", "8", "--output-tokens", "4"]
+    result = tandem("bench", TINY, "--json", "--streams", "300", *brief, *flags)
+    assert json.loads(result.stdout)["streams"] == streams
+    assert (f"Raise {remedy}" in result.stderr) == (remedy is not None)
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ([], "Usage"),
@@ -73,6 +88,7 @@ def test_bench_reports_speeds_beside_limits():
         (["serve", TINY, "--api-key", ""], "the key is empty"),
         (["serve", TINY, "--chat-template", "lost.jinja"], "lost.jinja"),
         (["serve", TINY, "--port", "0", "--max-total-tokens", "2000"], "1024 positions"),
+        (["plan", TINY, "--rope-original-length", "64"], "is for YaRN"),
         (["chat", TINY], "standard input is empty"),
         (["bench", TINY, "--prompt-tokens", "2000"], "Lower --prompt-tokens"),
     ],

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import resource
 import signal
 import socket
@@ -168,6 +169,54 @@ def test_the_token_opens_a_gated_model_and_stays_with_the_hub(hub, env, repo, tm
     (tmp_path / "hf" / "token").write_text("hf_secret\n")
     assert "hf_secret" not in start(env)
     assert [seen.authorization for seen in hub.weight_downloads()] == [None]
+
+
+def test_an_expired_token_blocks_only_a_gated_model(hub, env, repo, files):
+    hub.expired_token, hub.token = "hf_old", "hf_new"
+    env |= {"HF_TOKEN": "hf_old"}
+    assert "check that your token" in refusal(REPO_ID, env=env)
+    hub.token = None
+    log = start(env)
+    assert log.count("refuses your token") == 1 and "hf_old" not in log
+    assert snapshot(repo) == files
+
+
+def test_a_busy_hub_is_waited_out(hub, env, repo, files):
+    hub.busy = {
+        "/api/": [(429, {"RateLimit": '"api";r=0;t=1'})],
+        "/resolve/": [(503, {})] * 4,
+        "/bytes/": [(429, {"Retry-After": "1"})],
+    }
+    waits = re.findall(r"status (\d+); trying again in (\S+) s", start(env))
+    guessed = [("503", pause) for pause in ["0.25", "0.5", "1", "2"]]
+    assert waits == [("429", "1.5"), *guessed, ("429", "1.5")]
+    assert snapshot(repo) == files
+
+
+@pytest.mark.parametrize("after", ["86400", "Fri, 01 Jan 2100 00:00:00 GMT", "9" * 30])
+def test_a_wait_beyond_all_patience_is_not_begun(hub, env, after):
+    hub.busy = {"/api/": [(429, {"Retry-After": after})]}
+    assert re.search(r"status 429\. Run again in \d{5,} s", refusal(REPO_ID, env=env))
+
+
+def test_a_cached_model_does_not_wait_for_a_busy_hub(hub, env, files):
+    start(env)
+    hub.publish(files)
+    hub.busy = {"/resolve/": [(429, {"Retry-After": "300"})] * 9}
+    log = start(env)
+    assert "using the cached copy" in log and "trying again" not in log
+
+
+def test_the_fingerprint_follows_the_commit(hub, env, files):
+    def fingerprint():
+        with serve(REPO_ID, env=env) as server:
+            reply = server.post("/v1/completions", {"prompt": "a", "max_tokens": 1})
+            return reply.json()["system_fingerprint"]
+
+    first = fingerprint()
+    assert fingerprint() == first
+    hub.publish(files)
+    assert fingerprint() != first
 
 
 def test_retries_resume_where_the_transfer_broke(hub, env, repo, files):

@@ -1,0 +1,47 @@
+#include "cli/fingerprint.h"
+
+#include <fmt/ranges.h>
+
+#include "base/file.h"
+#include "base/sha256.h"
+#include "cluster/digests.h"
+#include "model/read_spec.h"
+
+namespace tandem {
+namespace {
+
+std::string describe_rope(const EngineOptions& options, const ModelSpec& spec) {
+  const auto& [type, factor, original_length] = options.rope;
+  std::string text;
+  if (type) text += "-" + *type;
+  if (factor) text += fmt::format("-x{}", *factor);
+  if (original_length) text += fmt::format("-from{}", *original_length);
+  if (spec.rope_length) text += fmt::format("-for{}", *spec.rope_length);
+  return text;
+}
+
+// The options that name files count by what those hold.
+std::string digest_named_files(const ModelFlags& flags, const FoundModel& found) {
+  if (!found.from_hub && flags.engine.adapters.empty() && !flags.chat_template) return {};
+  std::string files = found.commit();
+  for (const FileDigest& each :
+       digest_outline(found.folder, {.adapters = flags.engine.adapters}, "")) {
+    files += fmt::format("\n{} {}", each.file, each.hash);
+  }
+  const Sha256 digest =
+      sha256_of({files, flags.chat_template ? read_file(*flags.chat_template) : ""});
+  return fmt::format("-{:02x}", fmt::join(std::span(digest).first(4), ""));
+}
+
+}  // namespace
+
+std::string variant_of(const ModelFlags& flags, const ApiLimits& limits,
+                       const LoadedModel& loaded) {
+  const EngineOptions& options = flags.engine;
+  std::string variant(precision_name(options.precision));
+  variant += describe_rope(options, read_model_spec(loaded.checkpoint(), options.spec_options()));
+  if (limits.thinking_budget) variant += fmt::format("-think{}", *limits.thinking_budget);
+  return variant + digest_named_files(flags, loaded.found());
+}
+
+}  // namespace tandem
