@@ -3,12 +3,14 @@
 #include <optional>
 
 #include "api/json_reader.h"
-#include "grammar/rules.h"
+#include "grammar/source.h"
 
 namespace tandem {
 
-// OpenAI's `response_format` or TGI's `grammar`; each route takes the forms of both. Gives nothing
-// for plain text.
-std::optional<GrammarSource> read_format(const JsonField& field);
+// OpenAI's `response_format`, or TGI's `grammar`. Nothing if any text will do.
+std::optional<AnswerFormat> read_format(const JsonField& field);
+
+// That, or whichever field of vLLM or llama.cpp a request on OpenAI's routes has in its place.
+std::optional<AnswerFormat> read_any_format(const JsonField& body);
 
 }  // namespace tandem

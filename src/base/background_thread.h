@@ -1,6 +1,8 @@
 #pragma once
 
 #include <pthread.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -14,6 +16,13 @@ inline void become_background_thread(const char* name) {
   sigaddset(&signals, SIGINT);
   sigaddset(&signals, SIGTERM);
   ::pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+}
+
+// For work that one request waits for, while every request waits for the steps.
+inline void yield_to_steps() {
+  constexpr int kNiceness = 5;
+  // On Linux each thread has its own, and the process's id stands for the first thread.
+  ::setpriority(PRIO_PROCESS, ::gettid(), ::getpriority(PRIO_PROCESS, ::getpid()) + kNiceness);
 }
 
 }  // namespace tandem

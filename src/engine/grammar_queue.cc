@@ -6,6 +6,11 @@
 #include "base/error.h"
 
 namespace tandem {
+namespace {
+
+constexpr int kGrammarThreads = 3;  // of which one is kept from slow grammars
+
+}  // namespace
 
 GrammarQueue::~GrammarQueue() {
   threads_.clear();
@@ -13,35 +18,46 @@ GrammarQueue::~GrammarQueue() {
 }
 
 void GrammarQueue::add(std::shared_ptr<RequestState> request) {
-  constexpr std::size_t kThreads = 3;  // so that a slow grammar holds up no cached one
   const std::scoped_lock lock(mutex_);
-  while (threads_.size() < kThreads) {
+  while (std::ssize(threads_) < kGrammarThreads) {
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
   }
   waiting_.push_back(std::move(request));
   changed_.notify_one();
 }
 
+bool GrammarQueue::is_slow(const RequestState& request) const {
+  constexpr std::size_t kMostQuickBytes = 64 << 10;
+  return !request.ended() && request.rules().grammar.size() > kMostQuickBytes &&
+         !grammars_.has_compiled(request.rules());
+}
+
 std::deque<std::shared_ptr<RequestState>>::iterator GrammarQueue::next_request() {
   return std::ranges::find_if(waiting_, [&](const auto& request) {
+    if (slow_taken_ + 1 == kGrammarThreads && is_slow(*request)) return false;
+    // It would only wait for the thread that has its grammar, and block this one.
     return std::ranges::none_of(taken_, [&](const auto& other) {
-      return other->rules().grammars == request->rules().grammars;
+      return other->rules().grammar == request->rules().grammar;
     });
   });
 }
 
 void GrammarQueue::work(const std::stop_token& stop) {
   become_background_thread("tandem-grammar");
+  yield_to_steps();
   while (true) {
     std::unique_lock lock(mutex_);
-    changed_.wait(lock, stop, [&] { return next_request() != waiting_.end(); });
+    auto next = waiting_.end();
+    changed_.wait(lock, stop, [&] { return (next = next_request()) != waiting_.end(); });
     if (stop.stop_requested()) return;
-    const auto next = next_request();
     const std::shared_ptr<RequestState> request = taken_.emplace_back(std::move(*next));
     waiting_.erase(next);
+    const int slow = is_slow(*request) && slow_taken_ + 1 < kGrammarThreads ? 1 : 0;
+    slow_taken_ += slow;
     lock.unlock();
     prepare(request);
     lock.lock();
+    slow_taken_ -= slow;
     std::erase(taken_, request);
     lock.unlock();
     changed_.notify_all();
@@ -51,7 +67,7 @@ void GrammarQueue::work(const std::stop_token& stop) {
 void GrammarQueue::prepare(const std::shared_ptr<RequestState>& request) {
   if (request->ended()) return;
   try {
-    request->constrain(grammars_);
+    request->constrain(grammars_, &workers_);
     ready_(request);
   } catch (const Error& error) {
     request->abort(error.what());

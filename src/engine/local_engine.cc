@@ -28,7 +28,7 @@ LocalEngine::LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimi
       runner_(runner),
       grammars_(std::move(tokenizer), limits_.vocab_size),
       thread_([this](const std::stop_token& stop) { run(stop); }),
-      grammar_queue_(grammars_,
+      grammar_queue_(grammars_, mask_workers_,
                      [this](const std::shared_ptr<RequestState>& request) { admit(request); }) {}
 
 std::unique_ptr<Generation> LocalEngine::generate(Request request, EventSink sink) {

@@ -39,6 +39,7 @@ class LocalEngine final : public Engine {
   std::chrono::milliseconds grace_;
   StepRunner& runner_;
   Grammars grammars_;
+  MaskWorkers mask_workers_;
   std::mutex mutex_;
   std::condition_variable_any arrived_;
   std::vector<std::shared_ptr<RequestState>> arrivals_;

@@ -29,9 +29,15 @@ bool RequestState::start(double now) {
   return true;
 }
 
-void RequestState::constrain(Grammars& grammars) {
-  constraint_ = grammars.constrain(request_.rules, request_.stop_tokens);
-  for (const TokenId token : request_.generated) constraint_->accept(token);
+void RequestState::constrain(Grammars& grammars, MaskWorkers* workers) {
+  std::unique_ptr<Constraint> constraint = grammars.constrain(request_.rules, request_.stop_tokens);
+  for (const TokenId token : request_.generated) constraint->accept(token);
+  if (workers == nullptr || request_.rules.grammar.empty()) {
+    masks_ = std::make_shared<MaskTask>(std::move(constraint), nullptr);
+    return;
+  }
+  masks_ = workers->adopt(std::move(constraint));
+  held_logits_.reserve(grammars.vocab_size());
 }
 
 void RequestState::score_prompt(int position, std::span<const float> logits, Sampler& sampler) {
@@ -39,16 +45,31 @@ void RequestState::score_prompt(int position, std::span<const float> logits, Sam
   prompt_scores_[position] = sampler.score(logits, tokens[position + 1], *request_.prompt_logprobs);
 }
 
-std::optional<TokenId> RequestState::sample(std::span<const float> logits, Sampler& sampler) {
+std::optional<TokenId> RequestState::sample(std::span<const float> logits, Sampler& sampler,
+                                            const MaskWait& wait) {
+  if (known() + std::ssize(sampled_) == max_length) return std::nullopt;
+  if (!masks_ || masks_->has_mask(wait)) return sample_under_mask(logits, sampler);
+  held_logits_.assign(logits.begin(), logits.end());
+  return std::nullopt;
+}
+
+bool RequestState::sample_held(Sampler& sampler, double seconds) {
+  if (!masks_->has_mask_within(seconds)) return false;
+  sample_under_mask(held_logits_, sampler);
+  held_logits_.clear();
+  return true;
+}
+
+std::optional<TokenId> RequestState::sample_under_mask(std::span<const float> logits,
+                                                       Sampler& sampler) {
   const int position = known() + static_cast<int>(sampled_.size());
-  if (position == max_length) return std::nullopt;
-  const std::optional<TokenMask> mask = constraint_ ? constraint_->allowed() : TokenMask();
+  const std::optional<TokenMask> mask = masks_ ? masks_->mask() : TokenMask();
   cornered_ = !mask;
   if (cornered_) return std::nullopt;
   const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, *mask)).token;
   penalties_.add_output(token);
   stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
-  if (constraint_ && !stopped_) constraint_->accept(token);
+  if (masks_ && !stopped_ && position + 1 < max_length) masks_->advance(token, wants_jump_forward_);
   return stopped_ ? std::nullopt : std::optional(token);
 }
 
@@ -69,9 +90,11 @@ int RequestState::take_sampled() {
 }
 
 void RequestState::deliver(const DraftCount& draft) {
+  draft_ += draft;
+  if (is_held() && sampled_.empty()) return;
   Event event{.prompt_scores = std::exchange(prompt_scores_, {}),
               .tokens = std::exchange(sampled_, {}),
-              .draft = draft,
+              .draft = std::exchange(draft_, {}),
               .cached_tokens = std::min(cached_tokens, prompt_size()),
               .queue_seconds = queue_seconds_.value_or(0)};
   if (cornered_) {

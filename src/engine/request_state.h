@@ -5,8 +5,8 @@
 #include <span>
 
 #include "engine/engine.h"
+#include "engine/mask_workers.h"
 #include "engine/sequence.h"
-#include "grammar/constraint.h"
 #include "sampling/penalties.h"
 #include "sampling/sampler.h"
 
@@ -21,7 +21,9 @@ class RequestState : public Sequence {
   // A request with active rules must be constrained before its first step. That can take seconds,
   // and throws.
   const Rules& rules() const { return request_.rules; }
-  void constrain(Grammars& grammars);
+  // Without `workers`, steps work out its masks themselves.
+  void constrain(Grammars& grammars, MaskWorkers* workers = nullptr);
+  void want_jump_forward() { wants_jump_forward_ = true; }
   bool greedy() const { return request_.sampling.temperature == 0 || request_.sampling.top_k == 1; }
   // Notes that a step has rows of it, and returns true the first time.
   bool start(double now);
@@ -30,15 +32,19 @@ class RequestState : public Sequence {
   // For up to this many calls of sample().
   void expect_tokens(int count) { sampled_.reserve(count); }
   // Takes the logits of the last known row, and then of the rows that follow it. Returns the token,
-  // unless the output ends here.
-  std::optional<TokenId> sample(std::span<const float> logits, Sampler& sampler);
+  // unless the output ends here, or its mask is late: then it holds the logits.
+  std::optional<TokenId> sample(std::span<const float> logits, Sampler& sampler,
+                                const MaskWait& wait);
+  bool is_held() const { return !held_logits_.empty(); }
+  // Samples from the held logits, if their mask comes within `seconds`.
+  bool sample_held(Sampler& sampler, double seconds);
   // Makes the sampled tokens known, and returns how many they are.
   int take_sampled();
-  // Then tells the sink.
+  // Then tells the sink, unless it is held and has nothing new.
   void deliver(const DraftCount& draft);
   // What its grammar says comes next.
-  std::span<const TokenId> jump_forward() {
-    return constraint_ ? constraint_->jump_forward() : std::span<const TokenId>();
+  std::span<const TokenId> jump_forward(const MaskWait& wait) {
+    return masks_ ? masks_->jump_forward(wait) : std::span<const TokenId>();
   }
   void abort(const std::string& error);
 
@@ -48,6 +54,7 @@ class RequestState : public Sequence {
 
  private:
   int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
+  std::optional<TokenId> sample_under_mask(std::span<const float> logits, Sampler& sampler);
   ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler,
                    TokenMask mask) const;
 
@@ -58,7 +65,10 @@ class RequestState : public Sequence {
   Penalties penalties_;
   std::vector<ScoredToken> prompt_scores_;
   std::vector<ScoredToken> sampled_;
-  std::unique_ptr<Constraint> constraint_;
+  DraftCount draft_;  // since the last event
+  std::shared_ptr<MaskTask> masks_;
+  std::vector<float> held_logits_;
+  bool wants_jump_forward_ = false;
   bool stopped_ = false;
   bool cornered_ = false;  // its grammar allows no token
   std::atomic<bool> ended_ = false;

@@ -11,6 +11,7 @@ constexpr double kNever = std::numeric_limits<double>::infinity();
 // A step counts as stuck once it has taken this long, and this many times what was expected.
 constexpr double kStuckSeconds = 30;
 constexpr double kStuckFactor = 20;
+constexpr double kHeldPauseSeconds = 0.001;
 
 }  // namespace
 
@@ -35,12 +36,15 @@ StepRunner::StepRunner(Host& host, Model& model, Speculator& speculator,
 void StepRunner::add(std::shared_ptr<RequestState> request) {
   request->id = next_id_++;
   speculator_.open(*request, request->greedy());
+  if (speculator_.active()) request->want_jump_forward();
   scheduler_.add(*requests_.emplace_back(std::move(request)));
 }
 
 std::optional<StepReport> StepRunner::step() {
+  resume_held(0);
   remove_ended();
   const bool started = start_step();
+  if (scheduler_.steps_under_way() == 0 && resume_held(kHeldPauseSeconds)) return std::nullopt;
   StepReport report;
   if (scheduler_.steps_under_way() > 0) {
     const std::optional<StepReport> finished = finish_step();
@@ -58,6 +62,19 @@ std::optional<StepReport> StepRunner::step() {
   report.kv_tokens_cached = std::int64_t{scheduler_.pool().group(0).cached()} * kPageTokens;
   report.preemptions = scheduler_.preemptions();
   return report;
+}
+
+// A held request has no rows left, so the scheduler passes it over until it has its token. Waits up
+// to `seconds` for the first, and returns whether there were any.
+bool StepRunner::resume_held(double seconds) {
+  bool any = false;
+  for (const auto& request : requests_) {
+    if (!request->is_held() || request->ended()) continue;
+    if (!request->sample_held(samplers_.front(), std::exchange(any, true) ? 0 : seconds)) continue;
+    request->take_sampled();
+    request->deliver({});
+  }
+  return any;
 }
 
 bool StepRunner::start_step() {
@@ -112,6 +129,7 @@ void StepRunner::sample(const Step& step) {
   for (int first = 0; first < count; first += Model::kLogitRows) {
     const HostTensor logits = model_.logits(first, std::min(Model::kLogitRows, count - first));
     resumed_ = std::exchange(interrupted_, {});
+    mask_wait_ = {steady_seconds(), requests_.size() == 1};
     host_.pool().for_each(logits.rows, [&](int index, int thread) {
       sample_block(logits, first, index, samplers_[thread]);
     });
@@ -136,7 +154,8 @@ void StepRunner::sample_block(const HostTensor& logits, int first, int index, Sa
     request.expect_tokens(end - walk.root);
   }
   while (walk.next < first + logits.rows) {
-    const std::optional<TokenId> token = request.sample(logits.row(walk.next - first), sampler);
+    const std::optional<TokenId> token =
+        request.sample(logits.row(walk.next - first), sampler, mask_wait_);
     const std::optional<int> next = token ? speculator_.follow(request, *token) : std::nullopt;
     if (!next) return;
     walk.next = walk.root + *next;
@@ -163,17 +182,16 @@ void StepRunner::settle(const Step& step, StepReport& report) {
       for (int kind = 0; kind < kDrafterKinds; ++kind) report.drafts[kind] += verdict.counts[kind];
       request.deliver(total_of(verdict.counts));
     }
-    const bool goes_on = sampled && !request.ended() && request.known() + 1 < request.max_length;
+    const bool goes_on = sampled && !request.ended() && !request.is_held() &&
+                         request.known() + 1 < request.max_length;
     kept_.push_back({&request, step.rows[first].position, std::span(kept_rows_).subspan(first_kept),
                      sampled, goes_on});
     if (goes_on && speculator_.active() && request.rules().active()) {
       constrained_.emplace_back(&request, &kept_.back());
     }
   }
-  host_.pool().for_each(static_cast<int>(constrained_.size()), [&](int index, int /*thread*/) {
-    const auto [request, kept] = constrained_[index];
-    kept->jump_forward = request->jump_forward();
-  });
+  for (const auto& [request, kept] : constrained_)
+    kept->jump_forward = request->jump_forward(mask_wait_);
   scheduler_.end_step();
 }
 

@@ -26,7 +26,7 @@ class StepRunner {
   void add(std::shared_ptr<RequestState> request);
   bool idle() const { return requests_.empty(); }
   // Starts a step if one can start, and ends the oldest if it has run. Gives nothing, after a short
-  // pause at most, while that one is with other ranks.
+  // pause at most, while that one is with other ranks, or while all requests wait for masks.
   std::optional<StepReport> step();
   // Ends every request with an error, and lets go of it. No step may follow.
   void abort_all(const std::string& error);
@@ -44,6 +44,7 @@ class StepRunner {
     int next = -1;
   };
 
+  bool resume_held(double seconds);
   bool start_step();
   std::optional<StepReport> finish_step();
   void expect(double seconds);
@@ -71,6 +72,7 @@ class StepRunner {
   std::vector<int> kept_rows_;
   std::vector<KeptRows> kept_;
   std::vector<std::pair<RequestState*, KeptRows*>> constrained_;
+  MaskWait mask_wait_;  // of the step that is being sampled
   std::uint64_t next_id_ = 0;
 };
 

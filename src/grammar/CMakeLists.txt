@@ -1,1 +1,1 @@
-tandem_room(grammar PUBLIC tandem_text PRIVATE xgrammar)
+tandem_room(grammar PUBLIC tandem_text PRIVATE xgrammar PkgConfig::pcre2)

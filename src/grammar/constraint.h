@@ -16,7 +16,8 @@ class Constraint {
  public:
   virtual ~Constraint() = default;
 
-  // Nothing if no token can follow. Valid until the next call.
+  // Nothing if no token can follow. Valid until the next call. It can be slow, most of all the
+  // first time that any output gets to a place in the grammar.
   virtual std::optional<TokenMask> allowed() = 0;
   // A token that was allowed, and is no stop token.
   virtual void accept(TokenId token) = 0;
@@ -31,16 +32,15 @@ class Grammars {
   Grammars(LazyTokenizer tokenizer, int vocab_size);
   ~Grammars();
 
-  // It can take seconds, and throws an Error. The result must not outlive this object.
+  // It can take a second, and throws an Error. The result must not outlive this object.
   std::unique_ptr<Constraint> constrain(const Rules& rules, std::span<const TokenId> stop_tokens);
+  bool has_compiled(const Rules& rules) const;
   int compilations() const;
+  int vocab_size() const;
 
  private:
   class Cache;
   std::unique_ptr<Cache> cache_;
 };
-
-// Throws an Error if the source is malformed. Returns what a grammar from it would not enforce.
-std::vector<std::string> check_grammar(const GrammarSource& source);
 
 }  // namespace tandem

@@ -2,29 +2,19 @@
 
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "text/reply/reasoning.h"
 
 namespace tandem {
 
-struct GrammarSource {
-  enum Kind { kJsonSchema, kRegex, kStructuralTag };  // the last is XGrammar's way to mix them
-
-  Kind kind = kJsonSchema;
-  std::string text;
-
-  bool operator==(const GrammarSource&) const = default;
-};
-
 // What an output has to keep to. Plain data: the state under them follows from the output so far.
 struct Rules {
-  std::vector<GrammarSource> grammars;  // behind its reasoning, it matches one of these
+  std::string grammar;  // from compile_grammar(), for what is behind its reasoning; or empty
   Thinking thinking = Thinking::kNever;
   std::optional<int> thinking_budget;  // in tokens
 
   bool active() const {
-    return !grammars.empty() || (thinking != Thinking::kNever && thinking_budget);
+    return !grammar.empty() || (thinking != Thinking::kNever && thinking_budget);
   }
 };
 

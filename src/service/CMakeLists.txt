@@ -1,1 +1,1 @@
-tandem_room(service PUBLIC tandem_sampling tandem_text PRIVATE PkgConfig::prometheus)
+tandem_room(service PUBLIC tandem_grammar tandem_sampling tandem_text PRIVATE PkgConfig::prometheus)

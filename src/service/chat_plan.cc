@@ -38,7 +38,7 @@ std::optional<int> thinking_budget_of(const GenerationOptions& options, const Ap
 void expect_calls(const Conversation& conversation, const CallFormat& format,
                   GenerationOptions& options) {
   const bool must_call = conversation.tool_choice.mode == ToolChoice::kRequired;
-  const bool has_answer_format = options.answer_format.has_value();
+  const bool has_answer_format = options.grammar.answer.has_value();
   ReplyForm& form = options.text.reply;
   form.tools = std::make_shared<ToolSet>(tool_definitions(conversation));
   form.format = &format;
@@ -49,8 +49,8 @@ void expect_calls(const Conversation& conversation, const CallFormat& format,
   // Only a request that was promised something pays for a grammar.
   const bool allows_prose = !must_call && !has_answer_format;
   if (allows_prose && std::ranges::none_of(conversation.tools, &Tool::strict)) return;
-  if (must_call) options.answer_format.reset();
-  options.request.rules.grammars.push_back(grammar_of_calls(conversation, format, allows_prose));
+  if (must_call) options.grammar.answer.reset();
+  options.grammar.calls = allowed_calls(conversation, format, allows_prose);
 }
 
 }  // namespace
@@ -71,8 +71,7 @@ GenerationPlan plan_chat(const ServedModel& model, const Conversation& conversat
   text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
   if (conversation.offers_tools()) expect_calls(conversation, *habits.call_format, options);
 
-  const bool has_grammar = options.answer_format || !rules.grammars.empty();
-  if (has_grammar && continued > 0 && rules.thinking != Thinking::kOpen) {
+  if (!options.grammar.empty() && continued > 0 && rules.thinking != Thinking::kOpen) {
     throw field_error(conversation.end_param,
                       "cannot continue an answer under a grammar, which starts at its beginning");
   }

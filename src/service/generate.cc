@@ -18,15 +18,17 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
         listener_(std::move(listener)),
         needs_every_token_(plan.streamed() || !plan.text().stop.empty() ||
                            !plan.text().endings.empty()),
+        checks_(plan.checks()),
         unfinished_(plan.requests().size()),
         generations_(plan.requests().size()) {
     for (const Request& request : plan.requests()) {
       choices_.push_back({.stream = {plan.model().tokenizer(), plan.text()},
                           .counts_prompt = request.choice == 0});
       if (request.choice == 0) usage_.prompt += std::ssize(request.prompt);
-      // Logprobs can run to megabytes. Text, or one logprob, is not worth waking a second thread
-      // for.
-      if (request.prompt_logprobs || request.logprobs >= (plan.streamed() ? 1 : 0))
+      // Logprobs can run to megabytes, and a check to a second. Text, or one logprob, is not worth
+      // waking a second thread for.
+      if (request.prompt_logprobs || request.logprobs >= (plan.streamed() ? 1 : 0) ||
+          !checks_.empty())
         work_ = Caller::Work::kHeavy;
     }
   }
@@ -56,6 +58,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
     bool counts_prompt = false;
     bool finished = false;
     int cached_tokens = 0;
+    Reply whole;  // only if there are checks, and without tokens
   };
 
   struct Mail {
@@ -89,17 +92,30 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
     for (Mail& mail : opened_) {
       Choice& choice = choices_[mail.choice];
       if (choice.finished) continue;
-      if (mail.event.finish == FinishReason::kError) {
-        cancel_all();
-        record_->end(Outcome::kGeneration);
-        return listener_->on_failure(mail.event.error);
-      }
+      if (mail.event.finish == FinishReason::kError) return fail_with(mail.event.error);
       advance(mail.choice, std::move(mail.event));
+      if (fault_) return fail_with(*fault_);
     }
     opened_.clear();
     if (unfinished_ == 0) return listener_->on_finish(record_->end(Outcome::kSuccess, &usage_));
     listener_->on_pause();
     end_turn();
+  }
+
+  void fail_with(std::string_view message) {
+    cancel_all();
+    record_->end(Outcome::kGeneration);
+    listener_->on_failure(message);
+  }
+
+  // A reply that was cut is only the start of a valid one.
+  void check(Choice& choice, const Reply& delta, bool ended_by_itself) {
+    choice.whole.append({.text = delta.text, .calls = delta.calls});
+    if (!ended_by_itself) return;
+    if (choice.whole.calls.empty()) fault_ = checks_.fault_in_answer(choice.whole.text);
+    for (const ReplyCall& call : choice.whole.calls) {
+      if (!fault_) fault_ = checks_.fault_in_call(call.name, call.arguments);
+    }
   }
 
   void end_turn() {
@@ -133,7 +149,10 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   void add_token(std::size_t index, Event event) {
     Choice& choice = choices_[index];
     choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
+    const bool has_stop_token = event.finish == FinishReason::kStopToken;
     Reply delta = choice.stream.push(std::move(event));
+    if (!checks_.empty()) check(choice, delta, has_stop_token);
+    if (fault_) return;
     if (delta.end) {
       choice.finished = true;
       --unfinished_;
@@ -163,11 +182,13 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   std::unique_ptr<ReplyListener> listener_;
   Caller::Work work_ = Caller::Work::kLight;
   bool needs_every_token_;
+  OutputChecks checks_;
 
   // For whoever has the turn.
   std::vector<Choice> choices_;
   std::size_t unfinished_;
   TokenUsage usage_;
+  std::optional<std::string> fault_;  // that a check has found
   std::vector<Mail> opened_;
 
   std::mutex mutex_;
@@ -178,15 +199,37 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   bool cancelled_ = false;
 };
 
+struct PendingGeneration {
+  GenerationPlan plan;
+  std::shared_ptr<Caller> caller;
+  std::shared_ptr<RequestRecord> record;
+  std::unique_ptr<ReplyListener> listener;
+
+  void start(const GrammarCompiler::Result& grammar) {
+    if (grammar) plan.constrain(*grammar);
+    record->begin(plan.requests());
+    const auto processor =
+        std::make_shared<OutputProcessor>(plan, caller, std::move(record), std::move(listener));
+    processor->start(plan.model().engine(), std::move(plan.requests()));
+  }
+};
+
 }  // namespace
 
 void generate(GenerationPlan plan, std::shared_ptr<Caller> caller,
               std::shared_ptr<RequestRecord> record, std::unique_ptr<ReplyListener> listener) {
   if (caller->abandoned()) return;
-  record->begin(plan.requests());
-  const auto processor = std::make_shared<OutputProcessor>(plan, std::move(caller),
-                                                           std::move(record), std::move(listener));
-  processor->start(plan.model().engine(), std::move(plan.requests()));
+  const auto pending = std::make_shared<PendingGeneration>(PendingGeneration{
+      std::move(plan), std::move(caller), std::move(record), std::move(listener)});
+  const GrammarSource& source = pending->plan.grammar();
+  if (source.empty()) return pending->start(nullptr);
+  GrammarCompiler& compiler = pending->plan.model().grammar_compiler();
+  if (const auto grammar = compiler.compile_quickly(source)) return pending->start(grammar);
+  compiler.compile_later(
+      source, [pending] { return pending->caller->abandoned(); },
+      [pending](const std::shared_future<GrammarCompiler::Result>& grammar) {
+        pending->caller->prepare([pending, grammar] { pending->start(grammar.get()); });
+      });
 }
 
 }  // namespace tandem

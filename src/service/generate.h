@@ -19,13 +19,16 @@ class Caller {
 
   // Runs `task` soon, or never if the caller has gone.
   virtual void post(Work work, std::function<void()> task) = 0;
+  // The same for work before the listener has heard anything: an Error from it refuses the request.
+  virtual void prepare(std::function<void()> task) = 0;
   // Calls `callback` once if the caller leaves before the end; at once if it has.
   virtual void on_abandoned(std::function<void()> callback) = 0;
   virtual bool abandoned() const = 0;
 };
 
-// Starts the plan's requests, and cancels them if the caller leaves. If the server has no room for
-// them or the engine refuses one, it throws before the listener hears anything.
+// Compiles the plan's grammar, starts its requests, and cancels them if the caller leaves. If the
+// grammar is refused, if the server has no room or if the engine refuses a request, the listener
+// hears nothing: it throws, here or in a task for Caller::prepare().
 void generate(GenerationPlan plan, std::shared_ptr<Caller> caller,
               std::shared_ptr<RequestRecord> record, std::unique_ptr<ReplyListener> listener);
 

@@ -1,5 +1,6 @@
 #include "service/generate_blocking.h"
 
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
@@ -11,7 +12,7 @@
 namespace tandem {
 namespace {
 
-// Keeps tasks for the thread that waits, which is the only one to call anything but post().
+// Keeps tasks for the thread that waits, which is the only one to call on_abandoned().
 class WaitingCaller final : public Caller {
  public:
   void post(Work /*work*/, std::function<void()> task) override {
@@ -19,6 +20,7 @@ class WaitingCaller final : public Caller {
     if (!left_) tasks_.push_back(std::move(task));
     posted_.notify_one();
   }
+  void prepare(std::function<void()> task) override { post(Work::kHeavy, std::move(task)); }
   void on_abandoned(std::function<void()> callback) override { on_leave_ = std::move(callback); }
   bool abandoned() const override { return left_; }
 
@@ -45,7 +47,7 @@ class WaitingCaller final : public Caller {
   std::condition_variable posted_;
   std::vector<std::function<void()>> tasks_;
   std::function<void()> on_leave_;
-  bool left_ = false;
+  std::atomic<bool> left_ = false;
 };
 
 struct GatheredReplies {

@@ -40,12 +40,23 @@ GenerationPlan::GenerationPlan(const ServedModel& model, GenerationOptions optio
   Request& request = options_.request;
   request.max_tokens =
       std::min(request.max_tokens, model.engine().limits().context(request.adapter));
-  std::vector<GrammarSource>& grammars = request.rules.grammars;
-  if (options_.answer_format) grammars.insert(grammars.begin(), std::move(*options_.answer_format));
-  if (grammars.empty()) return;
+  if (options_.grammar.empty()) return;
   // The text has to be just what the grammar saw.
   options_.text.detokenizer.starts_text = false;
   options_.text.detokenizer.keeps_reply_markers = true;
+}
+
+void GenerationPlan::constrain(const CompiledGrammar& compiled) {
+  constexpr std::size_t kMaxGrammarBytes = 64 << 20;
+  if (compiled.ebnf.size() * requests_.size() > kMaxGrammarBytes) {
+    throw RequestError(
+        Refusal::kInvalid,
+        fmt::format("the choices' grammars take over {} MiB in all. Split the request",
+                    kMaxGrammarBytes >> 20),
+        "n");
+  }
+  for (Request& request : requests_) request.rules.grammar = compiled.ebnf;
+  checks_ = compiled.checks;
 }
 
 void GenerationPlan::add_prompt(std::vector<TokenId> prompt, const std::string& param) {

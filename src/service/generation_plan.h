@@ -13,7 +13,7 @@ namespace tandem {
 struct GenerationOptions {
   Request request;  // ServedModel::default_request(), with the client's sampling, seed and limits
   int choices = 1;  // for each prompt
-  std::optional<GrammarSource> answer_format;
+  GrammarSource grammar;  // a wire format sets its answer, and plan_chat() its calls
   // For a chat, in tokens. Below zero there is no limit, and without a value the server's holds.
   std::optional<int> thinking_budget;
   TextOptions text;
@@ -30,6 +30,12 @@ class GenerationPlan {
   // or too long, or if the plan grows too large.
   void add_prompt(std::vector<TokenId> prompt, const std::string& param);
 
+  // It has to be compiled, and the result given to constrain(), unless it is empty.
+  const GrammarSource& grammar() const { return options_.grammar; }
+  // Throws a RequestError if the plan grows too large.
+  void constrain(const CompiledGrammar& compiled);
+  const OutputChecks& checks() const { return checks_; }
+
   const ServedModel& model() const { return model_; }
   const TextOptions& text() const { return options_.text; }
   bool streamed() const { return options_.streamed; }
@@ -41,6 +47,7 @@ class GenerationPlan {
   const ServedModel& model_;
   GenerationOptions options_;
   std::vector<Request> requests_;
+  OutputChecks checks_;
   std::size_t planned_size_ = 0;
 };
 

@@ -9,6 +9,7 @@
 
 #include "engine/engine.h"
 #include "sampling/generation_defaults.h"
+#include "service/grammar_compiler.h"
 #include "service/limits.h"
 #include "text/chat_template.h"
 #include "text/lazy_tokenizer.h"
@@ -38,6 +39,7 @@ class ServedModel {
 
   Engine& engine() const { return engine_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
+  GrammarCompiler& grammar_compiler() const { return grammar_compiler_; }
   // Throws an Error, meant for the client, if the model has no usable template.
   const ChatTemplate& chat_template() const;
 
@@ -73,6 +75,7 @@ class ServedModel {
   std::string commit_;
   ApiLimits limits_;
   std::int64_t created_;
+  mutable GrammarCompiler grammar_compiler_;
 };
 
 }  // namespace tandem

@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/field_error.h"
-#include "grammar/call_grammar.h"
 
 namespace tandem {
 namespace {
@@ -22,10 +21,11 @@ void check_tool_name(const Tool& tool) {
   }
 }
 
-const Json* schema_of(const Tool& tool) {
+std::shared_ptr<const Json> schema_of(const Tool& tool) {
   const Json& function = tool.definition.at("function");
   const auto found = function.find("parameters");
-  return found == function.end() || found->is_null() ? nullptr : &*found;
+  return std::make_shared<const Json>(found == function.end() || found->is_null() ? Json::object()
+                                                                                  : *found);
 }
 
 }  // namespace
@@ -52,15 +52,15 @@ Json tool_definitions(const Conversation& conversation) {
 
 bool allows_parallel_calls(const ToolChoice& choice) { return choice.parallel && !choice.name; }
 
-GrammarSource grammar_of_calls(const Conversation& conversation, const CallFormat& format,
-                               bool allows_prose) {
+AllowedCalls allowed_calls(const Conversation& conversation, const CallFormat& format,
+                           bool allows_prose) {
   const ToolChoice& choice = conversation.tool_choice;
   std::vector<CallableTool> callable;
   for (const Tool& tool : conversation.tools) {
     if (choice.name && tool.name != *choice.name) continue;
     callable.push_back({tool.name, schema_of(tool), tool.strict, tool.schema_param});
   }
-  return call_grammar(callable, format, {allows_parallel_calls(choice), allows_prose, "tools"});
+  return {std::move(callable), &format, allows_parallel_calls(choice), allows_prose, "tools"};
 }
 
 }  // namespace tandem

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "grammar/rules.h"
+#include "grammar/source.h"
 #include "service/conversation.h"
 #include "text/reply/call_format.h"
 
@@ -14,9 +14,8 @@ Json tool_definitions(const Conversation& conversation);
 
 bool allows_parallel_calls(const ToolChoice& choice);
 
-// Of the calls that the conversation allows, perhaps behind prose or left out for it. Throws a
-// FieldError.
-GrammarSource grammar_of_calls(const Conversation& conversation, const CallFormat& format,
-                               bool allows_prose);
+// The calls that the conversation allows, perhaps behind prose or left out for it.
+AllowedCalls allowed_calls(const Conversation& conversation, const CallFormat& format,
+                           bool allows_prose);
 
 }  // namespace tandem

@@ -105,15 +105,18 @@ TEST_F(ToolsTest, ReasoningFollowsFromWhereThePromptEnds) {
 
 TEST_F(ToolsTest, OnlyChoicesThatPromiseSomethingGetAGrammar) {
   start();
-  const auto grammars = [&](const char* more) {
-    return rules_for(fmt::format("{}{}", kTools, more)).grammars.size();
+  const auto grammar = [&](const char* more) {
+    return rules_for(fmt::format("{}{}", kTools, more)).grammar;
   };
-  EXPECT_EQ(grammars(""), 0);
-  EXPECT_EQ(grammars(R"(, "tool_choice": "required")"), 1);
-  EXPECT_EQ(grammars(R"(, "tool_choice": {"type": "function", "function": {"name": "f"}})"), 1);
-  EXPECT_EQ(grammars(R"(, "response_format": {"type": "json_object"})"), 2);
-  EXPECT_EQ(grammars(R"(, "response_format": {"type": "json_object"}, "tool_choice": "required")"),
-            1);
+  EXPECT_EQ(grammar(""), "");
+  const std::string calls = grammar(R"(, "tool_choice": "required")");
+  EXPECT_THAT(calls, HasSubstr("<tool_call>"));
+  EXPECT_THAT(grammar(R"(, "tool_choice": {"type": "function", "function": {"name": "f"}})"),
+              HasSubstr("<tool_call>"));
+  const std::string answer = R"(, "response_format": {"type": "json", "value": {"const": 42}})";
+  EXPECT_THAT(grammar(answer.c_str()),
+              testing::AllOf(HasSubstr("<tool_call>"), HasSubstr(R"("42")")));
+  EXPECT_EQ(grammar((answer + R"(, "tool_choice": "required")").c_str()), calls);
 }
 
 TEST_F(ToolsTest, ATemplateThatKnowsNoToolsGetsThemAsText) {
@@ -162,36 +165,6 @@ TEST_F(ToolsTest, OnlyReasoningCanBeContinuedUnderAGrammar) {
   EXPECT_EQ(
       post(kChat, body_for(kChat, "{" + fields(R"("<think>a</think>{")", "") + "}", false)).status,
       400);
-}
-
-TEST_F(ToolsTest, ASchemaThatWouldNotBeEnforcedIsRefused) {
-  start();
-  for (const auto& [schema, cause] :
-       {std::pair(R"({"type": "array", "uniqueItems": true})",
-                  "schema.uniqueItems' is not supported"),
-        {R"({"properties": {"a": {"not": {}}}})", "schema.properties.a.not' is not supported"},
-        {R"({"type": "string", "pattern": "a+", "maxLength": 3})", "cannot be enforced"},
-        {R"({"type": "number", "multipleOf": 0.1})", "cannot be enforced"},
-        {R"({"allOf": [{"type": "object"}, {"type": "object"}]})", "cannot be enforced"},
-        {R"({"$ref": "https://example.org/schema"})", "cannot be enforced"},
-        {R"({"anyOf": [{"type": "string"}], "minLength": 2})", "beside 'anyOf'"},
-        {R"({"minimum": 2})", "needs a 'type'"},
-        {R"({"type": "object", "required": ["a"]})", "must be one of the 'properties'"},
-        {R"({"type": "text"})", "is not valid"},
-        {R"({"$ref": "#/$defs/lost"})", "is not valid"},
-        {R"({"type": "string", "pattern": "(a"})", "is not valid"},
-        {"7", "must be a JSON schema"}}) {
-    const TestReply reply = post(
-        kChat,
-        body_for(
-            kChat,
-            fmt::format(
-                R"({{"response_format": {{"type": "json_schema", "json_schema": {{"schema": {}}}}}}})",
-                schema),
-            false));
-    EXPECT_EQ(reply.status, 400) << schema;
-    EXPECT_THAT(reply.body, HasSubstr(cause)) << schema;
-  }
 }
 
 TEST_F(ToolsTest, AStreamCanSayWhichTokensWereDrafted) {

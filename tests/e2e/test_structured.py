@@ -119,6 +119,9 @@ SCHEMAS = {
     "any object": {"type": "object"},
     "empty object": record() | {"additionalProperties": False},
     "anything": {},
+    "escapes": record(a=matching('^a"b$'), b=matching(r"^a\\x\n$")),
+    "large constant": {"const": 2**63 + 1},
+    "narrow range": NUMBER | {"exclusiveMinimum": 0, "maximum": 1e-9},
 }
 SEEDS = range(7)
 
@@ -166,7 +169,10 @@ def pipeline(model):
 
 @pytest.mark.parametrize("name", SCHEMAS)
 def test_every_finished_reply_is_valid(server, name):
-    texts = finished_texts(server, [constrained(SCHEMAS[name], seed) for seed in SEEDS])
+    # An address cannot end before its @ and a dot.
+    more = {TOKENIZER.token_to_id(sign): 9 for sign in '@."' if name == "email"}
+    bodies = [constrained(SCHEMAS[name], seed, logit_bias=BIAS | more) for seed in SEEDS]
+    texts = finished_texts(server, bodies)
     for text in texts:
         validate(text, SCHEMAS[name])
 
@@ -258,44 +264,61 @@ def chain(length, link):
 
 
 REFUSED = [
-    ({"type": "text"}, "not valid"),
-    (array(INTEGER, uniqueItems=True), "uniqueItems"),
-    (record(a={"not": STRING}), "not"),
-    ({"$ref": "#/$defs/lost"}, "lost"),
-    (INTEGER | {"minimum": 5, "maximum": 4}, "not valid"),
+    ({"type": "text"}, "must be null, boolean"),
+    ({"$ref": "#/$defs/lost"}, "must lead to"),
+    ({"anyOf": []}, "must not be empty"),
+    ({"allOf": [{"$ref": "#"}]}, "loop"),
     ("(a", "not valid"),
-    # Output would not be valid.
-    (matching('^a"b$'), "without quotes"),
-    (matching(r"^a\\x\n$"), "without quotes"),
-    (STRING | {"enum": [1]}, "no value of"),
-    (STRING | {"enum": ["abc"], "maxLength": 1}, "beside 'enum'"),
-    ({"const": 1, "enum": [2]}, "contradicts"),
-    ({"const": 2**63 + 1}, "64 bits"),
-    (STRING | {"anyOf": [INTEGER]}, "beside 'anyOf'"),
-    ({"$ref": "#/x/a%20b", "x": {"a b": {"not": STRING}}}, "not' is not supported"),
-    (NUMBER | {"exclusiveMinimum": 0, "maximum": 1e-9}, "apart"),
-    ({"anyOf": []}, "no match"),
-    (r"\ud800", "surrogates"),
-    ("a\0b", "null"),
-    (r"a\x00b", "null"),
-    # The text that they force would hold up every stream.
-    ({"allOf": [{"$ref": "#"}]}, "no end"),
-    (record(a={"$ref": "#"}), "no end"),
-    (record(a=array({"const": 1}, minItems=10**9)) | {"required": []}, "no match"),
-    (chain(25, lambda link: record(a=link, b=link)), "no match"),
-    (matching("a{1000000000}"), "no match"),
-    ({"enum": ["a", "bc " * 60000]}, "no match"),
-    ("((a{100}){100}){100}", "no match"),
-    ("b|a{1000000000}", "no match"),
-    ("(a{1000000000})?", "no match"),
-    # Compiling them would take minutes.
-    (chain(4000, array), "too long"),
-    (record(**{f"k{i}": STRING for i in range(3000)}) | {"required": []}, "too long"),
-    (record(**{f"k{i}": STRING for i in range(300)}) | {"maxProperties": 300}, "too long"),
-    (r"(\w+\s?){1,100}", "too long"),
-    (record(**{f"k{i}": INTEGER | {"multipleOf": 999 - i} for i in range(99)}), "too long"),
-    (".?" * 2000, "too long"),
+    (INTEGER | {"minimum": 5, "maximum": 4}, "matches nothing"),
+    (STRING | {"enum": [1]}, "matches nothing"),
+    (STRING | {"enum": ["abc"], "maxLength": 1}, "matches nothing"),
+    ({"const": 1, "enum": [2]}, "matches nothing"),
+    (STRING | {"anyOf": [INTEGER]}, "matches nothing"),
+    (record(a={"$ref": "#"}), "matches nothing"),
+    (r"[^\s\S]", "matches nothing"),
+    (r"\ud800", "matches nothing"),
+    ("a\0b", "matches nothing"),
+    # The text that they force is too long.
+    (array({"const": 1}, minItems=10**9), "matches nothing"),
+    (chain(25, lambda link: record(a=link, b=link)), "matches nothing"),
+    (matching("a{1000000000}"), "too big"),
+    # They would take too long.
+    ({"enum": [f"{i:030}" for i in range(55000)]}, "too long"),
 ]
+# Each stresses a budget.
+TAKEN = [
+    chain(4000, array),
+    record(**{f"k{i}": STRING for i in range(3000)}) | {"required": []},
+    record(**{f"k{i}": STRING for i in range(300)}) | {"maxProperties": 300},
+    record(**{f"k{i}": INTEGER | {"multipleOf": 999 - i} for i in range(99)}),
+    {"properties": {"k" * 900_000: {"anyOf": [{"const": i} for i in range(4000)]}}},
+    matching("^.{1,4096}$"),
+    r"(\w+\s?){1,100}",
+    ".?" * 2000,
+]
+
+
+@pytest.mark.parametrize("value", TAKEN, ids=range(len(TAKEN)))
+def test_a_costly_grammar_is_taken(server, value):
+    form = {"type": "regex" if isinstance(value, str) else "json", "value": value}
+    reply = server.post(
+        "/v1/completions", {"prompt": "a", "response_format": form, "max_tokens": 4}
+    )
+    assert reply.ok, reply.text
+
+
+@pytest.mark.parametrize(
+    ("fields", "pattern"),
+    [
+        ({"guided_choice": ["a.b", "é"]}, r"a\.b|é"),
+        ({"structured_outputs": {"choice": ["x", "y z"]}}, "x|y z"),
+        ({"grammar": 'root ::= "lot " [0-9]{2}'}, r"lot \d\d"),
+        ({"guided_grammar": 'root ::= "(" root ")" | "x"'}, r"\(*x\)*"),
+    ],
+)
+def test_choices_and_grammars(server, fields, pattern):
+    bodies = [{"prompt": "a", "seed": seed, "max_tokens": 99} | fields for seed in SEEDS]
+    assert all(re.fullmatch(pattern, text) for text in finished_texts(server, bodies))
 
 
 @pytest.mark.parametrize(("value", "cause"), REFUSED, ids=range(len(REFUSED)))

@@ -234,7 +234,7 @@ def test_a_loose_schema_is_taken_unless_the_tool_is_strict(tiny):
     server = tiny(OWN["hermes"][0]).server
     properties = {
         "a": {"type": "boolean", "required": True},
-        "b": {"type": "string", "pattern": '^"$'},
+        "b": {"$ref": "https://example.org/b.json"},
     }
     for strict, status in [(False, 200), (True, 400)]:
         function = {"name": "f", "parameters": {"properties": properties}, "strict": strict}

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <iostream>
 
+#include "support/grammars.h"
 #include "support/tiny_models.h"
 
 namespace tandem {
@@ -24,14 +25,14 @@ DraftOptions draw_drafts(Draws& draw, int index, DraftOptions drafts, bool learn
 }
 
 Rules draw_rules(Draws& draw) {
-  const std::vector<GrammarSource> grammars = {
-      {GrammarSource::kJsonSchema,
-       R"({"type": "object", "required": ["answer", "reasons"], "properties": {
-         "answer": {"enum": ["yes", "no"]}, "reasons": {"type": "array", "items": {"type": "string", "maxLength": 3}}}})"},
-      {GrammarSource::kRegex, "[A-X]{5,12} and then [A-X]{3,30}"},
-      {GrammarSource::kRegex, "[A-X]+é"}};
+  static const std::vector<std::string> kGrammars = {
+      grammar_of(AnswerFormat::kJsonSchema,
+                 R"({"type": "object", "required": ["answer", "reasons"], "properties": {
+         "answer": {"enum": ["yes", "no"]}, "reasons": {"type": "array", "items": {"type": "string", "maxLength": 3}}}})"),
+      grammar_of(AnswerFormat::kRegex, "[A-X]{5,12} and then [A-X]{3,30}"),
+      grammar_of(AnswerFormat::kRegex, "[A-X]+é")};
   Rules rules{.thinking = draw.one_of({Thinking::kNever, Thinking::kMayOpen, Thinking::kOpen})};
-  if (!draw.one_in(5)) rules.grammars = {grammars[draw.between(0, 2)]};
+  if (!draw.one_in(5)) rules.grammar = kGrammars[draw.between(0, 2)];
   rules.thinking_budget = draw.between(0, 12);
   return rules;
 }
@@ -132,6 +133,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   for (const Isa isa : isas) {
     for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
       Setting setting{alone.options, draw.bits()};
+      setting.late_masks = scale.rules && i % 2 == 1;
       EngineOptions& drawn = setting.options;
       drawn.isa = isa;
       drawn.threads = draw.between(1, 4);
@@ -198,8 +200,8 @@ void Checker::check_rules(int settings_per_isa) {
   const Scale scale{7, 60, 80, settings_per_isa, false, false, true, 1000, true};
   check(trained_fixture("llama"), scale, seed(), {}, {.drafter = trained_fixture("eagle3")});
   check(trained_fixture("qwen3_5"), scale, seed() + 1);
-  for (const char* what :
-       {"tokens accepted in grammar drafts", "resumed requests", "requests that a grammar ended"}) {
+  for (const char* what : {"tokens accepted in grammar drafts", "resumed requests",
+                           "requests that a grammar ended", "steps whose mask was late"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
 }

@@ -131,6 +131,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   Cpu cpu(*setting.options.isa, std::make_shared<SpreadThreads>(*setting.options.threads));
   const std::unique_ptr<Backend> backend = cpu.open();
   Grammars grammars(LazyTokenizer(blueprint.checkpoint), spec.vocab_size);
+  MaskWorkers mask_workers({0, 0, 0});
 
   std::optional<RankTrial> ranks;
   if (setting.network != nullptr)
@@ -170,13 +171,14 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       outcome.tokens.insert(outcome.tokens.end(), event.tokens.begin(), event.tokens.end());
       EXPECT_EQ(event.error, "");
       if (event.finish == FinishReason::kStopToken &&
-          !arrivals[index].request.rules.grammars.empty()) {
+          !arrivals[index].request.rules.grammar.empty()) {
         ++coverage["requests that a grammar ended"];
       }
       if (event.finish) coverage["tokens from the prefix cache"] += event.cached_tokens;
     };
     requests[index] = std::make_shared<RequestState>(request, sink, plan.limits);
-    if (requests[index]->rules().active()) requests[index]->constrain(grammars);
+    if (requests[index]->rules().active())
+      requests[index]->constrain(grammars, setting.late_masks ? &mask_workers : nullptr);
     model->record_next_in(outcome);
     runner.add(requests[index]);
   };
@@ -198,6 +200,9 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
     while (!ended) ended = runner.step();
     runner.scheduler().check_invariants();
     const StepReport& report = *ended;
+    if (std::ranges::any_of(requests,
+                            [](const auto& request) { return request && request->is_held(); }))
+      ++coverage["steps whose mask was late"];
     if (options.stages > 1)
       coverage["steps that overlap"] += runner.scheduler().steps_under_way() > 0;
     if (const int accepted = report.drafts[kGrammar].accepted)

@@ -18,6 +18,7 @@ struct Setting {
   EngineOptions options;
   std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
   Network* network = nullptr;    // if there are other ranks
+  bool late_masks = false;       // they come from other threads, and steps do not wait for them
 };
 
 struct Arrival {

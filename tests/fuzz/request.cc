@@ -24,7 +24,7 @@ class InstantEngine final : public Engine {
       if (position + 1 < state.known()) {
         state.score_prompt(position, logits_, sampler_);
       } else {
-        state.sample(logits_, sampler_);
+        state.sample(logits_, sampler_, {});
         state.take_sampled();
         state.deliver({});
       }

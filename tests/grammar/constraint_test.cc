@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 
 #include "base/error.h"
+#include "support/grammars.h"
 #include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
@@ -49,27 +50,28 @@ class ConstraintTest : public testing::Test {
   LazyTokenizer shared_{Checkpoint(TANDEM_FIXTURES "/models/qwen3")};
   const Tokenizer& tokenizer_ = shared_.get();
   Grammars grammars_{shared_, tokenizer_.vocab_size() + 5};
-  GrammarSource schema_{GrammarSource::kJsonSchema,
-                        R"({"properties": {"count": {"type": "integer"}}, "required": ["count"]})"};
+  std::string schema_ =
+      grammar_of(AnswerFormat::kJsonSchema,
+                 R"({"properties": {"count": {"type": "integer"}}, "required": ["count"]})");
 };
 
 TEST_F(ConstraintTest, AGrammarBeginsBehindTheReasoning) {
-  EXPECT_TRUE(matches({{schema_}}, R"({"count": 3})"));
-  EXPECT_FALSE(matches({{schema_}}, R"({"count": 3)"));
-  EXPECT_FALSE(matches({{schema_}}, R"({"count": "3"})"));
-  EXPECT_FALSE(matches({{schema_}}, R"(<think></think>{"count": 3})"));
+  EXPECT_TRUE(matches({schema_}, R"({"count": 3})"));
+  EXPECT_FALSE(matches({schema_}, R"({"count": 3)"));
+  EXPECT_FALSE(matches({schema_}, R"({"count": "3"})"));
+  EXPECT_FALSE(matches({schema_}, R"(<think></think>{"count": 3})"));
   EXPECT_TRUE(
-      matches({{schema_}, Thinking::kOpen}, "Any {text} </th at all\n</think>\n\n{\"count\": 3}"));
-  EXPECT_FALSE(matches({{schema_}, Thinking::kOpen}, R"({"count": 3})"));
-  EXPECT_FALSE(matches({{schema_}, Thinking::kOpen}, R"(a</think>b</think>{"count": 3})"));
-  EXPECT_TRUE(matches({{schema_}, Thinking::kMayOpen}, R"({"count": 3})"));
-  EXPECT_TRUE(matches({{schema_}, Thinking::kMayOpen}, R"(<think>Hm.</think>{"count": 3})"));
-  EXPECT_TRUE(matches({{schema_, {GrammarSource::kRegex, "no+"}}}, "nooo"));
+      matches({schema_, Thinking::kOpen}, "Any {text} </th at all\n</think>\n\n{\"count\": 3}"));
+  EXPECT_FALSE(matches({schema_, Thinking::kOpen}, R"({"count": 3})"));
+  EXPECT_FALSE(matches({schema_, Thinking::kOpen}, R"(a</think>b</think>{"count": 3})"));
+  EXPECT_TRUE(matches({schema_, Thinking::kMayOpen}, R"({"count": 3})"));
+  EXPECT_TRUE(matches({schema_, Thinking::kMayOpen}, R"(<think>Hm.</think>{"count": 3})"));
+  EXPECT_TRUE(matches({grammar_of(AnswerFormat::kRegex, "no+")}, "nooo"));
   EXPECT_EQ(grammars_.compilations(), 4);
 }
 
 TEST_F(ConstraintTest, SpecialAndPaddingTokensAreNeverText) {
-  const auto constraint = constrain({{{GrammarSource::kRegex, ".+"}}});
+  const auto constraint = constrain({grammar_of(AnswerFormat::kRegex, ".+")});
   const TokenMask mask = *constraint->allowed();
   for (const AddedToken& token : tokenizer_.added_tokens()) {
     EXPECT_EQ(mask.allows(token.id), !token.special || is_reply_marker(token.content))
@@ -79,7 +81,7 @@ TEST_F(ConstraintTest, SpecialAndPaddingTokensAreNeverText) {
 }
 
 TEST_F(ConstraintTest, TextWithoutAChoiceIsOffered) {
-  const auto constraint = constrain({{schema_}});
+  const auto constraint = constrain({schema_});
   EXPECT_THAT(constraint->jump_forward(),
               testing::ElementsAreArray(tokenizer_.encode(R"({"count": )", false)));
   feed(*constraint, R"({"count": 1)");

@@ -113,21 +113,17 @@ TEST_F(ChatPlanTest, GrammarsFollowFromWhatWasPromised) {
   load();
   const auto grammars = [&](bool strict, ToolChoice::Mode mode, bool has_format) {
     GenerationOptions options;
-    if (has_format) options.answer_format = {GrammarSource::kRegex, "a"};
+    if (has_format) options.grammar.answer.emplace();
     const GenerationPlan planned =
         plan({.messages = {asked("hi")}, .tools = {tool_named("f", strict)}, .tool_choice = {mode}},
              options);
-    std::vector<GrammarSource::Kind> kinds;
-    for (const GrammarSource& grammar : planned.requests().front().rules.grammars)
-      kinds.push_back(grammar.kind);
-    return kinds;
+    return std::pair(planned.grammar().answer.has_value(), planned.grammar().calls.has_value());
   };
-  constexpr auto kCalls = GrammarSource::kStructuralTag;
-  EXPECT_THAT(grammars(false, ToolChoice::kAuto, false), ElementsAre());
-  EXPECT_THAT(grammars(true, ToolChoice::kAuto, false), ElementsAre(kCalls));
-  EXPECT_THAT(grammars(true, ToolChoice::kNone, true), ElementsAre(GrammarSource::kRegex));
-  EXPECT_THAT(grammars(false, ToolChoice::kAuto, true), ElementsAre(GrammarSource::kRegex, kCalls));
-  EXPECT_THAT(grammars(false, ToolChoice::kRequired, true), ElementsAre(kCalls));
+  EXPECT_EQ(grammars(false, ToolChoice::kAuto, false), std::pair(false, false));
+  EXPECT_EQ(grammars(true, ToolChoice::kAuto, false), std::pair(false, true));
+  EXPECT_EQ(grammars(true, ToolChoice::kNone, true), std::pair(true, false));
+  EXPECT_EQ(grammars(false, ToolChoice::kAuto, true), std::pair(true, true));
+  EXPECT_EQ(grammars(false, ToolChoice::kRequired, true), std::pair(false, true));
 }
 
 TEST_F(ChatPlanTest, ErrorsNameTheWireFormatsOwnFields) {
@@ -147,7 +143,7 @@ TEST_F(ChatPlanTest, ErrorsNameTheWireFormatsOwnFields) {
                             .tool_choice = {ToolChoice::kRequired, "g", true, "choice.name"}}),
             "choice.name");
   EXPECT_EQ(param_at_fault({.messages = hi, .end = PromptEnd::kInFinalMessage, .end_param = "end"},
-                           {.answer_format = GrammarSource{GrammarSource::kRegex, "a"}}),
+                           {.grammar = {AnswerFormat()}}),
             "end");
 }
 

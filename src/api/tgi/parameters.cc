@@ -96,7 +96,7 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model, Rout
       .top_tokens = top_count > 0};
 
   std::vector<TokenId> prompt = read_inputs(body, model);
-  options.answer_format = read_format(parameters["grammar"]);
+  options.grammar.answer = read_format(parameters["grammar"]);
   options.choices = read_best_of(parameters, options.request, limits, route.streamed);
   if (route.streamed || response.details || options.choices > 1)
     options.request.logprobs = top_count;

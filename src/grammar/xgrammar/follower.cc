@@ -35,27 +35,17 @@ std::optional<std::string_view> unfinished_end(std::string_view bytes) {
   return bytes;
 }
 
-// Those that are no UTF-8 by themselves, which are the only ones that can go on with a character.
-std::vector<TokenId> find_fragments(const Tokenizer& tokenizer, int vocab_size) {
-  std::vector<TokenId> fragments;
-  for (TokenId token = 0; token < std::min(tokenizer.vocab_size(), vocab_size); ++token) {
-    if (!unfinished_end(tokenizer.token_bytes(token))) fragments.push_back(token);
-  }
-  return fragments;
-}
-
 class Follower final : public Constraint {
  public:
-  Follower(const Rules& rules, const xgrammar::CompiledGrammar* grammar, const Tokenizer& tokenizer,
-           int vocab_size, std::span<const TokenId> stop_tokens)
+  Follower(const Rules& rules, const xgrammar::CompiledGrammar* grammar,
+           std::span<const TokenId> fragments, const Tokenizer& tokenizer, int vocab_size,
+           std::span<const TokenId> stop_tokens)
       : tokenizer_(tokenizer),
         stop_tokens_(stop_tokens.begin(), stop_tokens.end()),
         words_(divide_up(vocab_size, TokenMask::kWordTokens)),
-        last_word_bits_(~0U >> (std::ssize(words_) * TokenMask::kWordTokens - vocab_size)) {
-    if (grammar != nullptr) {
-      matcher_.emplace(*grammar, stop_tokens_);
-      fragments_ = find_fragments(tokenizer, vocab_size);
-    }
+        last_word_bits_(~0U >> (std::ssize(words_) * TokenMask::kWordTokens - vocab_size)),
+        fragments_(fragments.begin(), fragments.end()) {
+    if (grammar != nullptr) matcher_.emplace(*grammar, stop_tokens_);
     if (rules.thinking_budget) {
       budget_.emplace(rules.thinking, *rules.thinking_budget,
                       encode_mid_text(tokenizer, "\n" + std::string(kThinkClose)));
@@ -136,11 +126,20 @@ class Follower final : public Constraint {
 
 }  // namespace
 
+std::vector<TokenId> find_fragments(const Tokenizer& tokenizer, int vocab_size) {
+  std::vector<TokenId> fragments;
+  for (TokenId token = 0; token < std::min(tokenizer.vocab_size(), vocab_size); ++token) {
+    if (!unfinished_end(tokenizer.token_bytes(token))) fragments.push_back(token);
+  }
+  return fragments;
+}
+
 std::unique_ptr<Constraint> follow_rules(const Rules& rules,
                                          const xgrammar::CompiledGrammar* grammar,
+                                         std::span<const TokenId> fragments,
                                          const Tokenizer& tokenizer, int vocab_size,
                                          std::span<const TokenId> stop_tokens) {
-  return std::make_unique<Follower>(rules, grammar, tokenizer, vocab_size, stop_tokens);
+  return std::make_unique<Follower>(rules, grammar, fragments, tokenizer, vocab_size, stop_tokens);
 }
 
 }  // namespace tandem

@@ -24,14 +24,6 @@ xgrammar::TokenizerInfo describe_tokens(const Tokenizer& tokenizer, int vocab_si
   return {texts, xgrammar::VocabType::RAW, vocab_size, std::vector<TokenId>()};
 }
 
-std::string key_of(const Rules& rules) {
-  std::string key = std::to_string(static_cast<int>(rules.thinking));
-  for (const auto& [kind, text] : rules.grammars) {
-    key += fmt::format(" {} {} {}", static_cast<int>(kind), text.size(), text);
-  }
-  return key;
-}
-
 }  // namespace
 
 class Grammars::Cache {
@@ -41,12 +33,23 @@ class Grammars::Cache {
 
   std::unique_ptr<Constraint> constrain(const Rules& rules, std::span<const TokenId> stop_tokens) {
     const Tokenizer& tokenizer = tokenizer_.get();
-    if (rules.grammars.empty())
-      return follow_rules(rules, nullptr, tokenizer, vocab_size_, stop_tokens);
-    describe(tokenizer);
+    if (rules.grammar.empty())
+      return follow_rules(rules, nullptr, {}, tokenizer, vocab_size_, stop_tokens);
+    std::call_once(described_, [&] {
+      tokens_ = describe_tokens(tokenizer, vocab_size_);
+      fragments_ = find_fragments(tokenizer, vocab_size_);
+    });
     const xgrammar::CompiledGrammar grammar = find(rules).get();
-    return follow_rules(rules, &grammar, tokenizer, vocab_size_, stop_tokens);
+    return follow_rules(rules, &grammar, fragments_, tokenizer, vocab_size_, stop_tokens);
   }
+
+  bool has_compiled(const Rules& rules) {
+    const std::scoped_lock lock(mutex_);
+    const auto known = entry_of(rules);
+    return known != entries_.end() && known->is_compiled();
+  }
+
+  int vocab_size() const { return vocab_size_; }
 
   std::atomic<int> compilations = 0;
 
@@ -54,51 +57,63 @@ class Grammars::Cache {
   using Compilation = std::shared_future<xgrammar::CompiledGrammar>;
 
   struct Entry {
-    std::string key;
+    std::string text;
+    Thinking thinking;
     Compilation grammar;
-    std::shared_ptr<std::atomic<std::size_t>> bytes;
+
+    bool is_compiled() const {
+      return grammar.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+    }
+    // They grow as outputs get to new places in it.
+    std::size_t bytes() const {
+      try {
+        return 2 * text.size() + (is_compiled() ? grammar.get().MemorySizeBytes() : 0);
+      } catch (const std::exception&) {
+        return 2 * text.size();
+      }
+    }
   };
 
-  void describe(const Tokenizer& tokenizer) {
-    const std::scoped_lock lock(mutex_);
-    if (!tokens_) tokens_ = describe_tokens(tokenizer, vocab_size_);
+  std::list<Entry>::iterator entry_of(const Rules& rules) {
+    return std::ranges::find_if(entries_, [&](const Entry& entry) {
+      return entry.thinking == rules.thinking && entry.text == rules.grammar;
+    });
   }
 
   // The first to ask for the result compiles it, and any others wait for that.
   Compilation find(const Rules& rules) {
-    std::string key = key_of(rules);
     const std::scoped_lock lock(mutex_);
-    if (const auto known = std::ranges::find(entries_, key, &Entry::key); known != entries_.end()) {
+    if (const auto known = entry_of(rules);
+        known != entries_.end() && known->bytes() <= kMostBytes) {
       entries_.splice(entries_.begin(), entries_, known);
       return known->grammar;
     }
     make_room();
-    const auto bytes = std::make_shared<std::atomic<std::size_t>>(2 * key.size());
-    const auto compile = [this, rules, bytes] {
+    const auto compile = [this, rules] {
       ++compilations;
-      // Its own cache would take the grammar through EBNF, which garbles some letters.
-      const auto grammar =
-          xgrammar::GrammarCompiler(*tokens_, 1, false).CompileGrammar(parse_grammar(rules));
-      *bytes += grammar.MemorySizeBytes();
-      return grammar;
+      // One thread, no cache of its own, and masks at their first use: most are never needed.
+      return xgrammar::GrammarCompiler(tokens_.value(), 1, false, -1, true)
+          .CompileGrammar(parse_grammar(rules));
     };
-    return entries_
-        .emplace_front(std::move(key), std::async(std::launch::deferred, compile).share(), bytes)
-        .grammar;
+    entries_.push_front(
+        {rules.grammar, rules.thinking, std::async(std::launch::deferred, compile).share()});
+    return entries_.front().grammar;
   }
 
   void make_room() {
     std::size_t bytes = 0;
     std::size_t count = 0;
     std::erase_if(entries_, [&](const Entry& entry) {
-      return (bytes += *entry.bytes) > kMostBytes || ++count >= kMostEntries;
+      return (bytes += entry.bytes()) > kMostBytes || ++count >= kMostEntries;
     });
   }
 
   LazyTokenizer tokenizer_;
   int vocab_size_;
-  std::mutex mutex_;
+  std::once_flag described_;
   std::optional<xgrammar::TokenizerInfo> tokens_;
+  std::vector<TokenId> fragments_;
+  std::mutex mutex_;
   std::list<Entry> entries_;  // the one that was used last first
 };
 
@@ -115,6 +130,10 @@ std::unique_ptr<Constraint> Grammars::constrain(const Rules& rules,
     fail("the grammar cannot be compiled: {}", error.what());
   }
 }
+
+bool Grammars::has_compiled(const Rules& rules) const { return cache_->has_compiled(rules); }
+
+int Grammars::vocab_size() const { return cache_->vocab_size(); }
 
 int Grammars::compilations() const { return cache_->compilations; }
 

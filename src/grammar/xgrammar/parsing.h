@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// The rules' grammars, behind their reasoning. Throws an Error.
+// The rules' grammar, behind their reasoning. Throws an Error.
 xgrammar::Grammar parse_grammar(const Rules& rules);
 
 }  // namespace tandem

@@ -1,0 +1,173 @@
+#include "grammar/compile.h"
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "base/field_error.h"
+#include "grammar/automata/nfa.h"
+#include "grammar/call_rules.h"
+#include "grammar/ebnf/gbnf.h"
+#include "grammar/schema/document.h"
+#include "grammar/schema/schema_rules.h"
+
+namespace tandem {
+namespace grammar {
+namespace {
+
+constexpr std::int64_t kAttemptSteps = 40'000'000;
+// XGrammar cannot be interrupted, and takes about a second and 150 MB for this much.
+constexpr std::size_t kMostGrammarBytes = 2 << 20;
+
+// A source that is too large for one is tried with the next.
+struct Effort {
+  Detail detail;
+  bool enforces_lax_tools = true;
+};
+constexpr Effort kEfforts[] = {{{8192, 256}}, {{512, 16}}, {{64, 1}}, {{512, 16}, false}};
+
+FieldError without_match(const std::string& param) {
+  return field_error(
+      param, fmt::format("matches nothing, or nothing of at most {} bytes", kMostForcedBytes));
+}
+
+class Compilation {
+ public:
+  Compilation(const Effort& effort, Budget& budget)
+      : effort_(effort), limits_{effort.detail.states, budget} {}
+
+  CompiledGrammar run(const GrammarSource& source) && {
+    Choices outputs;
+    std::vector<std::pair<Rule, std::string>> must_match;
+    if (source.answer)
+      outputs.push_back(
+          {must_match.emplace_back(answer(*source.answer), source.answer->param).first});
+    if (source.calls) outputs.push_back({calls(*source.calls, must_match)});
+    const Rule root = rules_.add(std::move(outputs));
+    const std::vector<bool> has_match = rules_.have_matches();
+    for (const auto& [rule, param] : must_match) {
+      if (!has_match[rule.index]) throw without_match(param);
+    }
+    std::optional<std::string> ebnf = rules_.print(root);
+    if (!ebnf || ebnf->size() > kMostGrammarBytes) throw TooLarge();
+    return {std::move(*ebnf), std::move(checks_)};
+  }
+
+ private:
+  Rule answer(const AnswerFormat& format) {
+    if (format.kind == AnswerFormat::kJsonSchema) {
+      const SchemaRule written =
+          schemas_.write(read(format.value, format.param, false), Layout::kAnswer);
+      if (!written.is_exact) checks_.answer_schema = documents_.back();
+      return written.rule;
+    }
+    if (format.kind == AnswerFormat::kChoice) {
+      Choices choices;
+      for (const Json& text : *format.value)
+        choices.push_back({text.get_ref<const std::string&>()});
+      return rules_.add(std::move(choices));
+    }
+    const auto& text = format.value->get_ref<const std::string&>();
+    try {
+      return format.kind == AnswerFormat::kRegex ? regex(text) : read_gbnf(text, rules_);
+    } catch (const TooLarge&) {
+      throw;
+    } catch (const Error& error) {
+      throw field_error(format.param, "is not valid: " + shortened(error.what()));
+    }
+  }
+
+  Rule regex(const std::string& text) {
+    const Regex whole = anchored(parse_regex(text, limits_.budget, true));
+    const auto pattern = std::make_shared<const Pattern>(whole, limits_);
+    std::optional<Dfa> automaton = pattern->automaton();
+    bool is_exact = pattern->is_exact();
+    if (!is_exact && (!automaton || is_regular(whole))) {
+      auto ambiguous = try_to_build(limits_, [&](const DfaLimits& own) {
+        return Nfa(whole, own.budget).without_empty_edges(own);
+      });
+      is_exact = ambiguous && is_regular(whole);
+      if (ambiguous) automaton = std::move(ambiguous);
+    }
+    if (!automaton) throw TooLarge();
+    if (!is_exact) checks_.answer_pattern = pattern;
+    return automata_.write(*automaton, {.ends_output = true});
+  }
+
+  Rule calls(const AllowedCalls& allowed, std::vector<std::pair<Rule, std::string>>& must_match) {
+    const Layout layout =
+        allowed.format->has_xml_arguments ? Layout::kXmlArguments : Layout::kArguments;
+    std::vector<Rule> arguments;
+    for (const CallableTool& tool : allowed.tools) {
+      if (tool.strict) {
+        const SchemaRule written = schemas_.write(read(tool.parameters, tool.param, false), layout);
+        if (!written.is_exact) checks_.tool_schemas.emplace(tool.name, documents_.back());
+        arguments.push_back(must_match.emplace_back(written.rule, tool.param).first);
+      } else {
+        arguments.push_back(lax_arguments(tool, layout));
+      }
+    }
+    const std::vector<bool> has_match = rules_.have_matches();
+    for (std::size_t i = 0; i < arguments.size(); ++i) {
+      if (!has_match[arguments[i].index]) arguments[i] = any_arguments(layout);
+    }
+    return write_calls(allowed, arguments, rules_, automata_);
+  }
+
+  Rule lax_arguments(const CallableTool& tool, Layout layout) {
+    if (!effort_.enforces_lax_tools) return any_arguments(layout);
+    try {
+      return schemas_.write(read(tool.parameters, tool.param, true), layout).rule;
+    } catch (const FieldError&) {
+      return any_arguments(layout);
+    }
+  }
+
+  Rule any_arguments(Layout layout) {
+    if (!any_arguments_) {
+      const auto schema = std::make_shared<const Json>(Json{{"additionalProperties", true}});
+      any_arguments_ = schemas_.write(read(schema, "", false), layout).rule;
+    }
+    return *any_arguments_;
+  }
+
+  const Schema& read(const std::shared_ptr<const Json>& json, const std::string& param,
+                     bool lenient) {
+    return documents_
+        .emplace_back(std::make_shared<const SchemaDocument>(json, param, lenient, limits_))
+        ->root();
+  }
+
+  const Effort& effort_;
+  DfaLimits limits_;
+  std::vector<std::shared_ptr<const SchemaDocument>> documents_;
+  RuleSet rules_{limits_.budget};
+  DfaRules automata_{rules_};
+  SchemaRules schemas_{rules_, automata_, effort_.detail};
+  std::optional<Rule> any_arguments_;
+  OutputChecks checks_;
+};
+
+}  // namespace
+}  // namespace grammar
+
+std::optional<CompiledGrammar> compile_grammar(const GrammarSource& source,
+                                               const std::function<bool()>& should_stop) {
+  for (const grammar::Effort& effort : grammar::kEfforts) {
+    if (!effort.enforces_lax_tools && !source.calls) continue;
+    try {
+      grammar::Budget budget(grammar::kAttemptSteps, should_stop);
+      return grammar::Compilation(effort, budget).run(source);
+    } catch (const grammar::TooLarge&) {
+      continue;
+    } catch (const grammar::Interrupted&) {
+      return std::nullopt;
+    }
+  }
+  throw field_error(
+      source.answer ? source.answer->param : source.calls.value_or(AllowedCalls()).param,
+      fmt::format(
+          "would take too long to compile, or give a grammar of over {} MiB. Make it smaller",
+          grammar::kMostGrammarBytes >> 20));
+}
+
+}  // namespace tandem
