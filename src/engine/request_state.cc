@@ -3,12 +3,22 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/stored_values.h"
 #include "sampling/random.h"
 
 namespace tandem {
+namespace {
+
+constexpr const char* kCornered = "the grammar allows none of this model's tokens at this point";
+constexpr const char* kNotFinite =
+    "the model's logits hold NaN or infinity. Its weights, or an adapter's, are damaged or "
+    "overflow";
+
+}  // namespace
 
 RequestState::RequestState(Request request, EventSink sink, const EngineLimits& limits, double now)
-    : Sequence{.max_length = check_request(request, limits), .table = PageTable(request.adapter)},
+    : Sequence{.max_length = check_request(request, limits),
+               .table = PageTable(request.adapter, request.cache_salt)},
       request_(std::move(request)),
       sink_(std::move(sink)),
       arrival_(now),
@@ -42,6 +52,10 @@ void RequestState::constrain(Grammars& grammars, MaskWorkers* workers) {
 
 void RequestState::score_prompt(int position, std::span<const float> logits, Sampler& sampler) {
   if (position + 1 >= prompt_size()) return;
+  if (!all_finite(logits)) {
+    failure_ = kNotFinite;
+    return;
+  }
   prompt_scores_[position] = sampler.score(logits, tokens[position + 1], *request_.prompt_logprobs);
 }
 
@@ -64,8 +78,9 @@ std::optional<TokenId> RequestState::sample_under_mask(std::span<const float> lo
                                                        Sampler& sampler) {
   const int position = known() + static_cast<int>(sampled_.size());
   const std::optional<TokenMask> mask = masks_ ? masks_->mask() : TokenMask();
-  cornered_ = !mask;
-  if (cornered_) return std::nullopt;
+  if (!mask) failure_ = kCornered;
+  if (!all_finite(logits)) failure_ = kNotFinite;
+  if (failure_ != nullptr) return std::nullopt;
   const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, *mask)).token;
   penalties_.add_output(token);
   stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
@@ -97,9 +112,9 @@ void RequestState::deliver(const DraftCount& draft) {
               .draft = std::exchange(draft_, {}),
               .cached_tokens = std::min(cached_tokens, prompt_size()),
               .queue_seconds = queue_seconds_.value_or(0)};
-  if (cornered_) {
+  if (const char* failure = failure_) {
     event.finish = FinishReason::kError;
-    event.error = "the grammar allows none of this model's tokens at this point";
+    event.error = failure;
   } else if (stopped_) {
     event.finish = FinishReason::kStopToken;
   } else if (known() == max_length) {

@@ -70,7 +70,7 @@ class RequestState : public Sequence {
   std::vector<float> held_logits_;
   bool wants_jump_forward_ = false;
   bool stopped_ = false;
-  bool cornered_ = false;  // its grammar allows no token
+  std::atomic<const char*> failure_ = nullptr;  // a prompt's rows are scored on several threads
   std::atomic<bool> ended_ = false;
 };
 

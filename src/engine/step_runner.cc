@@ -1,5 +1,7 @@
 #include "engine/step_runner.h"
 
+#include <fmt/core.h>
+
 #include <algorithm>
 #include <limits>
 #include <utility>
@@ -34,6 +36,12 @@ StepRunner::StepRunner(Host& host, Model& model, Speculator& speculator,
 }
 
 void StepRunner::add(std::shared_ptr<RequestState> request) {
+  if (const auto token = model_.find_broken(request->tokens)) {
+    return request->abort(
+        fmt::format("the embedding of token {} holds NaN or infinity. Download the checkpoint "
+                    "again, or use another",
+                    *token));
+  }
   request->id = next_id_++;
   speculator_.open(*request, request->greedy());
   if (speculator_.active()) request->want_jump_forward();
