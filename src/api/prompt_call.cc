@@ -38,6 +38,7 @@ Outcome outcome_of(Refusal refusal) {
 }  // namespace
 
 void PromptCall::generate(GenerationPlan plan, std::unique_ptr<ReplyListener> listener) const {
+  for (Request& request : plan.requests()) request.cache_salt = cache_salt;
   tandem::generate(std::move(plan), std::make_shared<HttpCaller>(*this), record,
                    std::move(listener));
 }
@@ -63,7 +64,7 @@ void PromptCall::refuse(const RequestError& error) const {
   if (refusal == Refusal::kUnauthorized)
     response.headers.emplace_back("WWW-Authenticate", "Bearer");
   if (refusal == Refusal::kOverloaded) response.headers.emplace_back("Retry-After", "1");
-  record->end(outcome_of(refusal));
+  record->end_in_failure(outcome_of(refusal), error.what());
   exchange->respond(std::move(response));
 }
 

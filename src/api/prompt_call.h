@@ -15,6 +15,7 @@ struct PromptCall {
   std::shared_ptr<Exchange> exchange;
   std::shared_ptr<RequestRecord> record;
   HttpResponse (*error_response)(const RequestError& error);
+  Sha256 cache_salt{};
 
   // Runs the plan for as long as the client stays. It may throw, before the listener hears
   // anything.

@@ -3,6 +3,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "api/json_reader.h"
 #include "api/prompt_call.h"
@@ -23,18 +24,20 @@ struct PromptRoute {
 // engine's health and the load before a body is parsed, so that a refusal is quick under any load.
 class PromptGate {
  public:
-  // An empty `api_key` lets everyone in.
-  PromptGate(const ServedModel& model, std::shared_ptr<Traffic> traffic, std::string api_key)
-      : model_(model), traffic_(std::move(traffic)), api_key_(std::move(api_key)) {}
+  // Without `api_keys`, it lets everyone in.
+  PromptGate(const ServedModel& model, std::shared_ptr<Traffic> traffic,
+             std::vector<std::string> api_keys)
+      : model_(model), traffic_(std::move(traffic)), api_keys_(std::move(api_keys)) {}
 
   void add(Router& router, const PromptRoute& route) const;
 
  private:
-  void require_key(const HttpRequest& request) const;
+  void admit(const PromptRoute& route, HttpRequest request,
+             const std::shared_ptr<Exchange>& exchange) const;
 
   const ServedModel& model_;
   std::shared_ptr<Traffic> traffic_;
-  std::string api_key_;
+  std::vector<std::string> api_keys_;
 };
 
 }  // namespace tandem

@@ -1,5 +1,6 @@
 #include "api/serve.h"
 
+#include "api/api_keys.h"
 #include "api/openai/errors.h"
 #include "api/openai/routes.h"
 #include "api/page/routes.h"
@@ -22,12 +23,10 @@ HttpResponse status_response(std::string_view path, int status, std::string_view
 HttpOptions http_options(const ApiOptions& options) {
   HttpOptions http = options.http;
   if (!options.logs_polls) http.quiet_paths = {"/live", "/health", "/ping", "/metrics", "/info"};
-  // Whoever lacks the key must not use up the room for large bodies.
-  if (!options.api_key.empty()) {
-    http.wants_body = [key = options.api_key](const HttpRequest& head) {
-      return head.has_bearer_token(key);
-    };
-  }
+  // Whoever lacks a key must not use up the room for large bodies.
+  http.wants_body = [keys = options.api_keys](const HttpRequest& head) {
+    return find_key(keys, head).has_value();
+  };
   return http;
 }
 
@@ -74,7 +73,7 @@ void ApiServer::serve(const ServedModel& model) {
     return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                         .body = traffic->metrics.text()};
   });
-  const PromptGate gate(model, traffic, options_.api_key);
+  const PromptGate gate(model, traffic, options_.api_keys);
   openai::add_routes(router, gate, model);
   tgi::add_routes(router, gate, model, options_.http.workers);
   server_.set_router(std::move(router));

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "http/server.h"
 #include "service/request_record.h"
@@ -10,7 +11,8 @@
 namespace tandem {
 
 struct ApiOptions {
-  std::string api_key;  // if not empty, routes that take a prompt need it as a Bearer token
+  // If there are any, routes that take a prompt need one as a Bearer token.
+  std::vector<std::string> api_keys;
   HttpOptions http;
   bool logs_polls = false;  // of health, metrics and /info, even if they succeed
 };

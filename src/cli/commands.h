@@ -31,7 +31,7 @@ struct ModelFlags {
 struct ServeFlags {
   std::string host = "127.0.0.1";
   int port = 8080;
-  std::optional<std::string> api_key;
+  std::vector<std::string> api_keys;
   std::optional<std::string> api_key_file;
   std::vector<std::string> aliases;
   std::vector<std::string> tgi_adapters;  // in addition to ModelFlags::adapters

@@ -96,9 +96,12 @@ void add_serve_flags(CLI::App& command, ServeFlags& flags) {
   command.add_option("--host", flags.host, "The address to listen on [127.0.0.1]");
   command.add_option("-p,--port", flags.port, "0 picks a free one [8080]")
       ->check(CLI::Range(0, 65535).description(""));
-  CLI::Option* key =
-      command.add_option("--api-key", flags.api_key, "Require this Bearer token with every prompt");
-  command.add_option("--api-key-file", flags.api_key_file, "A file that holds it")->excludes(key);
+  CLI::Option* key = command
+                         .add_option("--api-key", flags.api_keys,
+                                     "Require this Bearer token with every prompt; repeatable")
+                         ->allow_extra_args(false);
+  command.add_option("--api-key-file", flags.api_key_file, "A file with a key on each line")
+      ->excludes(key);
   command.add_option("--served-model-name", flags.aliases, "Further names for the model");
   command
       .add_option("--cors-allow-origin", flags.http.cors_origins,

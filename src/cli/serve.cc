@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <csignal>
 #include <cstdlib>
+#include <sstream>
 
 #include "base/file.h"
 #include "base/log.h"
@@ -16,28 +17,37 @@ namespace tandem {
 namespace {
 
 // An empty key is an error: an unset shell variable must not leave the server open.
-std::string checked_key(std::string key, std::string_view source) {
-  if (key.empty()) fail("the key is empty in {}. Give one, or leave that out", source);
-  if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' ' || byte > '~'; })) {
-    fail("the key in {} must be one line of ASCII, as a header carries it", source);
+std::vector<std::string> checked_keys(std::vector<std::string> keys, std::string_view source) {
+  if (keys.empty() || std::ranges::any_of(keys, &std::string::empty)) {
+    fail("the key is empty in {}. Give one, or leave that out", source);
   }
-  return key;
+  for (const std::string& key : keys) {
+    if (std::ranges::any_of(key, [](unsigned char byte) { return byte < ' ' || byte > '~'; })) {
+      fail("the key in {} must be one line of ASCII, as a header carries it", source);
+    }
+  }
+  return keys;
 }
 
-// As editors save it: perhaps with a byte order mark, and a line break at the end.
-std::string read_key_file(const std::filesystem::path& path) {
-  constexpr const char* kBlank = " \t\r\n";
-  std::string key = read_file(path);
-  if (key.starts_with("\xEF\xBB\xBF")) key.erase(0, 3);
-  key.erase(key.find_last_not_of(kBlank) + 1);
-  return key.erase(0, key.find_first_not_of(kBlank));
+// As editors save it: perhaps with a byte order mark, and with blanks around the lines.
+std::vector<std::string> read_key_file(const std::filesystem::path& path) {
+  constexpr const char* kBlank = " \t\r";
+  std::string text = read_file(path);
+  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  std::vector<std::string> keys;
+  std::istringstream lines(text);
+  for (std::string line; std::getline(lines, line);) {
+    line.erase(line.find_last_not_of(kBlank) + 1).erase(0, line.find_first_not_of(kBlank));
+    if (!line.empty()) keys.push_back(line);
+  }
+  return keys;
 }
 
-std::string find_api_key(const ServeFlags& flags) {
-  if (flags.api_key) return checked_key(*flags.api_key, "--api-key");
-  if (flags.api_key_file) return checked_key(read_key_file(*flags.api_key_file), "--api-key-file");
+std::vector<std::string> find_api_keys(const ServeFlags& flags) {
+  if (!flags.api_keys.empty()) return checked_keys(flags.api_keys, "--api-key");
+  if (flags.api_key_file) return checked_keys(read_key_file(*flags.api_key_file), "--api-key-file");
   for (const char* name : {"TANDEM_API_KEY", "API_KEY"}) {
-    if (const char* key = std::getenv(name)) return checked_key(key, name);
+    if (const char* key = std::getenv(name)) return checked_keys({key}, name);
   }
   return {};
 }
@@ -63,7 +73,7 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   allow_many_connections();
   std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
   const ApiOptions options{
-      .api_key = find_api_key(flags), .http = flags.http, .logs_polls = flags.log_polls};
+      .api_keys = find_api_keys(flags), .http = flags.http, .logs_polls = flags.log_polls};
   ApiServer server(HttpListener(flags.host, flags.port), options);
   LoadedModel loaded(model);
   const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),

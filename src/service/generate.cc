@@ -104,7 +104,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
 
   void fail_with(std::string_view message) {
     cancel_all();
-    record_->end(Outcome::kGeneration);
+    record_->end_in_failure(Outcome::kGeneration, message);
     listener_->on_failure(message);
   }
 

@@ -4,34 +4,14 @@
 #include <utility>
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "service/request_error.h"
 
 namespace tandem {
-namespace {
 
-void log_request(std::string_view route, const RequestSummary& request) {
-  const auto count = [](auto value) { return static_cast<double>(value); };
-  log_event("request",
-            std::vector<LogField>{
-                {"route", std::string(route)},
-                {"outcome", std::string(kOutcomeNames[static_cast<int>(request.outcome)])},
-                {"choices", count(request.choices)},
-                {"prompt_tokens", count(request.tokens.prompt)},
-                {"cached_tokens", count(request.tokens.cached)},
-                {"generated_tokens", count(request.tokens.completion)},
-                {"queue_ms", 1000 * request.queue_seconds},
-                {"first_token_ms", 1000 * request.first_token_seconds},
-                {"total_ms", 1000 * request.total_seconds}});
-}
-
-}  // namespace
-
-RequestRecord::RequestRecord(std::shared_ptr<Traffic> traffic, std::string_view route,
-                             bool generates)
+RequestRecord::RequestRecord(std::shared_ptr<Traffic> traffic, bool generates, Observer on_end)
     : traffic_(std::move(traffic)),
-      route_(route),
       generates_(generates),
+      on_end_(std::move(on_end)),
       arrival_(steady_seconds()) {
   hold_places(1);
   if (generates_) traffic_->metrics.add_arrival();
@@ -71,6 +51,11 @@ void RequestRecord::begin(std::span<const Request> requests) {
   }
 }
 
+void RequestRecord::set_reply_id(std::string id) {
+  const std::scoped_lock lock(mutex_);
+  if (!ended_) summary_.reply_id = std::move(id);
+}
+
 void RequestRecord::add_event(std::size_t choice, const Event& event) {
   const double now = steady_seconds();
   const std::scoped_lock lock(mutex_);
@@ -100,8 +85,16 @@ RequestSummary RequestRecord::end(Outcome outcome, const TokenUsage* usage) {
   }
   // Outside the lock, which the engine's thread takes.
   if (generates_) traffic_->metrics.add_ending(summary_);
-  if (!route_.empty()) log_request(route_, summary_);
+  if (on_end_) std::exchange(on_end_, nullptr)(summary_);
   return summary_;
+}
+
+void RequestRecord::end_in_failure(Outcome outcome, std::string_view message) {
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!ended_) summary_.failure = shortened(message);
+  }
+  end(outcome);
 }
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <span>
@@ -26,12 +27,13 @@ struct Traffic {
 };
 
 // Follows one request from its arrival: it holds the request's place among the open ones, feeds the
-// metrics, and writes its line in the log. Any thread may call it.
+// metrics, and tells how it ended. Any thread may call it.
 class RequestRecord {
  public:
-  // `route` must outlive it. A request that came by none, from a terminal, leaves no line in the
-  // log. Only requests that generate count in the metrics.
-  RequestRecord(std::shared_ptr<Traffic> traffic, std::string_view route, bool generates);
+  using Observer = std::function<void(const RequestSummary&)>;
+
+  // Only requests that generate count in the metrics. `on_end` is released once it has been called.
+  RequestRecord(std::shared_ptr<Traffic> traffic, bool generates, Observer on_end = nullptr);
   RequestRecord(const RequestRecord&) = delete;
   RequestRecord& operator=(const RequestRecord&) = delete;
   // A request that has not ended was dropped.
@@ -42,10 +44,12 @@ class RequestRecord {
   void admit(const Engine& engine) const;
   // The request is valid, and these go to the engine if there is room for them all.
   void begin(std::span<const Request> requests);
+  void set_reply_id(std::string id);
   void add_event(std::size_t choice, const Event& event);
   // Only the first ending counts. Call it before the reply ends, so that whatever the client does
   // next finds this request over. `usage` replaces what the events added up to.
   RequestSummary end(Outcome outcome, const TokenUsage* usage = nullptr);
+  void end_in_failure(Outcome outcome, std::string_view message);
 
  private:
   struct Choice {
@@ -58,8 +62,8 @@ class RequestRecord {
   void require_room() const;
 
   std::shared_ptr<Traffic> traffic_;
-  std::string_view route_;
   bool generates_;
+  Observer on_end_;
   double arrival_;
 
   std::mutex mutex_;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 namespace tandem {
@@ -30,9 +31,11 @@ struct TokenUsage {
   std::int64_t rejected_drafts = 0;  // not among `completion`
 };
 
-// What is kept of a request: none of its text.
+// What is kept of a request.
 struct RequestSummary {
   Outcome outcome = Outcome::kDropped;
+  std::string failure;   // as its client was told, which may quote its text
+  std::string reply_id;  // if its wire format has one
   int choices = 0;
   int max_new_tokens = 0;
   TokenUsage tokens;

@@ -22,7 +22,7 @@ class GateTest : public ApiTest {
 };
 
 TEST_F(GateTest, AnApiKeyGuardsTheRoutesThatTakeAPrompt) {
-  start({.api_key = "sesame"});
+  start({.api_keys = {"barley", "sesame"}});
   TestClient client(port_);
   for (const char* route : kPromptRoutes) {
     SCOPED_TRACE(route);

@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import resource
 import shutil
 import socket
+import struct
 from contextlib import ExitStack
 
 import pytest
@@ -45,6 +47,86 @@ def test_uploads_without_the_key_take_no_room():
         body = BRIEF | {"padding": "x" * 150_000}
         for _ in range(20):
             assert server.post(COMPLETIONS, body, headers={"Authorization": "Bearer k"}).ok
+
+
+@pytest.mark.parametrize("layout", [[], ["--pipeline", "2", "--threads", "1"]])
+def test_each_key_and_salt_has_a_prefix_cache_of_its_own(tmp_path, layout):
+    (tmp_path / "keys").write_text("a\r\n\n ab \n")
+    with serve(TINY, "--api-key-file", str(tmp_path / "keys"), *layout) as server:
+
+        def ask(key, salt):
+            body = {"prompt": [9] * 40, "max_tokens": 3, "temperature": 0, "logprobs": 1}
+            headers = {"Authorization": f"Bearer {key}"}
+            return server.post(COMPLETIONS, body | {"cache_salt": salt}, headers=headers).json()
+
+        owners = [("a", None), ("ab", None), ("a", "b"), ("a", "c"), ("ab", "b")]
+        replies = [ask(*owner) for owner in owners * 2]
+        assert ask("a", 7)["error"]["param"] == "cache_salt"
+    cached = [reply["usage"]["prompt_tokens_details"]["cached_tokens"] for reply in replies]
+    assert cached == [0] * len(owners) + [32] * len(owners)
+    assert all(reply["choices"] == replies[0]["choices"] for reply in replies)
+
+
+def test_the_salt_counts_on_every_route(tiny_server):
+    def hits(route, body):
+        before = tiny_server.metrics()["tandem_prefix_cache_hit_tokens_total"]
+        assert tiny_server.post(route, body).ok
+        return tiny_server.metrics()["tandem_prefix_cache_hit_tokens_total"] > before
+
+    text = "the tide comes in " * 4
+    chat = {"messages": [{"role": "user", "content": text}], "max_tokens": 1}
+    for route, body_with in [
+        ("/v1/chat/completions", lambda salt: chat | {"cache_salt": salt}),
+        ("/generate", lambda salt: {"inputs": text, "parameters": {"cache_salt": salt}}),
+    ]:
+        assert [hits(route, body_with(salt)) for salt in "xxy"] == [False, True, False]
+
+
+def overwrite(model, tensor, row, bfloat16):
+    """Sets all of one row."""
+    path = model / "model.safetensors"
+    data = bytearray(path.read_bytes())
+    [length] = struct.unpack_from("<Q", data)
+    entry = json.loads(data[8 : 8 + length])[tensor]
+    assert entry["dtype"] == "BF16"
+    values = struct.pack("<H", bfloat16) * entry["shape"][-1]
+    start = 8 + length + entry["data_offsets"][0] + row * len(values)
+    data[start : start + len(values)] = values
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("precision", ["f32", "bf16", "int8", "int4"])
+def test_nan_in_the_embedding_fails_just_the_requests_that_read_it(tmp_path, precision):
+    model = copy_with("granite", tmp_path)  # its head is not its embedding
+    overwrite(model, "model.embed_tokens.weight", 50, 0x7FC0)
+    sound = {"prompt": [9] * 20, "max_tokens": 20, "temperature": 0, "logit_bias": {"50": -100}}
+    with serve(model, "--precision", precision) as server:
+        before = server.post(COMPLETIONS, sound).json()["choices"]
+        for _ in range(2):
+            reply = server.post(COMPLETIONS, sound | {"prompt": [50] + [9] * 40})
+            assert reply.status_code == 500 and "token 50 holds NaN" in reply.text
+        reply = server.post(COMPLETIONS, sound | {"logit_bias": {"50": 100}})
+        assert reply.status_code == 500 and "logits hold NaN" in reply.text
+        assert server.post(COMPLETIONS, sound).json()["choices"] == before
+
+
+@pytest.mark.parametrize("precision", ["f32", "int8"])
+def test_logits_that_overflow_are_an_error(tmp_path, precision):
+    model = copy_with("granite", tmp_path)
+    overwrite(model, "lm_head.weight", 50, 0x7F7F)
+    scoring = {"max_tokens": 0, "echo": True, "logprobs": 1}
+    with serve(model, "--precision", precision) as server:
+        for fields in [{"temperature": 0}, {"temperature": 1}, scoring]:
+            reply = server.post(COMPLETIONS, {"prompt": list(range(9, 49))} | fields)
+            assert reply.status_code == 500 and "logits hold NaN or infinity" in reply.text
+
+
+def test_client_text_cannot_forge_a_field_or_a_line_of_the_log(tiny_server):
+    reply = tiny_server.get("/x%20status=200%0A%22", headers={"X-Request-Id": "a status=200"})
+    name = reply.headers["X-Request-Id"]
+    assert re.fullmatch("req_[0-9a-f]{16}", name)
+    line = tiny_server.wait_for_log(f".*{name}.*\n")[0]
+    assert r'route="/x status=200\n\"" ' in line and " status=404 " in line
 
 
 @pytest.mark.parametrize("stream", [False, True])

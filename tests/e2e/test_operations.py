@@ -6,6 +6,8 @@ import shutil
 import signal
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from http.client import HTTPConnection
 
 import pytest
 import requests
@@ -70,6 +72,51 @@ def test_metrics_and_the_log_count_requests_and_hold_none_of_their_text():
         ["/v1/completions", "success", 40, 32, 5],
         ["/generate", "validation", 0, 0, 0],
     ]
+
+
+def test_each_request_has_one_line_with_its_id_status_and_reason():
+    with serve(TINY, "--json-output", "--api-key", "a", "--api-key", "b") as server:
+
+        def post(body, **headers):
+            return server.post(
+                "/v1/completions", body, headers={"Authorization": "Bearer b"} | headers
+            )
+
+        brief = {"prompt": "Hi", "max_tokens": 1}
+        server.get("/health")
+        expected = [
+            (post(brief), None),
+            (post(brief | {"stream": True}, **{"X-Request-Id": "mine-1"}), None),
+            (server.get("/v1/models"), None),
+            (server.get("/nowhere"), "there is no route /nowhere"),
+            (server.get("/generate"), "takes POST"),
+            (post(brief, Authorization="Bearer secret"), "the API key is missing or wrong"),
+            (post(brief, Origin="null"), "--cors-allow-origin"),
+            (post(brief | {"temperature": 7}), "'temperature' must be a number from 0 to 2"),
+            (post(brief | {"adapter_id": "secret"}), "'adapter_id' names..."),
+            (post({"prompt": [9] * 2000}), "the prompt has 2000 tokens"),
+        ]
+        server.wait_for_log("2000 tokens.*\n")
+        log = server.log
+    lines = [line for line in map(json.loads, log.splitlines()) if "id" in line]
+    assert len(lines) == len(expected) and "secret" not in log and "loading 3 layers" in log
+    by_id = {line["id"]: line for line in lines}
+    for reply, reason in expected:
+        line = by_id[reply.headers["X-Request-Id"]]
+        assert line["status"] == reply.status_code
+        assert reason in line["reason"] if reason else "reason" not in line
+    assert "mine-1" in by_id and lines[0]["reply_id"] == expected[0][0].json()["id"]
+
+
+def test_polls_are_logged_on_request_and_so_is_a_client_that_leaves():
+    with serve(REAL_MODEL, "--log-polls") as server:
+        body = json.dumps(ENDLESS | {"max_tokens": 8000})
+        with closing(HTTPConnection(server.url.removeprefix("http://"))) as connection:
+            connection.request("POST", "/v1/completions", body)
+            server.wait_for_metrics(tgi_batch_current_size=1)
+        server.wait_for_log('outcome=dropped .* status=499 .* reason="the client has left"')
+        server.wait_for_metrics(tgi_batch_current_size=0)
+        server.wait_for_log("http route=/metrics .* status=200")
 
 
 def test_tgis_flags_and_variables():

@@ -76,7 +76,7 @@ class CheckedExchange final : public Exchange {
 struct Api {
   Api() {
     start_log(LogLevel::kError, LogFormat::kText);
-    const PromptGate gate(model, std::make_shared<Traffic>(model), "");
+    const PromptGate gate(model, std::make_shared<Traffic>(model), {});
     openai::add_routes(router, gate, model);
     tgi::add_routes(router, gate, model, 1);
   }

@@ -93,13 +93,13 @@ TEST_F(GenerateTest, AdmissionCountsChoices) {
   const auto traffic = std::make_shared<Traffic>(*model_);
   const auto refusal = [&]() -> std::optional<Refusal> {
     try {
-      RequestRecord(traffic, "/", true).admit(engine_);
+      RequestRecord(traffic, true).admit(engine_);
     } catch (const RequestError& error) {
       return error.refusal();
     }
     return std::nullopt;
   };
-  RequestRecord open(traffic, "/", true);
+  RequestRecord open(traffic, true);
   EXPECT_EQ(refusal(), std::nullopt);
   open.begin(plan({.choices = 2}).requests());
   EXPECT_EQ(refusal(), Refusal::kOverloaded);

@@ -85,9 +85,9 @@ TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
 
 // Fields that would change the reply, in OpenAI's, vLLM's or TGI's hands, are never just ignored.
 void refuse_what_is_missing(const JsonField& body, int n) {
-  refuse_if_active(body,
-                   {"bad_words", "cache_salt", "logits_processors", "min_tokens", "prompt_embeds",
-                    "return_token_ids", "truncate_prompt_tokens", "use_beam_search", "watermark"});
+  refuse_if_active(
+      body, {"bad_words", "logits_processors", "min_tokens", "prompt_embeds", "return_token_ids",
+             "truncate_prompt_tokens", "use_beam_search", "watermark"});
   refuse_if_present(body, {"allowed_token_ids", "prompt_logprobs"});
   if (body["best_of"].integer_or(1, 1, kMaxN) > n) {
     refuse_unsupported(body["best_of"], "Use 'n', and choose by logprobs");

@@ -31,10 +31,13 @@ class ResponseWriter {
  public:
   ResponseWriter(const GenerationPlan& plan, ResponseOptions options,
                  std::unique_ptr<ChoiceFormat> format)
-      : options_(std::move(options)), format_(std::move(format)), streamed_(plan.streamed()) {
+      : options_(std::move(options)),
+        format_(std::move(format)),
+        streamed_(plan.streamed()),
+        id_(fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), system_entropy(),
+                        system_entropy())) {
     opening_.begin_object();
-    opening_.key("id").string(
-        fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), system_entropy(), system_entropy()));
+    opening_.key("id").string(id_);
     opening_.key("object").string(format_->object_name(streamed_));
     opening_.key("created").integer(std::time(nullptr));
     opening_.key("model").string(options_.model);
@@ -42,6 +45,7 @@ class ResponseWriter {
     opening_.key("choices").begin_array();
   }
 
+  const std::string& id() const { return id_; }
   const ResponseOptions& options() const { return options_; }
   const ChoiceFormat& format() const { return *format_; }
   // Up to the first choice.
@@ -60,6 +64,7 @@ class ResponseWriter {
   ResponseOptions options_;
   std::unique_ptr<ChoiceFormat> format_;
   bool streamed_;
+  std::string id_;
   JsonWriter opening_;
 };
 
@@ -149,6 +154,7 @@ class StreamedResponse final : public ReplyListener {
 void respond(const PromptCall& call, GenerationPlan plan, const ResponseOptions& options,
              std::unique_ptr<ChoiceFormat> format) {
   ResponseWriter writer(plan, options, std::move(format));
+  call.record->set_reply_id(writer.id());
   std::unique_ptr<ReplyListener> response;
   if (plan.streamed()) {
     response = std::make_unique<StreamedResponse>(call.exchange, std::move(writer),
