@@ -10,7 +10,11 @@ endfunction()
 
 # For a library with kernels in it.
 function(tandem_numeric_settings target)
-  target_compile_options(${target} PRIVATE $<IF:$<BOOL:${TANDEM_SANITIZE}>,-O1,-O3>)
+  if(TANDEM_SANITIZE)
+    target_compile_options(${target} PRIVATE -O1)
+  else()
+    target_compile_options(${target} PRIVATE -O3)
+  endif()
   # Neither flag changes a value; they let plain loops with comparisons and square roots vectorize.
   target_compile_options(${target} PRIVATE -fno-math-errno -fno-trapping-math)
 endfunction()
