@@ -5,7 +5,8 @@ set -euo pipefail
 version=0.2.9
 sha256=87b466bca2475e29bb0323abc62c6c33cbcbcff47e5fb800a3e2099ac9620b90
 folder=$(realpath -m "$1")
-if [ "$(cat "$folder/built" 2>/dev/null)" = $sha256 ]; then exit; fi
+stamp=$(sha256sum <"$0")
+if [ "$(cat "$folder/built" 2>/dev/null)" = "$stamp" ]; then exit; fi
 
 echo "Building XGrammar $version"
 work=$folder/work
@@ -17,6 +18,21 @@ echo "xgrammar==$version --hash=sha256:$sha256" >"$work/requirements.txt"
   --requirement "$work/requirements.txt"
 tar -xzf "$work/xgrammar-$version.tar.gz" -C "$work" --strip-components=1
 cd "$work"
+
+# Two changes, without which one request could take gigabytes. Neither changes a mask.
+change() {
+  grep -qF "$2" "$1"
+  local text
+  text=$(<"$1")
+  printf '%s\n' "${text//"$2"/"$3"}" >"$1"
+}
+# A matcher keeps a byte for each state of the grammar, once for every rule that it visits. No two
+# rules share a state, so one table serves them all.
+change cpp/earley_parser.h 'fsm_state_flags_cache_[rule_id]' 'fsm_state_flags_cache_[0]'
+change cpp/earley_parser.cc 'fsm_state_flags_cache_[rule_id]' 'fsm_state_flags_cache_[0]'
+change cpp/earley_parser.cc 'fsm_state_flags_cache_(grammar->NumRules())' 'fsm_state_flags_cache_(1)'
+# It parses all the text that a grammar forces, at every step. A draft needs only the start.
+change cpp/grammar_matcher.cc 'while (can_find_next_char) {' 'while (can_find_next_char && result.size() < 512) {'
 
 # Its own CMake project would take far longer: it parses the same headers for each file,
 # and adds debug information and link-time optimization. Here the sources become four files.
@@ -43,4 +59,4 @@ cp -r include LICENSE NOTICE "$folder"
 sed '/\*\//q' 3rdparty/picojson/picojson.h >"$folder/LICENSE.picojson"
 cp -r 3rdparty/dlpack/include/dlpack "$folder/include"
 rm -rf "$work"
-echo $sha256 >"$folder/built"
+echo "$stamp" >"$folder/built"

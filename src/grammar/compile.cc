@@ -18,6 +18,9 @@ constexpr std::int64_t kAttemptSteps = 40'000'000;
 // XGrammar cannot be interrupted, and takes about a second and 150 MB for this much.
 constexpr std::size_t kMostGrammarBytes = 2 << 20;
 
+// A regex is all of its grammar, so it may have more states than one string of a schema.
+constexpr int kRegexRoom = 2;
+
 // A source that is too large for one is tried with the next.
 struct Effort {
   Detail detail;
@@ -78,19 +81,20 @@ class Compilation {
 
   Rule regex(const std::string& text) {
     const Regex whole = anchored(parse_regex(text, limits_.budget, true));
-    const auto pattern = std::make_shared<const Pattern>(whole, limits_);
-    std::optional<Dfa> automaton = pattern->automaton();
-    bool is_exact = pattern->is_exact();
-    if (!is_exact && (!automaton || is_regular(whole))) {
-      auto ambiguous = try_to_build(limits_, [&](const DfaLimits& own) {
-        return Nfa(whole, own.budget).without_empty_edges(own);
-      });
-      is_exact = ambiguous && is_regular(whole);
-      if (ambiguous) automaton = std::move(ambiguous);
-    }
-    if (!automaton) throw TooLarge();
-    if (!is_exact) checks_.answer_pattern = pattern;
-    return automata_.write(*automaton, {.ends_output = true});
+    const auto rules_of = [&](auto make) -> std::optional<Rule> {
+      const DfaLimits roomy{kRegexRoom * limits_.states, limits_.budget};
+      const auto automaton = try_to_build(
+          roomy, [&](const DfaLimits& own) { return (Nfa(whole, own.budget).*make)(own); });
+      if (!automaton) return std::nullopt;
+      return automata_.write(*automaton, {.ends_output = true});
+    };
+    std::optional<Rule> rule = rules_of(&Nfa::determinized);
+    if (!rule) rule = rules_of(&Nfa::without_empty_edges);
+    if (rule && is_regular(whole)) return *rule;
+    checks_.answer_pattern = std::make_shared<const Pattern>(whole, limits_);
+    if (rule) return *rule;
+    return automata_.write(checks_.answer_pattern->automaton().value_or(any_text()),
+                           {.ends_output = true});
   }
 
   Rule calls(const AllowedCalls& allowed, std::vector<std::pair<Rule, std::string>>& must_match) {

@@ -18,8 +18,10 @@ void spell_for_pcre2(const Regex& regex, std::string& text) {
   if (regex.kind == Regex::kEnd) text += "\\z";
   if (regex.kind == Regex::kChars) {
     text += '[';
-    for (const auto [first, last] : regex.chars.ranges())
-      text += fmt::format("\\x{{{:x}}}-\\x{{{:x}}}", std::uint32_t{first}, std::uint32_t{last});
+    for (const auto [first, last] : regex.chars.ranges()) {
+      text += fmt::format("\\x{{{:x}}}", std::uint32_t{first});
+      if (last > first) text += fmt::format("-\\x{{{:x}}}", std::uint32_t{last});
+    }
     text += ']';
   }
   if (regex.kind == Regex::kRepeat) {

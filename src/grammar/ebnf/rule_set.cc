@@ -130,12 +130,13 @@ std::vector<bool> RuleSet::have_matches() const {
 }
 
 std::optional<std::string> RuleSet::print(Rule root) const {
+  constexpr std::size_t kMostCopiedBytes = 24;
   const std::vector<bool> has_match = have_matches();
   if (!has_match[root.index]) return std::nullopt;
   const auto is_live = [&](const Symbol& symbol) {
     return symbol.rule_ < 0 ? symbol.least_bytes_ <= kMostForcedBytes : has_match[symbol.rule_];
   };
-  std::string text = fmt::format("root ::= r{}\n", root.index);
+  std::string text = fmt::format("root ::= r{}\nnothing ::= \"\"\n", root.index);
   std::vector<bool> is_reached(rules_.size());
   std::vector<int> pending;
   const auto reach = [&](int rule) {
@@ -147,11 +148,18 @@ std::optional<std::string> RuleSet::print(Rule root) const {
     const Definition& definition = rules_[pending.back()];
     text += fmt::format("r{}", pending.back());
     pending.pop_back();
+    const std::size_t start = text.size();
+    bool names_rules = false;
     for (const char* sign = " ::="; const Symbols& symbols : definition.choices) {
       if (!std::ranges::all_of(symbols, is_live)) continue;
       spell(symbols, text += std::exchange(sign, " |"));
-      for (const Symbol& symbol : symbols) reach(symbol.rule_);
+      for (const Symbol& symbol : symbols) {
+        reach(symbol.rule_);
+        names_rules |= symbol.rule_ >= 0;
+      }
     }
+    // XGrammar copies a rule that names no other into each choice that starts with it.
+    if (!names_rules && text.size() - start > kMostCopiedBytes) text += " nothing";
     if (definition.next < 0 || !has_match[definition.next]) continue;
     text += fmt::format(" (= r{})", definition.next);
     reach(definition.next);

@@ -12,8 +12,8 @@
 
 namespace tandem::grammar {
 
-// XGrammar walks all the text that a grammar forces, at every step. So a rule whose shortest match
-// has more bytes than this counts as having none.
+// A rule whose shortest match has more bytes than this counts as having none. A model that went
+// into it would spend its whole reply there.
 inline constexpr std::size_t kMostForcedBytes = 32 << 10;
 
 struct Rule {

@@ -108,10 +108,11 @@ class SchemaRules::Writer {
       const auto fits_alone = [&](const Schema* schema) {
         return validator.accepts_alone(*schema, *value);
       };
-      // Going through all choices for each of them is slow, and seldom needed.
-      const bool is_plain = branch.is_whole && branch.excluded.empty() && !value->is_structured();
-      return is_plain ? !std::ranges::all_of(branch.parts, fits_alone)
-                      : !std::ranges::all_of(whole, fits);
+      // Going through all of many choices for each of them would take quadratic time.
+      is_exact_ &= branch.is_whole && !value->is_structured();
+      const bool has_rivals = branch.is_whole && !branch.excluded.empty();
+      return has_rivals ? !std::ranges::all_of(whole, fits)
+                        : !std::ranges::all_of(branch.parts, fits_alone);
     });
     return values;
   }
