@@ -17,7 +17,8 @@ void GrammarCompiler::compile_later(GrammarSource source, std::function<bool()> 
   const std::scoped_lock lock(mutex_);
   while (threads_.size() < kThreads)
     threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  jobs_.emplace_back([=, this, source = std::move(source)](const std::stop_token& stop) {
+  jobs_.emplace_back([this, source = std::move(source), is_abandoned = std::move(is_abandoned),
+                      done = std::move(done)](const std::stop_token& stop) {
     const std::function<bool()> should_stop = [&] {
       return stop.stop_requested() || is_abandoned();
     };
