@@ -49,6 +49,7 @@ void expect_calls(const Conversation& conversation, const CallFormat& format,
   // Only a request that was promised something pays for a grammar.
   const bool allows_prose = !must_call && !has_answer_format;
   if (allows_prose && std::ranges::none_of(conversation.tools, &Tool::strict)) return;
+  form.recovers_calls = false;
   if (must_call) options.grammar.answer.reset();
   options.grammar.calls = allowed_calls(conversation, format, allows_prose);
 }

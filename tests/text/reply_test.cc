@@ -164,6 +164,108 @@ TEST(Reply, KeepsABackslashThatEscapesNothing) {
             R"(||f({"code": "\\{c} \\d \\\\é \"\n\u00e9"})!)");
 }
 
+TEST(Reply, ReadsPythonLiterals) {
+  // The expected values are those of ast.literal_eval.
+  const std::string python =
+      R"({'code': 'it\'s "}" \xe9\n', 'on': True, "note": None, 'bins': (1e5, [False,],), })";
+  const std::string json =
+      R"({"code": "it's \"}\" \u00e9\n", "on": true, "note": null, "bins": [1e5, [false]] })";
+  for (const std::string& call : {"{'name': 'f', 'arguments': " + python + "}",
+                                  "{'arguments': " + python + ", 'name': 'f'}"}) {
+    EXPECT_EQ(parse(form_of(hermes), "<tool_call>" + call + "</tool_call>"), "||f(" + json + ")!");
+  }
+  EXPECT_EQ(parse(form_of(qwen_xml),
+                  "<tool_call><function=f><parameter=bins>['a', None]</parameter>"
+                  "<parameter=other>(1)</parameter></function></tool_call>"),
+            R"x(||f({"bins":["a", null],"other":"(1)"})!)x");
+  EXPECT_EQ(reply::mended_json("{\"a\": \"C:\\users\n\tit's True\"}"),
+            R"({"a": "C:\\users\n\tit's True"})");
+  const std::string valid = R"x({"a" : [1E5 , true,null, "'(\\u\u00E9,]\/)"] ,  "b":-1})x";
+  EXPECT_EQ(reply::mended_json(valid), valid);
+}
+
+TEST(Reply, RecoversACallWithoutItsTagsOrInACodeBlock) {
+  const std::string json = R"({"name": "f", "arguments": {"n": 1}})";
+  const std::string fenced = "```json\n" + json + "\n```";
+  const std::string xml = "<function=f>\n<parameter=n>\n1\n</parameter>\n</function>";
+  ReplyForm under_grammar = form_of(hermes);
+  under_grammar.recovers_calls = false;
+  for (const std::string& text : {json, "\n" + json + "\n</tool_call>", fenced}) {
+    EXPECT_EQ(parse(form_of(hermes), text), R"(||f({"n": 1})!)");
+    EXPECT_EQ(parse(form_of(hermes), "Write " + text), "|Write " + text + "|");
+    EXPECT_EQ(parse(under_grammar, text), "|" + text + "|");
+  }
+  EXPECT_EQ(parse(form_of(hermes), "<tool_call>\n" + fenced + "\n</tool_call>\n```c\n```"),
+            "|```c\n```|f({\"n\": 1})!");
+  EXPECT_EQ(parse(form_of(hermes), fenced + "\n" + fenced), R"(||f({"n": 1})f({"n": 1})!)");
+  EXPECT_EQ(parse(form_of(llama), fenced), R"(||f({"n": 1})!)");
+  EXPECT_EQ(parse(form_of(qwen_xml), "Wait.\n" + xml + "\n</tool_call>\n" + xml),
+            R"(|Wait.|f({"n":1})f({"n":1})!)");
+  EXPECT_EQ(parse(under_grammar, xml), "|" + xml + "|");
+  for (const std::string text :
+       {R"({"name": "f"})", R"({"name": "Ada", "arguments": {}})", R"({"name": "f", "age": 3})",
+        "```json\n[1]\n```", "```python\nf()\n```", "<function=h>\n</function>",
+        "<function=f> opens it.", R"({"name": "Ad)", "```json\n"}) {
+    for (const bool cut : {false, true})
+      EXPECT_EQ(parse(form_of(hermes), text, cut), "|" + text + "|");
+  }
+}
+
+TEST(Reply, RecoversXmlValuesWithoutTheirClosingTag) {
+  const std::string start = "<tool_call>\n<function=f>\n<parameter=code>\n";
+  for (const char* end :
+       {"\n</function>\n</tool_call>", "</function></tool_call>", "\n</function>"}) {
+    EXPECT_EQ(parse(form_of(qwen_xml), start + "a\n<parameter=n>\n7" + end),
+              R"(||f({"code":"a","n":7})!)");
+  }
+  // A value may talk about tags.
+  const std::string value = "a <parameter=n>\n<parameter=code>\n<parameter=x>\n</function> b";
+  EXPECT_EQ(parse(form_of(qwen_xml), start + value + "\n</parameter>\n</function>"),
+            "||f({\"code\":" + to_json_string(value) + "})!");
+  ReplyForm under_grammar = form_of(qwen_xml);
+  under_grammar.recovers_calls = false;
+  EXPECT_EQ(parse(under_grammar, start + "a\n<parameter=n>\n</parameter>\n</function>"),
+            R"(||f({"code":"a\n<parameter=n>"})!)");
+}
+
+TEST(Reply, RecoversCallsThatEndTheReasoningIfNothingFollows) {
+  for (const auto& [format, calls] : two_calls()) {
+    const ReplyForm form = form_of(format, Thinking::kOpen);
+    const std::string thought = "Use <tool_call> tags, {so}.\n";
+    for (const char* end : {"", "\n</think>\n\n"}) {
+      EXPECT_EQ(parse(form, thought + calls + end),
+                R"(Use <tool_call> tags, {so}.||f({"code":"é}"})g({})!)");
+      EXPECT_EQ(parse(form, thought + calls + end, true), thought + calls + "||");
+      EXPECT_EQ(parse(form, calls + " Or not." + end), calls + " Or not.||");
+    }
+    EXPECT_EQ(parse(form, calls + "</think>" + calls), calls + R"(||f({"code":"é}"})g({})!)");
+    ReplyForm under_grammar = form;
+    under_grammar.recovers_calls = false;
+    EXPECT_EQ(parse(under_grammar, calls + "</think>"), calls + "||");
+  }
+  for (const std::string text : {R"(<tool_call>{"name": "unknown", "arguments": {}}</tool_call>)",
+                                 R"(<tool_call>{"name": "f", "arguments": {"n")"}) {
+    EXPECT_EQ(parse(form_of(hermes, Thinking::kOpen), text), text + "||");
+  }
+}
+
+TEST(Reply, ReadsALongHeaderInLinearTime) {
+  CallFormat counting = granite();
+  std::size_t bytes_read = 0;
+  counting.read_header = [&](reply::Cursor& text, const ToolSet& tools) {
+    bytes_read += text.rest.size();
+    return granite().read_header(text, tools);
+  };
+  ReplyForm form = form_of(granite);
+  form.format = &counting;
+  const std::string arguments = R"({"code": ")" + std::string(100'000, 'a') + R"("})";
+  EXPECT_EQ(
+      parse_in_pieces(form, R"(<tool_call>[{"arguments": )" + arguments + R"(, "name": "f"}])",
+                      false, [] { return 4; }),
+      "||f(" + arguments + ")!");
+  EXPECT_LT(bytes_read, 12 * arguments.size());
+}
+
 TEST(Reply, NamesGranitesNamelessCallIfOnlyOneToolFits) {
   EXPECT_EQ(parse(form_of(granite), R"(<tool_call>[{"arguments": {"on": false, "loop": 1}}])"),
             R"(||f({"on": false, "loop": 1})!)");
@@ -231,8 +333,10 @@ TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
                                                "é",
                                                "f",
                                                "<",
+                                               "'",
+                                               "True",
                                                "```"};
-  for (int seed = 0; seed < 1500 && !HasFailure(); ++seed) {
+  for (int seed = 0; seed < 6000 && !HasFailure(); ++seed) {
     Draws draw(seed);
     auto [format, text] = two_calls()[seed % two_calls().size()];
     for (int edits = draw.between(1, 4); edits > 0; --edits) {
@@ -240,7 +344,9 @@ TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
       text.replace(at, draw.one_of({0, 1, 8}),
                    words[draw.between(0, static_cast<int>(words.size()) - 1)]);
     }
-    parse(form_of(format), to_valid_utf8(text), draw.one_in(2));
+    if (draw.one_in(4)) text.erase(0, text.find('>') + 1);
+    const Thinking thinking = draw.one_in(3) ? Thinking::kOpen : Thinking::kMayOpen;
+    parse(form_of(format, thinking), to_valid_utf8(text), draw.one_in(2));
   }
 }
 

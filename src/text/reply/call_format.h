@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -23,8 +24,17 @@ struct CallSyntax {
   }
 };
 
+// Arguments as XML, with a tag for each and no types. The defaults are Qwen's.
+struct ParameterTags {
+  std::string before_key = "<parameter=";
+  std::string after_key = ">\n";
+  std::string after_value = "\n</parameter>";
+  std::string between = "\n";
+  std::string after_all = "</function>";  // the first word behind the last
+};
+
 // All that the parser, the grammars and the prompt need to know about one way to write tool calls.
-// Each has a file in formats/.
+// Each has a file in formats/, or is derived from a chat template.
 struct CallFormat {
   using Markers = std::vector<std::string_view>;
 
@@ -38,10 +48,15 @@ struct CallFormat {
   Markers openers;          // start a call in prose
   Markers further_openers;  // start one behind another call
   Markers fillers;          // mean nothing behind a call
+  // If a model has left its opener out, these start a call of an offered tool: anywhere, or only
+  // before any prose.
+  Markers inner_openers;
+  Markers first_openers;
   // Reads from an opener to the arguments. Gives nothing if the text is no call after all.
-  std::optional<reply::CallHeader> (*read_header)(reply::Cursor& text,
-                                                  const ToolSet& tools) = nullptr;
+  std::function<std::optional<reply::CallHeader>(reply::Cursor& text, const ToolSet& tools)>
+      read_header;
 
+  ParameterTags tags;
   bool has_xml_arguments = false;
   bool has_unmarked_calls = false;  // a JSON object that names a tool is a call
   bool one_call_a_turn = false;

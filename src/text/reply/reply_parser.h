@@ -1,13 +1,18 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <vector>
 
 #include "text/reply/call_format.h"
+#include "text/reply/json_mender.h"
 #include "text/reply/reasoning.h"
 
 namespace tandem {
+namespace reply {
+class TrailingCalls;
+}  // namespace reply
 
 // What a reply may hold besides its answer.
 struct ReplyForm {
@@ -16,6 +21,9 @@ struct ReplyForm {
   const CallFormat* format = &call_formats::hermes();
   bool parallel_calls = true;      // else those after the first are dropped
   bool calls_follow_prose = true;  // else an answer that has begun is never taken for one
+  // Takes calls with missing tags, or at the end of the reasoning. Under a grammar those are text
+  // that was never checked as a call.
+  bool recovers_calls = true;
 };
 
 struct CallPart {
@@ -37,7 +45,10 @@ struct ReplyPart {
 // how the text is cut into pieces. Markup that turns out to be no call stays in the answer.
 class ReplyParser {
  public:
-  explicit ReplyParser(ReplyForm form) : form_(std::move(form)) {}
+  explicit ReplyParser(ReplyForm form);
+  ReplyParser(ReplyParser&&) noexcept;
+  ReplyParser& operator=(ReplyParser&&) noexcept;
+  ~ReplyParser();
 
   // Takes whole UTF-8 characters.
   void push(std::string_view text, ReplyPart& out);
@@ -51,6 +62,7 @@ class ReplyParser {
   using State = bool (ReplyParser::*)();
   bool read_start();
   bool read_reasoning();
+  bool read_after_reasoning();
   bool read_prose();
   bool read_header();
   bool read_json_arguments();
@@ -66,11 +78,19 @@ class ReplyParser {
   bool waits_for(const reply::Cursor& cursor) const { return cursor.starved && !ended_; }
   void add_text(std::string_view text, std::string& out);
   void add_to_call(CallPart part);
+  void add_reasoning(std::size_t size, bool is_last);
+  void release_trailing_calls();
+  void recover_trailing_calls();
+  std::optional<std::string> take_key(reply::Cursor& cursor) const;
+  bool sees_value_end(reply::Cursor& cursor) const;
+  bool recovers_calls() const { return form_.tools && form_.recovers_calls; }
 
   ReplyForm form_;
+  CallFormat::Markers openers_;
   State state_ = &ReplyParser::read_start;
   std::string pending_;
-  std::string_view rest_;  // of pending_, while it runs
+  std::size_t awaited_size_ = 0;  // of pending_, before it is read again
+  std::string_view rest_;         // of pending_, while it runs
   ReplyPart* out_ = nullptr;
   bool ended_ = false;
   bool cut_ = false;
@@ -80,12 +100,13 @@ class ReplyParser {
   std::string blanks_;
   bool has_prose_ = false;
 
+  std::unique_ptr<reply::TrailingCalls> trailing_;
   int calls_ = 0;
   bool in_arguments_ = false;
   reply::CallHeader header_;
   reply::JsonScanner scanner_;
-  reply::EscapeMender mender_;
-  int parameters_ = 0;
+  reply::JsonMender mender_;
+  std::set<std::string> keys_;  // of XML arguments so far
   ParameterType type_;
   std::string value_;
 };

@@ -36,7 +36,7 @@ inline Sighting find_marker(std::string_view text, std::span<const std::string_v
   return {text.size()};
 }
 
-// Finds the end of a JSON object, array or string, piece by piece.
+// Finds the end of a JSON object, array or string, piece by piece. Python's quotes count too.
 class JsonScanner {
  public:
   explicit JsonScanner(int depth = 0) : depth_(depth) {}
@@ -46,18 +46,18 @@ class JsonScanner {
     std::size_t size = 0;
     for (; size < text.size() && !ended_; ++size) {
       const char letter = text[size];
-      if (in_string_) {
-        in_string_ = escaped_ || letter != '"';
+      if (quote_ != 0) {
+        if (!escaped_ && letter == quote_) quote_ = 0;
         escaped_ = !escaped_ && letter == '\\';
       } else if (letter == '<' || letter == '`') {
         // No JSON has these: the model has left out a bracket, and gone on to its markup.
         ended_ = true;
         break;
       } else {
-        in_string_ = letter == '"';
+        if (letter == '"' || letter == '\'') quote_ = letter;
         depth_ += (letter == '{' || letter == '[') - (letter == '}' || letter == ']');
       }
-      ended_ = depth_ <= 0 && !in_string_;
+      ended_ = depth_ <= 0 && quote_ == 0;
     }
     return size;
   }
@@ -66,28 +66,9 @@ class JsonScanner {
 
  private:
   int depth_;
-  bool in_string_ = false;
+  char quote_ = 0;  // of the open string
   bool escaped_ = false;
   bool ended_ = false;
-};
-
-// Models write such things as \{ or \d in JSON strings. This doubles each backslash that starts no
-// escape, so that the text parses and loses nothing. Valid JSON stays as it is.
-class EscapeMender {
- public:
-  std::string mend(std::string_view piece) {
-    constexpr std::string_view kEscapes = "\"\\/bfnrtu";
-    std::string mended;
-    for (const char letter : piece) {
-      if (escaped_ && kEscapes.find(letter) == kEscapes.npos) mended += '\\';
-      escaped_ = !escaped_ && letter == '\\';
-      mended += letter;
-    }
-    return mended;
-  }
-
- private:
-  bool escaped_ = false;
 };
 
 // Once it is starved, more text could have changed an answer, and none of them counts.
@@ -95,12 +76,13 @@ struct Cursor {
   std::string_view rest;
   bool starved = false;
 
-  // Both skip blanks first.
+  // These skip blanks first.
   bool sees(std::string_view literal) {
     rest = without_leading_blanks(rest);
     starved |= rest.size() < literal.size() && literal.starts_with(rest);
     return rest.starts_with(literal);
   }
+  bool sees_string() { return sees("\"") || sees("'"); }
   bool take(std::string_view literal) {
     if (!sees(literal)) return false;
     rest.remove_prefix(literal.size());
@@ -121,7 +103,7 @@ struct Cursor {
   }
 
   std::string_view take_json() {
-    const bool nested = sees("{") || sees("[") || sees("\"");
+    const bool nested = sees("{") || sees("[") || sees_string();
     JsonScanner scanner;
     const std::size_t size =
         nested ? scanner.take(rest) : std::min(rest.find_first_of(",}] \n"), rest.size());

@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "text/reply/json_mender.h"
 #include "text/reply/scanning.h"
 #include "text/utf8.h"
 
@@ -75,11 +76,10 @@ std::string ParameterType::to_json(std::string_view text) const {
   const std::string_view trimmed =
       reply::without_leading_blanks(reply::without_trailing_blanks(text));
   // Qwen's templates print earlier calls' values as Python does.
-  std::string_view json = trimmed;
-  if (json == "True") json = "true";
-  if (json == "False") json = "false";
-  if (json == "None") json = "null";
-  if (Json::accept(json) && (bit_of_json(json) & bits & ~kString) != 0) return std::string(json);
+  // Where a string would do too, brackets and quotes are left as they are.
+  const bool is_literal = (bits & kString) == 0 || trimmed.find_first_of("([{'\"") == trimmed.npos;
+  std::string json = is_literal ? reply::mended_json(trimmed) : std::string(trimmed);
+  if (Json::accept(json) && (bit_of_json(json) & bits & ~kString) != 0) return json;
   // A grammar allows a blank at each end, besides the value's own.
   for (const bool at_end : {true, false}) {
     if (count_characters(text) <= longest) break;
@@ -104,10 +104,13 @@ ToolSet::ToolSet(const Json& tools) {
   }
 }
 
-ParameterType ToolSet::type_of(const std::string& tool, const std::string& parameter) const {
+bool ToolSet::has_parameter(const std::string& tool, const std::string& parameter) const {
   const auto types = tools_.find(tool);
-  if (types == tools_.end() || !types->second.contains(parameter)) return {};
-  return types->second.at(parameter);
+  return types != tools_.end() && types->second.contains(parameter);
+}
+
+ParameterType ToolSet::type_of(const std::string& tool, const std::string& parameter) const {
+  return has_parameter(tool, parameter) ? tools_.at(tool).at(parameter) : Type{};
 }
 
 std::string ToolSet::only_tool_taking(std::string_view arguments) const {

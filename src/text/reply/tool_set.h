@@ -37,6 +37,7 @@ class ToolSet {
   explicit ToolSet(const Json& tools);
 
   bool has(const std::string& tool) const { return tools_.contains(tool); }
+  bool has_parameter(const std::string& tool, const std::string& parameter) const;
   ParameterType type_of(const std::string& tool, const std::string& parameter) const;
   // The tool that has a parameter for each key of this JSON object. Empty unless there is just one.
   std::string only_tool_taking(std::string_view arguments) const;

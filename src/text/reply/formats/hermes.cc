@@ -7,13 +7,22 @@ namespace {
 
 constexpr std::string_view kHermesOpen = "<tool_call>";
 constexpr std::string_view kHermesClose = "</tool_call>";
+constexpr std::string_view kFunctionOpen = "<function=";
+constexpr std::string_view kFunctionClose = "</function>";
 
 // Qwen's models mix this form up with their XML, so both are read.
-std::optional<reply::CallHeader> read_hermes(reply::Cursor& text, const ToolSet& /*tools*/) {
-  text.take(kHermesOpen);
-  if (!text.take("<function=")) return reply::read_call_object(text);
+std::optional<reply::CallHeader> read_hermes(reply::Cursor& text, const ToolSet& tools) {
+  const bool marked = text.take(kHermesOpen);
+  if (!text.take(kFunctionOpen)) {
+    return reply::read_call_object(
+        text, {.required_among = marked ? nullptr : &tools, .needs_arguments = !marked});
+  }
   const auto name = text.take_name(">");
   if (!name) return std::nullopt;
+  if (!marked) {
+    const bool goes_on = text.sees("<parameter=") || text.sees(kFunctionClose);
+    if (!goes_on || !tools.has(std::string(*name))) return std::nullopt;
+  }
   return reply::CallHeader{std::string(*name), reply::CallHeader::kXml};
 }
 
@@ -28,7 +37,9 @@ const CallFormat& hermes() {
                                  .tokens = {kHermesOpen, kHermesClose},
                                  .openers = {kHermesOpen},
                                  .further_openers = {kHermesOpen},
-                                 .fillers = {kHermesClose, "</function>", "}"},
+                                 .fillers = {kHermesClose, kFunctionClose, "}"},
+                                 .inner_openers = {kFunctionOpen},
+                                 .first_openers = {"{", "```"},
                                  .read_header = read_hermes};
   return format;
 }

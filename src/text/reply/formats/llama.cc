@@ -24,6 +24,7 @@ const CallFormat& llama() {
                                  .openers = {kPythonTag, "{"},
                                  .further_openers = {kPythonTag, "{"},
                                  .fillers = {";", ","},
+                                 .first_openers = {"```"},
                                  .read_header = read_llama,
                                  .has_unmarked_calls = true,
                                  .one_call_a_turn = true};
