@@ -26,7 +26,8 @@ Rule write_calls(const AllowedCalls& calls, std::span<const Rule> arguments, Rul
   const CallSyntax& syntax = format.syntax;
   // XML without arguments has one line break where those with arguments have two.
   Choices closings = {{syntax.after_arguments}};
-  if (format.has_xml_arguments) closings.push_back({syntax.after_arguments.substr(1)});
+  if (format.has_xml_arguments)
+    closings.push_back({std::string(reply::without_leading_blanks(syntax.after_arguments))});
   const Rule closing = rules.add(std::move(closings));
   Choices choices;
   for (std::size_t i = 0; i < arguments.size(); ++i)

@@ -35,8 +35,10 @@ FieldError without_match(const std::string& param) {
 
 class Compilation {
  public:
-  Compilation(const Effort& effort, Budget& budget)
-      : effort_(effort), limits_{effort.detail.states, budget} {}
+  Compilation(const Effort& effort, const ParameterTags& tags, Budget& budget)
+      : effort_(effort),
+        limits_{effort.detail.states, budget},
+        schemas_(rules_, automata_, effort.detail, tags) {}
 
   CompiledGrammar run(const GrammarSource& source) && {
     Choices outputs;
@@ -146,7 +148,7 @@ class Compilation {
   std::vector<std::shared_ptr<const SchemaDocument>> documents_;
   RuleSet rules_{limits_.budget};
   DfaRules automata_{rules_};
-  SchemaRules schemas_{rules_, automata_, effort_.detail};
+  SchemaRules schemas_;
   std::optional<Rule> any_arguments_;
   OutputChecks checks_;
 };
@@ -156,11 +158,12 @@ class Compilation {
 
 std::optional<CompiledGrammar> compile_grammar(const GrammarSource& source,
                                                const std::function<bool()>& should_stop) {
+  const ParameterTags tags = source.calls ? source.calls->format->tags : ParameterTags();
   for (const grammar::Effort& effort : grammar::kEfforts) {
     if (!effort.enforces_lax_tools && !source.calls) continue;
     try {
       grammar::Budget budget(grammar::kAttemptSteps, should_stop);
-      return grammar::Compilation(effort, budget).run(source);
+      return grammar::Compilation(effort, tags, budget).run(source);
     } catch (const grammar::TooLarge&) {
       continue;
     } catch (const grammar::Interrupted&) {

@@ -45,6 +45,7 @@ void expect_calls(const Conversation& conversation, const CallFormat& format,
   form.parallel_calls = allows_parallel_calls(conversation.tool_choice);
   form.calls_follow_prose = !has_answer_format;
   options.text.detokenizer.keeps_reply_markers = true;
+  options.text.detokenizer.further_markers = format.tokens;
 
   // Only a request that was promised something pays for a grammar.
   const bool allows_prose = !must_call && !has_answer_format;

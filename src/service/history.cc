@@ -1,140 +1,112 @@
 #include "service/history.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
-#include <map>
-#include <span>
+#include <cstdint>
 #include <utility>
 
+#include "service/history/outline.h"
+#include "service/history/repairs.h"
+#include "service/history/tool_text.h"
+
 namespace tandem {
+namespace history {
 namespace {
 
-using Messages = std::vector<Message>;
-
-void add_text(Message& message, std::string_view more, std::string_view separator = "\n") {
-  std::string& text = message.text ? *message.text : message.text.emplace();
-  text.append(text.empty() ? "" : separator).append(more);
-}
-
-std::string spelling_of(std::span<const ToolCall> calls, const CallSyntax& syntax) {
-  std::string text;
-  for (const ToolCall& call : calls) {
-    text += &call == calls.data() ? syntax.before_calls : syntax.between_calls;
-    text += syntax.call(call.name, call.arguments);
+// The user and the assistant take turns with text, behind at most one system message.
+bool is_plain(const Turns& turns) {
+  const std::size_t first = turns.front().role == Role::kSystem ? 1 : 0;
+  for (std::size_t i = first; i < turns.size(); ++i) {
+    const Role expected = (i - first) % 2 == 0 ? Role::kUser : Role::kAssistant;
+    if (turns[i].role != expected || !turns[i].has_text() || !turns[i].calls.empty()) return false;
   }
-  return text + syntax.after_calls;
+  return turns.back().role == Role::kUser;
 }
 
-// Calls join their turn's text.
-void spell_out_calls(const CallSyntax& syntax, Messages& turns) {
-  for (Message& turn : turns) {
-    if (!turn.calls.empty()) add_text(turn, spelling_of(std::exchange(turn.calls, {}), syntax));
+// Tries repairs on a history's outline. Each is tried once, and then each that was kept is left out
+// once, so the number of renderings does not depend on the history.
+class RepairSearch {
+ public:
+  RepairSearch(const Turns& turns, const ChatTemplate& chat_template, const ChatOptions& options)
+      : outline_(turns), template_(chat_template), options_(options) {
+    options_.continue_final_message = false;
   }
-}
 
-// Results in a row become one user's turn.
-void spell_out_results(Messages& turns) {
-  Messages spelled;
-  bool after_result = false;
-  for (Message& turn : turns) {
-    const bool is_result = turn.role == Role::kTool;
-    if (is_result) {
-      if (!after_result) spelled.push_back({.role = Role::kUser});
-      add_text(spelled.back(),
-               fmt::format("<tool_response>\n{}\n</tool_response>", turn.text.value_or("")));
-    } else {
-      spelled.push_back(std::move(turn));
+  // None if none helps.
+  std::vector<Repair> run() const {
+    History history{outline_.turns()};
+    std::vector<Repair> kept;
+    std::size_t loss = loss_of(history);
+    for (const Repair repair : all_repairs()) {
+      if (loss == 0) break;
+      History repaired = history;
+      if (!repair(repaired, template_.habits())) continue;
+      // A refusal may have several causes, and only shows progress when the last is gone.
+      const std::size_t new_loss = loss_of(repaired);
+      if (new_loss >= loss && loss != kRefused) continue;
+      history = std::move(repaired);
+      loss = new_loss;
+      kept.push_back(repair);
     }
-    after_result = is_result;
+    return loss == kRefused ? std::vector<Repair>() : without_needless(std::move(kept), loss);
   }
-  turns = std::move(spelled);
-}
 
-// A turn with several calls becomes a turn for each, followed by its result.
-void separate_calls(Messages& turns) {
-  Messages separate;
-  for (auto next = turns.begin(); next != turns.end();) {
-    separate.push_back(std::move(*next++));
-    if (separate.back().calls.size() < 2) continue;
-    const std::vector<ToolCall> calls = std::exchange(separate.back().calls, {});
+ private:
+  static constexpr std::size_t kRefused = SIZE_MAX;
 
-    const auto first_result = next;
-    std::multimap<std::string, std::ptrdiff_t> unclaimed;
-    for (; next != turns.end() && next->role == Role::kTool; ++next)
-      unclaimed.emplace(next->call_id, next - first_result);
-    std::vector<bool> claimed(unclaimed.size());
+  std::size_t loss_of(const History& history) const {
+    ChatOptions options = options_;
+    options.inserts_text_before_calls = history.inserts_text_before_calls;
+    const auto prompt = template_.try_text(to_template_messages(history.turns), options);
+    return prompt ? outline_.count_lost(*prompt) : kRefused;
+  }
 
-    for (const ToolCall& call : calls) {
-      if (&call != calls.data()) separate.push_back({.role = Role::kAssistant});
-      separate.back().calls = {call};
-      const auto result = unclaimed.lower_bound(call.id);
-      if (result == unclaimed.end() || result->first != call.id) continue;
-      separate.push_back(std::move(first_result[result->second]));
-      claimed[result->second] = true;
-      unclaimed.erase(result);
+  // The last one is known to help.
+  std::vector<Repair> without_needless(std::vector<Repair> repairs, std::size_t loss) const {
+    for (auto i = std::ssize(repairs) - 2; i >= 0; --i) {
+      std::vector<Repair> fewer = repairs;
+      fewer.erase(fewer.begin() + i);
+      History history{outline_.turns()};
+      for (const Repair repair : fewer) repair(history, template_.habits());
+      if (loss_of(history) <= loss) repairs = std::move(fewer);
     }
-    for (std::ptrdiff_t i = 0; i < std::ssize(claimed); ++i) {
-      if (!claimed[i]) separate.push_back(std::move(first_result[i]));
-    }
+    return repairs;
   }
-  turns = std::move(separate);
-}
 
-// In the first system message, or in a new one.
-void describe_tools(std::span<const Tool> tools, const CallSyntax& syntax, Messages& turns) {
-  std::string text = "You can call these functions:\n";
-  for (const Tool& tool : tools) text += tool.definition.at("function").dump() + "\n";
-  const ToolCall example{.name = "FUNCTION_NAME", .arguments = R"({"PARAMETER": VALUE})"};
-  text += fmt::format("\nTo call one, write:\n{}\nIf none is needed, just answer.",
-                      spelling_of({&example, 1}, syntax));
-  if (const Role role = turns.front().role; role != Role::kSystem && role != Role::kDeveloper)
-    turns.insert(turns.begin(), Message{.role = Role::kSystem});
-  add_text(turns.front(), text, "\n\n");
-}
+  Outline outline_;
+  const ChatTemplate& template_;
+  ChatOptions options_;
+};
 
-// In the form of transformers' chat templates.
-Json to_template_message(Message turn) {
-  Json::object_t members;
-  members.emplace_back("role", kRoleNames[static_cast<int>(turn.role)]);
-  if (turn.text) members.emplace_back("content", std::move(*turn.text));
-  if (turn.reasoning) members.emplace_back("reasoning_content", std::move(*turn.reasoning));
-  if (!turn.call_id.empty()) members.emplace_back("tool_call_id", std::move(turn.call_id));
-  Json::array_t calls;
-  for (ToolCall& call : turn.calls) {
-    Json& entry = calls.emplace_back();
-    if (!call.id.empty()) entry["id"] = std::move(call.id);
-    entry["type"] = "function";
-    entry["function"] = {{"name", std::move(call.name)}, {"arguments", std::move(call.arguments)}};
+// What the template is known to leave out.
+History with_tools_made_up_for(const Conversation& conversation, const ChatHabits& habits) {
+  History history;
+  Turns& turns = history.turns;
+  for (const Message& message : conversation.messages) turns.push_back({message});
+  const auto has_calls = [](const Turn& turn) { return !turn.calls.empty(); };
+  if (!habits.writes_calls && std::ranges::any_of(turns, has_calls)) {
+    if (!habits.has_tool_role) spell_out_results(turns);
+    spell_out_calls(*habits.call_format, turns);
   }
-  if (!calls.empty()) members.emplace_back("tool_calls", std::move(calls));
-  const auto typed = std::ssize(members);
-  for (auto& [key, value] : turn.template_fields) {
-    const auto is_key = [&name = key](const auto& member) { return member.first == name; };
-    if (std::none_of(members.begin(), members.begin() + typed, is_key))
-      members.emplace_back(key, std::move(value));
-  }
-  return members;
+  if (habits.call_format->one_call_a_turn) separate_calls(history, habits);
+  if (!habits.lists_tools && conversation.offers_tools())
+    describe_tools(conversation.tools, *habits.call_format, turns);
+  return history;
 }
 
 }  // namespace
+}  // namespace history
 
-Json history_for_template(const Conversation& conversation, const ChatHabits& habits) {
-  const CallFormat& format = *habits.call_format;
-  Messages turns = conversation.messages;
-
-  const auto has_calls = [](const Message& turn) { return !turn.calls.empty(); };
-  if (!habits.writes_calls && std::ranges::any_of(turns, has_calls)) {
-    if (!habits.has_tool_role) spell_out_results(turns);
-    spell_out_calls(format.syntax, turns);
+Json history_for_template(const Conversation& conversation, const ChatTemplate& chat_template,
+                          ChatOptions& options) {
+  const ChatHabits& habits = chat_template.habits();
+  history::History history = history::with_tools_made_up_for(conversation, habits);
+  if (!habits.takes_plain_turns || !history::is_plain(history.turns)) {
+    for (const history::Repair repair :
+         history::RepairSearch(history.turns, chat_template, options).run())
+      repair(history, habits);
   }
-  if (format.one_call_a_turn) separate_calls(turns);
-  if (!habits.lists_tools && conversation.offers_tools())
-    describe_tools(conversation.tools, format.syntax, turns);
-
-  Json history = Json::array();
-  for (Message& turn : turns) history.push_back(to_template_message(std::move(turn)));
-  return history;
+  options.inserts_text_before_calls = history.inserts_text_before_calls;
+  return history::to_template_messages(history.turns);
 }
 
 }  // namespace tandem

@@ -34,13 +34,13 @@ ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversat
   const Json variables = template_variables_of(conversation);
   try {
     const ChatTemplate& chat_template = model.chat_template();
-    const Json history = history_for_template(conversation, chat_template.habits());
-    ChatPrompt prompt = chat_template.render(
-        history, {.tools = &tools,
-                  .kwargs = &variables,
-                  .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
-                  .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
-                  .max_bytes = model.max_prompt_bytes()});
+    ChatOptions options{.tools = &tools,
+                        .kwargs = &variables,
+                        .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,
+                        .continue_final_message = conversation.end == PromptEnd::kInFinalMessage,
+                        .max_bytes = model.max_prompt_bytes()};
+    const Json history = history_for_template(conversation, chat_template, options);
+    ChatPrompt prompt = chat_template.render(history, options);
     if (conversation.adds_bos) add_missing_bos(prompt.tokens, model.tokenizer());
     return prompt;
   } catch (const Error& error) {

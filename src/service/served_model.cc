@@ -8,6 +8,23 @@
 #include "service/entropy.h"
 
 namespace tandem {
+namespace {
+
+void report_call_format(const ChatHabits& habits) {
+  const CallSyntax& syntax = habits.call_format->syntax;
+  const std::string example = syntax.before_calls + syntax.call("NAME", "...") + syntax.after_calls;
+  if (habits.call_format_source == chat::FoundFormat::kDerived)
+    log_info("derived the format of tool calls from the chat template: {}", example);
+  if (habits.call_format_source == chat::FoundFormat::kUnknown) {
+    log_warning(
+        "cannot tell from the chat template how this model writes tool calls, so they may come "
+        "back "
+        "as text. tool_choice 'required' still works, and forces {}",
+        example);
+  }
+}
+
+}  // namespace
 
 ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, Engine& engine,
                          const ServedModelOptions& options)
@@ -28,8 +45,9 @@ ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, 
   if (!options.variant.empty()) fingerprint_ += "-" + options.variant;
 
   try {
-    chat_template_.emplace(checkpoint, tokenizer_, options.chat_template);
+    chat_template_.emplace(checkpoint, tokenizer_, options.chat_template, defaults_.stop_tokens);
     if (!chat_template_->available()) why_no_chat_ = "this model has no chat template";
+    if (why_no_chat_.empty()) report_call_format(chat_template_->habits());
   } catch (const Error& error) {
     if (options.chat_template) throw;
     why_no_chat_ = "this model's chat template cannot be read";

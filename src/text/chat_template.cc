@@ -1,9 +1,11 @@
 #include "text/chat_template.h"
 
+#include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
+#include "text/chat/call_text.h"
 #include "text/chat/dialect.h"
 #include "text/chat/sources.h"
 #include "text/chat/turns.h"
@@ -67,7 +69,7 @@ Dict named_tokens_of(const Tokenizer& tokenizer) {
 // One Jinja template, with what is known about it.
 class Format {
  public:
-  Format(const Document& source, const Tokenizer& tokenizer)
+  Format(const Document& source, const Tokenizer& tokenizer, std::span<const std::string> stops)
       : tokenizer_(tokenizer), template_(compile(source)), constants_(named_tokens_of(tokenizer)) {
     constants_.set("documents", jinja::None{});
     dialect_ = chat::probe_dialect(template_, source.text, constants_);
@@ -82,17 +84,25 @@ class Format {
     }
     habits_.thinks |= source.text.find(kThinkOpen) != std::string::npos ||
                       source.text.find(kThinkClose) != std::string::npos;
-    find_tool_habits(source.text);
+    find_tool_habits(source.text, stops);
+    habits_.takes_plain_turns = try_text(Json::parse(R"([{"role": "user", "content": "A"},
+        {"role": "assistant", "content": "B"}, {"role": "user", "content": "C"}])"),
+                                         {})
+                                    .has_value();
   }
 
   const ChatHabits& habits() const { return habits_; }
 
-  ChatPrompt render(const Json& messages, const Value& tools, const ChatOptions& options) const {
-    chat::Turns turns = chat::read_turns(messages, dialect_);
-    std::optional<std::string> continued;
-    if (options.continue_final_message) continued = mark_final_message(turns.back());
-    Text prompt = render_text(turns, variables_for(tools, options));
-    if (continued) prompt = cut_at_mark(prompt, *continued);
+  std::optional<std::string> try_text(const Json& messages, const ChatOptions& options) const {
+    try {
+      return text_of(messages, options).str();
+    } catch (const Error&) {
+      return std::nullopt;
+    }
+  }
+
+  ChatPrompt render(const Json& messages, const ChatOptions& options) const {
+    const Text prompt = text_of(messages, options);
     if (prompt.str().size() > options.max_bytes) {
       fail("the prompt has {} bytes, over the limit of {}. Shorten it", prompt.str().size(),
            options.max_bytes);
@@ -107,12 +117,33 @@ class Format {
   }
 
  private:
-  void find_tool_habits(std::string_view source) {
+  Text text_of(const Json& messages, const ChatOptions& options) const {
+    const Value tools =
+        options.tools != nullptr ? from_json(*options.tools, Origin::kRequest) : Value();
+    if (tools.truthy() && tools.list() == nullptr) fail("tools must be a list");
+    chat::Turns turns = chat::read_turns(messages, dialect_);
+    std::optional<std::string> continued;
+    if (options.continue_final_message) continued = mark_final_message(turns.back());
+    std::optional<chat::TextBeforeCalls> said;
+    if (options.inserts_text_before_calls)
+      said.emplace(turns, turns.size() - (continued ? 1 : 0), dialect_);
+    Text prompt = render_text(turns, variables_for(tools, options));
+    if (said) prompt = said->insert_into(prompt, *call_format_);
+    return continued ? cut_at_mark(prompt, *continued) : prompt;
+  }
+
+  void find_tool_habits(std::string_view source, std::span<const std::string> stops) {
     const auto spells = [&](std::string_view text) { return source.find(text) != source.npos; };
-    const CallFormat& format = call_format_of(source);
-    habits_.call_format = &format;
+    const auto render_probe = [&](const Json& messages, const Json& tools) {
+      return try_text(messages, {.tools = &tools, .add_generation_prompt = false});
+    };
+    chat::FoundFormat found = chat::find_call_format(source, render_probe, stops);
+    call_format_ = std::move(found.format);
+    habits_.call_format = call_format_.get();
+    habits_.call_format_source = found.source;
     habits_.writes_calls = spells("tool_calls");
-    habits_.has_tool_role = format.reads_tool_turns || spells("'tool'") || spells(R"("tool")");
+    habits_.has_tool_role =
+        call_format_->reads_tool_turns || spells("'tool'") || spells(R"("tool")");
     habits_.lists_tools = lists_tools();
   }
 
@@ -175,6 +206,7 @@ class Format {
   jinja::Template template_;
   Dict constants_;
   chat::Dialect dialect_;
+  std::shared_ptr<const CallFormat> call_format_;
   ChatHabits habits_;
   std::set<TokenId> markup_;  // the added tokens that the template spells, special or not
 };
@@ -184,14 +216,27 @@ class Format {
 struct ChatTemplate::Impl {
   std::optional<Format> standard;
   std::optional<Format> tool_use;
+
+  const Format& format_for(const ChatOptions& options) const {
+    const bool has_tools = options.tools != nullptr && !options.tools->empty();
+    if (tool_use && (has_tools || !standard)) return *tool_use;
+    if (standard) return *standard;
+    fail(
+        "this model has no chat template. Send it a raw prompt, or start Tandem with "
+        "--chat-template FILE.");
+  }
 };
 
 ChatTemplate::ChatTemplate(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
-                           const std::optional<std::filesystem::path>& override_file) {
+                           const std::optional<std::filesystem::path>& override_file,
+                           std::span<const TokenId> stop_tokens) {
+  std::vector<std::string> stops;
+  for (const TokenId token : stop_tokens) stops.emplace_back(tokenizer.token_bytes(token));
+  if (const auto eos = tokenizer.eos_id()) stops.emplace_back(tokenizer.token_bytes(*eos));
   const chat::Sources sources = chat::find_sources(checkpoint, override_file);
   auto impl = std::make_unique<Impl>();
-  if (sources.standard) impl->standard.emplace(*sources.standard, tokenizer);
-  if (sources.tool_use) impl->tool_use.emplace(*sources.tool_use, tokenizer);
+  if (sources.standard) impl->standard.emplace(*sources.standard, tokenizer, stops);
+  if (sources.tool_use) impl->tool_use.emplace(*sources.tool_use, tokenizer, stops);
   impl_ = std::move(impl);
 }
 
@@ -206,19 +251,16 @@ const ChatHabits& ChatTemplate::habits() const {
 }
 
 ChatPrompt ChatTemplate::render(const Json& messages, const ChatOptions& options) const {
-  if (!available()) {
-    fail(
-        "this model has no chat template. Send it a raw prompt, or start Tandem with "
-        "--chat-template FILE.");
-  }
+  const Format& format = impl_->format_for(options);
   if (options.continue_final_message && options.add_generation_prompt) {
     fail("continue_final_message needs add_generation_prompt to be false");
   }
-  const Value tools =
-      options.tools != nullptr ? from_json(*options.tools, Origin::kRequest) : Value();
-  if (tools.truthy() && tools.list() == nullptr) fail("tools must be a list");
-  const bool for_tools = impl_->tool_use && (tools.truthy() || !impl_->standard);
-  return (for_tools ? *impl_->tool_use : *impl_->standard).render(messages, tools, options);
+  return format.render(messages, options);
+}
+
+std::optional<std::string> ChatTemplate::try_text(const Json& messages,
+                                                  const ChatOptions& options) const {
+  return impl_->format_for(options).try_text(messages, options);
 }
 
 }  // namespace tandem

@@ -4,11 +4,13 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
 #include "base/json.h"
 #include "base/token.h"
+#include "text/chat/call_probe.h"
 #include "text/reply/call_format.h"
 #include "text/tokenizer.h"
 
@@ -21,6 +23,8 @@ struct ChatOptions {
   // Ends the prompt inside the last message. Needs add_generation_prompt off.
   bool continue_final_message = false;
   std::size_t max_bytes = SIZE_MAX;  // a longer prompt is refused before it is tokenized
+  // For a template that shows a turn's text or its calls, but not both in this order.
+  bool inserts_text_before_calls = false;
 };
 
 struct ChatPrompt {
@@ -36,7 +40,9 @@ struct ChatHabits {
   bool lists_tools = false;
   bool writes_calls = false;  // those of earlier turns
   bool has_tool_role = false;
-  const CallFormat* call_format = &call_formats::hermes();
+  bool takes_plain_turns = false;  // the user's and the assistant's texts, in turn
+  const CallFormat* call_format = &call_formats::hermes();  // lives as long as the template
+  chat::FoundFormat::Source call_format_source = chat::FoundFormat::kOurs;
 };
 
 // A checkpoint's chat template. Any number of threads may use one.
@@ -44,9 +50,10 @@ class ChatTemplate {
  public:
   // Takes the template from `override_file`, or else from the checkpoint. Throws an Error if it is
   // malformed; a checkpoint without one loads, and is not available(). The tokenizer must outlive
-  // this object, and stay where it is.
+  // this object, and stay where it is. `stop_tokens` end a reply, besides the tokenizer's EOS.
   ChatTemplate(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
-               const std::optional<std::filesystem::path>& override_file = std::nullopt);
+               const std::optional<std::filesystem::path>& override_file = std::nullopt,
+               std::span<const TokenId> stop_tokens = {});
   ChatTemplate(ChatTemplate&&) noexcept;
   ChatTemplate& operator=(ChatTemplate&&) noexcept;
   ~ChatTemplate();
@@ -55,9 +62,12 @@ class ChatTemplate {
   // Of the template that requests with tools get. It must be available.
   const ChatHabits& habits() const;
 
-  // `messages` is an array in OpenAI's form, each `content` a string, null or absent. Throws an
+  // `messages` is an array in OpenAI's form. Each `content` is a string, null, absent, or an array
+  // of strings and {"markup": TEXT}, whose TEXT is trusted like the template's own. Throws an
   // Error, meant for the client, if the template refuses them or is not available.
   ChatPrompt render(const Json& messages, const ChatOptions& options) const;
+  // Only the text, or nothing in place of an Error.
+  std::optional<std::string> try_text(const Json& messages, const ChatOptions& options) const;
 
  private:
   struct Impl;

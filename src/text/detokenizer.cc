@@ -1,5 +1,7 @@
 #include "text/detokenizer.h"
 
+#include <algorithm>
+
 #include "text/reply/call_format.h"
 #include "text/utf8.h"
 
@@ -13,7 +15,8 @@ Detokenizer::Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options)
 std::string Detokenizer::push(TokenId token) {
   std::string_view bytes = tokenizer_->token_bytes(token);
   if (options_.skip_special_tokens && tokenizer_->is_special(token) &&
-      !(options_.keeps_reply_markers && is_reply_marker(bytes))) {
+      !(options_.keeps_reply_markers &&
+        (is_reply_marker(bytes) || std::ranges::count(options_.further_markers, bytes) > 0))) {
     return {};
   }
   if (strip_space_ && !bytes.empty()) {

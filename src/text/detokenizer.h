@@ -2,6 +2,7 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "base/token.h"
 #include "text/tokenizer.h"
@@ -13,7 +14,8 @@ struct DetokenizerOptions {
   // True for a chat reply or an echoed prompt, which lose the space that SentencePiece puts before
   // a text. False for the continuation of a raw prompt, where that space separates two words.
   bool starts_text = true;
-  bool keeps_reply_markers = false;  // even if they are special
+  bool keeps_reply_markers = false;                   // even if they are special
+  std::span<const std::string_view> further_markers;  // of a derived call format
 };
 
 // Turns one stream of tokens into pieces of valid UTF-8. The tokenizer must outlive it.

@@ -84,6 +84,10 @@ def template(call, opening="", closing=""):
 NAME, ARGUMENTS = "{{ f.name }}", "{{ f.arguments|tojson }}"
 OBJECT = f'{{"name": "{NAME}", "arguments": {ARGUMENTS} }}'
 XML = "{% for k, v in f.arguments|items %}<parameter={{ k }}>\n{{ v }}\n</parameter>{% endfor %}"
+TAGS = (
+    '{% for k, v in f.arguments|items %}<with key="{{ k }}">'
+    "{{ v if v is string else v|tojson }}</with>{% endfor %}"
+)
 DEEPSEEK = ["<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>"]
 DEEPSEEK_CALL = "<｜tool▁call▁begin｜>{}<｜tool▁sep｜>{}<｜tool▁call▁end｜>"
 # Each template, and what the model must then write.
@@ -106,6 +110,13 @@ OWN = {
         "{% for m in messages %}{{ m.role + ': ' + m.content }}<|im_end|>{% endfor %}",
         '>[{"name": "',
     ),
+    "derived list": (
+        template(
+            f'{{"{NAME}": {ARGUMENTS} }}{{{{ "," if not loop.last }}}}', "<calls>[", "]</calls>"
+        ),
+        '<calls>[{"',
+    ),
+    "derived tags": (template(f'<run name="{NAME}">{TAGS}</run>'), '<run name="'),
     "none": ("{% for m in messages %}{{ m.content }}<|im_end|>{% endfor %}", "<tool_call>"),
 }
 PARAMETERS = {
@@ -205,6 +216,11 @@ def test_forced_calls_in_each_format(tiny, name):
 @pytest.mark.parametrize("name", sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])
 def test_forced_calls_under_published_templates(tiny, name):
     tiny((SHARED / f"{name}.jinja").read_text()).check_two_turns()
+
+
+def test_an_unknown_format_gets_a_warning(tiny):
+    server = tiny(template(f"{NAME}({{{{ f.arguments }}}})")).server
+    assert "cannot tell from the chat template how this model writes tool calls" in server.log
 
 
 @pytest.mark.parametrize(("bias", "marker"), [(50, "<|tool_call|>"), (-50, "<tool_call>")])

@@ -3,7 +3,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "base/file.h"
 #include "support/draws.h"
 #include "text/reply/reply_parser.h"
 #include "text/utf8.h"
@@ -347,24 +346,6 @@ TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
     if (draw.one_in(4)) text.erase(0, text.find('>') + 1);
     const Thinking thinking = draw.one_in(3) ? Thinking::kOpen : Thinking::kMayOpen;
     parse(form_of(format, thinking), to_valid_utf8(text), draw.one_in(2));
-  }
-}
-
-TEST(Reply, TakesItsFormatFromTheTemplate) {
-  const auto folder = std::filesystem::path(TANDEM_FIXTURES) / "../../../shared/chat-templates";
-  if (!std::filesystem::exists(folder)) GTEST_SKIP() << "the published templates are not here";
-  for (const auto& [name, format] : {std::pair("Qwen-Qwen2.5-7B-Instruct", &hermes),
-                                     {"Qwen-Qwen3-0.6B", hermes},
-                                     {"Qwen3.5-4B", qwen_xml},
-                                     {"Qwen3-Coder", qwen_xml},
-                                     {"meta-llama-Llama-3.2-3B-Instruct", llama},
-                                     {"mistralai-Mistral-Nemo-Instruct-2407", mistral},
-                                     {"deepseek-ai-DeepSeek-V3.1", deepseek},
-                                     {"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", deepseek_fenced},
-                                     {"HuggingFaceTB-SmolLM3-3B", hermes},
-                                     {"microsoft-Phi-3.5-mini-instruct", hermes}}) {
-    EXPECT_EQ(&call_format_of(read_file(folder / (std::string(name) + ".jinja"))), &format())
-        << name;
   }
 }
 

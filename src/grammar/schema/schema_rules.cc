@@ -9,14 +9,6 @@
 #include "grammar/schema/validator.h"
 
 namespace tandem::grammar {
-namespace {
-
-constexpr const char* kParameterOpening = "<parameter=";
-constexpr const char* kParameterClosing = "</parameter>";
-constexpr const char* kBehindParameterName = ">\n";
-constexpr const char* kBehindParameterValue = "\n</parameter>";
-
-}  // namespace
 
 class SchemaRules::Writer {
  public:
@@ -63,7 +55,7 @@ class SchemaRules::Writer {
   void add_branch(const Branch& branch, const Schemas& whole, Place place, Choices& choices) {
     const unsigned types =
         place == kArguments ? branch.types() & kObjectType : branch.meant_types();
-    const char* ending = place == kParameter ? kBehindParameterValue : "";
+    const char* ending = place == kParameter ? tags_.after_value.c_str() : "";
     const auto listing = std::ranges::find_if(
         branch.parts, [](const Schema* part) { return part->values.has_value(); });
     if (listing != branch.parts.end() && !is_xml(place)) {
@@ -93,7 +85,7 @@ class SchemaRules::Writer {
     if ((types & kStringType) == 0) return;
     if (place == kParameter) {
       choices.push_back(
-          {scalar(shared_.scalars_.strings(branch, kParameterClosing), {.ending = ending})});
+          {scalar(shared_.scalars_.strings(branch, closing_tag_), {.ending = ending})});
     } else {
       choices.push_back({"\"", scalar(shared_.scalars_.strings(branch), {true, "\""})});
     }
@@ -196,7 +188,7 @@ class SchemaRules::Writer {
   Symbols named_member(const ObjectShape::Named& member, bool as_xml) {
     budget_.spend(member.key.size());
     if (!as_xml) return {Json(member.key).dump(), gap_, ":", behind_sign_, rule_of(member.value)};
-    return {kParameterOpening, member.key, kBehindParameterName, rule_of(member.value, kParameter)};
+    return {tags_.before_key, member.key, tags_.after_key, rule_of(member.value, kParameter)};
   }
 
   Symbols other_member(const ObjectShape::Others& others, bool as_xml) {
@@ -206,8 +198,8 @@ class SchemaRules::Writer {
               gap_,         ":",
               behind_sign_, rule_of(others.value)};
     const DfaLimits roomy{std::numeric_limits<int>::max(), budget_};
-    const Dfa keys = intersection(others.keys, automaton_of(R"([^\s<>]+)", budget_), roomy);
-    return {kParameterOpening, automata.write(keys, {.ending = kBehindParameterName}),
+    const Dfa keys = intersection(others.keys, automaton_of(R"([^\s<>"]+)", budget_), roomy);
+    return {tags_.before_key, automata.write(keys, {.ending = tags_.after_key}),
             rule_of(others.value, kParameter)};
   }
 
@@ -222,7 +214,7 @@ class SchemaRules::Writer {
     for (const ObjectShape::Others& each : shape.others)
       others.push_back(other_member(each, is_xml(place)));
     if (!others.empty()) members.other = rules_.add(std::move(others));
-    members.separator = is_xml(place) ? Symbols{"\n"} : Symbols{gap_, ",", behind_sign_};
+    members.separator = is_xml(place) ? Symbols{tags_.between} : Symbols{gap_, ",", behind_sign_};
     if (!is_xml(place)) members.closing = members.closing_if_empty = {"}"};
     if (!is_xml(place)) members.closing.insert(members.closing.begin(), gap_);
     const MemberOrder order =
@@ -235,6 +227,8 @@ class SchemaRules::Writer {
   RuleSet& rules_;
   Budget& budget_;
   Layout layout_;
+  const ParameterTags& tags_ = shared_.tags_;
+  std::string closing_tag_{reply::without_leading_blanks(tags_.after_value)};
   Symbol gap_ = "";
   Symbol behind_sign_ = " ";  // a comma or a colon
   bool is_exact_ = true;
@@ -242,10 +236,11 @@ class SchemaRules::Writer {
   std::deque<const std::pair<const Key, Rule>*> unwritten_;
 };
 
-SchemaRules::SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail)
+SchemaRules::SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail, ParameterTags tags)
     : rules_(rules),
       automata_(automata),
       detail_(detail),
+      tags_(std::move(tags)),
       limits_{detail.states, rules.budget()},
       scalars_(limits_) {}
 

@@ -5,6 +5,7 @@
 
 #include "grammar/ebnf/dfa_rules.h"
 #include "grammar/schema/scalars.h"
+#include "text/reply/call_format.h"
 
 namespace tandem::grammar {
 
@@ -17,7 +18,7 @@ struct Detail {
 enum class Layout {
   kAnswer,        // on one line, with ", " and ": ", and required properties in the schema's order
   kArguments,     // an object, in any order, with at most one blank between its parts
-  kXmlArguments,  // the same, but the outermost members are Qwen's <parameter> tags
+  kXmlArguments,  // the same, but the outermost members are tags, such as Qwen's <parameter>
 };
 
 struct SchemaRule {
@@ -28,7 +29,7 @@ struct SchemaRule {
 // Writes JSON schemas as rules of one grammar. The schemas must outlive it.
 class SchemaRules {
  public:
-  SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail);
+  SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail, ParameterTags tags);
 
   SchemaRule write(const Schema& schema, Layout layout);
 
@@ -38,6 +39,7 @@ class SchemaRules {
   RuleSet& rules_;
   DfaRules& automata_;
   Detail detail_;
+  ParameterTags tags_;  // for kXmlArguments
   DfaLimits limits_;
   ScalarSets scalars_;
   std::map<const ScalarSet*, Rule> scalar_rules_;

@@ -113,14 +113,18 @@ Dialect probe_dialect(const jinja::Template& chat, std::string_view source,
   dialect.takes_argument_objects =
       !mangles_objects || !prober.render_call(kEmpty, kStringArguments);
 
+  const std::string_view arguments =
+      dialect.takes_argument_objects ? kObjectArguments : kStringArguments;
+  constexpr std::string_view kNull = R"("content": null,)";
+  const bool shows_calls = contains(prober.render_call(kNull, arguments).value_or(""), "keys");
   const auto is_silent = [&](std::string_view content) {
-    const std::optional<std::string> prompt = prober.render_call(
-        content, dialect.takes_argument_objects ? kObjectArguments : kStringArguments);
-    return prompt && !contains(*prompt, "None");
+    const std::optional<std::string> prompt = prober.render_call(content, arguments);
+    // DeepSeek's templates show calls only if the content is None.
+    return prompt && !contains(*prompt, "None") && (contains(*prompt, "keys") || !shows_calls);
   };
   if (is_silent("")) {
     dialect.no_content = Dialect::NoContent::kAbsent;
-  } else if (is_silent(R"("content": null,)")) {
+  } else if (is_silent(kNull)) {
     dialect.no_content = Dialect::NoContent::kNull;
   }
   return dialect;

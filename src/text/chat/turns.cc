@@ -73,6 +73,15 @@ Dict with_reasoning_aliases(const Dict& message) {
   return message;
 }
 
+Text joined_pieces(const List& pieces) {
+  Text text;
+  for (const Value& piece : pieces.items) {
+    const Value* markup = piece.dict() != nullptr ? piece.dict()->find("markup") : nullptr;
+    markup != nullptr ? text.append(markup->string().str()) : text.append(piece.string());
+  }
+  return text;
+}
+
 Dict read_message(const Dict& given, const Dialect& dialect) {
   const std::string& role = role_of(given);
   // Templates test whether a key is there, so those that say nothing must go.
@@ -90,13 +99,12 @@ Dict read_message(const Dict& given, const Dialect& dialect) {
       parsed.items.push_back(with_parsed_arguments(call));
     message.set("tool_calls", std::move(parsed));
   }
-  if (message.find("content") == nullptr) {
-    const Dialect::NoContent form = calls_tools ? dialect.no_content : Dialect::NoContent::kEmpty;
-    if (form == Dialect::NoContent::kNull) message.set("content", jinja::None{});
-    if (form == Dialect::NoContent::kEmpty) message.set("content", Text());
-  }
+  if (message.find("content") == nullptr)
+    set_no_content(message, calls_tools ? dialect.no_content : Dialect::NoContent::kEmpty);
 
   if (role == "assistant") message = *attribute_to(Origin::kModel, message).dict();
+  if (const List* pieces = message.find("content") ? message.find("content")->list() : nullptr)
+    message.set("content", joined_pieces(*pieces));
   const bool known = std::ranges::find(kKnownRoles, role) != kKnownRoles.end();
   if (known) message.set("role", Text(role));
   return with_reasoning_aliases(message);
@@ -109,12 +117,36 @@ void add_content(Text& text, const Value* content) {
   text.append(content->string());
 }
 
-void join_content(Dict& message, const Value* first, const Value* second) {
-  Text text;
-  add_content(text, first);
-  add_content(text, second);
-  message.set("content", std::move(text));
-}
+// The turns so far. The last one's content is kept apart while it grows, since a value cannot.
+class PlacedTurns {
+ public:
+  bool empty() const { return turns_.empty(); }
+  const Dict& last() const { return turns_.back(); }
+
+  void push(Dict message) {
+    close_last();
+    turns_.push_back(std::move(message));
+  }
+
+  void add_to_last(const Value* content) {
+    if (!growing_) add_content(growing_.emplace(), last().find("content"));
+    add_content(*growing_, content);
+  }
+
+  Turns take() && {
+    close_last();
+    return std::move(turns_);
+  }
+
+ private:
+  void close_last() {
+    if (growing_) turns_.back().set("content", std::move(*growing_));
+    growing_.reset();
+  }
+
+  Turns turns_;
+  std::optional<Text> growing_;
+};
 
 // The role under which the template keeps this message of instructions, if any.
 std::optional<std::string_view> accepted_role(const Dict& message, bool is_first,
@@ -132,25 +164,34 @@ std::optional<std::string_view> accepted_role(const Dict& message, bool is_first
 
 // Puts instructions that the template would lose into a turn at the end of `placed`, or into
 // `next`, which is null at the conversation's end. Returns whether `next` was merged away.
-bool settle(const Value& instructions, Turns& placed, Dict* next, Folding folding) {
+bool settle(const Value& instructions, PlacedTurns& placed, Dict* next, Folding folding) {
   const bool fewest_turns = folding == Folding::kFewestTurns;
-  const bool after_instructions = !placed.empty() && is_instruction(placed.back());
-  const bool after_user = !placed.empty() && role_of(placed.back()) == "user";
+  const bool after_instructions = !placed.empty() && is_instruction(placed.last());
+  const bool after_user = !placed.empty() && role_of(placed.last()) == "user";
   const bool before_user = next != nullptr && role_of(*next) == "user";
   if (before_user && !after_instructions) {
-    join_content(*next, &instructions, next->find("content"));
+    Text text = instructions.string();
+    add_content(text, next->find("content"));
+    next->set("content", std::move(text));
     if (!after_user || !fewest_turns) return false;
-    join_content(placed.back(), placed.back().find("content"), next->find("content"));
+    placed.add_to_last(next->find("content"));
     return true;
   }
   if (placed.empty() || !(after_instructions || after_user || fewest_turns)) {
-    placed.emplace_back().set("role", Text("user"));
+    Dict user;
+    user.set("role", Text("user"));
+    placed.push(std::move(user));
   }
-  join_content(placed.back(), placed.back().find("content"), &instructions);
+  placed.add_to_last(&instructions);
   return false;
 }
 
 }  // namespace
+
+void set_no_content(Dict& message, Dialect::NoContent form) {
+  if (form == Dialect::NoContent::kNull) message.set("content", jinja::None{});
+  if (form == Dialect::NoContent::kEmpty) message.set("content", Text());
+}
 
 Turns read_turns(const Json& messages, const Dialect& dialect) {
   const Value list = from_json(messages, Origin::kRequest);
@@ -165,7 +206,7 @@ Turns read_turns(const Json& messages, const Dialect& dialect) {
 }
 
 Turns place_instructions(const Turns& turns, const Dialect& dialect, Folding folding) {
-  Turns placed;
+  PlacedTurns placed;
   Text waiting;
   for (const Dict& original : turns) {
     Dict message = original;
@@ -178,10 +219,10 @@ Turns place_instructions(const Turns& turns, const Dialect& dialect, Folding fol
       message.set("role", Text(*role));
     }
     if (!waiting.empty() && settle(std::exchange(waiting, {}), placed, &message, folding)) continue;
-    placed.push_back(std::move(message));
+    placed.push(std::move(message));
   }
   if (!waiting.empty() || placed.empty()) settle(waiting, placed, nullptr, folding);
-  return placed;
+  return std::move(placed).take();
 }
 
 }  // namespace tandem::chat

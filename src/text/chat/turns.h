@@ -15,6 +15,8 @@ using Turns = std::vector<jinja::Dict>;
 // template needs.
 Turns read_turns(const Json& messages, const Dialect& dialect);
 
+void set_no_content(jinja::Dict& message, Dialect::NoContent form);
+
 enum class Folding {
   kIntoUserTurns,  // instructions that touch no user turn become one
   kFewestTurns,    // they join the turn before, and two user turns around them become one

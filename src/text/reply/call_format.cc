@@ -16,14 +16,14 @@ constexpr std::array kCallFormats = {call_formats::qwen_xml,        call_formats
 
 }  // namespace
 
-const CallFormat& call_format_of(std::string_view chat_template) {
+const CallFormat* call_format_of(std::string_view chat_template) {
   const auto is_there = [&](std::string_view sign) {
     return chat_template.find(sign) != sign.npos;
   };
   for (const auto format : kCallFormats) {
-    if (std::ranges::all_of(format().signs, is_there)) return format();
+    if (std::ranges::all_of(format().signs, is_there)) return &format();
   }
-  return call_formats::hermes();
+  return nullptr;
 }
 
 bool is_reply_marker(std::string_view text) {

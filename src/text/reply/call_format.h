@@ -76,8 +76,8 @@ const CallFormat& granite();
 
 }  // namespace call_formats
 
-// Hermes' if the template spells no other.
-const CallFormat& call_format_of(std::string_view chat_template);
+// The format whose signs the template has, or null.
+const CallFormat* call_format_of(std::string_view chat_template);
 
 // Whether it is a tag of reasoning, or among the `tokens` of any format.
 bool is_reply_marker(std::string_view text);
