@@ -41,12 +41,16 @@ void PromptGate::admit(const PromptRoute& route, HttpRequest request,
   } catch (const RequestError& error) {
     return call.refuse(error);
   }
-  call.prepare(
-      [route, salted = call, key = std::string(*key), body = std::move(request.body)]() mutable {
-        const JsonDocument document(body);
-        salted.cache_salt = read_cache_salt(document.root(), key);
-        route.start(document.root(), salted);
-      });
+  call.prepare([route, salted = call, ignored = ignored_, key = std::string(*key),
+                body = std::move(request.body)]() mutable {
+    const JsonDocument document(body);
+    const auto start = [&](const JsonField& root) {
+      salted.cache_salt = read_cache_salt(root, key);
+      route.start(root, salted);
+    };
+    // A route that only tokenizes takes a generating route's body, and passes most of it over.
+    route.generates ? ignored->watch(document, start) : start(document.root());
+  });
 }
 
 }  // namespace tandem

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "api/ignored_fields.h"
 #include "api/json_reader.h"
 #include "api/prompt_call.h"
 #include "http/router.h"
@@ -38,6 +39,7 @@ class PromptGate {
   const ServedModel& model_;
   std::shared_ptr<Traffic> traffic_;
   std::vector<std::string> api_keys_;
+  std::shared_ptr<IgnoredFields> ignored_ = std::make_shared<IgnoredFields>();
 };
 
 }  // namespace tandem

@@ -30,8 +30,10 @@ std::string describe(const Json& value) {
 
 }  // namespace
 
-JsonField::JsonField(const Json* value, std::string path)
-    : value_(value != nullptr && value->is_null() ? nullptr : value), path_(std::move(path)) {}
+JsonField::JsonField(const Json* value, std::string path, Values* looked_up)
+    : value_(value != nullptr && value->is_null() ? nullptr : value),
+      path_(std::move(path)),
+      looked_up_(looked_up) {}
 
 bool JsonField::is_active() const {
   if (value_ == nullptr) return false;
@@ -49,7 +51,9 @@ JsonField JsonField::operator[](std::string_view key) const {
   if (value_ == nullptr) return {nullptr, std::move(path)};
   if (!value_->is_object()) refuse_as_not("an object");
   const auto found = value_->find(key);
-  return {found == value_->end() ? nullptr : &*found, std::move(path)};
+  if (found == value_->end()) return {nullptr, std::move(path)};
+  if (looked_up_ != nullptr) looked_up_->insert(&*found);
+  return {&*found, std::move(path), looked_up_};
 }
 
 std::vector<std::pair<std::string_view, JsonField>> JsonField::members() const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -18,7 +19,10 @@ namespace tandem {
 // something that it is not throws a FieldError that names it. Its document must outlive it.
 class JsonField {
  public:
-  JsonField(const Json* value, std::string path);
+  using Values = std::set<const Json*>;
+
+  // If there is `looked_up`, it gets each value that operator[] finds, here or further in.
+  JsonField(const Json* value, std::string path, Values* looked_up = nullptr);
 
   explicit operator bool() const { return value_ != nullptr; }
   // Present, and neither false, zero nor empty.
@@ -58,6 +62,7 @@ class JsonField {
 
   const Json* value_;
   std::string path_;
+  Values* looked_up_;
 };
 
 }  // namespace tandem

@@ -22,6 +22,7 @@ struct Request {
   std::vector<TokenId> generated;  // output so far, when a request is resumed
   int max_tokens = 0;              // includes `generated`; 0 only reads the prompt
   std::vector<TokenId> stop_tokens;
+  int min_tokens = 0;  // that come before any stop token, unless the grammar allows no other
   SamplingOptions sampling;
   std::uint64_t seed = 0;
   std::uint32_t choice = 0;

@@ -22,7 +22,8 @@ RequestState::RequestState(Request request, EventSink sink, const EngineLimits& 
       request_(std::move(request)),
       sink_(std::move(sink)),
       arrival_(now),
-      penalties_(request_.sampling, request_.prompt, max_length - prompt_size()) {
+      penalties_(request_.sampling, request_.prompt, max_length - prompt_size()),
+      stop_ban_(request_.min_tokens, limits.vocab_size) {
   tokens.reserve(max_length);
   tokens.assign(request_.prompt.begin(), request_.prompt.end());
   for (const TokenId token : request_.generated) {
@@ -81,7 +82,8 @@ std::optional<TokenId> RequestState::sample_under_mask(std::span<const float> lo
   if (!mask) failure_ = kCornered;
   if (!all_finite(logits)) failure_ = kNotFinite;
   if (failure_ != nullptr) return std::nullopt;
-  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, *mask)).token;
+  const TokenMask allowed = stop_ban_.narrow(*mask, request_.stop_tokens, position - prompt_size());
+  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, allowed)).token;
   penalties_.add_output(token);
   stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
   if (masks_ && !stopped_ && position + 1 < max_length) masks_->advance(token, wants_jump_forward_);

@@ -9,6 +9,7 @@
 #include "engine/sequence.h"
 #include "sampling/penalties.h"
 #include "sampling/sampler.h"
+#include "sampling/stop_ban.h"
 
 namespace tandem {
 
@@ -63,6 +64,7 @@ class RequestState : public Sequence {
   double arrival_;
   std::optional<double> queue_seconds_;
   Penalties penalties_;
+  StopBan stop_ban_;
   std::vector<ScoredToken> prompt_scores_;
   std::vector<ScoredToken> sampled_;
   DraftCount draft_;  // since the last event

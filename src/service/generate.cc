@@ -22,9 +22,10 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
         unfinished_(plan.requests().size()),
         generations_(plan.requests().size()) {
     for (const Request& request : plan.requests()) {
-      choices_.push_back({.stream = {plan.model().tokenizer(), plan.text()},
-                          .counts_prompt = request.choice == 0});
-      if (request.choice == 0) usage_.prompt += std::ssize(request.prompt);
+      const bool counts_prompt = choices_.size() % plan.choices_per_prompt() == 0;
+      choices_.push_back(
+          {.stream = {plan.model().tokenizer(), plan.text()}, .counts_prompt = counts_prompt});
+      if (counts_prompt) usage_.prompt += std::ssize(request.prompt);
       // Logprobs can run to megabytes, and a check to a second. Text, or one logprob, is not worth
       // waking a second thread for.
       if (request.prompt_logprobs || request.logprobs >= (plan.streamed() ? 1 : 0) ||
@@ -207,7 +208,7 @@ struct PendingGeneration {
 
   void start(const GrammarCompiler::Result& grammar) {
     if (grammar) plan.constrain(*grammar);
-    record->begin(plan.requests());
+    record->begin(plan.requests(), plan.choices_per_prompt());
     const auto processor =
         std::make_shared<OutputProcessor>(plan, caller, std::move(record), std::move(listener));
     processor->start(plan.model().engine(), std::move(plan.requests()));

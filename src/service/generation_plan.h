@@ -42,6 +42,8 @@ class GenerationPlan {
   // A request's place here is its choice's index.
   const std::vector<Request>& requests() const { return requests_; }
   std::vector<Request>& requests() { return requests_; }
+  // The requests of one prompt follow each other, and count it once.
+  int choices_per_prompt() const { return options_.choices; }
 
  private:
   const ServedModel& model_;

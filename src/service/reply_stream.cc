@@ -34,6 +34,7 @@ ReplyStream::ReplyStream(const Tokenizer& tokenizer, const TextOptions& options)
     : detokenizer_(tokenizer, options.detokenizer),
       stops_(options.stop),
       include_stop_(options.include_stop),
+      min_tokens_(options.min_tokens),
       parser_(options.reply),
       endings_(options.endings) {
   std::erase(endings_, "");
@@ -93,6 +94,7 @@ void ReplyStream::parse(std::string_view text, Reply& delta) {
 
 void ReplyStream::add_text(std::string_view piece, Reply& delta) {
   characters_ += count_characters(piece);
+  if (token_count_ <= min_tokens_) return parse(piece, delta);
   parse(stops_.push(piece), delta);
   if (!stops_.stopped()) return;
   if (include_stop_) parse(stops_.match(), delta);

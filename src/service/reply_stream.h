@@ -16,6 +16,7 @@ namespace tandem {
 struct TextOptions {
   std::vector<std::string> stop;
   bool include_stop = false;  // keeps the stop string or stop token in the text
+  int min_tokens = 0;         // whose text is not searched for `stop`
   DetokenizerOptions detokenizer;
   // Gives each token a text of its own, special ones too.
   bool spell_tokens = false;
@@ -48,6 +49,7 @@ class ReplyStream {
   Detokenizer detokenizer_;
   StopStrings stops_;
   bool include_stop_;
+  int min_tokens_;
   ReplyParser parser_;
   std::optional<Detokenizer> speller_;
   std::vector<std::string> endings_;

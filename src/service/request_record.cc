@@ -38,15 +38,16 @@ void RequestRecord::admit(const Engine& engine) const {
   require_room();
 }
 
-void RequestRecord::begin(std::span<const Request> requests) {
+void RequestRecord::begin(std::span<const Request> requests, int choices_per_prompt) {
   const std::scoped_lock lock(mutex_);
   summary_.validation_seconds = steady_seconds() - arrival_;
   summary_.choices = static_cast<int>(requests.size());
   hold_places(summary_.choices);
   require_room();
   for (const Request& request : requests) {
-    choices_.push_back({.counts_prompt = request.choice == 0});
-    if (request.choice == 0) summary_.tokens.prompt += std::ssize(request.prompt);
+    const bool counts_prompt = choices_.size() % choices_per_prompt == 0;
+    choices_.push_back({.counts_prompt = counts_prompt});
+    if (counts_prompt) summary_.tokens.prompt += std::ssize(request.prompt);
     summary_.max_new_tokens = std::max(summary_.max_new_tokens, request.max_tokens);
   }
 }

@@ -43,7 +43,7 @@ class RequestRecord {
   // server is draining or over its limit, or if the engine is down.
   void admit(const Engine& engine) const;
   // The request is valid, and these go to the engine if there is room for them all.
-  void begin(std::span<const Request> requests);
+  void begin(std::span<const Request> requests, int choices_per_prompt);
   void set_reply_id(std::string id);
   void add_event(std::size_t choice, const Event& event);
   // Only the first ending counts. Call it before the reply ends, so that whatever the client does

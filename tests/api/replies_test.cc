@@ -85,6 +85,13 @@ TEST_P(ReplyTest, TextThatOnlyBeganLikeAStopStringIsReleased) {
   EXPECT_EQ(choice(kChat, R"({"stop": "green blue", "max_tokens": 3})")["finish_reason"], "stop");
 }
 
+TEST_P(ReplyTest, StopStringsWaitForMinTokens) {
+  engine_.play({.tokens = {kRed, kGreen, kBlue, kGreen, kRed}});
+  EXPECT_EQ(choice(kChat, R"({"stop": "green", "min_tokens": 1})")["text"], "red ");
+  EXPECT_EQ(choice(kChat, R"({"stop": "green", "min_tokens": 2})")["text"], "red green blue ");
+  EXPECT_EQ(engine_.requests().back().min_tokens, 2);
+}
+
 TEST_P(ReplyTest, CharactersSplitOverTokensSurviveAndBrokenOnesAreReplaced) {
   engine_.play({.tokens = bytes_of("ж🦉𠮷")});
   EXPECT_EQ(choice(kChat)["text"], "ж🦉𠮷");

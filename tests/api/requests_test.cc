@@ -281,7 +281,7 @@ TEST_F(RequestTest, BadValuesAreRefusedByName) {
                                {R"("logit_bias": {"7": 101})", "logit_bias.7"},
                                {R"("response_format": {"type": "yaml"})", "response_format.type"},
                                {R"("best_of": 2)", "best_of"},
-                               {R"("min_tokens": 3)", "min_tokens"},
+                               {R"("min_tokens": -1)", "min_tokens"},
                                {R"("prompt_logprobs": 0)", "prompt_logprobs"},
                            });
   }

@@ -64,6 +64,7 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
     request.rules = draw_rules(draw);
     request.stop_tokens = {0};
   }
+  if (request.seed % 2 == 0) request.min_tokens = request.max_tokens / 2;
   return request;
 }
 

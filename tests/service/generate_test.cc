@@ -101,7 +101,7 @@ TEST_F(GenerateTest, AdmissionCountsChoices) {
   };
   RequestRecord open(traffic, true);
   EXPECT_EQ(refusal(), std::nullopt);
-  open.begin(plan({.choices = 2}).requests());
+  open.begin(plan({.choices = 2}).requests(), 2);
   EXPECT_EQ(refusal(), Refusal::kOverloaded);
   open.end(Outcome::kSuccess);
   EXPECT_EQ(refusal(), std::nullopt);

@@ -85,9 +85,8 @@ TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
 
 // Fields that would change the reply, in OpenAI's, vLLM's or TGI's hands, are never just ignored.
 void refuse_what_is_missing(const JsonField& body, int n) {
-  refuse_if_active(
-      body, {"bad_words", "logits_processors", "min_tokens", "prompt_embeds", "return_token_ids",
-             "truncate_prompt_tokens", "use_beam_search", "watermark"});
+  refuse_if_active(body, {"bad_words", "logits_processors", "prompt_embeds", "return_token_ids",
+                          "truncate_prompt_tokens", "use_beam_search", "watermark"});
   refuse_if_present(body, {"allowed_token_ids", "prompt_logprobs"});
   if (body["best_of"].integer_or(1, 1, kMaxN) > n) {
     refuse_unsupported(body["best_of"], "Use 'n', and choose by logprobs");
@@ -120,6 +119,7 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   request.adapter = adapter;
   read_sampling(body, vocab_size, request.sampling);
   read_stop_tokens(body, vocab_size, request.stop_tokens);
+  request.min_tokens = generation.text.min_tokens = body["min_tokens"].saturated_integer_or(0, 0);
   generation.grammar.answer = read_any_format(body);
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
   return parameters;
