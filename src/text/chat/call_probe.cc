@@ -101,8 +101,8 @@ class CallWriter {
     const auto closers = words_of(around[1]);
     for (const View word :
          words_of(text.substr(std::min(text.rfind(kNames[count - 1]), text.size())))) {
-      if (!is_stop(word) && !(reply::is_marker(word) && std::ranges::count(closers, word) > 0))
-        continue;
+      const bool is_closer = reply::is_marker(word) && std::ranges::count(closers, word) > 0;
+      if (!is_closer && !is_stop(word)) continue;
       text = text.substr(0, word.data() - text.data());
       break;
     }

@@ -73,7 +73,8 @@ bool JsonMender::add_to_escape(char letter, std::string& out) {
   }
   const bool has_digits = is_first ? letter == 'u' || (is_python && letter == 'x')
                                    : std::isxdigit(static_cast<unsigned char>(letter)) != 0;
-  if (!has_digits && !(is_first && kShortEscapes.find(letter) != kShortEscapes.npos)) {
+  const bool is_short = is_first && kShortEscapes.find(letter) != kShortEscapes.npos;
+  if (!has_digits && !is_short) {
     out += '\\' + std::exchange(held_, {});
     return false;
   }
