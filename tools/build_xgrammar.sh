@@ -19,7 +19,7 @@ echo "xgrammar==$version --hash=sha256:$sha256" >"$work/requirements.txt"
 tar -xzf "$work/xgrammar-$version.tar.gz" -C "$work" --strip-components=1
 cd "$work"
 
-# Two changes, without which one request could take gigabytes. Neither changes a mask.
+# Three changes, without which one request could take gigabytes, or minutes. None changes a mask.
 change() {
   grep -qF "$2" "$1"
   local text
@@ -33,6 +33,10 @@ change cpp/earley_parser.cc 'fsm_state_flags_cache_[rule_id]' 'fsm_state_flags_c
 change cpp/earley_parser.cc 'fsm_state_flags_cache_(grammar->NumRules())' 'fsm_state_flags_cache_(1)'
 # It parses all the text that a grammar forces, at every step. A draft needs only the start.
 change cpp/grammar_matcher.cc 'while (can_find_next_char) {' 'while (can_find_next_char && result.size() < 512) {'
+
+# A mask can be given up. src/grammar/xgrammar/interruption.cc has the function.
+advance='bool EarleyParser::Advance(const uint8_t ch, bool debug_print) {'
+change cpp/earley_parser.cc "$advance" "void stop_if_interrupted(); $advance stop_if_interrupted();"
 
 # Its own CMake project would take far longer: it parses the same headers for each file,
 # and adds debug information and link-time optimization. Here the sources become four files.

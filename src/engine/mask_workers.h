@@ -69,6 +69,7 @@ class MaskTask : public std::enable_shared_from_this<MaskTask> {
   bool has_mask_within(double seconds) { return reaches(Stage::kMasked, seconds); }
   // Once there is one. Nothing if no token can follow.
   std::optional<TokenMask> mask() const { return mask_; }
+  void abandon() { constraint_->interrupt(); }
 
  private:
   friend class MaskWorkers;

@@ -34,6 +34,10 @@ RequestState::RequestState(Request request, EventSink sink, const EngineLimits& 
   if (request_.prompt_logprobs) prompt_scores_.resize(prompt_size() - 1);
 }
 
+RequestState::~RequestState() {
+  if (masks_) masks_->abandon();
+}
+
 bool RequestState::start(double now) {
   if (queue_seconds_) return false;
   queue_seconds_ = std::max(0.0, now - arrival_);

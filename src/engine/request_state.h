@@ -18,6 +18,9 @@ class RequestState : public Sequence {
  public:
   // Throws an Error for a request that Engine::generate refuses.
   RequestState(Request request, EventSink sink, const EngineLimits& limits, double now = 0);
+  RequestState(const RequestState&) = delete;
+  RequestState& operator=(const RequestState&) = delete;
+  ~RequestState();
 
   // A request with active rules must be constrained before its first step. That can take seconds,
   // and throws.

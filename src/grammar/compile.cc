@@ -26,7 +26,8 @@ struct Effort {
   Detail detail;
   bool enforces_lax_tools = true;
 };
-constexpr Effort kEfforts[] = {{{8192, 256}}, {{512, 16}}, {{64, 1}}, {{512, 16}, false}};
+constexpr Effort kEfforts[] = {
+    {{8192, 1024}}, {{8192, 128}}, {{512, 16}}, {{64, 1}}, {{512, 16}, false}};
 
 FieldError without_match(const std::string& param) {
   return field_error(

@@ -23,6 +23,8 @@ class Constraint {
   virtual void accept(TokenId token) = 0;
   // The usual tokens of the text that has to come next. The model may still spell it otherwise.
   virtual std::span<const TokenId> jump_forward() = 0;
+  // Any thread may call it. A call that is under way soon returns, and no token can follow.
+  virtual void interrupt() = 0;
 };
 
 // Compiles grammars for one model, and keeps those that were used last. Any thread may call it.

@@ -30,12 +30,19 @@ std::optional<std::string> run_check(std::string_view subject, std::string_view 
 std::optional<std::string> check_json(std::string_view subject, std::string_view text,
                                       const grammar::SchemaDocument& schema) {
   return run_check(subject, text, [&](grammar::Budget& budget) -> std::string {
-    const auto bound_depth = [](int depth, Json::parse_event_t /*event*/, Json& /*value*/) {
+    std::vector<std::set<std::string>> keys;  // of the open objects
+    bool repeats_key = false;
+    const auto watch = [&](int depth, Json::parse_event_t event, Json& part) {
       if (depth > kMostOutputDepth) throw grammar::TooLarge();
+      if (event == Json::parse_event_t::object_start) keys.emplace_back();
+      if (event == Json::parse_event_t::object_end) keys.pop_back();
+      if (event == Json::parse_event_t::key)
+        repeats_key |= !keys.back().insert(part.get<std::string>()).second;
       return true;
     };
-    const Json value = Json::parse(text, bound_depth, false);
+    const Json value = Json::parse(text, watch, false);
     if (value.is_discarded()) return "is no JSON";
+    if (repeats_key) return "has a key twice, so that a reader would lose a value";
     grammar::Validator validator(budget);
     if (validator.accepts(schema.root(), value)) return "";
     return fmt::format("breaks '{}' in its schema, which is checked only once it is finished",

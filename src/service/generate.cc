@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <mutex>
 
+#include "service/reply_check.h"
+
 namespace tandem {
 namespace {
 
@@ -18,6 +20,8 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
         listener_(std::move(listener)),
         needs_every_token_(plan.streamed() || !plan.text().stop.empty() ||
                            !plan.text().endings.empty()),
+        shows_stop_token_(plan.text().include_stop),
+        tokenizer_(plan.model().tokenizer()),
         checks_(plan.checks()),
         unfinished_(plan.requests().size()),
         generations_(plan.requests().size()) {
@@ -59,7 +63,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
     bool counts_prompt = false;
     bool finished = false;
     int cached_tokens = 0;
-    Reply whole;  // only if there are checks, and without tokens
+    ReplyCheck check;
   };
 
   struct Mail {
@@ -109,16 +113,6 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
     listener_->on_failure(message);
   }
 
-  // A reply that was cut is only the start of a valid one.
-  void check(Choice& choice, const Reply& delta, bool ended_by_itself) {
-    choice.whole.append({.text = delta.text, .calls = delta.calls});
-    if (!ended_by_itself) return;
-    if (choice.whole.calls.empty()) fault_ = checks_.fault_in_answer(choice.whole.text);
-    for (const ReplyCall& call : choice.whole.calls) {
-      if (!fault_) fault_ = checks_.fault_in_call(call.name, call.arguments);
-    }
-  }
-
   void end_turn() {
     {
       const std::scoped_lock lock(mutex_);
@@ -150,9 +144,11 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   void add_token(std::size_t index, Event event) {
     Choice& choice = choices_[index];
     choice.cached_tokens = std::max(choice.cached_tokens, event.cached_tokens);
-    const bool has_stop_token = event.finish == FinishReason::kStopToken;
+    std::optional<std::string_view> stop_token;
+    if (event.finish == FinishReason::kStopToken)
+      stop_token = shows_stop_token_ ? tokenizer_.token_bytes(event.tokens.back().token) : "";
     Reply delta = choice.stream.push(std::move(event));
-    if (!checks_.empty()) check(choice, delta, has_stop_token);
+    fault_ = choice.check.add(delta, stop_token, checks_);
     if (fault_) return;
     if (delta.end) {
       choice.finished = true;
@@ -183,6 +179,8 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   std::unique_ptr<ReplyListener> listener_;
   Caller::Work work_ = Caller::Work::kLight;
   bool needs_every_token_;
+  bool shows_stop_token_;
+  const Tokenizer& tokenizer_;
   OutputChecks checks_;
 
   // For whoever has the turn.

@@ -1,6 +1,7 @@
 #include "service/grammar_compiler.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "base/background_thread.h"
 
@@ -13,33 +14,40 @@ GrammarCompiler::Result GrammarCompiler::compile_quickly(const GrammarSource& so
 
 void GrammarCompiler::compile_later(GrammarSource source, std::function<bool()> is_abandoned,
                                     std::function<void(std::shared_future<Result>)> done) {
-  constexpr std::size_t kThreads = 2;
+  constexpr int kShortLooks = 256;  // about 0.1 s
   const std::scoped_lock lock(mutex_);
-  while (threads_.size() < kThreads)
-    threads_.emplace_back([this](const std::stop_token& stop) { work(stop); });
-  jobs_.emplace_back([this, source = std::move(source), is_abandoned = std::move(is_abandoned),
-                      done = std::move(done)](const std::stop_token& stop) {
-    const std::function<bool()> should_stop = [&] {
-      return stop.stop_requested() || is_abandoned();
-    };
-    if (should_stop()) return;
-    std::packaged_task<Result()> task([&] { return compile(source, should_stop); });
-    task();
-    if (!should_stop()) done(task.get_future().share());
-  });
-  queued_.notify_one();
+  while (threads_.size() < 2) {
+    threads_.emplace_back([this, is_first = threads_.empty()](const std::stop_token& stop) {
+      work(stop, is_first ? new_jobs_ : long_jobs_,
+           is_first ? kShortLooks : std::numeric_limits<int>::max());
+    });
+  }
+  new_jobs_.push_back({std::move(source), std::move(is_abandoned), std::move(done)});
+  queued_.notify_all();
 }
 
-void GrammarCompiler::work(const std::stop_token& stop) {
+void GrammarCompiler::work(const std::stop_token& stop, std::deque<Job>& jobs, int most_looks) {
   become_background_thread("tandem-schema");
   yield_to_steps();
   while (true) {
     std::unique_lock lock(mutex_);
-    if (!queued_.wait(lock, stop, [&] { return !jobs_.empty(); })) return;
-    const Job job = std::move(jobs_.front());
-    jobs_.pop_front();
+    if (!queued_.wait(lock, stop, [&] { return !jobs.empty(); })) return;
+    Job job = std::move(jobs.front());
+    jobs.pop_front();
     lock.unlock();
-    job(stop);
+    const auto is_unwanted = [&] { return stop.stop_requested() || job.is_abandoned(); };
+    if (is_unwanted()) continue;
+    int looks = 0;
+    std::packaged_task<Result()> task(
+        [&] { return compile(job.source, [&] { return ++looks > most_looks || is_unwanted(); }); });
+    task();
+    if (looks > most_looks) {
+      lock.lock();
+      long_jobs_.push_back(std::move(job));
+      queued_.notify_all();
+    } else if (!is_unwanted()) {
+      job.done(task.get_future().share());
+    }
   }
 }
 

@@ -22,7 +22,8 @@ class GrammarCompiler {
 
   // Null if it is unknown and would take more than a few milliseconds. Throws a FieldError.
   Result compile_quickly(const GrammarSource& source);
-  // On a thread of its own. It stops once `is_abandoned`, and then does not call `done`.
+  // On a thread of its own, where short jobs wait for no long ones. It stops once `is_abandoned`,
+  // and then does not call `done`.
   void compile_later(GrammarSource source, std::function<bool()> is_abandoned,
                      std::function<void(std::shared_future<Result>)> done);
 
@@ -31,15 +32,21 @@ class GrammarCompiler {
     std::string key;
     Result grammar;
   };
-  using Job = std::function<void(const std::stop_token&)>;
+  struct Job {
+    GrammarSource source;
+    std::function<bool()> is_abandoned;
+    std::function<void(std::shared_future<Result>)> done;
+  };
 
   Result compile(const GrammarSource& source, const std::function<bool()>& should_stop);
-  void work(const std::stop_token& stop);
+  // A job that takes over `most_looks` goes on to the long ones.
+  void work(const std::stop_token& stop, std::deque<Job>& jobs, int most_looks);
 
   std::mutex mutex_;
   std::list<Entry> entries_;  // the one that was used last first
   std::condition_variable_any queued_;
-  std::deque<Job> jobs_;
+  std::deque<Job> new_jobs_;
+  std::deque<Job> long_jobs_;
   std::vector<std::jthread> threads_;  // last, so that they stop first
 };
 

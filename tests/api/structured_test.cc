@@ -63,6 +63,35 @@ TEST_F(StructuredTest, AnInvalidReplyNeverEndsWithStop) {
   EXPECT_EQ(reply_to(R"("guided_regex": "(.)\\1")", "ab").status, 500);
 }
 
+TEST_F(StructuredTest, AWholeReplyIsCheckedHoweverItEnds) {
+  const std::string set =
+      R"("json_schema": {"uniqueItems": true}, "include_stop_str_in_output": true)";
+  EXPECT_EQ(reply_to(set + R"(, "stop": "]")", "[1, 1] ").status, 500);
+  EXPECT_EQ(reply_to(set + R"(, "stop": "2")", "[1, 1, 2]").status, 200);
+  EXPECT_EQ(reply_to(set + R"(, "skip_special_tokens": false)", "[1, 2]").status, 200);
+  EXPECT_EQ(
+      reply_to(R"("stop": "</tool_call>", "tools": [{"type": "function", "function": {"name": "f",
+                        "strict": true, "parameters": {"properties": {"a": {"uniqueItems": true}}}}}])",
+               "<tool_call>\n{\"name\": \"f\", \"arguments\": {\"a\": [1, 1]}}\n</tool_call>")
+          .status,
+      500);
+}
+
+TEST_F(StructuredTest, AnArgumentInTagsHasTheTypeThatAReferenceGivesIt) {
+  const ToolSet tools(Json::parse(R"([{"function": {"name": "f", "parameters": {
+      "allOf": [{"$ref": "#/$defs/n"}], "$defs": {"n": {"properties": {"zip": {"type": "string"}}}}}}}])"));
+  EXPECT_EQ(tools.type_of("f", "zip").to_json("10000"), R"("10000")");
+}
+
+TEST_F(StructuredTest, AToolMayReturnNothing) {
+  EXPECT_EQ(reply_to(R"("messages": [{"role": "user", "content": null},
+      {"role": "assistant", "tool_calls": [{"id": "1", "function": {"name": "f", "arguments": "{}"}}]},
+      {"role": "tool", "tool_call_id": "1", "content": null}])",
+                     "x")
+                .status,
+            200);
+}
+
 TEST_F(StructuredTest, OnlyAStrictToolCanFail) {
   const auto status = [&](const char* schema, bool strict) {
     return reply_to(fmt::format(R"("tool_choice": "required", "tools": [{{"type": "function",

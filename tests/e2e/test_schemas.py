@@ -42,6 +42,12 @@ def is_valid(text, schema):
     )
 
 
+def is_at_fault(text, schema):
+    objects = []
+    json.loads(text, object_pairs_hook=objects.append)
+    return any(len(dict(pairs)) < len(pairs) for pairs in objects) or not is_valid(text, schema)
+
+
 def verdicts(ask, texts, stage="passed", **source):
     answer = ask(texts=texts, **source)
     assert "error" not in answer, (source, answer)
@@ -65,7 +71,11 @@ def check_both_ways(ask, schema, values, seed=0, layout="schema"):
         if not re.search(
             r"\\[nr]|\\u(000[aAdD]|202[89])|[\u2028\u2029]|[\d.]{15}|\d[eE]", walk["text"]
         ):
-            assert walk["passed"] == is_valid(walk["text"], schema), (schema, walk)
+            assert (
+                is_valid(walk["text"], schema)
+                if walk["passed"]
+                else is_at_fault(walk["text"], schema)
+            ), (schema, walk)
     return sum(valid), len(answer["walks"])
 
 
@@ -161,6 +171,15 @@ def test_members_come_in_any_order(ask, optional):
     required = [[name for name in order if name in names[:2]] for order in orders]
     assert verdicts(ask, texts, arguments=schema) == [len(each) == 2 for each in required]
     assert verdicts(ask, texts, schema=schema) == [each == names[:2] for each in required]
+    twice = '{"first": 1, "second": 1, "key0": 1, "key1": 1, "key0": 2}'
+    assert (
+        verdicts(ask, [twice], schema=schema) == verdicts(ask, [twice], arguments=schema) == [False]
+    )
+
+
+def test_formats_tell_branches_apart(ask):
+    schema = {"oneOf": [STRING | {"format": "ipv4"}, STRING | {"format": "ipv6"}]}
+    assert verdicts(ask, ['"10.0.0.1"', '"::1"', '"a"'], schema=schema) == [True, True, False]
 
 
 DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}

@@ -24,6 +24,8 @@ class GatedConstraint final : public Constraint {
   void accept(TokenId token) override { last_ = token; }
   std::span<const TokenId> jump_forward() override { return {&last_, 1}; }
 
+  void interrupt() override {}
+
  private:
   std::shared_future<void> gate_;
   TokenId last_ = 0;

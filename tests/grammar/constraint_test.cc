@@ -88,6 +88,13 @@ TEST_F(ConstraintTest, TextWithoutAChoiceIsOffered) {
   EXPECT_TRUE(constraint->jump_forward().empty());
 }
 
+TEST_F(ConstraintTest, AnInterruptionEndsOnlyItsOwnOutput) {
+  const auto constraint = constrain({schema_});
+  constraint->interrupt();
+  EXPECT_FALSE(constraint->allowed());
+  EXPECT_TRUE(matches({schema_}, R"({"count": 3})"));
+}
+
 TEST_F(ConstraintTest, ABudgetClosesTheReasoning) {
   const int tokens = static_cast<int>(tokenizer_.encode("1 2 3", false).size());
   for (const Thinking start : {Thinking::kOpen, Thinking::kMayOpen}) {

@@ -86,6 +86,9 @@ Message read_message(const JsonField& field) {
     message.text = content.string();
   } else if (content.is_array()) {
     read_parts(content, message);
+  } else if (!content && message.role != Role::kAssistant &&
+             (message.role == Role::kTool || field.json()->contains("content"))) {
+    message.text = "";  // such as a tool that returned None
   } else if (content || message.role != Role::kAssistant) {
     content.refuse("must be a string or an array of text parts");
   }

@@ -34,9 +34,9 @@ class Orders {
     if (!members.other && count_.most && std::cmp_greater_equal(*count_.most, named))
       count_.most.reset();
     // A key that comes twice counts once.
-    is_exact_ = (tracks_optional && !members.other) ||
-                std::cmp_less_equal(count_.least, members.required.size() + 1);
-    if (std::max(count_.least, count_.most.value_or(0)) > 2 * most_subsets) {
+    is_exact_ = tracks_optional &&
+                (!members.other || std::cmp_less_equal(count_.least, members.required.size() + 1));
+    if (std::max(count_.least, count_.most.value_or(0)) > most_subsets) {
       count_ = {};
       is_exact_ = false;
     }

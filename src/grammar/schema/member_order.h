@@ -21,7 +21,7 @@ struct Members {
 
 struct MemberOrder {
   Rule rule;      // for all behind the object's opening
-  bool is_exact;  // else it may admit too few or too many members
+  bool is_exact;  // else it may admit too few or too many members, or one twice
 };
 
 // Lets optional members come in any order, and with `any_order` the required ones too.

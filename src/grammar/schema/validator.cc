@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "grammar/schema/formats.h"
 #include "text/utf8.h"
 
 namespace tandem::grammar {
@@ -68,7 +69,8 @@ bool Validator::check_own(const Schema& schema, const Json& value, Evaluated& ev
   const std::size_t length = count_characters(text);
   return holds(schema.length.holds(length),
                std::cmp_less(length, schema.length.least) ? "minLength" : "maxLength") &&
-         holds(schema.pattern == nullptr || schema.pattern->matches(text, budget_), "pattern");
+         holds(schema.pattern == nullptr || schema.pattern->matches(text, budget_), "pattern") &&
+         holds(!asserts_formats_ || has_format(schema.format, text), "format");
 }
 
 bool Validator::check_in_place(const Schema& schema, const Json& value, Evaluated& evaluated) {
@@ -82,12 +84,31 @@ bool Validator::check_in_place(const Schema& schema, const Json& value, Evaluate
   };
   return std::ranges::all_of(schema.all_of, fits) &&
          holds(schema.any_of.empty() || count(schema.any_of) > 0, "anyOf") &&
-         holds(schema.one_of.empty() || count(schema.one_of) == 1, "oneOf") &&
+         holds(schema.one_of.empty() || fits_just_one(schema.one_of, value, evaluated), "oneOf") &&
          holds(schema.negated == nullptr || !accepts(*schema.negated, value), "not") &&
          holds(schema.condition == nullptr ||
                    fits(fits(schema.condition) ? schema.then : schema.otherwise),
                "if") &&
          holds(std::ranges::all_of(schema.dependents, keeps), "dependencies");
+}
+
+bool Validator::fits_just_one(const Schemas& choices, const Json& value, Evaluated& evaluated) {
+  const auto fits = [&](const Schema* choice) { return check(*choice, value, evaluated); };
+  const auto count = std::ranges::count_if(choices, fits);
+  if (count < 2 || asserts_formats_) return count == 1;
+  asserts_formats_ = true;
+  const bool is_decided = std::ranges::count_if(choices, fits) == 1;
+  asserts_formats_ = false;
+  return is_decided;
+}
+
+bool Validator::has_format(std::string_view format, std::string_view text) {
+  if (!formats_.contains(format)) {
+    const std::optional<std::string> pattern = pattern_of_format(format);
+    formats_[format] = pattern ? automaton_of(*pattern, budget_) : any_text();
+  }
+  budget_.spend(text.size() / 4);
+  return formats_[format].matches(text);
 }
 
 bool Validator::check_number(const Schema& schema, const Decimal& number) {

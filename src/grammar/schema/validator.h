@@ -8,8 +8,9 @@
 
 namespace tandem::grammar {
 
-// Tells whether values are valid. As the standard has it, `format` is no part of that. Its
-// functions throw TooLarge.
+// Tells whether values are valid. As the standard has it, `format` is no part of that, but it
+// does decide between branches of a `oneOf` that would otherwise both fit. Its functions throw
+// TooLarge.
 class Validator {
  public:
   explicit Validator(Budget& budget) : budget_(budget) {}
@@ -31,11 +32,15 @@ class Validator {
   bool check_number(const Schema& schema, const Decimal& number);
   bool check_array(const Schema& schema, const Json& array, Evaluated& evaluated);
   bool check_object(const Schema& schema, const Json& object, Evaluated& evaluated);
+  bool fits_just_one(const Schemas& choices, const Json& value, Evaluated& evaluated);
+  bool has_format(std::string_view format, std::string_view text);
   bool has(const Json& object, std::string_view key);
   std::string canonical(const Json& value);
 
   Budget& budget_;
   int depth_ = 0;
+  bool asserts_formats_ = false;
+  std::map<std::string_view, Dfa> formats_;
   std::string_view broken_;
 };
 

@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "grammar/thinking_budget.h"
+#include "grammar/xgrammar/interruption.h"
 #include "text/utf8.h"
 
 namespace tandem {
@@ -82,8 +83,11 @@ class Follower final : public Constraint {
     return ahead_;
   }
 
+  void interrupt() override { interrupted_ = true; }
+
  private:
   void attempt(const auto& body) {
+    const Interruptible interruptible(interrupted_);
     try {
       if (!broken_) body();
     } catch (const std::exception&) {
@@ -122,6 +126,7 @@ class Follower final : public Constraint {
   std::string unfinished_;
   std::vector<TokenId> ahead_;
   bool broken_ = false;
+  std::atomic<bool> interrupted_ = false;
 };
 
 }  // namespace

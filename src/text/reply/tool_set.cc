@@ -11,6 +11,8 @@ namespace {
 
 using Type = ParameterType;
 
+constexpr int kMostSchemas = 64;  // that are read for one value
+
 // Null if it is absent.
 const Json* member(const Json* object, const std::string& key) {
   return object != nullptr && object->contains(key) ? &object->at(key) : nullptr;
@@ -62,6 +64,26 @@ void add_types(const Json* schema, const Json& root, int& steps, Type& type) {
     add_types(resolve(*reference, root), root, steps, type);
 }
 
+// Those of the schema itself, and of all that apply to the same object.
+void add_parameters(const Json* schema, const Json& root, int& steps,
+                    std::map<std::string, Type>& types) {
+  if (schema == nullptr || --steps < 0) return;
+  if (const Json* properties = member(schema, "properties")) {
+    for (const auto& [name, value] : properties->items()) {
+      int own_steps = kMostSchemas;
+      add_types(&value, root, own_steps, types.try_emplace(name, Type{0}).first->second);
+    }
+  }
+  for (const char* key : {"anyOf", "oneOf", "allOf"}) {
+    if (const Json* options = member(schema, key)) {
+      for (const Json& option : *options) add_parameters(&option, root, steps, types);
+    }
+  }
+  for (const char* key : {"then", "else"}) add_parameters(member(schema, key), root, steps, types);
+  if (const Json* reference = member(schema, "$ref"))
+    add_parameters(resolve(*reference, root), root, steps, types);
+}
+
 int bit_of_json(std::string_view json) {
   constexpr std::string_view kStarts = "\"[{tfn";
   constexpr int kBits[] = {Type::kString,  Type::kArray,   Type::kObject,
@@ -93,13 +115,10 @@ ToolSet::ToolSet(const Json& tools) {
   for (const Json& tool : tools) {
     auto& types = tools_[tool.at("function").at("name").get<std::string>()];
     const Json* root = member(&tool.at("function"), "parameters");
-    const Json* properties = member(root, "properties");
-    if (properties == nullptr) continue;
-    for (const auto& [name, schema] : properties->items()) {
-      Type type{0};
-      int steps = 64;
-      add_types(&schema, *root, steps, type);
-      types[name] = type.bits != 0 ? type : Type{};
+    int steps = kMostSchemas;
+    if (root != nullptr) add_parameters(root, *root, steps, types);
+    for (auto& [name, type] : types) {
+      if (type.bits == 0) type = {};
     }
   }
 }
