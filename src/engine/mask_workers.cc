@@ -36,6 +36,8 @@ void MaskWorkers::queue(std::shared_ptr<MaskTask> task) {
   {
     const std::scoped_lock lock(mutex_);
     to_advance_.push_back(std::move(task));
+    // The thread that takes an earlier task wakes the next.
+    if (to_advance_.size() + to_mask_.size() > 1) return;
   }
   queued_.notify_one();
 }

@@ -32,8 +32,10 @@ class Budget {
   void spend(std::size_t steps) {
     constexpr std::size_t kStepsBetweenLooks = 1 << 14;
     if (whole_ != nullptr) whole_->spend(steps);
-    if ((left_ -= static_cast<std::int64_t>(steps)) < 0) throw TooLarge();
-    if (!should_stop_ || (since_look_ += steps) < kStepsBetweenLooks) return;
+    left_ -= static_cast<std::int64_t>(steps);
+    if (left_ < 0) throw TooLarge();
+    since_look_ += steps;
+    if (!should_stop_ || since_look_ < kStepsBetweenLooks) return;
     since_look_ = 0;
     if (should_stop_()) throw Interrupted();
   }

@@ -114,8 +114,8 @@ class Compilation {
       }
     }
     const std::vector<bool> has_match = rules_.have_matches();
-    for (std::size_t i = 0; i < arguments.size(); ++i) {
-      if (!has_match[arguments[i].index]) arguments[i] = any_arguments(layout);
+    for (Rule& rule : arguments) {
+      if (!has_match[rule.index]) rule = any_arguments(layout);
     }
     return write_calls(allowed, arguments, rules_, automata_);
   }

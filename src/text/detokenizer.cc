@@ -14,10 +14,11 @@ Detokenizer::Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options)
 
 std::string Detokenizer::push(TokenId token) {
   std::string_view bytes = tokenizer_->token_bytes(token);
-  if (options_.skip_special_tokens && tokenizer_->is_special(token) &&
-      !(options_.keeps_reply_markers &&
-        (is_reply_marker(bytes) || std::ranges::count(options_.further_markers, bytes) > 0))) {
-    return {};
+  if (options_.skip_special_tokens && tokenizer_->is_special(token)) {
+    const bool kept =
+        options_.keeps_reply_markers &&
+        (is_reply_marker(bytes) || std::ranges::count(options_.further_markers, bytes) > 0);
+    if (!kept) return {};
   }
   if (strip_space_ && !bytes.empty()) {
     strip_space_ = false;

@@ -237,10 +237,11 @@ TEST(Reply, RecoversCallsThatEndTheReasoningIfNothingFollows) {
       EXPECT_EQ(parse(form, thought + calls + end, true), thought + calls + "||");
       EXPECT_EQ(parse(form, calls + " Or not." + end), calls + " Or not.||");
     }
-    EXPECT_EQ(parse(form, calls + "</think>" + calls), calls + R"(||f({"code":"é}"})g({})!)");
+    const std::string calls_in_thought = calls + "</think>";
+    EXPECT_EQ(parse(form, calls_in_thought + calls), calls + R"(||f({"code":"é}"})g({})!)");
     ReplyForm under_grammar = form;
     under_grammar.recovers_calls = false;
-    EXPECT_EQ(parse(under_grammar, calls + "</think>"), calls + "||");
+    EXPECT_EQ(parse(under_grammar, calls_in_thought), calls + "||");
   }
   for (const std::string text : {R"(<tool_call>{"name": "unknown", "arguments": {}}</tool_call>)",
                                  R"(<tool_call>{"name": "f", "arguments": {"n")"}) {

@@ -1,6 +1,7 @@
 #include "grammar/automata/nfa.h"
 
 #include <algorithm>
+#include <numeric>
 
 namespace tandem::grammar {
 namespace {
@@ -42,9 +43,8 @@ class Nfa::Builder {
         return add({Node::kChars, next, index_of(regex.chars)});
       case Regex::kSequence:
       case Regex::kGroup:
-        for (auto part = regex.parts.rbegin(); part != regex.parts.rend(); ++part)
-          next = build(*part, next);
-        return next;
+        return std::accumulate(regex.parts.rbegin(), regex.parts.rend(), next,
+                               [&](auto rest, const Regex& part) { return build(part, rest); });
       case Regex::kChoice: {
         int first = build(regex.parts.front(), next);
         for (const Regex& part : std::span(regex.parts).subspan(1))

@@ -68,7 +68,7 @@ std::optional<std::string> pattern_of_format(std::string_view format) {
   const std::string atom = R"([-\w!#$%&'*+/=?^`{|}~]+)";
   const std::string label = "[A-Za-z0-9]([-A-Za-z0-9]*[A-Za-z0-9])?";
   const std::string short_label = "[A-Za-z0-9]([-A-Za-z0-9]{0,61}[A-Za-z0-9])?";
-  const std::string pointer = "(/([^/~]|~[01])*)*";
+  std::string pointer = "(/([^/~]|~[01])*)*";
   if (format == "date") return date();
   if (format == "time") return time_of_day();
   if (format == "date-time") return date() + 'T' + time_of_day();
