@@ -7,11 +7,12 @@ set(TANDEM_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined")
 
 include(cmake/Toolchain.cmake)
 include(cmake/Dependencies.cmake)
+include(cmake/Cuda.cmake)
 include(cmake/Rooms.cmake)
 
 # Includes point down this list, never up.
 foreach(room IN ITEMS cli api service http cluster assembly draft engine sampling
-                       grammar model cache text checkpoint backends/cpu ops base)
+                       grammar model cache text checkpoint backends/cuda backends/cpu ops base)
   add_subdirectory(src/${room})
 endforeach()
 

@@ -10,12 +10,12 @@ PROCESSOR = $(shell grep -m1 -E '^(flags|Features)' /proc/cpuinfo | cksum | cut 
 CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 # Each library as one file: the quickest from cold, and it shows a clash of names between batches.
 UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
-SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.h')
+SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-step-errors bench-regression check-clients check-models \
-        check-tool-calls medusa goldens clean
+        check-tool-calls gpu-kit gpu-check gpu-bench medusa goldens clean
 .NOTPARALLEL:
 
 build:
@@ -131,6 +131,15 @@ bench-ranks: dev-setup
 bench-grammar: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/grammar.py $(ARGS)
+
+# build/gpu-kit.tar.gz lets the next two run on a machine where nothing can be built.
+gpu-kit: dev-setup
+	cmake --build build -j $(JOBS) --target tandem cuda_test exactness_test gpu_kernels
+	@tools/gpu.sh pack
+
+CARRIED_KIT := $(if $(wildcard build/CMakeCache.txt),,$(wildcard build/gpu-kit.tar.gz))
+gpu-check gpu-bench: $(if $(CARRIED_KIT),,gpu-kit)
+	@tools/gpu.sh $(@:gpu-%=%) $(ARGS)
 
 # In an environment of its own, since the clients bring many packages.
 check-clients: build

@@ -21,6 +21,14 @@ LLAMA_3_2_1B: Config = {
     **SPECIAL_TOKENS,
 }
 
+LLAMA_3_8B: Config = {
+    **LLAMA_3_2_1B,
+    "num_hidden_layers": 32,
+    "hidden_size": 4096,
+    "intermediate_size": 14336,
+    "tie_word_embeddings": False,
+}
+
 DEEPSEEK_V2_LITE: Config = {
     "model_type": "deepseek_v2",
     "num_hidden_layers": 4,  # of 27, so that its f32 form fits in memory

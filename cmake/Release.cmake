@@ -1,6 +1,6 @@
 # Run at build time, with VERSION, SOURCES and OUTPUT. Two builds of one version may round
 # differently, so a release is named by its sources too.
-file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cc ${SOURCES}/*.h ${SOURCES}/*.proto)
+file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cc ${SOURCES}/*.cu ${SOURCES}/*.h ${SOURCES}/*.proto)
 foreach(file IN LISTS files)
   file(SHA256 ${SOURCES}/${file} hash)
   string(APPEND hashes ${hash})

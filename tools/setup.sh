@@ -8,7 +8,7 @@ declare -A packages=(
     libcli11-dev libcurl4-openssl-dev libfmt-dev libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev
     libutf8proc-dev nlohmann-json3-dev prometheus-cpp-dev libgrpc++-dev libprotobuf-dev
     protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin python3 python3-venv"
-  [test]="chromium iproute2 libgmock-dev libgtest-dev"
+  [test]="chromium iproute2 libboost-context1.81-dev libgmock-dev libgtest-dev"
   [package]="dpkg-dev file"
   [lint]="clang-format-19 clang-tidy-19 node-typescript"
   [fuzz]="clang-19 libclang-rt-19-dev"

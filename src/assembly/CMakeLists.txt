@@ -1,1 +1,1 @@
-tandem_room(assembly PUBLIC tandem_draft tandem_cpu)
+tandem_room(assembly PUBLIC tandem_draft tandem_cuda)

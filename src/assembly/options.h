@@ -19,6 +19,15 @@ struct Layout {
   int ranks() const { return stages * group_size; }
 };
 
+// The value of --device, and what goes with it.
+struct DeviceChoice {
+  enum Kind { kAuto, kCpu, kCuda };
+
+  Kind kind = kAuto;
+  int index = 0;
+  std::optional<double> memory_gib;  // that may be taken of a GPU's
+};
+
 // What the user asked for. What is left out follows from the model and the machine.
 struct EngineOptions {
   Precision precision = Precision::kInt8;
@@ -37,6 +46,8 @@ struct EngineOptions {
   Layout layout;
   // The contexts of an earlier start, which open requests rely on. They shrink only if they must.
   std::optional<EngineLimits> kept_limits;
+DeviceChoice device;
+int usual_prefill_rows = 512;  // the most in a step, without max_batch_prefill_tokens
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };

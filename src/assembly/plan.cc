@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "assembly/open_device.h"
+#include "assembly/open_cpu.h"
 #include "base/error.h"
 #include "base/units.h"
 
@@ -14,7 +14,7 @@ namespace {
 // so do snapshots, and those of extra rows.
 constexpr int kStateShare = 6;
 constexpr int kDefaultSnapshots = 128;
-// By default the pool takes at most half of the spare memory, and holds at most this many contexts.
+// By default the pool takes its share of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
 constexpr int kMostPages = (1 << 30) / kPageTokens;
 constexpr int kMostPrefillRows = 1 << 15;
@@ -52,10 +52,9 @@ int longest_of(const ModelSpec& spec, int context) {
 
 [[noreturn]] void refuse_machine(const Machine& machine, const Footprint& needed) {
   fail(
-      "{} needs {} for its part of the model, but {} is available there. Add hosts, or give a "
-      "lower --precision or another --layer-split",
+      "{} needs {} for its part of the model, but {} is available there. {}",
       machine.name, format_bytes(needed.bytes({}) + needed.all_page_bytes()),
-      format_bytes(machine.memory));
+      format_bytes(machine.memory), machine.remedy);
 }
 
 [[noreturn]] void refuse_alone(const Blueprint& blueprint, const Plan& plan, std::int64_t memory,
@@ -79,7 +78,7 @@ int least_pages(const EngineOptions& options) {
 }
 
 std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
-                          std::int64_t spare_pages, std::int64_t pages_in_half) {
+                          std::int64_t spare_pages, std::int64_t usual_pages) {
   const int context_pages = divide_up(
       options.max_total_tokens.value_or(longest_of(spec, spec.usual_context)), kPageTokens);
   if (options.kv_cache_tokens) {
@@ -91,7 +90,7 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
     return pages;
   }
   const std::int64_t pages =
-      std::min({pages_in_half, std::int64_t{kDefaultContexts} * context_pages});
+      std::min({usual_pages, std::int64_t{kDefaultContexts} * context_pages});
   const std::int64_t kept =
       options.kept_limits ? divide_up(options.kept_limits->longest_context(), kPageTokens) : 0;
   return std::max<std::int64_t>({pages, std::min(kept, spare_pages), least_pages(options)});
@@ -157,7 +156,7 @@ SchedulerOptions plan_steps(const Blueprint& blueprint) {
   SchedulerOptions steps{.stages = options.layout.stages};
   steps.max_sequences = options.max_batch_size.value_or(steps.max_sequences);
   steps.max_prefill_rows =
-      std::min(options.max_batch_prefill_tokens.value_or(steps.max_prefill_rows), kMostPrefillRows);
+      std::min(options.max_batch_prefill_tokens.value_or(options.usual_prefill_rows), kMostPrefillRows);
   steps.max_extra_rows = blueprint.speculation.needs().extra_rows;
   if (options.max_step_ms) {
     steps.streaming = steps.prompts_only = {*options.max_step_ms / 1000, kLeastStretch};
@@ -209,12 +208,12 @@ Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {
   };
   StateCounts states;
   for (std::size_t i = 0; i < machines.size(); ++i) {
-    Footprint& needed = needs[i];
+    Footprint& needed = needs[i] = {.weight_bytes = machines[i].moved_bytes};
     for (const auto& [part, threads] : machines[i].ranks) {
       needed += footprint_of(blueprint, part, plan.scheduler.max_rows(), threads);
     }
     if (spare_bytes(i) < needed.all_page_bytes() + needed.state_bytes) {
-      if (options.layout.ranks() > 1) refuse_machine(machines[i], needed);
+      if (options.layout.ranks() > 1 || machines.size() > 1) refuse_machine(machines[i], needed);
       refuse_alone(blueprint, plan, machines[i].memory, needed.all_page_bytes());
     }
     const std::int64_t pool_bytes = needed.cache_bytes(plan_cache(blueprint, least_pages(options)));
@@ -229,18 +228,21 @@ Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {
 
   Footprint total;
   int spare_pages = kMostPages;
-  int pages_in_half = kMostPages;
+  int usual_pages = kMostPages;
   for (std::size_t i = 0; i < machines.size(); ++i) {
     total += needs[i];
     const std::int64_t spare = spare_bytes(i) - states.total() * needs[i].state_bytes;
     spare_pages = std::min(spare_pages, pages_within(blueprint, needs[i], spare));
-    pages_in_half = std::min(pages_in_half, pages_within(blueprint, needs[i], spare / 2));
+    usual_pages = std::min(usual_pages, pages_within(blueprint, needs[i], static_cast<std::int64_t>(static_cast<double>(spare) * machines[i].pool_share)));
   }
-  const int pages = static_cast<int>(choose_pages(spec, options, spare_pages, pages_in_half));
+  const int pages = static_cast<int>(choose_pages(spec, options, spare_pages, usual_pages));
   const std::vector<CacheGroup> groups = plan_cache(blueprint, pages);
   plan.weight_bytes = total.weight_bytes;
   plan.state_bytes = states.total() * total.state_bytes;
   plan.cache_bytes = total.cache_bytes(groups);
+for (const Footprint& needed : needs) {
+plan.machine_bytes.push_back(needed.bytes(groups) + (states.total() - 1) * needed.state_bytes);
+}
   if (pages > spare_pages) {
     fail("a KV cache of {} tokens needs {}, but only {} tokens fit beside the weights. Lower {}",
          pages * kPageTokens, format_bytes(plan.cache_bytes), spare_pages * kPageTokens,

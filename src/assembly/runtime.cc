@@ -1,16 +1,17 @@
 #include "assembly/runtime.h"
 
-#include "assembly/open_device.h"
 #include "base/log.h"
-#include "base/resources.h"
 #include "base/units.h"
 #include "engine/forecast.h"
 
 namespace tandem {
 namespace {
 
-Plan plan_and_announce(const Blueprint& blueprint) {
-  Plan plan = make_plan(blueprint, available_memory());
+Plan plan_and_announce(const Deployment& deployment) {
+const Blueprint& blueprint = deployment.blueprint();
+if (const std::string& trouble = deployment.gpu_trouble(); !trouble.empty()) log_warning("taking the CPU, since {}", trouble);
+log_info("device: {}", deployment.describe());
+Plan plan = deployment.plan();
   log_info("loading {} layers, into {} at {}", blueprint.spec.layers.size(),
            format_bytes(plan.weight_bytes), precision_name(blueprint.options.precision));
   return plan;
@@ -44,16 +45,15 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
 }
 
 Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer)
-    : plan_(plan_and_announce(blueprint)),
-      device_(open_device(blueprint.options)),
-      costs_(ModelCost(blueprint.profile), device_->measure_rates(blueprint.profile.shapes)),
-      backend_(device_->open()),
-      assembly_(blueprint, plan_, device_->host(), *backend_, costs_),
-      engine_(assembly_.runner(), std::move(tokenizer), plan_.limits) {
+    : deployment_(blueprint), plan_(plan_and_announce(deployment_)),
+costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
+backends_(deployment_.open()),
+assembly_(deployment_.blueprint(), plan_, deployment_.cpu(), *backends_.main, costs_, {deployment_.load_layers(backends_, plan_)}),
+engine_(assembly_.runner(), std::move(tokenizer), plan_.limits, LocalEngine::kUsualGrace, deployment_.status(&plan_)) {
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",
            blueprint.spec.family, format_count(ModelCost(blueprint.profile).parameters()),
            format_bytes(plan_.weight_bytes), precision_name(blueprint.options.precision),
-           device_->kernels_name(), device_->host().threads());
+           deployment_.device().kernels_name(), deployment_.cpu().threads());
   log_plan(blueprint, plan_);
   const Forecast forecast = make_forecast(costs_, plan_.scheduler);
   log_info(

@@ -1,8 +1,9 @@
 #pragma once
 
 #include "assembly/assembly.h"
+#include "assembly/deployment.h"
 #include "engine/local_engine.h"
-#include "ops/device.h"
+
 
 namespace tandem {
 
@@ -17,10 +18,10 @@ class Runtime {
   Engine& engine() { return engine_; }
 
  private:
-  Plan plan_;
-  std::unique_ptr<Device> device_;
+  Deployment deployment_;
+Plan plan_;
   CostModel costs_;  // measured before the weights take their memory
-  std::unique_ptr<Backend> backend_;
+  Deployment::Backends backends_;
   Assembly assembly_;
   LocalEngine engine_;
 };

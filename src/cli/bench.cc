@@ -3,8 +3,9 @@
 #include <random>
 #include <utility>
 
-#include "api/json_writer.h"
-#include "assembly/open_device.h"
+#include "api/device_json.h"
+#include "assembly/open_cpu.h"
+#include "backends/cuda/gpu.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/log.h"
@@ -98,8 +99,9 @@ struct Results {
   double concurrent = 0;
   MachineLimits used;
   MachineLimits limits;  // of one process here
-  std::string isa;
-  int threads = 0;
+  DeviceStatus device;
+std::string isa;
+int threads = 0;
   std::int64_t weight_bytes = 0;
 };
 
@@ -141,16 +143,18 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   results.weight_bytes = cost.weight_bytes() + blueprint.speculation.needs().weight_bytes;
   results.used = {results.decode * (cost.trunk(1).bytes + cost.readout(1).bytes),
                   results.prefill * cost.trunk(1).operations};
-  const std::unique_ptr<Device> device = open_device(blueprint.options);
-  results.isa = device->kernels_name();
-  results.threads = device->host().threads();
-  results.limits = device->measure_limits(blueprint.profile.formats.weights);
+  results.device = loaded.engine().device();
+  const std::unique_ptr<Cpu> cpu = open_cpu(blueprint.options);
+  results.isa = cpu->kernels_name();
+  results.threads = cpu->threads();
+  const WeightFormat format = blueprint.profile.formats.weights;
+  results.limits = results.device.layers > 0 ? cuda::Gpu(blueprint.options.device.index, *cpu).measure_limits(format) : cpu->measure_limits(format);
   return results;
 }
 
 void print_table(const Results& results, const BenchFlags& flags) {
-  const auto& [prefill, decode, batched, concurrent, used, limits, isa, threads, weight_bytes] =
-      results;
+  const auto& [prefill, decode, batched, concurrent, used, limits, device, isa, threads, weight_bytes] = results;
+if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
              used.operations_per_second / 1e9,
@@ -175,7 +179,8 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
   json.begin_object().key("model").string(model.model);
   json.key("precision").string(precision_name(model.engine.precision));
   json.key("isa").string(results.isa).key("threads").integer(results.threads);
-  json.key("ranks").integer(model.engine.layout.ranks());
+  write_device(json, results.device);
+json.key("ranks").integer(model.engine.layout.ranks());
   json.key("weight_bytes").integer(results.weight_bytes);
   json.key("prompt_tokens").integer(flags.prompt_tokens);
   json.key("output_tokens").integer(flags.output_tokens).key("streams").integer(flags.streams);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "base/log.h"
-#include "base/resources.h"
+#include "assembly/deployment.h"
 #include "checkpoint/drafter_files.h"
 #include "checkpoint/hub.h"
 #include "checkpoint/hub/names.h"
@@ -27,7 +27,7 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
     ModelSpec spec = read_model_spec(checkpoint, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one
     check_layout(spec, engine.layout);
-    if (flags.cluster.hosts.empty()) make_plan({checkpoint, engine, spec}, available_memory());
+    if (flags.cluster.hosts.empty()) Deployment({checkpoint, engine, spec}).plan();
   };
   try {
     return resolve_model(location, hub);

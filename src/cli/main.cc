@@ -1,6 +1,7 @@
 #include <sysexits.h>
 
 #include <cstdio>
+#include <charconv>
 #include <cstdlib>
 
 #include "backends/cpu/instruction_set.h"
@@ -14,6 +15,26 @@
 namespace tandem {
 namespace {
 
+void add_device_flags(CLI::App& command, DeviceChoice& device) {
+  const auto choose = [&device](const std::string& name) {
+    constexpr std::string_view kNumbered = "cuda:";
+    device.kind = name == "auto" ? DeviceChoice::kAuto : name == "cpu" ? DeviceChoice::kCpu : DeviceChoice::kCuda;
+    if (device.kind != DeviceChoice::kCuda || name == "cuda") return;
+    if (name.starts_with(kNumbered)) {
+      const char* end = name.data() + name.size();
+      const auto read = std::from_chars(name.data() + kNumbered.size(), end, device.index);
+      if (read.ec == std::errc() && read.ptr == end && device.index >= 0) return;
+    }
+    throw CLI::ValidationError("--device", "it must be auto, cpu, cuda, or cuda:N for GPU number N");
+  };
+  command.add_option_function<std::string>("--device", choose, "cpu, cuda or cuda:N; auto takes a GPU that works [auto]");
+  command.add_option("--gpu-memory-gib", device.memory_gib, "The most to take of a GPU's; the CPU keeps what does not fit [what is free]")
+      ->check([](const std::string& text) {
+        const double value = std::strtod(text.c_str(), nullptr);
+        return value > 0 && value <= 1e6 ? "" : "it must be above 0, and at most 1000000";
+      });
+}
+
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
   command.add_option("MODEL", flags.model, "A Hugging Face id or a folder");
@@ -23,9 +44,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
           "--precision", [&](const std::string& name) { engine.precision = parse_precision(name); },
           "Of the weights; f32 keeps the cache in f32 too [int8]")
       ->check(CLI::IsMember({"f32", "bf16", "int8", "int4"}));
-  command
-      .add_option_function<std::string>(
-          "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
+  add_device_flags(command, engine.device);
+command.add_option_function<std::string>("--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
       ->check(CLI::IsMember({"scalar", "avx2", "avx512", "neon"}));
   add_count(command, "--threads", engine.threads, 1024,
@@ -191,7 +211,7 @@ std::string remedy_for(std::string_view error, const CLI::App& app) {
 }
 
 int run(int argc, char** argv) {
-  CLI::App app("An LLM inference server for CPUs: faster, never different.", "tandem");
+  CLI::App app("An LLM inference server: faster, never different.", "tandem");
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
   app.require_subcommand(0, 1);
   ModelFlags model;
@@ -234,7 +254,11 @@ int run(int argc, char** argv) {
          serve_flags.aliases.empty() ? "" : ", before --served-model-name");
   }
 
-  if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
+  if (model.has_ranks() && model.engine.device.kind == DeviceChoice::kCuda) {
+fail("ranks run on CPUs. Leave out --device cuda, or the flags that ask for several ranks");
+}
+if (model.has_ranks()) model.engine.device.kind = DeviceChoice::kCpu;
+if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),
                         serve_flags.tgi_adapters.end());
   model.engine.adapters = find_adapters(model, serve_flags.aliases);

@@ -1,9 +1,8 @@
 #include <array>
 
-#include "api/json_writer.h"
-#include "assembly/open_device.h"
+#include "api/device_json.h"
+#include "assembly/deployment.h"
 #include "base/log.h"
-#include "base/resources.h"
 #include "base/units.h"
 #include "cli/rank_plan.h"
 #include "engine/forecast.h"
@@ -23,8 +22,12 @@ struct Outlook {
   std::optional<Plan> plan;
   std::string misfit;  // why there is no plan
   std::string speculation;
-  std::string isa;
-  int threads = 0;
+  DeviceStatus device;
+std::string device_text;
+std::int64_t gpu_memory = 0;
+std::string kernels;  // of that device
+std::string isa;
+int threads = 0;
   std::vector<NodeThreads> nodes;  // none, unless there are several
   KernelRates rates;
   Forecast forecast;  // like all above, of one process here
@@ -39,7 +42,7 @@ struct Outlook {
   std::int64_t weight_bytes_on(const NodeThreads& node) const {
     return cost.weight_bytes() * (node.end - node.first) / threads;
   }
-  bool fits_at(Precision other) const { return least_memory(spec, other) < memory; }
+  bool fits_at(Precision other) const { return least_memory(spec, other) < memory + gpu_memory; }
 };
 
 Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabits) {
@@ -47,24 +50,30 @@ Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabit
   const Blueprint blueprint(Checkpoint(found.folder), found.engine);
   Blueprint alone = blueprint;
   alone.options.layout = {};
+if (link_gigabits) alone.options.device.kind = DeviceChoice::kCpu;
+const Deployment deployment(alone);
   Outlook outlook{.spec = blueprint.spec,
                   .precision = blueprint.options.precision,
                   .cost = ModelCost(blueprint.profile),
-                  .memory = available_memory(),
+                  .memory = deployment.host_memory(),
                   .speculation = blueprint.speculation.describe()};
   for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
   try {
-    outlook.plan = make_plan(alone, outlook.memory);
+    outlook.plan = deployment.plan();
   } catch (const Error& error) {
     outlook.misfit = error.what();
   }
-  const std::unique_ptr<Device> device = open_device(alone.options);
-  outlook.isa = device->kernels_name();
-  outlook.threads = device->host().threads();
-  const auto nodes = device->host().pool().placement().nodes();
+  outlook.device = deployment.status(outlook.plan ? &*outlook.plan : nullptr);
+  outlook.device_text = deployment.describe();
+  if (!deployment.gpu_trouble().empty()) outlook.device_text += ", since " + deployment.gpu_trouble();
+  if (deployment.has_gpu()) outlook.gpu_memory = deployment.gpu_memory();
+  outlook.kernels = deployment.device().kernels_name();
+  outlook.isa = deployment.cpu().kernels_name();
+  outlook.threads = deployment.cpu().threads();
+  const auto nodes = deployment.cpu().pool().placement().nodes();
   if (nodes.size() > 1) outlook.nodes.assign(nodes.begin(), nodes.end());
-  outlook.rates = device->measure_rates(blueprint.profile.shapes);
-  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(alone));
+  outlook.rates = deployment.measure_rates();
+  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
   if (link_gigabits) {
     const RankFacts each{"like this one", 0, outlook.memory, outlook.threads, outlook.rates};
     outlook.ranks.emplace(blueprint, each, *link_gigabits);
@@ -80,7 +89,8 @@ void print_row(std::string_view label, fmt::format_string<Args...> format, Args&
 }
 
 void print_memory(const Outlook& outlook) {
-  print_row("memory available", "{}", format_bytes(outlook.memory));
+  print_row("device", "{}", outlook.device_text);
+print_row("memory available", "{}{}", format_bytes(outlook.memory), outlook.gpu_memory > 0 ? ", and the GPU's" : "");
   for (const Precision precision : kPrecisions) {
     print_row(fmt::format("  needed at {}", precision_name(precision)), "{}{}",
               format_bytes(least_memory(outlook.spec, precision)),
@@ -129,7 +139,7 @@ void print_text(const Outlook& outlook, const std::string& model) {
             "{:.1f} GB/s of weights, {:.0f} G op/s in matrices, {:.0f} in attention",
             outlook.rates.bytes_per_second / 1e9, outlook.rates.matrix_operations_per_second / 1e9,
             outlook.rates.attention_operations_per_second / 1e9);
-  print_row("", "{} kernels, {} thread(s)", outlook.isa, outlook.threads);
+  print_row("", "{} kernels, {} thread(s)", outlook.kernels, outlook.threads);
   for (const NodeThreads& node : outlook.nodes) {
     print_row(fmt::format("NUMA node {}", node.node),
               "{} thread(s), and the {} of weights that they read", node.end - node.first,
@@ -184,6 +194,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
   json.key("speculation").string(outlook.speculation);
   json.key("precision").string(precision_name(outlook.precision));
   json.key("isa").string(outlook.isa);
+write_device(json, outlook.device);
   const std::pair<std::string_view, std::int64_t> counts[] = {
       {"threads", outlook.threads},
       {"parameters", outlook.cost.parameters()},

@@ -32,8 +32,8 @@ struct Needless {
 constexpr Needless kNeedless[] = {
     {"--waiting-served-ratio", true, "prompts join every step"},
     {"--max-waiting-tokens", true, "prompts join every step"},
-    {"--cuda-graphs", true, "Tandem runs on the CPU"},
-    {"--cuda-memory-fraction", true, "Tandem runs on the CPU"},
+    {"--cuda-graphs", true, "every step that recurs becomes a graph"},
+    {"--cuda-memory-fraction", true, "--gpu-memory-gib bounds the memory"},
     {"--disable-custom-kernels", false, "--isa chooses the kernels"},
     {"--prometheus-port", true, "/metrics is on the API's port"},
     {"--usage-stats", true, "Tandem sends none"},

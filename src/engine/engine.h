@@ -9,6 +9,7 @@
 
 #include "base/sha256.h"
 #include "base/token.h"
+#include "engine/device_status.h"
 #include "engine/step_report.h"
 #include "grammar/rules.h"
 #include "sampling/options.h"
@@ -106,7 +107,8 @@ class Engine {
   virtual bool healthy() const = 0;
   // An engine that recovers by itself takes requests meanwhile.
   virtual bool takes_requests() const { return healthy(); }
-  virtual ClusterStatus cluster() const { return {}; }
+  virtual DeviceStatus device() const { return {}; }
+virtual ClusterStatus cluster() const { return {}; }
   // Replaces any earlier observer.
   virtual void observe(StepObserver observer) = 0;
 };

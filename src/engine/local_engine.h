@@ -21,13 +21,16 @@ namespace tandem {
 // to restart. It first waits for `grace`, in which the errors reach their clients.
 class LocalEngine final : public Engine {
  public:
-  LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
-              std::chrono::milliseconds grace = std::chrono::seconds(1));
+  static constexpr std::chrono::milliseconds kUsualGrace{1000};
+
+LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
+              std::chrono::milliseconds grace = kUsualGrace, DeviceStatus device = {});
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }
   bool healthy() const override { return alive_ && !runner_.stuck(); }
-  void observe(StepObserver observer) override;
+  DeviceStatus device() const override { return device_; }
+void observe(StepObserver observer) override;
 
  private:
   void admit(const std::shared_ptr<RequestState>& request);
@@ -36,6 +39,7 @@ class LocalEngine final : public Engine {
   void report(const StepReport& step);
 
   EngineLimits limits_;
+DeviceStatus device_;
   std::chrono::milliseconds grace_;
   StepRunner& runner_;
   Grammars grammars_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/logit_row.h"
 #include "ops/stored_values.h"
 #include "sampling/random.h"
 
@@ -87,7 +88,22 @@ std::optional<TokenId> RequestState::sample_under_mask(std::span<const float> lo
   if (!all_finite(logits)) failure_ = kNotFinite;
   if (failure_ != nullptr) return std::nullopt;
   const TokenMask allowed = stop_ban_.narrow(*mask, request_.stop_tokens, position - prompt_size());
-  const TokenId token = sampled_.emplace_back(pick(position, logits, sampler, allowed)).token;
+  return add_sampled(pick(position, logits, sampler, allowed));
+}
+
+bool RequestState::needs_whole_logits() const {
+  return !greedy() || penalties_.active() || request_.logprobs || masks_ || known() - prompt_size() < request_.min_tokens;
+}
+
+std::optional<TokenId> RequestState::take_best(TokenId best) {
+  if (known() + std::ssize(sampled_) == max_length) return std::nullopt;
+  if (best == LogitRow::kBroken) failure_ = kNotFinite;
+  return failure_ != nullptr ? std::nullopt : add_sampled({best});
+}
+
+std::optional<TokenId> RequestState::add_sampled(ScoredToken scored) {
+  const int position = known() + static_cast<int>(sampled_.size());
+  const TokenId token = sampled_.emplace_back(std::move(scored)).token;
   penalties_.add_output(token);
   stopped_ = std::ranges::count(request_.stop_tokens, token) > 0;
   if (masks_ && !stopped_ && position + 1 < max_length) masks_->advance(token, wants_jump_forward_);

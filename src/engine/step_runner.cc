@@ -104,20 +104,23 @@ bool StepRunner::start_step() {
 
 std::optional<StepReport> StepRunner::finish_step() {
   const Batch& batch = scheduler_.oldest();
+  const double start = now();
   const std::optional<RemoteCost> remote = model_.finish(batch.step);
   if (!remote) return std::nullopt;
   StepReport& report = reports_[batch.slot];
-  report.forward_seconds += remote->seconds;
   report.sent_bytes = remote->sent_bytes;
 
-  const double start = now();
-  sample(batch.step);
+  // A GPU runs the layers only now, together with the head.
+  double model_seconds = now() - start;
+  model_seconds += sample(batch.step);
   settle(batch.step, report);
-  report.sampling_seconds = now() - start;
+  report.forward_seconds += remote->seconds + model_seconds;
+  const double sampled = now();
+  report.sampling_seconds = sampled - start - model_seconds;
   scheduler_.learn(batch, report.seconds());
 
   speculator_.propose(kept_, model_.hidden_states(), scheduler_.costs(), scheduler_.room_in(batch));
-  report.drafting_seconds = now() - start - report.sampling_seconds;
+  report.drafting_seconds = now() - sampled;
   scheduler_.learn_overhead(report.drafting_seconds);
   expect(-report.expected_seconds);
   return report;
@@ -130,18 +133,31 @@ void StepRunner::expect(double seconds) {
                      : now() + std::max(kStuckSeconds, kStuckFactor * expected_seconds_);
 }
 
-void StepRunner::sample(const Step& step) {
+double StepRunner::sample(const Step& step) {
   read_rows_.clear();
   std::ranges::copy_if(step.rows, std::back_inserter(read_rows_), &Step::Row::read);
   const int count = static_cast<int>(read_rows_.size());
+  double model_seconds = 0;
   for (int first = 0; first < count; first += Model::kLogitRows) {
-    const HostTensor logits = model_.logits(first, std::min(Model::kLogitRows, count - first));
+    const auto block = std::span(logit_rows_).first(std::min(Model::kLogitRows, count - first));
+    for (int index = first; LogitRow& wanted : block) {
+      const Step::Row& row = read_rows_[index++];
+      const RequestState& request = request_of(row);
+      wanted.whole = row.position + 1 < request.known() || request.needs_whole_logits();
+    }
+    const double start = now();
+    const HostTensor logits = model_.read_logits(first, block);
+    model_seconds += now() - start;
     resumed_ = std::exchange(interrupted_, {});
     mask_wait_ = {steady_seconds(), requests_.size() == 1};
-    host_.pool().for_each(logits.rows, [&](int index, int thread) {
-      sample_block(logits, first, index, samplers_[thread]);
-    });
+    const auto sample_row = [&](int index, int thread) { sample_block(logits, first, index, samplers_[thread]); };
+    if (std::ranges::any_of(block, &LogitRow::whole)) {
+      host_.pool().for_each(logits.rows, sample_row);
+    } else {
+      for (int index = 0; index < logits.rows; ++index) sample_row(index, 0);  // not worth a wake-up
+    }
   }
+  return model_seconds;
 }
 
 // Extra rows are taken by the task of the row that they follow, or by the first task of a later
@@ -162,8 +178,8 @@ void StepRunner::sample_block(const HostTensor& logits, int first, int index, Sa
     request.expect_tokens(end - walk.root);
   }
   while (walk.next < first + logits.rows) {
-    const std::optional<TokenId> token =
-        request.sample(logits.row(walk.next - first), sampler, mask_wait_);
+    const LogitRow& given = logit_rows_[walk.next - first];
+const std::optional<TokenId> token = given.whole ? request.sample(logits.row(walk.next - first), sampler, mask_wait_) : request.take_best(given.best);
     const std::optional<int> next = token ? speculator_.follow(request, *token) : std::nullopt;
     if (!next) return;
     walk.next = walk.root + *next;

@@ -48,7 +48,8 @@ class StepRunner {
   bool start_step();
   std::optional<StepReport> finish_step();
   void expect(double seconds);
-  void sample(const Step& step);
+  // Returns the seconds that it has waited for logits.
+double sample(const Step& step);
   void sample_block(const HostTensor& logits, int first, int index, Sampler& sampler);
   void settle(const Step& step, StepReport& report);
   // Of the oldest step.
@@ -67,7 +68,8 @@ class StepRunner {
   std::vector<Sampler> samplers_;  // one for each thread
   std::vector<std::shared_ptr<RequestState>> requests_;
   std::vector<Step::Row> read_rows_;
-  Walk interrupted_;  // by the end of a block of logits
+  std::array<LogitRow, Model::kLogitRows> logit_rows_;  // of the block in hand
+Walk interrupted_;  // by the end of a block of logits
   Walk resumed_;
   std::vector<int> kept_rows_;
   std::vector<KeptRows> kept_;

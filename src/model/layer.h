@@ -19,12 +19,13 @@ struct LayerKit {
   LayerNeeds& needs;
   int hidden_size = 0;
   bool cache_only = false;  // no row will get past the layer's cache, so the rest may be left out
+  Workspace* expert_space = nullptr;  // on another back end, if that is to hold the experts
 
-  LayerKit module(const std::string& name) const {
-    return {weights.module(name), space, needs, hidden_size, cache_only};
+LayerKit module(const std::string& name) const {
+    return {weights.module(name), space, needs, hidden_size, cache_only, expert_space};
   }
   LayerKit at(WeightFormat format) const {
-    return {weights.at(format), space, needs, hidden_size, cache_only};
+    return {weights.at(format), space, needs, hidden_size, cache_only, expert_space};
   }
   // Room for the inputs of this kit's matrices.
   Activations activations(const std::string& use, int columns) const {

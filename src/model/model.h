@@ -1,8 +1,10 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "model/trunk.h"
+#include "ops/logit_row.h"
 
 namespace tandem {
 
@@ -27,9 +29,14 @@ class Model {
     start(step);
     while (!finish(step)) pause();
   }
-  // The logits of some of its read rows, counted among those. Valid, and the caller's
-  // to overwrite, until the next call. A row whose arithmetic has broken down holds a NaN.
-  virtual HostTensor logits(int first, int count) = 0;
+  // The logits of some of its read rows, counted among those, as far as `rows` ask for them. Valid,
+  // and the caller's to overwrite, until the next call. A row whose arithmetic has broken down
+  // holds a NaN.
+  virtual HostTensor read_logits(int first, std::span<LogitRow> rows) = 0;
+  HostTensor logits(int first, int count) {
+    std::array<LogitRow, kLogitRows> whole;
+    return read_logits(first, std::span(whole).first(count));
+  }
   // Those of the HiddenStateRequest, with a row for each of the step's.
   virtual Tensor hidden_states() const { return {}; }
 };

@@ -7,35 +7,30 @@
 #include "model/part_files.h"
 
 namespace tandem {
-namespace {
+Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
+             const ModelOptions& options, LayerRange range, const ContextGroup& group, const ExpertHost& experts)
+    : range_(range),
+      entered_(options.hidden_states.entering),
+      drops_unread_rows_(range.end == std::ssize(spec.layers) &&
+                         options.hidden_states.final != HiddenStateRequest::kOfAllRows),
+      space_(backend, options.max_rows),
+      layers_(load_layers(checkpoint, spec, options.formats.weights, experts)),
+      context_(space_, needs_, options, spec.adapters, {group, options.max_rows}) {}
 
-std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint, const ModelSpec& spec,
-                                                WeightFormat format, LayerRange range,
-                                                Workspace& space, LayerNeeds& needs) {
-  PartFiles files(checkpoint, spec, {range});
-  const LayerKit kit{language_model(files.loader(space.backend(), format)), space, needs,
-                     spec.hidden_size};
+std::vector<std::unique_ptr<Layer>> Stage::load_layers(const Checkpoint& checkpoint, const ModelSpec& spec, WeightFormat format, const ExpertHost& experts) {
+  if (experts.backend != nullptr) expert_space_.emplace(*experts.backend, space_.max_rows());
+  PartFiles files(checkpoint, spec, {range_});
+  LayerKit kit{language_model(files.loader(space_.backend(), format)), space_, needs_, spec.hidden_size};
   std::vector<std::unique_ptr<Layer>> layers;
-  LoadProgress progress(range.size(), steady_seconds());
-  for (int index = range.first; index < range.end; ++index) {
+  LoadProgress progress(range_.size(), steady_seconds());
+  for (int index = range_.first; index < range_.end; ++index) {
+    if (expert_space_ && index >= experts.first_layer) kit.expert_space = &*expert_space_;
     layers.push_back(spec.layers[index](kit.module("layers." + std::to_string(index))));
     if (const auto line = progress.add_layer(steady_seconds())) log_info("{}", *line);
   }
   files.require_all_used();
   return layers;
 }
-
-}  // namespace
-
-Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-             const ModelOptions& options, LayerRange range, const ContextGroup& group)
-    : range_(range),
-      entered_(options.hidden_states.entering),
-      drops_unread_rows_(range.end == std::ssize(spec.layers) &&
-                         options.hidden_states.final != HiddenStateRequest::kOfAllRows),
-      space_(backend, options.max_rows),
-      layers_(load_layers(checkpoint, spec, options.formats.weights, range, space_, needs_)),
-      context_(space_, needs_, options, spec.adapters, {group, options.max_rows}) {}
 
 void Stage::start(const Step& step, const Tensor& hidden, const Tensor& entering) {
   context_.begin(step);

@@ -9,12 +9,18 @@
 
 namespace tandem {
 
+// A second back end, which holds the experts from one layer on.
+struct ExpertHost {
+  Backend* backend = nullptr;
+  int first_layer = 0;
+};
+
 // Consecutive layers in this process, with their caches and recurrent states. In a group, its
 // tensors have only the rows that are dealt to this member.
 class Stage final : public Trunk {
  public:
   Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-        const ModelOptions& options, LayerRange range, const ContextGroup& group = {});
+        const ModelOptions& options, LayerRange range, const ContextGroup& group = {}, const ExpertHost& experts = {});
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& /*step*/) override { return output_; }
@@ -22,11 +28,14 @@ class Stage final : public Trunk {
   const StepContext& context() const { return context_; }
 
  private:
-  LayerRange range_;
+  std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint, const ModelSpec& spec, WeightFormat format, const ExpertHost& experts);
+
+LayerRange range_;
   std::vector<int> entered_;  // the layers whose inputs are asked for
   bool drops_unread_rows_;
   Workspace space_;
-  LayerNeeds needs_;
+  std::optional<Workspace> expert_space_;
+LayerNeeds needs_;
   std::vector<std::unique_ptr<Layer>> layers_;
   StepContext context_;
   Output output_;

@@ -1,11 +1,8 @@
 #include "model/transformer.h"
 
-#include <bitset>
-#include <limits>
 
 #include "base/check.h"
 #include "model/stage.h"
-#include "ops/stored_values.h"
 
 namespace tandem {
 
@@ -58,7 +55,9 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
     normalize_read_rows();
   }
   TANDEM_ASSERT(read_states_.rows == std::ssize(read_rows_));
-  return output->cost;
+  // Otherwise the wait for its logits ends the step.
+if (read_rows_.empty()) backend_.wait();
+return output->cost;
 }
 
 // Into their places among all rows, a run of consecutive ones at a time.
@@ -70,18 +69,11 @@ void Transformer::normalize_read_rows() {
   }
 }
 
-HostTensor Transformer::logits(int first, int count) {
+HostTensor Transformer::read_logits(int first, std::span<LogitRow> rows) {
+  const int count = static_cast<int>(rows.size());
   TANDEM_ASSERT(count <= kLogitRows && first + count <= read_states_.rows);
   const Tensor states = read_states_.slice_rows(first, count);
-  // Quantizing the head's input turns NaN into numbers.
-  std::bitset<kLogitRows> broken;
-  const HostTensor unquantized = backend_.read(states);
-  for (int row = 0; row < count; ++row) broken[row] = !all_finite(unquantized.row(row));
-  const HostTensor logits = backend_.read(ends_.logits(states));
-  for (int row = 0; row < count; ++row) {
-    if (broken[row]) logits.row(row)[0] = std::numeric_limits<float>::quiet_NaN();
-  }
-  return logits;
+  return backend_.read_logits(ends_.logits(states), states, rows);
 }
 
 }  // namespace tandem

@@ -17,6 +17,12 @@ WeightLoader WeightLoader::at(WeightFormat format) const {
   return other;
 }
 
+WeightLoader WeightLoader::on(Backend& other) const {
+  WeightLoader loader(tensors_, adapters_, other, format_);
+  loader.prefix_ = prefix_;
+  return loader;
+}
+
 bool WeightLoader::has(const std::string& name) const {
   return tensors_ != nullptr && tensors_->contains(prefix_ + name);
 }

@@ -15,16 +15,16 @@ struct DeltaShape {
   int value_size = 0;
   int kernel_size = 0;  // of the convolution
 
-  int key_width() const { return key_heads * key_size; }
-  int value_width() const { return value_heads * value_size; }
+  constexpr int key_width() const { return key_heads * key_size; }
+  constexpr int value_width() const { return value_heads * value_size; }
   // Queries, then keys, then values.
-  int channels() const { return 2 * key_width() + value_width(); }
-  int strips() const { return divide_up(value_size, kStateStrip); }
+  constexpr int channels() const { return 2 * key_width() + value_width(); }
+  constexpr int strips() const { return divide_up(value_size, kStateStrip); }
 
   // A layer's state is each value head's strips, then the channels' last kernel_size - 1 inputs.
-  std::size_t strip_floats() const { return static_cast<std::size_t>(key_size) * kStateStrip; }
-  std::size_t matrix_floats() const { return value_heads * strips() * strip_floats(); }
-  std::size_t state_floats() const {
+  constexpr std::size_t strip_floats() const { return static_cast<std::size_t>(key_size) * kStateStrip; }
+  constexpr std::size_t matrix_floats() const { return value_heads * strips() * strip_floats(); }
+  constexpr std::size_t state_floats() const {
     return matrix_floats() + round_up((kernel_size - 1) * channels(), kSumLanes);
   }
 };
@@ -51,6 +51,9 @@ struct StateChanges {
   // For each row, where the state after it is copied, if at all.
   std::span<const StateId> snapshots;
 };
+
+// How many of the first runs can go at once.
+std::size_t count_independent(std::span<const StateRun> runs, std::span<const StateId> snapshots);
 
 struct DeltaLayer {
   DeltaShape shape;

@@ -36,8 +36,7 @@ class Catalog {
   Counter& counter(const char* name, const char* help, const Labels& labels = {}) {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry_).Add(labels);
   }
-  Gauge& gauge(const char* name, const char* help) {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add({});
+  Gauge& gauge(const char* name, const char* help, const Labels& labels = {}) { return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add(labels);
   }
   Histogram& histogram(const char* name, const char* help, const Buckets& buckets,
                        const Labels& labels = {}) {
@@ -103,9 +102,9 @@ struct MethodSeries {
   Counter& failure = add.counter("tgi_batch_inference_failure", "Steps that failed", method);
   Histogram& total = add.duration("tgi_batch_inference_duration", "Seconds of a step", method);
   Histogram& schedule = add.duration("tgi_batch_concat_duration", "Seconds to fill a step", method);
-  Histogram& forward = add.duration("tgi_batch_forward_duration", "Seconds in the layers", method);
+  Histogram& forward = add.duration("tgi_batch_forward_duration", "Seconds in the layers and the head", method);
   Histogram& sampling =
-      add.duration("tgi_batch_decode_duration", "Seconds in the head and the samplers", method);
+      add.duration("tgi_batch_decode_duration", "Seconds in the samplers", method);
   Histogram& removal =
       add.duration("tgi_batch_filter_duration", "Seconds to remove ended requests", method);
   Histogram& error = add.histogram(
@@ -235,6 +234,21 @@ void Metrics::add_step(const StepReport& step) {
 void Metrics::set_restarts(int count) {
   Counter& restarts = series_->engine.restarts;
   restarts.Increment(count - restarts.Value());
+}
+
+void Metrics::set_device(const DeviceStatus& device) {
+  Catalog& add = series_->catalog;
+  add.gauge("tandem_device_info", "What the model runs on", {{"device", device.id}, {"name", device.name}}).Set(1);
+  if (device.counters == nullptr) return;
+  add.gauge("tandem_gpu_layers", "Layers that run on the GPU").Set(device.layers);
+  add.gauge("tandem_gpu_memory_bytes", "That the model and its cache take").Set(static_cast<double>(device.memory_bytes));
+  const auto set = [](Counter& counter, std::uint64_t value) { counter.Increment(static_cast<double>(value) - counter.Value()); };
+  const auto batches = [&](const char* kind) -> Counter& {
+    return add.counter("tandem_gpu_batches_total", "Batches of kernels between two waits of the host", {{"as", kind}});
+  };
+  set(batches("graph"), device.counters->graph_replays);
+  set(batches("launches"), device.counters->plain_batches);
+  set(add.counter("tandem_gpu_fetched_bytes_total", "Bytes that came back from the GPU"), device.counters->fetched_bytes);
 }
 
 std::string Metrics::text() const { return series_->catalog.text(); }

@@ -75,6 +75,14 @@ std::vector<int> draw_split(Draws& draw, const ModelSpec& spec, int stages) {
   return split;
 }
 
+// Every other setting leaves the CPU some experts or layers.
+GpuSplit draw_gpu_split(Draws& draw, const ModelSpec& spec, int index) {
+  const int layers = LayerRange::all(spec).size();
+  if (index % 2 == 0) return {layers, layers};
+  const int on_gpu = draw.between(std::max(1, layers - 2), layers);
+  return {on_gpu, draw.between(0, on_gpu - 1)};
+}
+
 std::vector<AdapterSource> adapters_of(const std::string& family) {
   std::vector<AdapterSource> adapters;
   std::error_code none;
@@ -98,7 +106,7 @@ std::vector<TokenId> draw_letters(Draws& draw, int length) {
 std::uint64_t seed() { return GTEST_FLAG_GET(random_seed); }
 
 std::filesystem::path trained_fixture(const std::string& name) {
-  return std::filesystem::path(TANDEM_FIXTURES) / "drafting" / name;
+  return fixtures() / "drafting" / name;
 }
 
 void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed,
@@ -118,7 +126,8 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
 
   std::vector<Isa> isas = supported_isas();
   if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
-  if (network != nullptr) isas.resize(1);  // the other ranks bring the others
+  if (on_gpu) isas = {isas.back()};
+if (network != nullptr) isas.resize(1);  // the other ranks bring the others
   Coverage ignored;
   const Setting alone{{.precision = precision,
                        .isa = isas.front(),
@@ -132,7 +141,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   const auto expected = run_trial(checkpoint, spec, alone, arrivals, ignored);
 
   for (const Isa isa : isas) {
-    for (int i = 0; i < (isa == Isa::kScalar ? 1 : scale.settings_per_isa); ++i) {
+    for (int i = 0; i < (isa == Isa::kScalar && !on_gpu ? 1 : scale.settings_per_isa); ++i) {
       Setting setting{alone.options, draw.bits()};
       setting.late_masks = scale.rules && i % 2 == 1;
       EngineOptions& drawn = setting.options;
@@ -159,8 +168,8 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
         arrival.resumed_after.reset();
         if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
       }
-      if (network != nullptr)
-        spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
+      if (on_gpu) setting.gpu = draw_gpu_split(draw, spec, i);
+if (network != nullptr) spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
       SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
       compare(run_trial(checkpoint, spec, setting, arrivals, coverage), expected);
     }

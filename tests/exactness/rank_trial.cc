@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "assembly/open_device.h"
+#include "assembly/open_cpu.h"
 #include "cluster/ring/control.h"
 
 namespace tandem {
@@ -62,7 +62,7 @@ void follow_trials(Network& network) {
                                         std::reduce(split.begin(), split.end()));
     const Blueprint blueprint(checkpoint, setup.engine, spec);
     const Ring ring{network, setup.engine.layout};
-    const std::unique_ptr<Device> device = open_device(setup.engine);
+    const std::unique_ptr<Device> device = open_cpu(setup.engine);
     const std::unique_ptr<Backend> backend = device->open();
     SpoiledStage stage(*backend, blueprint, model, part.layers, ring.group());
     const auto drafter =

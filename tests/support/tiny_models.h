@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -16,12 +17,18 @@ inline constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Pr
 inline constexpr std::array kWeightFormats = {WeightFormat::kF32, WeightFormat::kBf16,
                                               WeightFormat::kInt8, WeightFormat::kInt4};
 
+// The variable is for test programs that have been carried to another machine.
+inline std::filesystem::path fixtures() {
+  const char* moved = std::getenv("TANDEM_FIXTURES");
+  return moved != nullptr ? moved : TANDEM_FIXTURES;
+}
+
 inline std::filesystem::path tiny_model(const std::string& family) {
-  return std::filesystem::path(TANDEM_FIXTURES) / "models" / family;
+  return fixtures() / "models" / family;
 }
 
 inline std::filesystem::path tiny_adapters(const std::string& family) {
-  return std::filesystem::path(TANDEM_FIXTURES) / "adapters" / family;
+  return fixtures() / "adapters" / family;
 }
 
 }  // namespace tandem

@@ -3,13 +3,14 @@
 
 #include <algorithm>
 #include <cstring>
-#include <deque>
+#include <limits>
 
 #include "backends/cpu/attention.h"
 #include "backends/cpu/delta_rule.h"
 #include "backends/cpu/expert_mixer.h"
 #include "backends/cpu/latent.h"
 #include "backends/cpu/linear.h"
+#include "backends/cpu/reservations.h"
 #include "backends/cpu/rope.h"
 #include "backends/cpu/rows.h"
 #include "base/check.h"
@@ -17,30 +18,6 @@
 
 namespace tandem {
 namespace {
-
-// The kernels that need memory of their own, one for each shape that has been asked for.
-template <typename Kernel, typename Shape>
-class Reservations {
- public:
-  Scratch add(Cpu& cpu, Arena& arena, const Shape& shape, int max_rows) {
-    const auto known = std::ranges::find(keys_, std::pair(shape, max_rows));
-    const Scratch scratch{static_cast<int>(known - keys_.begin())};
-    if (known == keys_.end()) {
-      keys_.emplace_back(shape, max_rows);
-      kernels_.emplace_back(cpu, arena, shape, max_rows);
-    }
-    return scratch;
-  }
-
-  Kernel& get(Scratch scratch, int rows) {
-    TANDEM_ASSERT(rows <= keys_[static_cast<int>(scratch)].second);
-    return kernels_[static_cast<int>(scratch)];
-  }
-
- private:
-  std::vector<std::pair<Shape, int>> keys_;
-  std::deque<Kernel> kernels_;
-};
 
 class CpuBackend final : public Backend {
  public:
@@ -64,22 +41,31 @@ class CpuBackend final : public Backend {
 
   Scratch reserve(const HeadShape& attention, int max_rows) override {
     head_products_.reserve(attention.query_heads);
-    return attentions_.add(cpu_, work_, attention, max_rows);
+    return attentions_.add(attention, max_rows, cpu_, work_);
   }
 
   Scratch reserve(const ExpertShape& experts, int max_rows) override {
-    return mixers_.add(cpu_, work_, experts, max_rows);
+    return mixers_.add(experts, max_rows, cpu_, work_);
   }
 
-  void write(const Tensor& out, std::span<const std::byte> rows) override {
-    const std::size_t bytes = out.columns * sizeof(float);
-    TANDEM_ASSERT(rows.size() == out.rows * bytes);
-    for (int row = 0; row < out.rows && bytes > 0; ++row) {
-      std::memcpy(on_host(out).row(row).data(), &rows[row * bytes], bytes);
+  void write_rows(const Tensor& out, const std::byte* rows, std::size_t row_bytes) override {
+    for (int row = 0; row < out.rows && out.columns > 0; ++row) {
+      std::memcpy(on_host(out).row(row).data(), rows + row * row_bytes, out.columns * sizeof(float));
     }
   }
 
   HostTensor read(const Tensor& x) override { return on_host(x); }
+
+  HostTensor read_logits(const Tensor& logits, const Tensor& hidden, std::span<LogitRow> rows) override {
+    const bool all_whole = std::ranges::all_of(rows, &LogitRow::whole);
+    cpu_.for_each_row(logits.rows, all_whole ? hidden.columns : logits.columns, [&](int row) {
+      const std::span<float> values = on_host(logits).row(row);
+      if (!all_finite(on_host(hidden).row(row))) values[0] = std::numeric_limits<float>::quiet_NaN();
+      if (rows[row].whole) return;
+      rows[row].best = all_finite(values) ? argmax(cpu_.kernels(), values) : LogitRow::kBroken;
+    });
+    return on_host(logits);
+  }
 
   void top_tokens(const Tensor& logits, std::span<Likely> out) override {
     cpu_.for_each_row(logits.rows, logits.columns, [&](int row) {

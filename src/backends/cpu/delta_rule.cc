@@ -4,12 +4,12 @@
 #include <cmath>
 
 #include "ops/kernel_table.h"
-#include "ops/portable_math.h"
+#include "ops/scalar/delta_gates.h"
 
 namespace tandem {
 namespace {
 
-constexpr float kLengthEpsilon = 1e-6F;
+
 constexpr int kRowsAhead = 4;
 
 // One task's share of a layer's state: `pieces` runs of `size` floats.
@@ -43,9 +43,6 @@ void follow(const StateRun& run, std::span<const StateId> snapshots, const State
     first = row + 1;
   }
 }
-
-double bounded_exp(double x) { return portable_exp(std::clamp(x, -80.0, 80.0)); }
-double softplus(double x) { return x > 20 ? x : portable_log(1 + bounded_exp(x)); }
 
 struct Pass {
   const KernelTable& kernels;
@@ -86,10 +83,8 @@ struct Pass {
   void open_gates(int row, int head) const {
     float& strength = gates.row(row)[head];
     float& decay = gates.row(row)[shape.value_heads + head];
-    const double rate = bounded_exp(on_host(layer.log_rates)[head]);
-    strength = static_cast<float>(1 / (1 + bounded_exp(-strength)));
-    decay =
-        static_cast<float>(bounded_exp(-rate * softplus(decay + on_host(layer.step_biases)[head])));
+    strength = strength_of(strength);
+    decay = decay_of(decay + on_host(layer.step_biases)[head], on_host(layer.log_rates)[head]);
   }
 
   // Strips count through all value heads.
@@ -114,23 +109,6 @@ struct Pass {
     });
   }
 };
-
-// How many of the first runs can go at once. Only a snapshot is ever named by two runs, so it is
-// enough to keep a run that takes one apart from others that take or restore one.
-std::size_t count_independent(std::span<const StateRun> runs, std::span<const StateId> snapshots) {
-  bool written = false;
-  bool read = false;
-  for (std::size_t i = 0; i < runs.size(); ++i) {
-    const StateRun& run = runs[i];
-    const bool reads = run.from != run.to && run.from != kNoState;
-    const bool writes = std::ranges::any_of(snapshots.subspan(run.first_row, run.rows),
-                                            [](StateId id) { return id != kNoState; });
-    if ((written && (reads || writes)) || (read && writes)) return i;
-    written |= writes;
-    read |= reads;
-  }
-  return runs.size();
-}
 
 }  // namespace
 

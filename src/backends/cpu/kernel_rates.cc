@@ -7,7 +7,7 @@
 
 #include "backends/cpu/attention.h"
 #include "backends/cpu/linear.h"
-#include "base/clock.h"
+#include "base/rates.h"
 
 namespace tandem {
 namespace {
@@ -16,31 +16,9 @@ constexpr std::int64_t kMostBytes = 192 << 20;
 constexpr int kWidestMatrix = 2048;
 constexpr int kMostRows = 96;
 constexpr int kMostKeys = 2048;
-constexpr double kLongEnoughSeconds = 0.008;
+
 // Repeated, it is an ordinary number in every format of weights, activations and cached keys.
 constexpr std::byte kFiller{0x38};
-
-// run(size) does some work and returns how much. The size doubles until that takes long enough to
-// time, which bounds the whole on a slow machine.
-template <typename Run>
-double median_rate(int largest_size, const Run& run) {
-  double seconds = 0;
-  const auto rate_at = [&](int size) {
-    const double start = steady_seconds();
-    const double work = run(size);
-    seconds = steady_seconds() - start;
-    return work / std::max(seconds, 1e-9);
-  };
-  int size = 1;
-  rate_at(size);  // wakes the threads
-  while (rate_at(size), seconds < kLongEnoughSeconds && size < largest_size) {
-    size = std::min(2 * size, largest_size);
-  }
-  std::array<double, 7> rates{};
-  std::ranges::generate(rates, [&] { return rate_at(size); });
-  std::ranges::sort(rates);
-  return rates[rates.size() / 2];
-}
 
 std::byte* filled(Cpu& cpu, std::byte* data, std::size_t size) {
   constexpr std::size_t kBlock = 2 << 20;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "assembly/open_device.h"
+#include "assembly/open_cpu.h"
 #include "base/resources.h"
 #include "base/topology.h"
 #include "checkpoint/drafter_files.h"
@@ -31,7 +31,7 @@ Rank::Rank(Network& network, const Setup& setup)
                      return network.rank() == 0 && is_medusa_tensor(tensor);
                    })),
       blueprint_(Checkpoint(folder_), own_options()),
-      device_(open_device(blueprint_.options)),
+      device_(open_cpu(blueprint_.options)),
       backend_(device_->open()) {}
 
 std::string Rank::name() const { return fmt::format("rank {}", ring_.network.rank()); }

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "model/layers/gated_mlp.h"
+#include "model/layers/host_experts.h"
 
 namespace tandem {
 
@@ -40,7 +41,8 @@ class Experts final : public BranchEnd {
   ExpertLayer layer_;
   std::optional<GatedMlp> shared_;
 
-  Activations input_;
+  std::optional<HostExperts> on_host_;
+Activations input_;
   Activations exact_input_;
   Tensor logits_;
   Tensor shared_output_;

@@ -1,6 +1,5 @@
-#include "assembly/open_device.h"
+#include "assembly/open_cpu.h"
 
-#include "backends/cpu/cpu.h"
 #include "base/resources.h"
 #include "base/topology.h"
 
@@ -10,7 +9,7 @@ int thread_count(const EngineOptions& options) {
   return options.threads ? *options.threads : compute_threads(allowed_cores());
 }
 
-std::unique_ptr<Device> open_device(const EngineOptions& options) {
+std::unique_ptr<Cpu> open_cpu(const EngineOptions& options) {
   return std::make_unique<Cpu>(options.isa.value_or(supported_isas().back()),
                                place_threads(thread_count(options)));
 }

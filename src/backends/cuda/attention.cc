@@ -1,0 +1,177 @@
+#include "backends/cuda/attention.h"
+
+#include <algorithm>
+#include <bit>
+#include <limits>
+
+#include "backends/cuda/attention_room.h"
+#include "backends/cuda/rows.h"
+
+namespace tandem::cuda {
+namespace {
+
+constexpr int kLeastPromptRows = 16;
+constexpr int kMostBlockQueries = 32;
+// A block that would have more than this part of a processor's work has its spans dealt out.
+constexpr int kBlocksForBalance = 6;
+
+// Lists that grow with the context do so in leaps, so that a graph serves many steps.
+template <typename T>
+void pad_to_power_of_two(std::vector<T>& list) {
+  list.resize(std::bit_ceil(list.size()));
+}
+
+int largest_divisor(int value, int most) {
+  while (value % most != 0) --most;
+  return most;
+}
+
+}  // namespace
+
+PagedAttention::PagedAttention(Queue& queue, DeviceArena& arena, const Tuning& tuning,
+                               const HeadShape& shape, int max_rows)
+    : queue_(queue),
+      tuning_(tuning),
+      shape_(shape),
+      slots_(max_rows + kSparePartialRows),
+      partials_(arena.allocate<float>(std::size_t{1} * slots_ * shape.query_heads *
+                                      AttentionJob{.value_size = shape.value_size()}.partial_floats())),
+      arrivals_(arena.allocate<int>(slots_ * shape.query_heads)) {
+  if (shape.latent_size == 0 && shape.head_size % kGroup != 0) {
+    const auto stride = static_cast<std::size_t>(shape.output_width());
+    outputs_ = {arena.allocate<float>(max_rows * stride), stride};
+  }
+  streams_.reserve(max_rows);
+  prompts_.reserve(max_rows);
+}
+
+void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places,
+                         const AttentionLayer& layer, const Activations& out) {
+  const int window = layer.window.value_or(std::numeric_limits<int>::max());
+  find_sequences(places.first(queries.rows), window);
+  const AttentionJob job{.queries = on_device(queries),
+                         .pages = queue_.list(pages_),
+                         .cache = on_device(layer.cache),
+                         .query_heads = shape_.query_heads,
+                         .query_stride = shape_.query_stride(),
+                         .value_size = shape_.value_size(),
+                         .gated = shape_.gated,
+                         .scale = layer.scale,
+                         .window = window,
+                         .encoded = on_device(out),
+                         .out = outputs_,
+                         .partials = partials_,
+                         .arrivals = arrivals_};
+  launch(job, prompts_);
+  launch(job, streams_);
+  if (outputs_.data == nullptr) return;
+  launch_normalize(queue_, {.x = outputs_, .columns = shape_.output_width(), .encoded = job.encoded},
+                   queries.rows);
+}
+
+void PagedAttention::find_sequences(std::span<const RowPlace> places, int window) {
+  streams_.clear();
+  prompts_.clear();
+  pages_.clear();
+  const auto follows = [&](int row) {
+    return places[row].pages == places[row - 1].pages &&
+           places[row].position == places[row - 1].position + 1;
+  };
+  for (int first = 0, end = 1; first < std::ssize(places); first = end++) {
+    while (end < std::ssize(places) && follows(end)) ++end;
+    const auto [position, table] = places[first];
+    const int first_page = std::max(0, position + 1 - window) / kPageTokens;
+    (end - first < kLeastPromptRows ? streams_ : prompts_)
+        .push_back({first, end - first, position, static_cast<int>(pages_.size()) - first_page});
+    pages_.insert(pages_.end(), table + first_page,
+                  table + places[end - 1].position / kPageTokens + 1);
+  }
+  pages_.resize(std::max<std::size_t>(pages_.size(), kSpanPages * places.size()));
+  pad_to_power_of_two(pages_);
+}
+
+// A block takes as many queries as it can, so that they share its reading of the cache, unless
+// processors would then be idle.
+PagedAttention::BlockShape PagedAttention::choose_shape(
+    std::span<const SequenceRows> sequences) const {
+  const int sharing = shape_.query_heads / shape_.cache_heads;
+  const int most_rows = std::ranges::max(sequences, {}, &SequenceRows::rows).rows;
+  const auto shape_for = [&](int queries) {
+    const int heads = largest_divisor(sharing, queries);
+    const int rows = std::min(most_rows, queries / heads);
+    int tile = 0;
+    while (tile + 1 < std::ssize(kAttentionTiles) && heads * rows > 2 * kAttentionTiles[tile].queries * tile + 2) {
+      ++tile;
+    }
+    return BlockShape{tuning_.attention_tile.value_or(tile), heads, rows};
+  };
+  const auto blocks = [&](const BlockShape& block) {
+    std::int64_t count = 0;
+    for (const SequenceRows& each : sequences) {
+      const unsigned spans = divide_up(each.position + each.rows, kSpanTokens);
+      count += std::int64_t{divide_up(each.rows, block.rows)} * std::bit_ceil(spans);
+    }
+    return count * (shape_.query_heads / block.heads);
+  };
+  const auto fits = [&](int queries) {
+    return AttentionRoom(queries, shape_.head_size, shape_.value_size()).bytes <=
+           std::min(queue_.gpu().block_shared_bytes, queue_.gpu().processor_shared_bytes / 2);
+  };
+  int queries = kMostBlockQueries;
+  while (queries > kAttentionTiles.front().queries &&
+         (!fits(queries) || blocks(shape_for(queries)) < queue_.gpu().processors / 2)) {
+    queries /= 2;
+  }
+  return shape_for(queries);
+}
+
+// Either way a row's spans fold in the same order, so the deal cannot change a bit.
+void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const BlockShape& block,
+                                int window) {
+  // The latest rows take longest, so they go first.
+  const auto for_each_block = [&](const auto& body) {
+    for (const SequenceRows& each : sequences) {
+      for (int done = (each.rows - 1) / block.rows * block.rows; done >= 0; done -= block.rows) {
+        const int rows = std::min(block.rows, each.rows - done);
+        const int position = each.position + done;
+        body(AttentionItem{each.first_row + done, rows, position, each.table,
+                           std::max(0, position + 1 - window) / kSpanTokens,
+                           divide_up(position + rows, kSpanTokens)});
+      }
+    }
+  };
+  std::int64_t all_spans = 0;
+  for_each_block([&](const AttentionItem& item) { all_spans += item.end_span - item.first_span; });
+  const std::int64_t most_spans =
+      std::max<std::int64_t>(1, all_spans * (shape_.query_heads / block.heads) /
+                                    (kBlocksForBalance * queue_.gpu().processors));
+
+  items_.clear();
+  int next_slot = 0;
+  for_each_block([&](AttentionItem item) {
+    const int spans = item.end_span - item.first_span;
+    if (spans <= most_spans || next_slot + spans * item.rows > slots_) return items_.push_back(item);
+    item.parts = spans;
+    item.first_slot = std::exchange(next_slot, next_slot + spans * item.rows);
+    for (; item.part < spans; ++item.part, ++item.first_span) {
+      item.end_span = item.first_span + 1;
+      items_.push_back(item);
+    }
+  });
+  pad_to_power_of_two(items_);
+}
+
+void PagedAttention::launch(AttentionJob job, std::span<const SequenceRows> sequences) {
+  if (sequences.empty()) return;
+  const BlockShape block = choose_shape(sequences);
+  deal_items(sequences, block, job.window);
+  job.items = queue_.list(items_);
+  job.block_heads = block.heads;
+  job.block_queries = round_up(block.heads * block.rows, kAttentionTiles[block.tile].queries);
+  queue_.launch(job, {{static_cast<int>(items_.size()), shape_.query_heads / block.heads},
+                      kRowThreads,
+                      AttentionRoom(job.block_queries, shape_.head_size, shape_.value_size()).bytes,
+                      attention_variant(block.tile, job.cache.type)});
+}
+
+}  // namespace tandem::cuda

@@ -1,0 +1,179 @@
+#include "backends/cuda/check/scenarios.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <limits>
+
+namespace tandem {
+namespace {
+
+constexpr float kEpsilon = 1e-5F;
+
+// As Projection packs them: for two stacked linears, or for a gate and an up matrix.
+std::vector<LowRank> draw_adapter(Trial& trial, const ProductCase& sizes, int rank, bool gated) {
+  const WeightFormat format = at_least_int8(sizes.format);
+  std::vector<LowRank> parts;
+  for (int part = 0; part < 2; ++part) {
+    const int first = part * (gated ? kPanel : sizes.outputs / 2);
+    const int outputs = gated ? sizes.outputs : part == 0 ? sizes.outputs / 2 : sizes.outputs - first;
+    if (outputs == 0) continue;
+    const Matrix down = trial.matrix({rank, sizes.inputs, format});
+    parts.push_back({down, 0.7F, trial.matrix({outputs, rank, format, false, false, first % kPanel}),
+                     first / kPanel, gated ? 2 : 1, part * down.panels()});
+  }
+  return parts;
+}
+
+void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool gated) {
+  Backend& backend = trial.backend;
+  const Matrix matrix = trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated});
+  std::vector<std::vector<LowRank>> adapters;
+  std::vector<AdaptedRows> runs;
+  LoraUpdates updates;
+  if (sizes.adapter_rank > 0) {
+    for (const int rank : {sizes.adapter_rank, 3}) {
+      adapters.push_back(draw_adapter(trial, sizes, rank, gated));
+    }
+    for (int row = 0; row < x.rows; row += runs.back().rows + trial.below(3)) {
+      const int rows = std::min(x.rows - row, 1 + trial.below(AdaptedRows::kMostRows));
+      runs.push_back({row, rows, adapters[runs.size() % 2]});
+    }
+    updates = {runs, backend.activations(x.rows, 2 * round_up(sizes.adapter_rank, kGroup), x.format)};
+  }
+  if (gated) {
+    const Activations out = backend.activations(x.rows, sizes.outputs, x.format);
+    backend.linear(x, matrix, Gate{out}, updates);
+    return trial.note(out);
+  }
+  // A margin shows whether anything is written beside the outputs.
+  const Tensor room = trial.tensor(x.rows + 1, sizes.outputs + 2);
+  for (const bool add : {true, false}) {
+    backend.linear(x, matrix, Store{room.slice_columns(1, sizes.outputs), add, add ? 0.3F : 1}, updates);
+    trial.note(room);
+  }
+}
+
+}  // namespace
+
+Scenario row_scenario(WeightFormat format, int rows, int columns) {
+  return {fmt::format("norms of {} x {}", rows, columns), [=](Trial& trial) {
+            Backend& backend = trial.backend;
+            const Tensor x = trial.tensor(rows, columns);
+            const RmsNorm norm{trial.vector(columns), kEpsilon};
+            const Activations encoded = backend.activations(rows, columns, activations_for(format));
+            backend.normalize(x, norm, encoded);
+            trial.note(encoded);
+            backend.normalize(x, norm, x);
+            backend.add_silu(x, trial.tensor(rows, columns, 4));
+            std::vector<int> kept;
+            for (int row = 0; row < rows; ++row) {
+              if (trial.below(3) > 0) kept.push_back(row);
+            }
+            backend.gather_rows(kept, x, x);
+            const Tensor out = backend.tensor(rows, columns);
+            std::ranges::reverse(kept);
+            backend.gather_rows(kept, x, out);
+            trial.note(x);
+            trial.note(out);
+          }};
+}
+
+Scenario logit_scenario(int rows, int vocab_size) {
+  return {fmt::format("the best of {} x {} logits", rows, vocab_size), [=](Trial& trial) {
+            constexpr int kHidden = 40;
+            Backend& backend = trial.backend;
+            const auto set = [&](const Tensor& x, int row, float value) {
+              backend.write(x.slice_rows(row, 1).slice_columns(trial.below(x.columns), 1),
+                            std::as_bytes(std::span(&value, 1)));
+            };
+            const Tensor logits = trial.tensor(rows, vocab_size);
+            const Tensor copy = backend.tensor(rows, vocab_size);
+            for (int i = 0; i < 2 * rows; ++i) set(logits, i / 2, 11);
+            backend.normalize(logits, {}, copy);
+            std::vector<Likely> likeliest(rows * std::min(vocab_size, 3));
+            backend.top_tokens(copy, likeliest);
+            trial.note(std::as_bytes(std::span(likeliest)));
+
+            const Tensor hidden = trial.tensor(rows, kHidden);
+            std::vector<LogitRow> wanted(rows);
+            for (int row = 0; row < rows; ++row) {
+              wanted[row].whole = trial.below(2) == 0;
+              const int fault = trial.below(6);
+              if (fault == 0) set(hidden, row, std::numeric_limits<float>::infinity());
+              if (fault == 1) set(logits, row, std::numeric_limits<float>::quiet_NaN());
+            }
+            const HostTensor values = backend.read_logits(logits, hidden, wanted);
+            for (int row = 0; row < rows; ++row) {
+              wanted[row].whole ? trial.note(values.row(row))
+                                : trial.note(std::as_bytes(std::span(&wanted[row].best, 1)));
+            }
+          }};
+}
+
+Scenario product_scenario(const ProductCase& sizes) {
+  return {fmt::format("a product of {} rows, {} outputs and {} inputs", sizes.rows, sizes.outputs,
+                      sizes.inputs),
+          [=](Trial& trial) {
+            const Activations x = trial.inputs(sizes.rows, sizes.inputs, sizes.format);
+            for (const bool gated : {false, true}) multiply(trial, sizes, x, gated);
+          }};
+}
+
+Scenario expert_scenario(const ExpertCase& sizes) {
+  const Routing& routing = sizes.shape.routing;
+  return {fmt::format("{} rows through {} of {} experts", sizes.rows, routing.per_row, routing.experts),
+          [=](Trial& trial) {
+            const int hidden = sizes.shape.hidden_size;
+            const int size = sizes.shape.expert_size;
+            ExpertLayer layer;
+            for (int i = 0; i < routing.experts; ++i) {
+              layer.experts.push_back({trial.matrix({size, hidden, sizes.format, false, true}),
+                                       trial.matrix({hidden, size, sizes.format})});
+            }
+            if (sizes.biased) layer.bias = trial.vector(routing.experts, 0.1F);
+            const ExpertInputs inputs{
+                trial.inputs(sizes.rows, hidden, sizes.format),
+                trial.tensor(sizes.rows, routing.experts + (sizes.shared ? trial.below(2) : 0)),
+                sizes.shared ? trial.tensor(sizes.rows, hidden) : Tensor()};
+            const Scratch scratch = trial.backend.reserve(sizes.shape, sizes.rows);
+            const Tensor out = trial.tensor(sizes.rows, hidden);
+            for (const bool add : {true, false}) {
+              trial.backend.experts(inputs, layer, scratch, {out, add, 0.6F});
+              trial.note(out);
+            }
+          }};
+}
+
+Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows) {
+  return {fmt::format("the delta rule, with heads of {} x {}", shape.key_size, shape.value_size),
+          [=](Trial& trial) {
+            Backend& backend = trial.backend;
+            const Tensor states = trial.tensor(5, static_cast<int>(shape.state_floats()), 0.1F);
+            const DeltaLayer layer{shape,
+                                   {states.data, states.stride},
+                                   trial.vector(shape.kernel_size * shape.channels()),
+                                   trial.vector(shape.value_heads),
+                                   trial.vector(shape.value_heads)};
+            const int rows = 2 * run_rows + 1;
+            const StateRun runs[] = {
+                {0, run_rows, 0, 0}, {run_rows, run_rows, 3, 1}, {2 * run_rows, 1, kNoState, 2}};
+            std::vector<StateId> snapshots(rows, kNoState);
+            snapshots[run_rows / 2] = 3;
+            snapshots.back() = 4;
+            const Tensor channels = trial.tensor(rows, shape.channels());
+            backend.delta_rule(channels, trial.tensor(rows, 2 * shape.value_heads, 4), layer,
+                               {runs, snapshots});
+            const Tensor values = channels.slice_columns(2 * shape.key_width(), shape.value_width());
+            trial.note(values);
+            // A strip's columns beyond the head hold nothing.
+            if (shape.value_size % kStateStrip == 0) trial.note(states);
+
+            const Activations out = backend.activations(rows, values.columns, activations_for(format));
+            const RmsNorm norm{trial.vector(shape.value_size), kEpsilon};
+            backend.normalize_gated(values, norm, trial.tensor(rows, values.columns), out);
+            trial.note(out);
+          }};
+}
+
+}  // namespace tandem

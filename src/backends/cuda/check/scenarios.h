@@ -1,0 +1,54 @@
+#pragma once
+
+// Between them, these run every operation of a Backend. The check at start-up runs them in a few
+// sizes, and the tests in many.
+
+#include "backends/cuda/check/trial.h"
+
+namespace tandem {
+
+// Norms, copies and gates.
+Scenario row_scenario(WeightFormat format, int rows, int columns);
+// The best and the likeliest tokens, with ties and broken rows.
+Scenario logit_scenario(int rows, int vocab_size);
+
+struct ProductCase {
+  WeightFormat format;
+  int rows;
+  int outputs;
+  int inputs;
+  bool biased = false;
+  int adapter_rank = 0;  // unless 0, most rows have one of two adapters
+};
+// Stored, added and gated.
+Scenario product_scenario(const ProductCase& sizes);
+
+struct SequenceCase {
+  int position;
+  int rows;
+};
+
+struct AttentionCase {
+  Formats formats;
+  HeadShape heads;  // with latents, their rank and RoPE's part make the head's size
+  std::vector<SequenceCase> sequences;
+  std::optional<int> window;
+  int rope_size = 0;
+  bool head_norms = false;
+};
+// Caches new rows behind a context, forks a page, and attends. Unwritten slots hold NaN.
+Scenario attention_scenario(const AttentionCase& sizes);
+
+struct ExpertCase {
+  WeightFormat format;
+  ExpertShape shape;
+  int rows;
+  bool biased = false;
+  bool shared = false;
+};
+Scenario expert_scenario(const ExpertCase& sizes);
+
+// The second run resumes from a snapshot that the first takes.
+Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows);
+
+}  // namespace tandem

@@ -1,0 +1,51 @@
+#include "backends/cuda/check/self_check.h"
+
+#include <set>
+
+#include "backends/cuda/check/scenarios.h"
+#include "backends/cuda/tiles.h"
+#include "base/error.h"
+
+namespace tandem::cuda {
+
+void check_kernels(Gpu& gpu, Formats formats) {
+  constexpr std::uint32_t kSeed = 1;
+  Cpu scalar(Isa::kScalar, 1);
+  const std::unique_ptr<Backend> specification = scalar.open();
+  const auto check = [&](const Scenario& scenario, const std::vector<Tuning>& tunings = {{}}) {
+    const std::vector<std::byte> expected = run_scenario(scenario, *specification, kSeed);
+    for (const Tuning& tuning : tunings) {
+      if (run_scenario(scenario, *gpu.open(tuning), kSeed) == expected) continue;
+      fail("the {} does not give the CPU's bits in {}. Please report it, with the driver's version",
+           gpu.info().name, scenario.name);
+    }
+  };
+
+  // Routers are in f32, heads in int8 at least, and drafters' heads may be in int4.
+  const WeightFormat weights = formats.weights;
+  std::set used{weights, at_least_int8(weights), WeightFormat::kF32};
+  if (weights != WeightFormat::kF32) used.insert(WeightFormat::kInt4);
+  for (const WeightFormat format : used) {
+    std::vector<Tuning> tunings;
+    for (int tile = 0; tile < std::ssize(kLinearTiles); ++tile) {
+      // The smallest ring goes round even with these few inputs.
+      if (kLinearTiles[tile].takes(format)) tunings.push_back({.linear_tile = tile, .ring_bytes = 0});
+    }
+    check(product_scenario({format, 11, 70, 1100, true, format == weights ? 4 : 0}), tunings);
+  }
+
+  std::vector<Tuning> tunings(kAttentionTiles.size());
+  for (int tile = 0; tile < std::ssize(tunings); ++tile) tunings[tile].attention_tile = tile;
+  check(attention_scenario({formats, {4, 2, 64}, {{260, 1}, {3, 17}}, 200, 32, true}), tunings);
+  check(attention_scenario({formats, {2, 1, 48, false, 32}, {{260, 2}}, {}, 16}), tunings);
+  check(expert_scenario({weights,
+                         {{8, 2, true, 4, 2, 2}, 64, 32, activations_for(weights)},
+                         5,
+                         true,
+                         true}));
+  check(delta_scenario(weights, {1, 2, 32, 32, 4}, 3));
+  check(row_scenario(weights, 3, 300));
+  check(logit_scenario(4, 1500));
+}
+
+}  // namespace tandem::cuda

@@ -1,0 +1,91 @@
+#include "backends/cuda/check/trial.h"
+
+#include <cmath>
+#include <limits>
+
+namespace tandem {
+namespace {
+
+StoredTensor stored(const std::vector<float>& values, int rows, int columns) {
+  return {.rows = rows, .columns = columns, .data = std::as_bytes(std::span(values)).data()};
+}
+
+}  // namespace
+
+std::vector<float> Trial::values(std::size_t count, float spread) {
+  constexpr int kSteps = 1 << 25;
+  std::vector<float> drawn(count);
+  for (float& value : drawn) {
+    const auto bits = static_cast<int>(random_());
+    const int kind = bits / kSteps;  // one of 64
+    value = (static_cast<float>(bits % kSteps) * (2.0F / kSteps) - 1) * spread;
+    value *= kind == 0 ? 0.0F : kind == 1 ? 9.0F : 1.1F;
+  }
+  return drawn;
+}
+
+Tensor Trial::tensor(int rows, int columns, float spread) {
+  const Tensor x = backend.tensor(rows, columns);
+  const std::vector<float> drawn = values(std::size_t{1} * rows * columns, spread);
+  backend.write(x, std::as_bytes(std::span(drawn)));
+  return x;
+}
+
+Vector Trial::vector(int size, float spread) {
+  return backend.load({stored(values(size, spread), 1, size)});
+}
+
+Activations Trial::inputs(int rows, int columns, WeightFormat format) {
+  const Activations x = backend.activations(rows, columns, activations_for(format));
+  backend.normalize(tensor(rows, columns), {}, x);
+  return x;
+}
+
+Matrix Trial::matrix(const MatrixShape& shape) {
+  const int parts = shape.gated ? 2 : 1;
+  const std::vector<float> weights = values(std::size_t{1} * parts * shape.outputs * shape.inputs,
+                                            1 / std::sqrt(static_cast<float>(shape.inputs)));
+  const std::vector<float> biases = values(shape.outputs);
+  std::vector<StoredLinear> linears(parts);
+  for (int part = 0; part < parts; ++part) {
+    linears[part].weight =
+        stored(weights, parts * shape.outputs, shape.inputs).slice_rows(part * shape.outputs, shape.outputs);
+    if (shape.biased) linears[part].bias = stored(biases, 1, shape.outputs);
+  }
+  return backend.pack(
+      {linears, shape.gated ? StoredMatrix::kGated : StoredMatrix::kStacked, shape.blank_outputs},
+      shape.format);
+}
+
+void Trial::note(std::span<const std::byte> bytes) {
+  noted_.insert(noted_.end(), bytes.begin(), bytes.end());
+}
+
+void Trial::note(std::span<const float> values) {
+  for (float value : values) {
+    if (std::isnan(value)) value = std::numeric_limits<float>::quiet_NaN();
+    note(std::as_bytes(std::span(&value, 1)));
+  }
+}
+
+void Trial::note(const Tensor& x) {
+  const HostTensor values = backend.read(x);
+  for (int row = 0; row < x.rows; ++row) note(values.row(row));
+}
+
+void Trial::note(const Activations& x) {
+  constexpr int kOutputs = 4;
+  // Indexed by ActivationFormat.
+  constexpr WeightFormat kFormats[] = {WeightFormat::kF32, WeightFormat::kBf16, WeightFormat::kInt8};
+  const Tensor out = backend.tensor(x.rows, kOutputs);
+  backend.linear(x, matrix({kOutputs, x.columns, kFormats[static_cast<int>(x.format)]}), Store{out}, {});
+  note(out);
+}
+
+std::vector<std::byte> run_scenario(const Scenario& scenario, Backend& backend, std::uint32_t seed) {
+  Trial trial(backend, seed);
+  scenario.run(trial);
+  return trial.noted();
+}
+
+}  // namespace tandem

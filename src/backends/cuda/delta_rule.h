@@ -1,0 +1,11 @@
+#pragma once
+
+#include "backends/cuda/queue.h"
+#include "ops/recurrent_state.h"
+
+namespace tandem::cuda {
+
+void launch_delta_rule(Queue& queue, const DeltaLayer& layer, const StateChanges& changes,
+                       const Tensor& channels, const Tensor& gates);
+
+}  // namespace tandem::cuda

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "backends/cuda/products.h"
+#include "ops/experts.h"
+
+namespace tandem::cuda {
+
+// Runs each row through the experts that it chooses, with the memory that this takes. The device
+// routes the rows and groups them by expert, so the launches depend only on how many there are.
+class ExpertMixer {
+ public:
+  ExpertMixer(Queue& queue, DeviceArena& arena, Products& products, const ExpertShape& shape,
+              int max_rows);
+
+  void run(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store);
+
+ private:
+  int most_products(int rows, int tile_rows) const;
+  // Each expert's slots start a strip.
+  int most_slots(int rows) const { return most_products(rows, kStripRows) * kStripRows; }
+
+  Queue& queue_;
+  Products& products_;
+  Routing routing_;
+  ExpertChoice* choices_;  // row by row
+  int* slots_;             // each choice's row in the three below
+  Activations inputs_;
+  Activations activated_;
+  Rows outputs_;
+  Product* gate_ups_;
+  Product* downs_;
+  std::vector<ExpertWeights> weights_;
+};
+
+}  // namespace tandem::cuda

@@ -1,0 +1,116 @@
+// Kernels that work on each row by itself.
+
+#include "backends/cuda/kernels/encode.h"
+
+namespace tandem::cuda {
+namespace {
+
+// A thread keeps to one column, so rows that ascend can move within a tensor.
+__global__ void __launch_bounds__(kRowThreads) copy_rows(const CopyRowsJob job) {
+  constexpr int kBatch = 8;
+  take_turn();
+  const int column = block_index().y * kRowThreads + thread_index();
+  if (column >= job.columns) return;
+  const int end = min(job.rows, (block_index().x + 1) * job.block_rows);
+  for (int first = block_index().x * job.block_rows; first < end; first += kBatch) {
+    float values[kBatch];
+    UNROLL for (int i = 0; i < kBatch; ++i) {
+      const int row = min(first + i, end - 1);
+      values[i] = job.x[job.chosen != nullptr ? job.chosen[row] : row][column];
+    }
+    UNROLL for (int i = 0; i < kBatch; ++i) {
+      if (first + i < end) job.out[first + i][column] = values[i];
+    }
+  }
+}
+
+// The specification allows only 16 chains, so one warp adds what the block has fetched.
+DEVICE float inverse_rms_of_row(const float* x, int columns, float epsilon) {
+  constexpr int kStaged = NormalizeJob::kStagedValues;
+  float* staged = shared_array<float>();
+  float& factor = staged[kStaged];
+  float sum = 0;
+  for (int first = 0; first < columns; first += kStaged) {
+    const int count = min(kStaged, columns - first);
+    float values[kStaged / kRowThreads];
+    UNROLL for (int i = 0; i < kStaged / kRowThreads; ++i) {
+      values[i] = x[first + min(i * kRowThreads + thread_index(), count - 1)];
+    }
+    if (first > 0) __syncthreads();
+    UNROLL for (int i = 0; i < kStaged / kRowThreads; ++i) {
+      staged[i * kRowThreads + thread_index()] = values[i];
+    }
+    __syncthreads();
+    if (warp_index() == 0) sum = add_squares(sum, staged, count);
+  }
+  if (warp_index() == 0) sum = inverse_rms(sum, columns, epsilon);
+  if (thread_index() == 0) factor = sum;
+  __syncthreads();
+  return factor;
+}
+
+// Several blocks may encode a row. Each adds all of its squares.
+__global__ void __launch_bounds__(kRowThreads) normalize(const NormalizeJob job) {
+  const float* weights = job.norm.weights;
+  for (int i = thread_index() * kWarp; weights != nullptr && i < job.columns;
+       i += kRowThreads * kWarp) {
+    prefetch(weights + i);
+  }
+  take_turn();
+  const int row = block_index().x;
+  const float* x = job.x[row];
+  const float factor =
+      weights != nullptr ? inverse_rms_of_row(x, job.columns, job.norm.epsilon) : 1;
+  const auto normalized = [&](int i) {
+    return weights != nullptr ? x[i] * factor * weights[i] : x[i];
+  };
+  if (job.encoded.data == nullptr) {
+    for (int i = thread_index(); i < job.columns; i += kRowThreads) job.out[row][i] = normalized(i);
+    return;
+  }
+  const int part_groups = divide_up(job.columns, kGroup);
+  const int groups = job.parts * part_groups;
+  const int share = divide_up(groups, grid_size().y);
+  const int first = block_index().y * share;
+  encode_groups(
+      job.encoded, first, min(groups, first + share),
+      [&](int group) { return GroupPlace{row, group}; },
+      [&](const GroupPlace& place, int element) {
+        const int part = place.group / part_groups;
+        const int column = (place.group - part * part_groups) * kGroup + element;
+        const float value = normalized(part * job.part_stride + min(column, job.columns - 1));
+        return column < job.columns ? value : 0;
+      });
+}
+
+// A warp takes a head.
+__global__ void __launch_bounds__(kRowThreads) gate_heads(const GateHeadsJob job) {
+  take_turn();
+  const int head = block_index().y * block_warps() + warp_index();
+  if (head >= job.heads) return;
+  float* x = job.x[block_index().x] + head * job.head_size;
+  const float* gates = job.gates[block_index().x] + head * job.head_size;
+  const Normalized normalized(x, job.head_size, job.norm);
+  for (int i = lane_index(); i < job.head_size; i += kWarp) {
+    x[i] = sigmoid_gated(normalized[i] * gates[i], gates[i]);
+  }
+}
+
+__global__ void __launch_bounds__(kRowThreads) add_silu(const AddSiluJob job) {
+  take_turn();
+  const int column = block_index().y * kRowThreads + thread_index();
+  if (column >= job.columns) return;
+  const float gate = job.gates[block_index().x][column];
+  job.x[block_index().x][column] += sigmoid_gated(gate, gate);
+}
+
+}  // namespace
+
+void add_row_kernels(Catalog& catalog) {
+  add_kernel<copy_rows>(catalog);
+  add_kernel<normalize>(catalog);
+  add_kernel<gate_heads>(catalog);
+  add_kernel<add_silu>(catalog);
+}
+
+}  // namespace tandem::cuda

@@ -1,0 +1,31 @@
+#include "model/split_trunk.h"
+
+namespace tandem {
+
+SplitTrunk::SplitTrunk(Half first, Half second, int boundary, const ModelOptions& options,
+                       int hidden_size)
+    : first_(std::move(first)),
+      second_(std::move(second)),
+      boundary_(boundary),
+      entered_(options.hidden_states.entering),
+      hidden_(second_.backend.tensor(options.max_rows, hidden_size)),
+      entering_(second_.backend.tensor(options.max_rows, options.hidden_states.width(hidden_size))) {}
+
+void SplitTrunk::start(const Step& step, const Tensor& hidden, const Tensor& entering) {
+  first_.layers->start(step, hidden, entering);
+  output_ = first_.layers->finish(step).value();
+  second_.backend.write(hidden_, first_.backend, output_.hidden);
+  second_.layers->start(step, hidden_, entering_);
+  const Output last = second_.layers->finish(step).value();
+
+  output_.hidden = hidden.first_rows(last.hidden.rows);
+  first_.backend.write(hidden, second_.backend, last.hidden);
+  for (int i = 0; i < std::ssize(entered_); ++i) {
+    if (entered_[i] < boundary_) continue;
+    const int first = i * hidden.columns;
+    first_.backend.write(entering.slice_columns(first, hidden.columns), second_.backend,
+                         last.entering.slice_columns(first, hidden.columns));
+  }
+}
+
+}  // namespace tandem

@@ -1,0 +1,148 @@
+// Every operation of the CUDA back end against the scalar specification. TANDEM_CUDA_LIBRARY says
+// whether a GPU runs the kernels, or the emulation.
+
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include "backends/cuda/check/scenarios.h"
+#include "backends/cuda/check/self_check.h"
+#include "backends/cuda/tiles.h"
+#include "base/sha256.h"
+#include "support/draws.h"
+#include "support/tiny_models.h"
+
+namespace tandem::cuda {
+namespace {
+
+class Operations : public testing::TestWithParam<Precision> {
+ protected:
+  // Both hashes go into the log, so that runs on different machines can be compared too.
+  void TearDown() override {
+    std::cout << fmt::format("  CPU {:02x}, {} {:02x}\n", fmt::join(std::span(cpu_hash_).first(8), ""),
+                             gpu_.info().name, fmt::join(std::span(gpu_hash_).first(8), ""));
+  }
+
+  void compare(const Scenario& scenario, const Tuning& tuning = {}) {
+    SCOPED_TRACE(fmt::format("{}; tiles {} and {}", scenario.name, tuning.linear_tile.value_or(-1),
+                             tuning.attention_tile.value_or(-1)));
+    const auto seed = static_cast<std::uint32_t>(draw_.bits());
+    const std::vector<std::byte> expected = run_scenario(scenario, *scalar_.open(), seed);
+    const std::vector<std::byte> actual = run_scenario(scenario, *gpu_.open(tuning), seed);
+    ASSERT_EQ(actual.size(), expected.size());
+    ASSERT_FALSE(actual.empty());
+    add_to(cpu_hash_, expected);
+    add_to(gpu_hash_, actual);
+    EXPECT_TRUE(actual == expected) << "first at byte "
+                                    << std::ranges::mismatch(actual, expected).in1 - actual.begin()
+                                    << " of " << actual.size();
+  }
+
+  bool emulated() const { return gpu_.info().name.starts_with("emulated"); }
+
+  Formats formats_ = Formats::of(GetParam());
+  WeightFormat format_ = formats_.weights;
+  Draws draw_{GTEST_FLAG_GET(random_seed) * kPrecisions.size() + static_cast<int>(GetParam())};
+  Cpu scalar_{Isa::kScalar, 2};
+  Gpu gpu_{0, scalar_};
+
+ private:
+  static void add_to(Sha256& hash, std::span<const std::byte> bytes) {
+    hash = sha256_of({{reinterpret_cast<const char*>(hash.data()), hash.size()},
+                      {reinterpret_cast<const char*>(bytes.data()), bytes.size()}});
+  }
+
+  Sha256 cpu_hash_{};
+  Sha256 gpu_hash_{};
+};
+
+TEST_P(Operations, PassTheCheckAtStartUp) { EXPECT_NO_THROW(check_kernels(gpu_, formats_)); }
+
+TEST_P(Operations, Rows) {
+  for (const int columns : {1, 31, 64, 255, 256, 257, 600, 4096, 4100, 9000}) {
+    compare(row_scenario(format_, draw_.between(1, 12), columns));
+  }
+}
+
+TEST_P(Operations, Logits) {
+  for (const int vocab_size : {1, 33, 1025, 20011}) compare(logit_scenario(9, vocab_size));
+}
+
+TEST_P(Operations, ProductsInEveryTile) {
+  for (int index = 0; index < std::ssize(kLinearTiles); ++index) {
+    const LinearTile& tile = kLinearTiles[index];
+    if (!tile.takes(format_)) continue;
+    const int stage = tile.groups(format_) * kGroup;
+    // Whole tiles and a ragged one, through a ring that goes round.
+    compare(product_scenario({format_, tile.rows() + draw_.between(1, 9),
+                              tile.outputs() + draw_.between(1, 40),
+                              3 * stage + draw_.between(1, stage), draw_.one_in(2)}),
+            {.linear_tile = index, .ring_bytes = 0});
+    compare(product_scenario({format_, draw_.between(1, tile.rows() + 9), draw_.between(1, 100),
+                              draw_.between(1, 200), draw_.one_in(2), draw_.one_of({4, 32, 40})}),
+            {.linear_tile = index});
+  }
+}
+
+TEST_P(Operations, AttentionAtEveryKindOfHeadSize) {
+  for (const int size : {2, 6, 20, 32, 64, 72, 80, 96, 128, 160, 256, 1024}) {
+    const int cache_heads = size > 128 ? 1 : draw_.between(1, 3);
+    const int sharing = size > 128 ? 2 : draw_.one_of({1, 2, 3, 4, 7, 8});
+    AttentionCase sizes{formats_, {cache_heads * sharing, cache_heads, size, draw_.one_in(3)}};
+    sizes.sequences = {{draw_.between(0, 600), 1},
+                       {0, 1},
+                       {draw_.between(250, 256), draw_.between(2, 7)},
+                       {draw_.one_of({0, 240, 500}), draw_.between(16, 22)}};
+    if (draw_.one_in(2)) sizes.window = draw_.one_of({1, 5, 100, 300});
+    sizes.rope_size = draw_.one_of({0, size, size / 4 * 2});
+    sizes.head_norms = draw_.one_in(2);
+    compare(attention_scenario(sizes));
+    if (size < 256) compare(attention_scenario(sizes), {.attention_tile = draw_.between(0, 2)});
+  }
+}
+
+TEST_P(Operations, AttentionOverManySpans) {
+  compare(attention_scenario({formats_, {4, 1, 32}, {{2900, 1}, {3, 1}, {2555, 9}}, {}, 32}));
+}
+
+TEST_P(Operations, LatentAttention) {
+  compare(attention_scenario({formats_, {16, 1, 576, false, 512}, {{300, 1}, {2, 3}}, {}, 64}));
+  compare(attention_scenario({formats_, {3, 1, 30, false, 20}, {{600, 1}, {245, 20}}, {}, 10}));
+}
+
+TEST_P(Operations, Experts) {
+  const Routing routings[] = {{4, 2},
+                              {70, 6, false, 1, 1, 1, false},
+                              {16, 4, true, 4, 2, 2, true, 2.5F},
+                              {12, 3, false, 3, 2, 1, false, 1.5F},
+                              {3, 3}};
+  for (const Routing& routing : routings) {
+    for (const int rows : {1, draw_.between(2, 70)}) {
+      const ExpertShape shape{routing, draw_.one_of({40, 64}), draw_.one_of({24, 70}),
+                              activations_for(format_)};
+      compare(expert_scenario({format_, shape, rows, routing.sigmoid, draw_.one_in(2)}));
+    }
+  }
+}
+
+TEST_P(Operations, DeltaRule) {
+  for (const DeltaShape& shape : {DeltaShape{1, 1, 5, 7, 1}, DeltaShape{2, 4, 16, 40, 4},
+                                  DeltaShape{1, 2, 128, 128, 4}, DeltaShape{3, 36, 12, 32, 7}}) {
+    compare(delta_scenario(format_, shape, draw_.one_of({1, 3, 19})));
+  }
+}
+
+// Only these fill a GPU, so that its blocks race.
+TEST_P(Operations, InTheSizesOfRealModels) {
+  if (emulated()) GTEST_SKIP() << "`make gpu-check` runs this";
+  for (const int rows : {1, 24, 140}) compare(product_scenario({format_, rows, 2048, 2304}));
+  compare(attention_scenario(
+      {formats_, {32, 8, 128}, {{8000, 1}, {100, 1}, {2000, 4}, {700, 100}}, {}, 128}));
+  compare(expert_scenario({format_, {{32, 8}, 512, 256, activations_for(format_)}, 100}));
+  compare(logit_scenario(16, 128256));
+}
+
+INSTANTIATE_TEST_SUITE_P(Precisions, Operations, testing::ValuesIn(kPrecisions),
+                         [](const auto& each) { return std::string(precision_name(each.param)); });
+
+}  // namespace
+}  // namespace tandem::cuda
