@@ -19,9 +19,36 @@ constexpr int kMlp = 14336;
 constexpr int kLayers = 6;  // more weights than the second-level cache holds
 constexpr HeadShape kHeads{32, 8, 128};
 constexpr int kMostRows = 2048;
+constexpr int kMostStreams = 128;  // more rows are a prompt
 
 struct Weights {
   Matrix qkv, output, gate_up, down;
+};
+
+// Sequences that stand at one position, each with pages of its own.
+struct Batch {
+  Batch(int sequences, int position, int rows_each) : places(sequences * rows_each) {
+    const int pages_each = divide_up(position + rows_each, kPageTokens);
+    pages.resize(sequences * pages_each);
+    std::iota(pages.begin(), pages.end(), 0);
+    for (int row = 0; row < std::ssize(places); ++row) {
+      places[row] = {position + row % rows_each, &pages[row / rows_each * pages_each]};
+    }
+  }
+
+  // One for each layer.
+  std::vector<PagedCache> allocate(Backend& backend) const {
+    PagedCache cache{.type = CacheType::kF16, .shape = kHeads};
+    const std::size_t layer_bytes = kHeads.cache_heads * cache.head_bytes();
+    cache.page_stride = kLayers * layer_bytes;
+    const auto pool = backend.allocate(pages.size() * cache.page_stride, Backend::Use::kPool);
+    std::vector caches(kLayers, cache);
+    for (int layer = 0; layer < kLayers; ++layer) caches[layer].data = pool + layer * layer_bytes;
+    return caches;
+  }
+
+  std::vector<PageId> pages;
+  std::vector<RowPlace> places;
 };
 
 // Of one call, among many that are replayed as a graph.
@@ -49,15 +76,16 @@ void time_products(Gpu& gpu, Trial& trial, std::span<const Weights> layers, int 
     const int height = tile < 0 ? rows : kLinearTiles[tile].rows();
     if (height > std::max(8, 2 * rows) || height * 4 < std::min(rows, 256)) continue;
     const auto backend = gpu.open({.linear_tile = tile});
-    const auto time = [&](const Activations& in, Matrix Weights::* matrix, const Epilogue& epilogue) {
+    const auto time = [&](const Activations& in, Matrix Weights::* matrix,
+                          const Epilogue& epilogue) {
       return microseconds(*backend, rows > 64 ? 1 : 8, [&](int layer) {
         backend->linear(in, layers[layer].*matrix, epilogue, {});
       });
     };
     fmt::print("{:4} rows, tile {:2} ({:3} x {:3}): {:7.1f} {:7.1f} {:7.1f} {:7.1f}\n", rows, tile,
-               tile < 0 ? 0 : kLinearTiles[tile].outputs(), height, time(x, &Weights::qkv, Store{out}),
-               time(x, &Weights::output, added), time(x, &Weights::gate_up, Gate{gated}),
-               time(wide, &Weights::down, added));
+               tile < 0 ? 0 : kLinearTiles[tile].outputs(), height,
+               time(x, &Weights::qkv, Store{out}), time(x, &Weights::output, added),
+               time(x, &Weights::gate_up, Gate{gated}), time(wide, &Weights::down, added));
   }
   const RmsNorm norm{trial.vector(kHidden), 1e-5F};
   fmt::print("{:4} rows, norm: {:.1f}\n", rows, microseconds(trial.backend, 8, [&](int /*layer*/) {
@@ -67,27 +95,49 @@ void time_products(Gpu& gpu, Trial& trial, std::span<const Weights> layers, int 
 
 void time_attention(Gpu& gpu, Trial& trial, int sequences, int position, int rows_each) {
   const int rows = sequences * rows_each;
-  const int pages_each = divide_up(position + rows_each, kPageTokens);
-  std::vector<PageId> pages(sequences * pages_each);
-  std::iota(pages.begin(), pages.end(), 0);
-  std::vector<RowPlace> places(rows);
-  for (int row = 0; row < rows; ++row) {
-    places[row] = {position + row % rows_each, &pages[row / rows_each * pages_each]};
-  }
+  const Batch batch(sequences, position, rows_each);
   const Tensor queries = trial.tensor(rows, kHeads.query_width());
   const Activations out = trial.inputs(rows, kHeads.output_width(), WeightFormat::kInt8);
   trial.backend.wait();
   fmt::print("attention of {} x {} rows at {}:", sequences, rows_each, position);
   for (const auto tile : {std::optional<int>(), {0}, {1}, {2}}) {
     const auto backend = gpu.open({.attention_tile = tile});
-    PagedCache cache{.type = CacheType::kF16, .shape = kHeads};
-    const std::size_t layer_bytes = kHeads.cache_heads * cache.head_bytes();
-    cache.page_stride = kLayers * layer_bytes;
-    const auto pool = backend->allocate(pages.size() * cache.page_stride, Backend::Use::kPool);
+    const std::vector<PagedCache> caches = batch.allocate(*backend);
     const Scratch scratch = backend->reserve(kHeads, kMostRows);
     fmt::print(" {:8.1f}", microseconds(*backend, 4, [&](int layer) {
-                 cache.data = pool + layer * layer_bytes;
-                 backend->attention(queries, places, {cache}, scratch, out);
+                 backend->attention(queries, batch.places, {caches[layer]}, scratch, out);
+               }));
+  }
+  fmt::print("\n");
+}
+
+// A layer's kernels overlap, so their times alone do not add up to this.
+void time_layers(Gpu& gpu, Trial& trial, std::span<const Weights> layers, int rows) {
+  const WeightFormat format = layers.front().qkv.format;
+  const Activations x = trial.inputs(rows, kHidden, format);
+  const Activations gated = trial.inputs(rows, kMlp, format);
+  const Tensor hidden = trial.tensor(rows, kHidden);
+  const Tensor projected = trial.tensor(rows, kHeads.projected_width());
+  const Tensor angles = trial.tensor(rows, kHeads.head_size);
+  const RmsNorm norm{trial.vector(kHidden), 1e-5F};
+  const Batch batch = rows <= kMostStreams ? Batch(rows, 64, 1) : Batch(1, 0, rows);
+  trial.backend.wait();
+  fmt::print("{:4} rows, a layer with the chosen ring, and with 24, 48, 72 and 108 KiB:", rows);
+  for (const auto ring : {std::optional<int>(), {24 << 10}, {48 << 10}, {72 << 10}, {108 << 10}}) {
+    const auto backend = gpu.open({.ring_bytes = ring});
+    const std::vector<PagedCache> caches = batch.allocate(*backend);
+    const Scratch scratch = backend->reserve(kHeads, kMostRows);
+    fmt::print(" {:7.1f}", microseconds(*backend, rows > 64 ? 1 : 4, [&](int layer) {
+                 const Weights& weights = layers[layer];
+                 backend->normalize(hidden, norm, x);
+                 backend->linear(x, weights.qkv,
+                                 RotateAndCache{projected, {}, angles, batch.places, caches[layer]},
+                                 {});
+                 backend->attention(projected, batch.places, {caches[layer]}, scratch, x);
+                 backend->linear(x, weights.output, Store{hidden, true}, {});
+                 backend->normalize(hidden, norm, x);
+                 backend->linear(x, weights.gate_up, Gate{gated}, {});
+                 backend->linear(gated, weights.down, Store{hidden, true}, {});
                }));
   }
   fmt::print("\n");
@@ -108,17 +158,22 @@ void run(WeightFormat format, std::span<char*> row_counts) {
   std::vector<Weights> layers(kLayers);
   for (Weights& layer : layers) {
     layer = {pack(kHeads.projected_width(), kHidden, StoredMatrix::kStacked),
-             pack(kHidden, kHidden, StoredMatrix::kStacked), pack(kMlp, kHidden, StoredMatrix::kGated),
+             pack(kHidden, kHidden, StoredMatrix::kStacked),
+             pack(kMlp, kHidden, StoredMatrix::kGated),
              pack(kHidden, kMlp, StoredMatrix::kStacked)};
   }
   fmt::print("{}: microseconds for qkv, output, gate_up and down; tile -1 is the chosen one\n",
              gpu.info().name);
-  for (const char* rows : row_counts) time_products(gpu, trial, layers, std::stoi(rows));
+  for (const char* rows : row_counts) {
+    time_products(gpu, trial, layers, std::stoi(rows));
+    time_layers(gpu, trial, layers, std::stoi(rows));
+  }
   if (format != WeightFormat::kInt8) return;
   fmt::print("microseconds with the chosen tile, and then with each\n");
   for (const int position : {64, 1000, 8000}) {
     for (const int sequences : {1, 8, 64}) time_attention(gpu, trial, sequences, position, 1);
-    for (const int rows : {5, 64, 512}) time_attention(gpu, trial, 1, position == 64 ? 0 : position, rows);
+    for (const int rows : {5, 64, 512})
+      time_attention(gpu, trial, 1, position == 64 ? 0 : position, rows);
   }
 }
 

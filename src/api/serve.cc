@@ -70,7 +70,7 @@ void ApiServer::serve(const ServedModel& model) {
   page::add_routes(router, health);
   router.add_page("/metrics", [&model, traffic] {
     traffic->metrics.set_restarts(model.engine().cluster().restarts);
-traffic->metrics.set_device(model.engine().device());
+    traffic->metrics.set_device(model.engine().device());
     return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
                         .body = traffic->metrics.text()};
   });

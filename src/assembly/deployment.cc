@@ -24,7 +24,8 @@ Deployment::Deployment(Blueprint blueprint)
     try {
       take_gpu();
     } catch (const std::runtime_error& error) {
-      if (kind == DeviceChoice::kCuda) fail("--device cuda: {}, or give --device cpu", error.what());
+      if (kind == DeviceChoice::kCuda)
+        fail("--device cuda: {}, or give --device cpu", error.what());
       gpu_.reset();
       gpu_trouble_ = error.what();
     }
@@ -45,14 +46,18 @@ void Deployment::take_gpu() {
   }
   const std::optional<GpuSplit> split = choose_gpu_split(blueprint_, gpu_memory_);
   if (!split) {
-    fail("the model's head and first layer need {} on the {}, but {} is available there. Free its memory",
-         format_bytes(gpu_bytes_needed(blueprint_, {1, 0})), gpu_->info().name, format_bytes(gpu_memory_));
+    fail(
+        "the model's head and first layer need {} on the {}, but {} is available there. Free its "
+        "memory",
+        format_bytes(gpu_bytes_needed(blueprint_, {1, 0})), gpu_->info().name,
+        format_bytes(gpu_memory_));
   }
   split_ = *split;
 
   Blueprint with_longer_steps = blueprint_;
   with_longer_steps.options.usual_prefill_rows = kGpuPrefillRows;
-  if (split_.is_whole(blueprint_.profile) && gpu_bytes_needed(with_longer_steps, split_) <= gpu_memory_) {
+  if (split_.is_whole(blueprint_.profile) &&
+      gpu_bytes_needed(with_longer_steps, split_) <= gpu_memory_) {
     blueprint_.options = with_longer_steps.options;
   }
 }
@@ -77,8 +82,9 @@ std::unique_ptr<Trunk> Deployment::load_layers(const Backends& backends, const P
   if (!backends.host) return nullptr;
   return load_split(blueprint_.spec, plan.model, split_, *backends.main, *backends.host,
                     [&](Backend& backend, LayerRange layers, const ExpertHost& experts) {
-                      return std::make_unique<Stage>(backend, blueprint_.checkpoint, blueprint_.spec,
-                                                     plan.model, layers, ContextGroup(), experts);
+                      return std::make_unique<Stage>(backend, blueprint_.checkpoint,
+                                                     blueprint_.spec, plan.model, layers,
+                                                     ContextGroup(), experts);
                     });
 }
 
@@ -97,16 +103,18 @@ std::string Deployment::describe() const {
   const ModelProfile& profile = blueprint_.profile;
   const int layers = profile.layers();
   const DeviceStatus gpu = status();
-  std::string text =
-      fmt::format("{}, {}, with {} available; its kernels gave the CPU's bits in a check of {:.2f} s",
-                  gpu.id, gpu.name, format_bytes(gpu_memory_), check_seconds_);
+  std::string text = fmt::format(
+      "{}, {}, with {} available; its kernels gave the CPU's bits in a check of {:.2f} s", gpu.id,
+      gpu.name, format_bytes(gpu_memory_), check_seconds_);
   if (split_.is_whole(profile)) return text;
   text += fmt::format(". The whole model and a useful context need {}, so the CPU keeps",
                       format_bytes(gpu_bytes_needed(blueprint_, {layers, layers})));
-  if (gpu.layers < layers) text += fmt::format(" the last {} of {} layers", layers - gpu.layers, layers);
+  if (gpu.layers < layers)
+    text += fmt::format(" the last {} of {} layers", layers - gpu.layers, layers);
   if (gpu.layers_with_host_experts > 0) {
-    text += fmt::format("{} the experts of {} layer(s) ({})", gpu.layers < layers ? ", and" : "",
-                        gpu.layers_with_host_experts, format_bytes(split_.host_expert_bytes(profile)));
+    text +=
+        fmt::format("{} the experts of {} layer(s) ({})", gpu.layers < layers ? ", and" : "",
+                    gpu.layers_with_host_experts, format_bytes(split_.host_expert_bytes(profile)));
   }
   return text;
 }

@@ -34,12 +34,14 @@ std::int64_t GpuSplit::host_expert_bytes(const ModelProfile& profile) const {
 
 std::int64_t gpu_bytes_needed(const Blueprint& blueprint, const GpuSplit& split) {
   const EngineOptions& options = blueprint.options;
-  const Footprint needed = footprint_of(blueprint, gpu_part(split), plan_steps(blueprint).max_rows(), 0);
+  const Footprint needed =
+      footprint_of(blueprint, gpu_part(split), plan_steps(blueprint).max_rows(), 0);
   const int tokens = options.kv_cache_tokens.value_or(
       options.max_total_tokens.value_or(std::min(blueprint.spec.usual_context, kUsefulGpuContext)));
   const int states = options.max_batch_size.value_or(1) + options.max_snapshots.value_or(0);
   const auto pool_bytes = static_cast<double>(
-      needed.cache_bytes(plan_cache(blueprint, divide_up(tokens, kPageTokens))) + states * needed.state_bytes);
+      needed.cache_bytes(plan_cache(blueprint, divide_up(tokens, kPageTokens))) +
+      states * needed.state_bytes);
   return needed.weight_bytes - split.host_expert_bytes(blueprint.profile) + needed.working_bytes +
          static_cast<std::int64_t>(pool_bytes / kGpuPoolShare) + 1;
 }
@@ -71,7 +73,9 @@ std::vector<Machine> machines_of(const Blueprint& blueprint, const GpuSplit& spl
 
 KernelRates blend_rates(const ModelProfile& profile, const GpuSplit& split, const KernelRates& gpu,
                         const KernelRates& cpu) {
-  const auto token_bytes = [](const ModelCost& cost) { return cost.trunk(1).bytes + cost.readout(1).bytes; };
+  const auto token_bytes = [](const ModelCost& cost) {
+    return cost.trunk(1).bytes + cost.readout(1).bytes;
+  };
   double host_bytes = token_bytes({profile, {{split.layers, profile.layers()}}});
   for (int i = split.first_host_experts; i < split.layers; ++i) {
     const CountingBackend::Work& work = profile.layer(i).work;
@@ -92,11 +96,13 @@ std::unique_ptr<Trunk> load_split(const ModelSpec& spec, const ModelOptions& opt
                                   const GpuSplit& split, Backend& gpu, Backend& cpu,
                                   const StageFactory& load_stage) {
   const int layers = LayerRange::all(spec).size();
-  std::unique_ptr<Trunk> first = load_stage(gpu, {0, split.layers}, {&cpu, split.first_host_experts});
+  std::unique_ptr<Trunk> first =
+      load_stage(gpu, {0, split.layers}, {&cpu, split.first_host_experts});
   if (split.layers == layers) return first;
-  return std::make_unique<SplitTrunk>(SplitTrunk::Half{gpu, std::move(first)},
-                                      SplitTrunk::Half{cpu, load_stage(cpu, {split.layers, layers}, {})},
-                                      split.layers, options, spec.hidden_size);
+  return std::make_unique<SplitTrunk>(
+      SplitTrunk::Half{gpu, std::move(first)},
+      SplitTrunk::Half{cpu, load_stage(cpu, {split.layers, layers}, {})}, split.layers, options,
+      spec.hidden_size);
 }
 
 }  // namespace tandem

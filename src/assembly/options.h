@@ -46,8 +46,8 @@ struct EngineOptions {
   Layout layout;
   // The contexts of an earlier start, which open requests rely on. They shrink only if they must.
   std::optional<EngineLimits> kept_limits;
-DeviceChoice device;
-int usual_prefill_rows = 512;  // the most in a step, without max_batch_prefill_tokens
+  DeviceChoice device;
+  int usual_prefill_rows = 512;  // the most in a step, without max_batch_prefill_tokens
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };

@@ -51,10 +51,9 @@ int longest_of(const ModelSpec& spec, int context) {
 }
 
 [[noreturn]] void refuse_machine(const Machine& machine, const Footprint& needed) {
-  fail(
-      "{} needs {} for its part of the model, but {} is available there. {}",
-      machine.name, format_bytes(needed.bytes({}) + needed.all_page_bytes()),
-      format_bytes(machine.memory), machine.remedy);
+  fail("{} needs {} for its part of the model, but {} is available there. {}", machine.name,
+       format_bytes(needed.bytes({}) + needed.all_page_bytes()), format_bytes(machine.memory),
+       machine.remedy);
 }
 
 [[noreturn]] void refuse_alone(const Blueprint& blueprint, const Plan& plan, std::int64_t memory,
@@ -155,8 +154,8 @@ SchedulerOptions plan_steps(const Blueprint& blueprint) {
   const EngineOptions& options = blueprint.options;
   SchedulerOptions steps{.stages = options.layout.stages};
   steps.max_sequences = options.max_batch_size.value_or(steps.max_sequences);
-  steps.max_prefill_rows =
-      std::min(options.max_batch_prefill_tokens.value_or(options.usual_prefill_rows), kMostPrefillRows);
+  steps.max_prefill_rows = std::min(
+      options.max_batch_prefill_tokens.value_or(options.usual_prefill_rows), kMostPrefillRows);
   steps.max_extra_rows = blueprint.speculation.needs().extra_rows;
   if (options.max_step_ms) {
     steps.streaming = steps.prompts_only = {*options.max_step_ms / 1000, kLeastStretch};
@@ -233,16 +232,19 @@ Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {
     total += needs[i];
     const std::int64_t spare = spare_bytes(i) - states.total() * needs[i].state_bytes;
     spare_pages = std::min(spare_pages, pages_within(blueprint, needs[i], spare));
-    usual_pages = std::min(usual_pages, pages_within(blueprint, needs[i], static_cast<std::int64_t>(static_cast<double>(spare) * machines[i].pool_share)));
+    usual_pages =
+        std::min(usual_pages, pages_within(blueprint, needs[i],
+                                           static_cast<std::int64_t>(static_cast<double>(spare) *
+                                                                     machines[i].pool_share)));
   }
   const int pages = static_cast<int>(choose_pages(spec, options, spare_pages, usual_pages));
   const std::vector<CacheGroup> groups = plan_cache(blueprint, pages);
   plan.weight_bytes = total.weight_bytes;
   plan.state_bytes = states.total() * total.state_bytes;
   plan.cache_bytes = total.cache_bytes(groups);
-for (const Footprint& needed : needs) {
-plan.machine_bytes.push_back(needed.bytes(groups) + (states.total() - 1) * needed.state_bytes);
-}
+  for (const Footprint& needed : needs) {
+    plan.machine_bytes.push_back(needed.bytes(groups) + (states.total() - 1) * needed.state_bytes);
+  }
   if (pages > spare_pages) {
     fail("a KV cache of {} tokens needs {}, but only {} tokens fit beside the weights. Lower {}",
          pages * kPageTokens, format_bytes(plan.cache_bytes), spare_pages * kPageTokens,

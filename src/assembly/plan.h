@@ -17,9 +17,10 @@ struct Machine {
   std::string name;
   std::int64_t memory = 0;
   std::vector<Rank> ranks;
-std::string remedy = "Add hosts, or give a lower --precision or another --layer-split";
-std::int64_t moved_bytes = 0;  // of weights that it holds for another's layers; negative for that other
-double pool_share = 0.5;  // of its spare memory, by default
+  std::string remedy = "Add hosts, or give a lower --precision or another --layer-split";
+  std::int64_t moved_bytes =
+      0;  // of weights that it holds for another's layers; negative for that other
+  double pool_share = 0.5;  // of its spare memory, by default
 };
 
 // How a model will use memory and time.
@@ -28,9 +29,9 @@ struct Plan {
   SchedulerOptions scheduler;
   EngineLimits limits;
   std::int64_t weight_bytes = 0;
-  std::int64_t cache_bytes = 0;  // once the pool is full
-  std::int64_t state_bytes = 0;  // likewise
-std::vector<std::int64_t> machine_bytes;  // all that each one needs
+  std::int64_t cache_bytes = 0;             // once the pool is full
+  std::int64_t state_bytes = 0;             // likewise
+  std::vector<std::int64_t> machine_bytes;  // all that each one needs
 };
 
 // All but the cache's options, so they need no memory to be known.

@@ -8,10 +8,11 @@ namespace tandem {
 namespace {
 
 Plan plan_and_announce(const Deployment& deployment) {
-const Blueprint& blueprint = deployment.blueprint();
-if (const std::string& trouble = deployment.gpu_trouble(); !trouble.empty()) log_warning("taking the CPU, since {}", trouble);
-log_info("device: {}", deployment.describe());
-Plan plan = deployment.plan();
+  const Blueprint& blueprint = deployment.blueprint();
+  if (const std::string& trouble = deployment.gpu_trouble(); !trouble.empty())
+    log_warning("taking the CPU, since {}", trouble);
+  log_info("device: {}", deployment.describe());
+  Plan plan = deployment.plan();
   log_info("loading {} layers, into {} at {}", blueprint.spec.layers.size(),
            format_bytes(plan.weight_bytes), precision_name(blueprint.options.precision));
   return plan;
@@ -45,11 +46,14 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
 }
 
 Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer)
-    : deployment_(blueprint), plan_(plan_and_announce(deployment_)),
-costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
-backends_(deployment_.open()),
-assembly_(deployment_.blueprint(), plan_, deployment_.cpu(), *backends_.main, costs_, {deployment_.load_layers(backends_, plan_)}),
-engine_(assembly_.runner(), std::move(tokenizer), plan_.limits, LocalEngine::kUsualGrace, deployment_.status(&plan_)) {
+    : deployment_(blueprint),
+      plan_(plan_and_announce(deployment_)),
+      costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
+      backends_(deployment_.open()),
+      assembly_(deployment_.blueprint(), plan_, deployment_.cpu(), *backends_.main, costs_,
+                {deployment_.load_layers(backends_, plan_)}),
+      engine_(assembly_.runner(), std::move(tokenizer), plan_.limits, LocalEngine::kUsualGrace,
+              deployment_.status(&plan_)) {
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",
            blueprint.spec.family, format_count(ModelCost(blueprint.profile).parameters()),
            format_bytes(plan_.weight_bytes), precision_name(blueprint.options.precision),

@@ -4,7 +4,6 @@
 #include "assembly/deployment.h"
 #include "engine/local_engine.h"
 
-
 namespace tandem {
 
 // What a user should know of a model that has just been loaded.
@@ -19,7 +18,7 @@ class Runtime {
 
  private:
   Deployment deployment_;
-Plan plan_;
+  Plan plan_;
   CostModel costs_;  // measured before the weights take their memory
   Deployment::Backends backends_;
   Assembly assembly_;

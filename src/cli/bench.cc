@@ -100,8 +100,8 @@ struct Results {
   MachineLimits used;
   MachineLimits limits;  // of one process here
   DeviceStatus device;
-std::string isa;
-int threads = 0;
+  std::string isa;
+  int threads = 0;
   std::int64_t weight_bytes = 0;
 };
 
@@ -148,13 +148,16 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   results.isa = cpu->kernels_name();
   results.threads = cpu->threads();
   const WeightFormat format = blueprint.profile.formats.weights;
-  results.limits = results.device.layers > 0 ? cuda::Gpu(blueprint.options.device.index, *cpu).measure_limits(format) : cpu->measure_limits(format);
+  results.limits = results.device.layers > 0
+                       ? cuda::Gpu(blueprint.options.device.index, *cpu).measure_limits(format)
+                       : cpu->measure_limits(format);
   return results;
 }
 
 void print_table(const Results& results, const BenchFlags& flags) {
-  const auto& [prefill, decode, batched, concurrent, used, limits, device, isa, threads, weight_bytes] = results;
-if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
+  const auto& [prefill, decode, batched, concurrent, used, limits, device, isa, threads,
+               weight_bytes] = results;
+  if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
              used.operations_per_second / 1e9,
@@ -180,7 +183,7 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
   json.key("precision").string(precision_name(model.engine.precision));
   json.key("isa").string(results.isa).key("threads").integer(results.threads);
   write_device(json, results.device);
-json.key("ranks").integer(model.engine.layout.ranks());
+  json.key("ranks").integer(model.engine.layout.ranks());
   json.key("weight_bytes").integer(results.weight_bytes);
   json.key("prompt_tokens").integer(flags.prompt_tokens);
   json.key("output_tokens").integer(flags.output_tokens).key("streams").integer(flags.streams);

@@ -1,7 +1,7 @@
 #include <algorithm>
 
-#include "base/log.h"
 #include "assembly/deployment.h"
+#include "base/log.h"
 #include "checkpoint/drafter_files.h"
 #include "checkpoint/hub.h"
 #include "checkpoint/hub/names.h"

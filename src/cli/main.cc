@@ -1,7 +1,7 @@
 #include <sysexits.h>
 
-#include <cstdio>
 #include <charconv>
+#include <cstdio>
 #include <cstdlib>
 
 #include "backends/cpu/instruction_set.h"
@@ -18,17 +18,23 @@ namespace {
 void add_device_flags(CLI::App& command, DeviceChoice& device) {
   const auto choose = [&device](const std::string& name) {
     constexpr std::string_view kNumbered = "cuda:";
-    device.kind = name == "auto" ? DeviceChoice::kAuto : name == "cpu" ? DeviceChoice::kCpu : DeviceChoice::kCuda;
+    device.kind = name == "auto"  ? DeviceChoice::kAuto
+                  : name == "cpu" ? DeviceChoice::kCpu
+                                  : DeviceChoice::kCuda;
     if (device.kind != DeviceChoice::kCuda || name == "cuda") return;
     if (name.starts_with(kNumbered)) {
       const char* end = name.data() + name.size();
       const auto read = std::from_chars(name.data() + kNumbered.size(), end, device.index);
       if (read.ec == std::errc() && read.ptr == end && device.index >= 0) return;
     }
-    throw CLI::ValidationError("--device", "it must be auto, cpu, cuda, or cuda:N for GPU number N");
+    throw CLI::ValidationError("--device",
+                               "it must be auto, cpu, cuda, or cuda:N for GPU number N");
   };
-  command.add_option_function<std::string>("--device", choose, "cpu, cuda or cuda:N; auto takes a GPU that works [auto]");
-  command.add_option("--gpu-memory-gib", device.memory_gib, "The most to take of a GPU's; the CPU keeps what does not fit [what is free]")
+  command.add_option_function<std::string>(
+      "--device", choose, "cpu, cuda or cuda:N; auto takes a GPU that works [auto]");
+  command
+      .add_option("--gpu-memory-gib", device.memory_gib,
+                  "The most to take of a GPU's; the CPU keeps what does not fit [what is free]")
       ->check([](const std::string& text) {
         const double value = std::strtod(text.c_str(), nullptr);
         return value > 0 && value <= 1e6 ? "" : "it must be above 0, and at most 1000000";
@@ -45,7 +51,9 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
           "Of the weights; f32 keeps the cache in f32 too [int8]")
       ->check(CLI::IsMember({"f32", "bf16", "int8", "int4"}));
   add_device_flags(command, engine.device);
-command.add_option_function<std::string>("--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
+  command
+      .add_option_function<std::string>(
+          "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
       ->check(CLI::IsMember({"scalar", "avx2", "avx512", "neon"}));
   add_count(command, "--threads", engine.threads, 1024,
@@ -255,10 +263,10 @@ int run(int argc, char** argv) {
   }
 
   if (model.has_ranks() && model.engine.device.kind == DeviceChoice::kCuda) {
-fail("ranks run on CPUs. Leave out --device cuda, or the flags that ask for several ranks");
-}
-if (model.has_ranks()) model.engine.device.kind = DeviceChoice::kCpu;
-if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
+    fail("ranks run on CPUs. Leave out --device cuda, or the flags that ask for several ranks");
+  }
+  if (model.has_ranks()) model.engine.device.kind = DeviceChoice::kCpu;
+  if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),
                         serve_flags.tgi_adapters.end());
   model.engine.adapters = find_adapters(model, serve_flags.aliases);

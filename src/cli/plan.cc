@@ -23,11 +23,11 @@ struct Outlook {
   std::string misfit;  // why there is no plan
   std::string speculation;
   DeviceStatus device;
-std::string device_text;
-std::int64_t gpu_memory = 0;
-std::string kernels;  // of that device
-std::string isa;
-int threads = 0;
+  std::string device_text;
+  std::int64_t gpu_memory = 0;
+  std::string kernels;  // of that device
+  std::string isa;
+  int threads = 0;
   std::vector<NodeThreads> nodes;  // none, unless there are several
   KernelRates rates;
   Forecast forecast;  // like all above, of one process here
@@ -50,8 +50,8 @@ Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabit
   const Blueprint blueprint(Checkpoint(found.folder), found.engine);
   Blueprint alone = blueprint;
   alone.options.layout = {};
-if (link_gigabits) alone.options.device.kind = DeviceChoice::kCpu;
-const Deployment deployment(alone);
+  if (link_gigabits) alone.options.device.kind = DeviceChoice::kCpu;
+  const Deployment deployment(alone);
   Outlook outlook{.spec = blueprint.spec,
                   .precision = blueprint.options.precision,
                   .cost = ModelCost(blueprint.profile),
@@ -65,7 +65,8 @@ const Deployment deployment(alone);
   }
   outlook.device = deployment.status(outlook.plan ? &*outlook.plan : nullptr);
   outlook.device_text = deployment.describe();
-  if (!deployment.gpu_trouble().empty()) outlook.device_text += ", since " + deployment.gpu_trouble();
+  if (!deployment.gpu_trouble().empty())
+    outlook.device_text += ", since " + deployment.gpu_trouble();
   if (deployment.has_gpu()) outlook.gpu_memory = deployment.gpu_memory();
   outlook.kernels = deployment.device().kernels_name();
   outlook.isa = deployment.cpu().kernels_name();
@@ -73,7 +74,8 @@ const Deployment deployment(alone);
   const auto nodes = deployment.cpu().pool().placement().nodes();
   if (nodes.size() > 1) outlook.nodes.assign(nodes.begin(), nodes.end());
   outlook.rates = deployment.measure_rates();
-  outlook.forecast = make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
+  outlook.forecast =
+      make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
   if (link_gigabits) {
     const RankFacts each{"like this one", 0, outlook.memory, outlook.threads, outlook.rates};
     outlook.ranks.emplace(blueprint, each, *link_gigabits);
@@ -90,7 +92,8 @@ void print_row(std::string_view label, fmt::format_string<Args...> format, Args&
 
 void print_memory(const Outlook& outlook) {
   print_row("device", "{}", outlook.device_text);
-print_row("memory available", "{}{}", format_bytes(outlook.memory), outlook.gpu_memory > 0 ? ", and the GPU's" : "");
+  print_row("memory available", "{}{}", format_bytes(outlook.memory),
+            outlook.gpu_memory > 0 ? ", and the GPU's" : "");
   for (const Precision precision : kPrecisions) {
     print_row(fmt::format("  needed at {}", precision_name(precision)), "{}{}",
               format_bytes(least_memory(outlook.spec, precision)),
@@ -194,7 +197,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
   json.key("speculation").string(outlook.speculation);
   json.key("precision").string(precision_name(outlook.precision));
   json.key("isa").string(outlook.isa);
-write_device(json, outlook.device);
+  write_device(json, outlook.device);
   const std::pair<std::string_view, std::int64_t> counts[] = {
       {"threads", outlook.threads},
       {"parameters", outlook.cost.parameters()},

@@ -108,7 +108,7 @@ class Engine {
   // An engine that recovers by itself takes requests meanwhile.
   virtual bool takes_requests() const { return healthy(); }
   virtual DeviceStatus device() const { return {}; }
-virtual ClusterStatus cluster() const { return {}; }
+  virtual ClusterStatus cluster() const { return {}; }
   // Replaces any earlier observer.
   virtual void observe(StepObserver observer) = 0;
 };

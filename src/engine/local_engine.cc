@@ -22,7 +22,9 @@ class LocalGeneration final : public Generation {
 }  // namespace
 
 LocalEngine::LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
-                         std::chrono::milliseconds grace, DeviceStatus device) : limits_(std::move(limits)), device_(std::move(device)),
+                         std::chrono::milliseconds grace, DeviceStatus device)
+    : limits_(std::move(limits)),
+      device_(std::move(device)),
       grace_(grace),
       runner_(runner),
       grammars_(std::move(tokenizer), limits_.vocab_size),

@@ -23,14 +23,14 @@ class LocalEngine final : public Engine {
  public:
   static constexpr std::chrono::milliseconds kUsualGrace{1000};
 
-LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
+  LocalEngine(StepRunner& runner, LazyTokenizer tokenizer, EngineLimits limits,
               std::chrono::milliseconds grace = kUsualGrace, DeviceStatus device = {});
 
   std::unique_ptr<Generation> generate(Request request, EventSink sink) override;
   const EngineLimits& limits() const override { return limits_; }
   bool healthy() const override { return alive_ && !runner_.stuck(); }
   DeviceStatus device() const override { return device_; }
-void observe(StepObserver observer) override;
+  void observe(StepObserver observer) override;
 
  private:
   void admit(const std::shared_ptr<RequestState>& request);
@@ -39,7 +39,7 @@ void observe(StepObserver observer) override;
   void report(const StepReport& step);
 
   EngineLimits limits_;
-DeviceStatus device_;
+  DeviceStatus device_;
   std::chrono::milliseconds grace_;
   StepRunner& runner_;
   Grammars grammars_;

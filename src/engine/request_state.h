@@ -40,10 +40,10 @@ class RequestState : public Sequence {
   std::optional<TokenId> sample(std::span<const float> logits, Sampler& sampler,
                                 const MaskWait& wait);
   // If not, the best token of each row is all that it needs to go on.
-bool needs_whole_logits() const;
-// In place of sample().
-std::optional<TokenId> take_best(TokenId best);
-bool is_held() const { return !held_logits_.empty(); }
+  bool needs_whole_logits() const;
+  // In place of sample().
+  std::optional<TokenId> take_best(TokenId best);
+  bool is_held() const { return !held_logits_.empty(); }
   // Samples from the held logits, if their mask comes within `seconds`.
   bool sample_held(Sampler& sampler, double seconds);
   // Makes the sampled tokens known, and returns how many they are.
@@ -64,8 +64,8 @@ bool is_held() const { return !held_logits_.empty(); }
   int prompt_size() const { return static_cast<int>(request_.prompt.size()); }
   std::optional<TokenId> sample_under_mask(std::span<const float> logits, Sampler& sampler);
   // Returns it, unless the output ends there.
-std::optional<TokenId> add_sampled(ScoredToken scored);
-ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler,
+  std::optional<TokenId> add_sampled(ScoredToken scored);
+  ScoredToken pick(int position, std::span<const float> logits, Sampler& sampler,
                    TokenMask mask) const;
 
   Request request_;

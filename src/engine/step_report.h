@@ -17,8 +17,8 @@ struct StepReport {
 
   double expected_seconds = 0;
   double schedule_seconds = 0;
-  double forward_seconds = 0;   // in the layers and the head, on all stages together
-  double sampling_seconds = 0;  
+  double forward_seconds = 0;  // in the layers and the head, on all stages together
+  double sampling_seconds = 0;
   double drafting_seconds = 0;
   double removal_seconds = 0;   // of requests that have ended
   std::int64_t sent_bytes = 0;  // between ranks

@@ -140,7 +140,7 @@ double StepRunner::sample(const Step& step) {
   double model_seconds = 0;
   for (int first = 0; first < count; first += Model::kLogitRows) {
     const auto block = std::span(logit_rows_).first(std::min(Model::kLogitRows, count - first));
-    for (int index = first; LogitRow& wanted : block) {
+    for (int index = first; LogitRow & wanted : block) {
       const Step::Row& row = read_rows_[index++];
       const RequestState& request = request_of(row);
       wanted.whole = row.position + 1 < request.known() || request.needs_whole_logits();
@@ -150,11 +150,14 @@ double StepRunner::sample(const Step& step) {
     model_seconds += now() - start;
     resumed_ = std::exchange(interrupted_, {});
     mask_wait_ = {steady_seconds(), requests_.size() == 1};
-    const auto sample_row = [&](int index, int thread) { sample_block(logits, first, index, samplers_[thread]); };
+    const auto sample_row = [&](int index, int thread) {
+      sample_block(logits, first, index, samplers_[thread]);
+    };
     if (std::ranges::any_of(block, &LogitRow::whole)) {
       host_.pool().for_each(logits.rows, sample_row);
     } else {
-      for (int index = 0; index < logits.rows; ++index) sample_row(index, 0);  // not worth a wake-up
+      for (int index = 0; index < logits.rows; ++index)
+        sample_row(index, 0);  // not worth a wake-up
     }
   }
   return model_seconds;
@@ -179,7 +182,9 @@ void StepRunner::sample_block(const HostTensor& logits, int first, int index, Sa
   }
   while (walk.next < first + logits.rows) {
     const LogitRow& given = logit_rows_[walk.next - first];
-const std::optional<TokenId> token = given.whole ? request.sample(logits.row(walk.next - first), sampler, mask_wait_) : request.take_best(given.best);
+    const std::optional<TokenId> token =
+        given.whole ? request.sample(logits.row(walk.next - first), sampler, mask_wait_)
+                    : request.take_best(given.best);
     const std::optional<int> next = token ? speculator_.follow(request, *token) : std::nullopt;
     if (!next) return;
     walk.next = walk.root + *next;

@@ -49,7 +49,7 @@ class StepRunner {
   std::optional<StepReport> finish_step();
   void expect(double seconds);
   // Returns the seconds that it has waited for logits.
-double sample(const Step& step);
+  double sample(const Step& step);
   void sample_block(const HostTensor& logits, int first, int index, Sampler& sampler);
   void settle(const Step& step, StepReport& report);
   // Of the oldest step.
@@ -69,7 +69,7 @@ double sample(const Step& step);
   std::vector<std::shared_ptr<RequestState>> requests_;
   std::vector<Step::Row> read_rows_;
   std::array<LogitRow, Model::kLogitRows> logit_rows_;  // of the block in hand
-Walk interrupted_;  // by the end of a block of logits
+  Walk interrupted_;                                    // by the end of a block of logits
   Walk resumed_;
   std::vector<int> kept_rows_;
   std::vector<KeptRows> kept_;

@@ -21,7 +21,7 @@ struct LayerKit {
   bool cache_only = false;  // no row will get past the layer's cache, so the rest may be left out
   Workspace* expert_space = nullptr;  // on another back end, if that is to hold the experts
 
-LayerKit module(const std::string& name) const {
+  LayerKit module(const std::string& name) const {
     return {weights.module(name), space, needs, hidden_size, cache_only, expert_space};
   }
   LayerKit at(WeightFormat format) const {

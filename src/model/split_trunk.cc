@@ -9,7 +9,8 @@ SplitTrunk::SplitTrunk(Half first, Half second, int boundary, const ModelOptions
       boundary_(boundary),
       entered_(options.hidden_states.entering),
       hidden_(second_.backend.tensor(options.max_rows, hidden_size)),
-      entering_(second_.backend.tensor(options.max_rows, options.hidden_states.width(hidden_size))) {}
+      entering_(
+          second_.backend.tensor(options.max_rows, options.hidden_states.width(hidden_size))) {}
 
 void SplitTrunk::start(const Step& step, const Tensor& hidden, const Tensor& entering) {
   first_.layers->start(step, hidden, entering);

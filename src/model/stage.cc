@@ -8,7 +8,8 @@
 
 namespace tandem {
 Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-             const ModelOptions& options, LayerRange range, const ContextGroup& group, const ExpertHost& experts)
+             const ModelOptions& options, LayerRange range, const ContextGroup& group,
+             const ExpertHost& experts)
     : range_(range),
       entered_(options.hidden_states.entering),
       drops_unread_rows_(range.end == std::ssize(spec.layers) &&
@@ -17,10 +18,13 @@ Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& sp
       layers_(load_layers(checkpoint, spec, options.formats.weights, experts)),
       context_(space_, needs_, options, spec.adapters, {group, options.max_rows}) {}
 
-std::vector<std::unique_ptr<Layer>> Stage::load_layers(const Checkpoint& checkpoint, const ModelSpec& spec, WeightFormat format, const ExpertHost& experts) {
+std::vector<std::unique_ptr<Layer>> Stage::load_layers(const Checkpoint& checkpoint,
+                                                       const ModelSpec& spec, WeightFormat format,
+                                                       const ExpertHost& experts) {
   if (experts.backend != nullptr) expert_space_.emplace(*experts.backend, space_.max_rows());
   PartFiles files(checkpoint, spec, {range_});
-  LayerKit kit{language_model(files.loader(space_.backend(), format)), space_, needs_, spec.hidden_size};
+  LayerKit kit{language_model(files.loader(space_.backend(), format)), space_, needs_,
+               spec.hidden_size};
   std::vector<std::unique_ptr<Layer>> layers;
   LoadProgress progress(range_.size(), steady_seconds());
   for (int index = range_.first; index < range_.end; ++index) {

@@ -20,7 +20,8 @@ struct ExpertHost {
 class Stage final : public Trunk {
  public:
   Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-        const ModelOptions& options, LayerRange range, const ContextGroup& group = {}, const ExpertHost& experts = {});
+        const ModelOptions& options, LayerRange range, const ContextGroup& group = {},
+        const ExpertHost& experts = {});
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& /*step*/) override { return output_; }
@@ -28,14 +29,16 @@ class Stage final : public Trunk {
   const StepContext& context() const { return context_; }
 
  private:
-  std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint, const ModelSpec& spec, WeightFormat format, const ExpertHost& experts);
+  std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint,
+                                                  const ModelSpec& spec, WeightFormat format,
+                                                  const ExpertHost& experts);
 
-LayerRange range_;
+  LayerRange range_;
   std::vector<int> entered_;  // the layers whose inputs are asked for
   bool drops_unread_rows_;
   Workspace space_;
   std::optional<Workspace> expert_space_;
-LayerNeeds needs_;
+  LayerNeeds needs_;
   std::vector<std::unique_ptr<Layer>> layers_;
   StepContext context_;
   Output output_;

@@ -1,6 +1,5 @@
 #include "model/transformer.h"
 
-
 #include "base/check.h"
 #include "model/stage.h"
 
@@ -56,8 +55,8 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
   }
   TANDEM_ASSERT(read_states_.rows == std::ssize(read_rows_));
   // Otherwise the wait for its logits ends the step.
-if (read_rows_.empty()) backend_.wait();
-return output->cost;
+  if (read_rows_.empty()) backend_.wait();
+  return output->cost;
 }
 
 // Into their places among all rows, a run of consecutive ones at a time.

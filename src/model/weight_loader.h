@@ -20,7 +20,7 @@ class WeightLoader {
   WeightLoader module(const std::string& name) const;
   WeightLoader at(WeightFormat format) const;
   WeightLoader on(Backend& other) const;
-WeightFormat format() const { return format_; }
+  WeightFormat format() const { return format_; }
   bool has(const std::string& name) const;
   bool has_module(const std::string& name) const;
   // `name` if the checkpoint has such a module, and otherwise `usual`.

@@ -52,24 +52,26 @@ class Backend {
   // Between the host and the device.
 
   // Until all operations have taken effect.
-virtual void wait() {}
-// `rows` are floats, and may be unaligned.
-virtual void write_rows(const Tensor& out, const std::byte* rows, std::size_t row_bytes) = 0;
-void write(const Tensor& out, std::span<const std::byte> rows_without_gaps) {
-  TANDEM_ASSERT(rows_without_gaps.size() == sizeof(float) * out.rows * out.columns);
-  write_rows(out, rows_without_gaps.data(), out.columns * sizeof(float));
-}
-// From another back end, with the rows of `x`.
-void write(const Tensor& out, Backend& other, const Tensor& x) {
-  const HostTensor values = other.read(x);
-  write_rows(out.first_rows(x.rows), reinterpret_cast<const std::byte*>(values.data), values.stride * sizeof(float));
-}
+  virtual void wait() {}
+  // `rows` are floats, and may be unaligned.
+  virtual void write_rows(const Tensor& out, const std::byte* rows, std::size_t row_bytes) = 0;
+  void write(const Tensor& out, std::span<const std::byte> rows_without_gaps) {
+    TANDEM_ASSERT(rows_without_gaps.size() == sizeof(float) * out.rows * out.columns);
+    write_rows(out, rows_without_gaps.data(), out.columns * sizeof(float));
+  }
+  // From another back end, with the rows of `x`.
+  void write(const Tensor& out, Backend& other, const Tensor& x) {
+    const HostTensor values = other.read(x);
+    write_rows(out.first_rows(x.rows), reinterpret_cast<const std::byte*>(values.data),
+               values.stride * sizeof(float));
+  }
   // Valid until the next call. The caller may overwrite the result, which leaves `x` undefined.
   virtual HostTensor read(const Tensor& x) = 0;
   // Like read(), but only the `rows` that ask to be whole can be read. The head's quantized input
-// would hide NaN, so a row whose `hidden` state is not finite gets one here.
-virtual HostTensor read_logits(const Tensor& logits, const Tensor& hidden, std::span<LogitRow> rows) = 0;
-// Gives each row's likeliest tokens, row by row and as many as fit. Overwrites `logits`.
+  // would hide NaN, so a row whose `hidden` state is not finite gets one here.
+  virtual HostTensor read_logits(const Tensor& logits, const Tensor& hidden,
+                                 std::span<LogitRow> rows) = 0;
+  // Gives each row's likeliest tokens, row by row and as many as fit. Overwrites `logits`.
   virtual void top_tokens(const Tensor& logits, std::span<Likely> out) = 0;
   // PagedCache::token_bytes() for each place, as they are stored.
   virtual void export_tokens(std::span<const RowPlace> places, const PagedCache& cache,

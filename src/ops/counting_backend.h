@@ -74,7 +74,7 @@ class CountingBackend final : public Backend {
 
   // These cost too little to count.
   void write_rows(const Tensor&, const std::byte*, std::size_t) override {}
-HostTensor read_logits(const Tensor&, const Tensor&, std::span<LogitRow>) override { return {}; }
+  HostTensor read_logits(const Tensor&, const Tensor&, std::span<LogitRow>) override { return {}; }
   HostTensor read(const Tensor&) override { return {}; }
   void top_tokens(const Tensor&, std::span<Likely>) override {}
   void export_tokens(std::span<const RowPlace>, const PagedCache&, std::span<std::byte>) override {}

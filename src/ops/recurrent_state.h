@@ -22,7 +22,9 @@ struct DeltaShape {
   constexpr int strips() const { return divide_up(value_size, kStateStrip); }
 
   // A layer's state is each value head's strips, then the channels' last kernel_size - 1 inputs.
-  constexpr std::size_t strip_floats() const { return static_cast<std::size_t>(key_size) * kStateStrip; }
+  constexpr std::size_t strip_floats() const {
+    return static_cast<std::size_t>(key_size) * kStateStrip;
+  }
   constexpr std::size_t matrix_floats() const { return value_heads * strips() * strip_floats(); }
   constexpr std::size_t state_floats() const {
     return matrix_floats() + round_up((kernel_size - 1) * channels(), kSumLanes);

@@ -69,9 +69,9 @@ struct Activations {
 
   Activations first_rows(int count) const { return {data, count, columns, format, stride}; }
 
-// The rest holds where they lie row by row, as they do on the CPU.
+  // The rest holds where they lie row by row, as they do on the CPU.
 
-static std::size_t row_bytes(int columns, ActivationFormat format) {
+  static std::size_t row_bytes(int columns, ActivationFormat format) {
     return divide_up(columns, kGroup) * input_group_bytes(format);
   }
 
@@ -80,7 +80,7 @@ static std::size_t row_bytes(int columns, ActivationFormat format) {
   }
   Activations slice_rows(int first, int count) const {
     return {group(first, 0), count, columns, format, stride};
-}
+  }
   // One of a row's parts of `size` values, each of which starts a group.
   Activations part(int index, int size) const {
     return {group(0, index * divide_up(size, kGroup)), rows, size, format, stride};

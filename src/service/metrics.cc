@@ -36,7 +36,8 @@ class Catalog {
   Counter& counter(const char* name, const char* help, const Labels& labels = {}) {
     return prometheus::BuildCounter().Name(name).Help(help).Register(registry_).Add(labels);
   }
-  Gauge& gauge(const char* name, const char* help, const Labels& labels = {}) { return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add(labels);
+  Gauge& gauge(const char* name, const char* help, const Labels& labels = {}) {
+    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add(labels);
   }
   Histogram& histogram(const char* name, const char* help, const Buckets& buckets,
                        const Labels& labels = {}) {
@@ -102,7 +103,8 @@ struct MethodSeries {
   Counter& failure = add.counter("tgi_batch_inference_failure", "Steps that failed", method);
   Histogram& total = add.duration("tgi_batch_inference_duration", "Seconds of a step", method);
   Histogram& schedule = add.duration("tgi_batch_concat_duration", "Seconds to fill a step", method);
-  Histogram& forward = add.duration("tgi_batch_forward_duration", "Seconds in the layers and the head", method);
+  Histogram& forward =
+      add.duration("tgi_batch_forward_duration", "Seconds in the layers and the head", method);
   Histogram& sampling =
       add.duration("tgi_batch_decode_duration", "Seconds in the samplers", method);
   Histogram& removal =
@@ -238,17 +240,24 @@ void Metrics::set_restarts(int count) {
 
 void Metrics::set_device(const DeviceStatus& device) {
   Catalog& add = series_->catalog;
-  add.gauge("tandem_device_info", "What the model runs on", {{"device", device.id}, {"name", device.name}}).Set(1);
+  add.gauge("tandem_device_info", "What the model runs on",
+            {{"device", device.id}, {"name", device.name}})
+      .Set(1);
   if (device.counters == nullptr) return;
   add.gauge("tandem_gpu_layers", "Layers that run on the GPU").Set(device.layers);
-  add.gauge("tandem_gpu_memory_bytes", "That the model and its cache take").Set(static_cast<double>(device.memory_bytes));
-  const auto set = [](Counter& counter, std::uint64_t value) { counter.Increment(static_cast<double>(value) - counter.Value()); };
+  add.gauge("tandem_gpu_memory_bytes", "That the model and its cache take")
+      .Set(static_cast<double>(device.memory_bytes));
+  const auto set = [](Counter& counter, std::uint64_t value) {
+    counter.Increment(static_cast<double>(value) - counter.Value());
+  };
   const auto batches = [&](const char* kind) -> Counter& {
-    return add.counter("tandem_gpu_batches_total", "Batches of kernels between two waits of the host", {{"as", kind}});
+    return add.counter("tandem_gpu_batches_total",
+                       "Batches of kernels between two waits of the host", {{"as", kind}});
   };
   set(batches("graph"), device.counters->graph_replays);
   set(batches("launches"), device.counters->plain_batches);
-  set(add.counter("tandem_gpu_fetched_bytes_total", "Bytes that came back from the GPU"), device.counters->fetched_bytes);
+  set(add.counter("tandem_gpu_fetched_bytes_total", "Bytes that came back from the GPU"),
+      device.counters->fetched_bytes);
 }
 
 std::string Metrics::text() const { return series_->catalog.text(); }

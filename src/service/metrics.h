@@ -23,7 +23,7 @@ class Metrics {
   void add_ending(const RequestSummary& request);
   void add_step(const StepReport& step);
   void set_restarts(int count);
-void set_device(const DeviceStatus& device);
+  void set_device(const DeviceStatus& device);
 
   // In Prometheus's text format.
   std::string text() const;

@@ -18,8 +18,9 @@ class Operations : public testing::TestWithParam<Precision> {
  protected:
   // Both hashes go into the log, so that runs on different machines can be compared too.
   void TearDown() override {
-    std::cout << fmt::format("  CPU {:02x}, {} {:02x}\n", fmt::join(std::span(cpu_hash_).first(8), ""),
-                             gpu_.info().name, fmt::join(std::span(gpu_hash_).first(8), ""));
+    std::cout << fmt::format("  CPU {:02x}, {} {:02x}\n",
+                             fmt::join(std::span(cpu_hash_).first(8), ""), gpu_.info().name,
+                             fmt::join(std::span(gpu_hash_).first(8), ""));
   }
 
   void compare(const Scenario& scenario, const Tuning& tuning = {}) {
@@ -32,9 +33,9 @@ class Operations : public testing::TestWithParam<Precision> {
     ASSERT_FALSE(actual.empty());
     add_to(cpu_hash_, expected);
     add_to(gpu_hash_, actual);
-    EXPECT_TRUE(actual == expected) << "first at byte "
-                                    << std::ranges::mismatch(actual, expected).in1 - actual.begin()
-                                    << " of " << actual.size();
+    EXPECT_TRUE(actual == expected)
+        << "first at byte " << std::ranges::mismatch(actual, expected).in1 - actual.begin()
+        << " of " << actual.size();
   }
 
   bool emulated() const { return gpu_.info().name.starts_with("emulated"); }
@@ -61,6 +62,41 @@ TEST_P(Operations, Rows) {
   for (const int columns : {1, 31, 64, 255, 256, 257, 600, 4096, 4100, 9000}) {
     compare(row_scenario(format_, draw_.between(1, 12), columns));
   }
+}
+
+// Processors may disagree on whether a result that rounds up to the least normal number is flushed.
+TEST_P(Operations, AtTheEdgeOfUnderflow) {
+  compare({"products and quotients near 2^-126", [](Trial& trial) {
+             constexpr int kCount = 32;
+             const auto around = [](float middle) {
+               std::vector<float> values(kCount);
+               for (int i = 0; i < kCount; ++i) {
+                 values[i] = std::bit_cast<float>(std::bit_cast<int>(middle) + i - kCount / 2);
+               }
+               return values;
+             };
+             Backend& backend = trial.backend;
+             const auto column = [&](float middle) {
+               const Tensor x = backend.tensor(kCount, 1);
+               const std::vector<float> values = around(middle);
+               backend.write(x, std::as_bytes(std::span(values)));
+               return x;
+             };
+             const std::vector<float> weights = around(0x1p-63F);
+             const std::vector parts{StoredLinear{
+                 {.rows = kCount, .columns = 1, .data = std::as_bytes(std::span(weights)).data()}}};
+             const Matrix matrix = backend.pack({parts}, WeightFormat::kF32);
+             const Activations x = backend.activations(kCount, 1, ActivationFormat::kF32);
+             const Tensor out = backend.tensor(kCount, kCount);
+             for (const float scale : {1.0F, 0x1.000002p-20F}) {
+               backend.normalize(column(scale == 1 ? 0x1p-63F : 0x1p-43F), {}, x);
+               backend.linear(x, matrix, Store{out, false, scale}, {});
+               trial.note(out);
+             }
+             const Tensor halves = backend.tensor(kCount, 1);
+             backend.add_silu(halves, column(0x1p-125F));
+             trial.note(halves);
+           }});
 }
 
 TEST_P(Operations, Logits) {

@@ -30,15 +30,14 @@ class CountingModel final : public Model {
     }
   }
   HostTensor read_logits(int first, std::span<LogitRow> rows) override {
-const HostTensor logits{&logits_[first * kVocab], static_cast<int>(rows.size()), kVocab, kVocab};
-for (int row = 0; row < logits.rows; ++row) {
-  rows[row].best = static_cast<TokenId>(std::ranges::max_element(logits.row(row)) - logits.row(row).begin());
-  whole_rows += rows[row].whole;
-}
-return logits;
-}
-
-int whole_rows = 0;
+    const HostTensor logits{&logits_[first * kVocab], static_cast<int>(rows.size()), kVocab,
+                            kVocab};
+    for (int row = 0; row < logits.rows; ++row) {
+      rows[row].best =
+          static_cast<TokenId>(std::ranges::max_element(logits.row(row)) - logits.row(row).begin());
+    }
+    return logits;
+  }
 
   std::function<void(const Step&)> before_step = [](const Step&) {};
 

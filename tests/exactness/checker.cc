@@ -127,7 +127,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   std::vector<Isa> isas = supported_isas();
   if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
   if (on_gpu) isas = {isas.back()};
-if (network != nullptr) isas.resize(1);  // the other ranks bring the others
+  if (network != nullptr) isas.resize(1);  // the other ranks bring the others
   Coverage ignored;
   const Setting alone{{.precision = precision,
                        .isa = isas.front(),
@@ -169,7 +169,8 @@ if (network != nullptr) isas.resize(1);  // the other ranks bring the others
         if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
       }
       if (on_gpu) setting.gpu = draw_gpu_split(draw, spec, i);
-if (network != nullptr) spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
+      if (network != nullptr)
+        spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));
       SCOPED_TRACE(testing::Message() << isa_name(isa) << ", setting " << i);
       compare(run_trial(checkpoint, spec, setting, arrivals, coverage), expected);
     }

@@ -33,7 +33,7 @@ struct Checker {
   Network* network = nullptr;
   Layout layout;
   Coverage coverage;
-bool on_gpu = false;  // all but the runs alone
+  bool on_gpu = false;  // all but the runs alone
 };
 
 // Another --gtest_random_seed draws other workloads.

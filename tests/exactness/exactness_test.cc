@@ -51,12 +51,16 @@ TEST_P(Exactness, TrainedDrafters) {
 
 TEST_P(Exactness, GrammarsAndThinkingBudgets) { check_rules(4); }
 
-// TANDEM_CUDA_LIBRARY says whether a GPU runs these, or the emulation. The runs alone are the CPU's.
+// TANDEM_CUDA_LIBRARY says whether a GPU runs these, or the emulation. The runs alone are the
+// CPU's.
 TEST_P(Exactness, OnTheGpuTinyModels) {
   if (!cuda::has_driver()) GTEST_SKIP() << "there is no GPU, and no emulation is named";
   on_gpu = true;
   check_families({5, 280, 12, 2, false});
-  for (const char* what : {"graphs replayed", "layers left to the CPU", "layers whose experts were left to the CPU", "rows that gave only their best token", "sequences beside another adapter", "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache"}) {
+  for (const char* what :
+       {"graphs replayed", "layers left to the CPU", "layers whose experts were left to the CPU",
+        "rows that gave only their best token", "sequences beside another adapter",
+        "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
 }
@@ -67,7 +71,9 @@ TEST_P(Exactness, OnTheGpuDraftersAndGrammars) {
   check_trained_drafters({4, 60, 16, 2, false, true, true});
   const Scale with_rules{4, 30, 30, 2, false, false, true, 1000, true};
   check(trained_fixture("llama"), with_rules, seed(), {}, {.drafter = trained_fixture("eagle3")});
-  for (const char* what : {"branches of drafts", "tokens accepted in grammar drafts", "tokens accepted in medusa trees", "tokens accepted in eagle trees", "tokens accepted in mtp chains"}) {
+  for (const char* what : {"branches of drafts", "tokens accepted in grammar drafts",
+                           "tokens accepted in medusa trees", "tokens accepted in eagle trees",
+                           "tokens accepted in mtp chains"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
 }

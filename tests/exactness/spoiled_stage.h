@@ -15,7 +15,11 @@ namespace tandem {
 class SpoiledStage final : public Trunk {
  public:
   SpoiledStage(Backend& backend, const Blueprint& blueprint, const ModelOptions& options,
-               LayerRange range, const ContextGroup& group = {}, const ExpertHost& experts = {}, bool is_on_cpu = true) : backend_(backend), is_on_cpu_(is_on_cpu), stage_(backend, blueprint.checkpoint, blueprint.spec, options, range, group, experts) {}
+               LayerRange range, const ContextGroup& group = {}, const ExpertHost& experts = {},
+               bool is_on_cpu = true)
+      : backend_(backend),
+        is_on_cpu_(is_on_cpu),
+        stage_(backend, blueprint.checkpoint, blueprint.spec, options, range, group, experts) {}
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override {
     for (const auto& [cache, group, window] : stage_.context().kv_store().layers()) {
@@ -32,7 +36,8 @@ class SpoiledStage final : public Trunk {
     for (const Step::Sequence& sequence : step.sequences) {
       if (states.empty() || sequence.resumed == sequence.state) continue;
       const std::size_t floats = states.front().stride;
-backend_.write({states.front()[sequence.state], 1, static_cast<int>(floats), floats}, nans(floats * sizeof(float)));
+      backend_.write({states.front()[sequence.state], 1, static_cast<int>(floats), floats},
+                     nans(floats * sizeof(float)));
     }
     stage_.start(step, hidden, entering);
   }
@@ -41,18 +46,18 @@ backend_.write({states.front()[sequence.state], 1, static_cast<int>(floats), flo
 
  private:
   // These bytes are NaN in both of the cache's types.
-std::span<const std::byte> nans(std::size_t bytes) {
-  nans_.resize(std::max(bytes, nans_.size()), std::byte{0xff});
-  return std::span(nans_).first(bytes);
-}
+  std::span<const std::byte> nans(std::size_t bytes) {
+    nans_.resize(std::max(bytes, nans_.size()), std::byte{0xff});
+    return std::span(nans_).first(bytes);
+  }
 
-// From `slot` on. On the CPU, the padding of values is spoiled too.
-void spoil(const HostCache& cache, PageId page, int slot) {
-if (!is_on_cpu_) {
-  std::vector<RowPlace> places;
-  for (; slot < kPageTokens; ++slot) places.push_back({slot, &page});
-  return backend_.import_tokens(places, cache, nans(places.size() * cache.token_bytes()));
-}
+  // From `slot` on. On the CPU, the padding of values is spoiled too.
+  void spoil(const HostCache& cache, PageId page, int slot) {
+    if (!is_on_cpu_) {
+      std::vector<RowPlace> places;
+      for (; slot < kPageTokens; ++slot) places.push_back({slot, &page});
+      return backend_.import_tokens(places, cache, nans(places.size() * cache.token_bytes()));
+    }
     const auto spoil_end_of = [&](std::byte* run, std::size_t bytes) {
       std::memset(run + bytes / kPageTokens * slot, 0xff,
                   bytes / kPageTokens * (kPageTokens - slot));
@@ -67,9 +72,9 @@ if (!is_on_cpu_) {
   }
 
   Backend& backend_;
-bool is_on_cpu_;
-Stage stage_;
-std::vector<std::byte> nans_;
+  bool is_on_cpu_;
+  Stage stage_;
+  std::vector<std::byte> nans_;
 };
 
 }  // namespace tandem

@@ -80,10 +80,11 @@ class WatchedModel final : public Model {
     const HostTensor logits = model_.logits(first, count);
     for (int row = 0; row < count; ++row) {
       read_[first + row]->resize(logits.columns);
-      std::memcpy(read_[first + row]->data(), logits.row(row).data(), logits.row(row).size_bytes()); }
-const auto whole = std::ranges::count_if(rows, &LogitRow::whole);
-coverage_["rows that gave only their best token"] += count - whole;
-return whole == count ? logits : model_.read_logits(first, rows);
+      std::memcpy(read_[first + row]->data(), logits.row(row).data(), logits.row(row).size_bytes());
+    }
+    const auto whole = std::ranges::count_if(rows, &LogitRow::whole);
+    coverage_["rows that gave only their best token"] += count - whole;
+    return whole == count ? logits : model_.read_logits(first, rows);
   }
 
  private:
@@ -133,10 +134,10 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   const bool trees = drafts.enabled && drafts.width > 1 && options.cache.states.running == 0;
   Cpu cpu(*setting.options.isa, std::make_shared<SpreadThreads>(*setting.options.threads));
   std::optional<cuda::Gpu> gpu;
-if (setting.gpu) gpu.emplace(0, cpu);
-const std::unique_ptr<Backend> host_backend = cpu.open();
-const std::unique_ptr<Backend> gpu_backend = gpu ? gpu->open() : nullptr;
-Backend* backend = gpu ? gpu_backend.get() : host_backend.get();
+  if (setting.gpu) gpu.emplace(0, cpu);
+  const std::unique_ptr<Backend> host_backend = cpu.open();
+  const std::unique_ptr<Backend> gpu_backend = gpu ? gpu->open() : nullptr;
+  Backend* backend = gpu ? gpu_backend.get() : host_backend.get();
   Grammars grammars(LazyTokenizer(blueprint.checkpoint), spec.vocab_size);
   MaskWorkers mask_workers({0, 0, 0});
 
@@ -144,9 +145,13 @@ Backend* backend = gpu ? gpu_backend.get() : host_backend.get();
   if (setting.network != nullptr)
     ranks.emplace(*setting.network, *backend, blueprint, plan.model, coverage);
   const StageFactory load_stage = [&](Backend& own, LayerRange layers, const ExpertHost& experts) {
-    return std::make_unique<SpoiledStage>(own, blueprint, plan.model, layers, ContextGroup(), experts, &own == host_backend.get());
+    return std::make_unique<SpoiledStage>(own, blueprint, plan.model, layers, ContextGroup(),
+                                          experts, &own == host_backend.get());
   };
-  Wiring wiring = ranks ? ranks->wire(*backend, spec, plan.model) : Wiring{gpu ? load_split(spec, plan.model, *setting.gpu, *gpu_backend, *host_backend, load_stage) : load_stage(*backend, LayerRange::all(spec), {})};
+  Wiring wiring = ranks ? ranks->wire(*backend, spec, plan.model)
+                        : Wiring{gpu ? load_split(spec, plan.model, *setting.gpu, *gpu_backend,
+                                                  *host_backend, load_stage)
+                                     : load_stage(*backend, LayerRange::all(spec), {})};
   std::optional<WatchedModel> model;
   wiring.watch = [&](Model& real) -> Model& { return model.emplace(real, coverage); };
   Draws draw(setting.clock_seed);
@@ -226,11 +231,12 @@ Backend* backend = gpu ? gpu_backend.get() : host_backend.get();
   EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
 
   if (gpu) {
-coverage["graphs replayed"] += gpu->counters().graph_replays;
-coverage["layers left to the CPU"] += std::ssize(spec.layers) - setting.gpu->layers;
-coverage["layers whose experts were left to the CPU"] += setting.gpu->count_host_experts(blueprint.profile);
-}
-if (trees) coverage["branches of drafts"] += model->forks;
+    coverage["graphs replayed"] += gpu->counters().graph_replays;
+    coverage["layers left to the CPU"] += std::ssize(spec.layers) - setting.gpu->layers;
+    coverage["layers whose experts were left to the CPU"] +=
+        setting.gpu->count_host_experts(blueprint.profile);
+  }
+  if (trees) coverage["branches of drafts"] += model->forks;
   coverage["resumed requests"] += std::count(resumed.begin(), resumed.end(), true);
   coverage["preemptions"] += runner.scheduler().preemptions();
   coverage["evictions"] += runner.scheduler().pool().group(0).evictions();

@@ -19,7 +19,7 @@ struct Setting {
   std::uint64_t clock_seed = 0;  // steps seem to take random times, which steer the scheduler
   Network* network = nullptr;    // if there are other ranks
   bool late_masks = false;       // they come from other threads, and steps do not wait for them
-std::optional<GpuSplit> gpu;
+  std::optional<GpuSplit> gpu;
 };
 
 struct Arrival {

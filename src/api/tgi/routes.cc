@@ -43,7 +43,7 @@ HttpResponse describe(const ServedModel& model, int workers) {
   json.key("max_client_batch_size").integer(limits.max_client_batch_size);
   json.key("router").string("tandem").key("version").string(TANDEM_VERSION);
   write_device(json, model.engine().device());
-json.key("sha").null().key("docker_label").null().key("ranks").begin_array();
+  json.key("sha").null().key("docker_label").null().key("ranks").begin_array();
   for (const auto& [host, first_layer, end_layer] : model.engine().cluster().ranks) {
     json.begin_object().key("host").string(host).key("first_layer").integer(first_layer);
     json.key("layers").integer(end_layer - first_layer).end_object();

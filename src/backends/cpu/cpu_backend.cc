@@ -50,17 +50,20 @@ class CpuBackend final : public Backend {
 
   void write_rows(const Tensor& out, const std::byte* rows, std::size_t row_bytes) override {
     for (int row = 0; row < out.rows && out.columns > 0; ++row) {
-      std::memcpy(on_host(out).row(row).data(), rows + row * row_bytes, out.columns * sizeof(float));
+      std::memcpy(on_host(out).row(row).data(), rows + row * row_bytes,
+                  out.columns * sizeof(float));
     }
   }
 
   HostTensor read(const Tensor& x) override { return on_host(x); }
 
-  HostTensor read_logits(const Tensor& logits, const Tensor& hidden, std::span<LogitRow> rows) override {
+  HostTensor read_logits(const Tensor& logits, const Tensor& hidden,
+                         std::span<LogitRow> rows) override {
     const bool all_whole = std::ranges::all_of(rows, &LogitRow::whole);
     cpu_.for_each_row(logits.rows, all_whole ? hidden.columns : logits.columns, [&](int row) {
       const std::span<float> values = on_host(logits).row(row);
-      if (!all_finite(on_host(hidden).row(row))) values[0] = std::numeric_limits<float>::quiet_NaN();
+      if (!all_finite(on_host(hidden).row(row)))
+        values[0] = std::numeric_limits<float>::quiet_NaN();
       if (rows[row].whole) return;
       rows[row].best = all_finite(values) ? argmax(cpu_.kernels(), values) : LogitRow::kBroken;
     });

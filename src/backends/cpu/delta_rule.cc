@@ -9,7 +9,6 @@
 namespace tandem {
 namespace {
 
-
 constexpr int kRowsAhead = 4;
 
 // One task's share of a layer's state: `pieces` runs of `size` floats.

@@ -34,8 +34,9 @@ PagedAttention::PagedAttention(Queue& queue, DeviceArena& arena, const Tuning& t
       tuning_(tuning),
       shape_(shape),
       slots_(max_rows + kSparePartialRows),
-      partials_(arena.allocate<float>(std::size_t{1} * slots_ * shape.query_heads *
-                                      AttentionJob{.value_size = shape.value_size()}.partial_floats())),
+      partials_(
+          arena.allocate<float>(std::size_t{1} * slots_ * shape.query_heads *
+                                AttentionJob{.value_size = shape.value_size()}.partial_floats())),
       arrivals_(arena.allocate<int>(slots_ * shape.query_heads)) {
   if (shape.latent_size == 0 && shape.head_size % kGroup != 0) {
     const auto stride = static_cast<std::size_t>(shape.output_width());
@@ -65,7 +66,8 @@ void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places
   launch(job, prompts_);
   launch(job, streams_);
   if (outputs_.data == nullptr) return;
-  launch_normalize(queue_, {.x = outputs_, .columns = shape_.output_width(), .encoded = job.encoded},
+  launch_normalize(queue_,
+                   {.x = outputs_, .columns = shape_.output_width(), .encoded = job.encoded},
                    queries.rows);
 }
 
@@ -100,7 +102,8 @@ PagedAttention::BlockShape PagedAttention::choose_shape(
     const int heads = largest_divisor(sharing, queries);
     const int rows = std::min(most_rows, queries / heads);
     int tile = 0;
-    while (tile + 1 < std::ssize(kAttentionTiles) && heads * rows > 2 * kAttentionTiles[tile].queries * tile + 2) {
+    while (tile + 1 < std::ssize(kAttentionTiles) &&
+           heads * rows > 2 * kAttentionTiles[tile].queries * tile + 2) {
       ++tile;
     }
     return BlockShape{tuning_.attention_tile.value_or(tile), heads, rows};
@@ -150,7 +153,8 @@ void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const B
   int next_slot = 0;
   for_each_block([&](AttentionItem item) {
     const int spans = item.end_span - item.first_span;
-    if (spans <= most_spans || next_slot + spans * item.rows > slots_) return items_.push_back(item);
+    if (spans <= most_spans || next_slot + spans * item.rows > slots_)
+      return items_.push_back(item);
     item.parts = spans;
     item.first_slot = std::exchange(next_slot, next_slot + spans * item.rows);
     for (; item.part < spans; ++item.part, ++item.first_span) {

@@ -41,7 +41,7 @@ class PagedAttention {
   int slots_;
   float* partials_;
   int* arrivals_;
-  Rows outputs_;  // only if groups of activations reach across heads
+  Rows outputs_;                       // only if groups of activations reach across heads
   std::vector<SequenceRows> streams_;  // with a row, or a draft's few
   std::vector<SequenceRows> prompts_;
   std::vector<PageId> pages_;

@@ -23,7 +23,11 @@ std::size_t extent_bytes(const Tensor& x) {
 class CudaBackend final : public Backend {
  public:
   CudaBackend(Driver& driver, Cpu& cpu, DeviceCounters& counters, const Tuning& tuning)
-      : cpu_(cpu), tuning_(tuning), arena_(driver), queue_(driver, counters), products_(queue_, tuning) {}
+      : cpu_(cpu),
+        tuning_(tuning),
+        arena_(driver),
+        queue_(driver, counters),
+        products_(queue_, tuning) {}
 
   Address<std::byte> allocate(std::size_t bytes, Use /*use*/) override {
     return address_of(arena_.allocate<std::byte>(bytes));
@@ -90,10 +94,10 @@ class CudaBackend final : public Backend {
   void top_tokens(const Tensor& logits, std::span<Likely> out) override {
     if (logits.rows == 0) return;
     std::byte* found = queue_.stage(out.size_bytes()).device;
-    queue_.launch(TopTokensJob{on_device(logits), logits.columns,
-                               static_cast<int>(out.size()) / logits.rows,
-                               reinterpret_cast<Likely*>(found)},
-                  {{logits.rows}, TopTokensJob::kThreads, kReductionBytes + 4 * TopTokensJob::kStagedValues});
+    queue_.launch(
+        TopTokensJob{on_device(logits), logits.columns, static_cast<int>(out.size()) / logits.rows,
+                     reinterpret_cast<Likely*>(found)},
+        {{logits.rows}, TopTokensJob::kThreads, kReductionBytes + 4 * TopTokensJob::kStagedValues});
     std::ranges::copy(fetch(found, out.size_bytes()), std::as_writable_bytes(out).begin());
   }
 
@@ -126,8 +130,9 @@ class CudaBackend final : public Backend {
     const bool in_place = x.data == out.data;
     if (count == 0 || (in_place && rows.back() == count - 1)) return;
     const int block_rows = in_place ? count : 8;
-    queue_.launch(CopyRowsJob{on_device(x), on_device(out), queue_.list(rows), count, x.columns, block_rows},
-                  {{divide_up(count, block_rows), blocks_for(x.columns)}});
+    queue_.launch(
+        CopyRowsJob{on_device(x), on_device(out), queue_.list(rows), count, x.columns, block_rows},
+        {{divide_up(count, block_rows), blocks_for(x.columns)}});
   }
 
   // They are worked out in doubles, which most GPUs are slow at.
@@ -135,13 +140,15 @@ class CudaBackend final : public Backend {
                    std::span<const int> table_of, const Tensor& out) override {
     write_from_host(queue_, out.first_rows(static_cast<int>(places.size())),
                     [&](int first, const HostTensor& staged) {
-                      gather_angles(cpu_, tables, table_of.subspan(first), places.subspan(first), staged);
+                      gather_angles(cpu_, tables, table_of.subspan(first), places.subspan(first),
+                                    staged);
                     });
   }
 
   void normalize(const Tensor& x, const RmsNorm& norm, const Activations& out) override {
     TANDEM_ASSERT(x.columns == out.columns);
-    launch_normalize(queue_, {on_device(x), x.columns, on_device(norm), {}, on_device(out)}, x.rows);
+    launch_normalize(queue_, {on_device(x), x.columns, on_device(norm), {}, on_device(out)},
+                     x.rows);
   }
 
   void normalize(const Tensor& x, const RmsNorm& norm, const Tensor& out) override {
@@ -152,8 +159,9 @@ class CudaBackend final : public Backend {
   void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
                        const Activations& out) override {
     const int heads = x.columns / norm.weights.size;
-    queue_.launch(GateHeadsJob{on_device(x), on_device(gates), on_device(norm), heads, norm.weights.size},
-                  {{x.rows, blocks_for_warps(heads)}});
+    queue_.launch(
+        GateHeadsJob{on_device(x), on_device(gates), on_device(norm), heads, norm.weights.size},
+        {{x.rows, blocks_for_warps(heads)}});
     normalize(x, {}, out);
   }
 
@@ -195,16 +203,20 @@ class CudaBackend final : public Backend {
 
   void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) override {
     if (copies.empty()) return;
-    queue_.launch(CopyPagesJob{queue_.list(copies), static_cast<int>(copies.size()), on_device(cache)},
-                  {{cache.shape.cache_heads, blocks_for(2 * cache.shape.head_size * kPageTokens)}});
+    queue_.launch(
+        CopyPagesJob{queue_.list(copies), static_cast<int>(copies.size()), on_device(cache)},
+        {{cache.shape.cache_heads, blocks_for(2 * cache.shape.head_size * kPageTokens)}});
   }
 
   void store_latents(const Tensor& latents, const LatentShape& shape, const RmsNorm& norm,
                      const Tensor& angles, std::span<const RowPlace> places,
                      const PagedCache& cache) override {
-    queue_.launch(StoreLatentsJob{on_device(latents), shape.rank, on_device(norm),
+    queue_.launch(StoreLatentsJob{on_device(latents),
+                                  shape.rank,
+                                  on_device(norm),
                                   {on_device(angles), shape.rope_size / 2, shape.interleaved},
-                                  list_places(places.first(latents.rows)), on_device(cache)},
+                                  list_places(places.first(latents.rows)),
+                                  on_device(cache)},
                   {{latents.rows}});
   }
 
@@ -220,7 +232,9 @@ class CudaBackend final : public Backend {
                       .part_stride = size},
                      queries.rows);
     queue_.launch(RotateQueriesJob{on_device(queries.slice_columns(shape.plain_size, 0)),
-                                   on_device(absorbed.slice_columns(shape.rank, 0)), heads, size,
+                                   on_device(absorbed.slice_columns(shape.rank, 0)),
+                                   heads,
+                                   size,
                                    shape.rank + shape.rope_size,
                                    {on_device(angles), shape.rope_size / 2, shape.interleaved}},
                   {{queries.rows, blocks_for(heads * shape.rope_size / 2)}});
@@ -259,10 +273,11 @@ class CudaBackend final : public Backend {
     const auto& [out, norms, angles, places, cache] = rotation;
     const HeadShape& shape = cache.shape;
     const HeadNorms head_norms = norms.value_or(HeadNorms());
-    queue_.launch(RotateJob{on_device(out), on_device(head_norms.query), on_device(head_norms.key),
-                            on_device(angles), angles.columns / 2, shape.query_heads,
-                            shape.query_stride(), list_places(places.first(rows)), on_device(cache)},
-                  {{rows, blocks_for_warps(shape.query_heads + 2 * shape.cache_heads)}});
+    queue_.launch(
+        RotateJob{on_device(out), on_device(head_norms.query), on_device(head_norms.key),
+                  on_device(angles), angles.columns / 2, shape.query_heads, shape.query_stride(),
+                  list_places(places.first(rows)), on_device(cache)},
+        {{rows, blocks_for_warps(shape.query_heads + 2 * shape.cache_heads)}});
   }
 
   Cpu& cpu_;

@@ -29,11 +29,13 @@ void launch_delta_rule(Queue& queue, const DeltaLayer& layer, const StateChanges
   for_each_batch([&](const DeltaRuns& batch, int runs) {
     constexpr int kThreads = ConvolveJob::kThreads;
     queue.launch(ConvolveJob{batch, on_device(layer.filters)},
-                 {{runs, divide_up(shape.channels(), kThreads)}, kThreads, 4 * kThreads * shape.kernel_size});
+                 {{runs, divide_up(shape.channels(), kThreads)},
+                  kThreads,
+                  4 * kThreads * shape.kernel_size});
   });
-  queue.launch(
-      PrepareHeadsJob{all, on_device(layer.log_rates), on_device(layer.step_biases)},
-      {{channels.rows, blocks_for_warps(2 * shape.key_heads + divide_up(shape.value_heads, kWarp))}});
+  queue.launch(PrepareHeadsJob{all, on_device(layer.log_rates), on_device(layer.step_biases)},
+               {{channels.rows,
+                 blocks_for_warps(2 * shape.key_heads + divide_up(shape.value_heads, kWarp))}});
   for_each_batch([&](const DeltaRuns& batch, int runs) {
     const int floats =
         shape.key_size * kWarp + RecurJob::kStagedRows * (2 * shape.key_size + 3 * kWarp);

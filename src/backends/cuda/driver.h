@@ -48,5 +48,6 @@ class Driver {
 
 }  // namespace tandem::cuda
 
-// The library's one symbol. The caller owns the result. A library and a program work together only if they were built from the same sources.
+// The library's one symbol. The caller owns the result. A library and a program work together only
+// if they were built from the same sources.
 extern "C" [[gnu::visibility("default")]] tandem::cuda::Driver* tandem_open_cuda_driver(int device);

@@ -39,8 +39,9 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
 
   // The tile is chosen for an expert with somewhat more than its share of the rows.
   const int usual_rows = std::min(rows, divide_up(3 * choices, 2 * routing_.experts));
-  const int tile = products_.choose_tile({gate_up.format, usual_rows, gate_up.outputs, gate_up.groups(),
-                                          std::min(choices, routing_.experts), true});
+  const int tile =
+      products_.choose_tile({gate_up.format, usual_rows, gate_up.outputs, gate_up.groups(),
+                             std::min(choices, routing_.experts), true});
   const int tile_rows = kLinearTiles[tile].rows();
   const int count = most_products(rows, tile_rows);
   weights_.clear();
@@ -66,10 +67,11 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
 
   const bool shared_is_gated = inputs.logits.columns > routing_.experts;
   queue_.launch(
-      MixExpertsJob{choices_, slots_, routing_.per_row, outputs_,
-                    inputs.shared.rows > 0 ? on_device(inputs.shared) : Rows{},
-                    shared_is_gated ? on_device(inputs.logits.slice_columns(routing_.experts, 1)) : Rows{},
-                    on_device(store.out), store.out.columns, store.add, store.scale},
+      MixExpertsJob{
+          choices_, slots_, routing_.per_row, outputs_,
+          inputs.shared.rows > 0 ? on_device(inputs.shared) : Rows{},
+          shared_is_gated ? on_device(inputs.logits.slice_columns(routing_.experts, 1)) : Rows{},
+          on_device(store.out), store.out.columns, store.add, store.scale},
       {{rows, blocks_for(store.out.columns)}});
 }
 

@@ -57,7 +57,8 @@ std::filesystem::path find_own_library(int index) {
 std::unique_ptr<Driver> open_driver(int index) {
   void* library = load_library(find_own_library(index).c_str());
   if (library == nullptr) fail("cannot load Tandem's CUDA library: {}", ::dlerror());
-  const auto open = find_function<decltype(tandem_open_cuda_driver)>(library, "tandem_open_cuda_driver");
+  const auto open =
+      find_function<decltype(tandem_open_cuda_driver)>(library, "tandem_open_cuda_driver");
   try {
     return std::unique_ptr<Driver>(open(index));
   } catch (const std::runtime_error& error) {
@@ -72,7 +73,9 @@ bool has_driver() {
 }
 
 Gpu::Gpu(int index, Cpu& cpu)
-    : driver_(open_driver(index)), cpu_(cpu), kernels_name_(fmt::format("sm_{}", info().architecture)) {
+    : driver_(open_driver(index)),
+      cpu_(cpu),
+      kernels_name_(fmt::format("sm_{}", info().architecture)) {
   if (info().architecture < kOldestArchitecture) {
     fail("the {} is too old: Tandem needs Ampere (compute capability 8.0) or newer", info().name);
   }

@@ -30,20 +30,25 @@ class MlpProbe {
         out_(backend.tensor(rows, hidden_)) {
     const auto filled = [&](int outputs, int inputs) {
       Matrix matrix{.outputs = outputs, .inputs = inputs, .format = shapes.formats.weights};
-      matrix.packed = address_of<const std::byte>(arena.allocate<std::byte>(matrix.bytes(), kFiller));
+      matrix.packed =
+          address_of<const std::byte>(arena.allocate<std::byte>(matrix.bytes(), kFiller));
       return matrix;
     };
     do {
       copies_.push_back({filled(2 * inner_, hidden_), filled(hidden_, inner_)});
-    } while ((std::ssize(copies_) + 1) * bytes() <= std::min(shapes.weight_bytes, kMostWeightBytes));
+    } while ((std::ssize(copies_) + 1) * bytes() <=
+             std::min(shapes.weight_bytes, kMostWeightBytes));
   }
 
   double bytes_per_second() { return runs_per_second(1) * static_cast<double>(bytes()); }
-  double operations_per_second() { return runs_per_second(x_.rows) * 6.0 * hidden_ * inner_ * x_.rows; }
+  double operations_per_second() {
+    return runs_per_second(x_.rows) * 6.0 * hidden_ * inner_ * x_.rows;
+  }
 
  private:
   std::int64_t bytes() const {
-    return static_cast<std::int64_t>(copies_.front().gate_up.bytes() + copies_.front().down.bytes());
+    return static_cast<std::int64_t>(copies_.front().gate_up.bytes() +
+                                     copies_.front().down.bytes());
   }
 
   double runs_per_second(int rows) {
@@ -84,8 +89,9 @@ double attention_operations_per_second(Backend& backend, DeviceArena& arena,
   rows = std::min(rows, kSpanTokens);
   const Scratch scratch = backend.reserve(heads, rows);
   const Tensor queries = backend.tensor(rows, heads.query_width());
-  const Activations out = backend.activations(
-      rows, heads.query_heads * round_up(heads.value_size(), kGroup), activations_for(shapes.formats.weights));
+  const Activations out =
+      backend.activations(rows, heads.query_heads * round_up(heads.value_size(), kGroup),
+                          activations_for(shapes.formats.weights));
   std::vector<RowPlace> places(rows);
   return median_rate(kMostSpans, [&](int spans) {
     const int first = spans * kSpanTokens - rows;

@@ -48,8 +48,9 @@ GraphCache::Entry& GraphCache::find(std::span<const Launch> launches) {
     }
     kept += entry.launches.capacity();
   }
-  Entry& entry = kept < kMostKeptLaunches ? entries_.emplace_back()
-                                          : *std::ranges::min_element(entries_, {}, &Entry::last_use);
+  Entry& entry = kept < kMostKeptLaunches
+                     ? entries_.emplace_back()
+                     : *std::ranges::min_element(entries_, {}, &Entry::last_use);
   if (entry.graph) driver_.discard(*entry.graph);
   entry.graph.reset();
   entry.runs = 0;

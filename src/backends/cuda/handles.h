@@ -19,7 +19,9 @@ inline const float* on_device(const Vector& vector) {
   return vector.size > 0 ? on_device(vector.data) : nullptr;
 }
 
-inline NormWeights on_device(const RmsNorm& norm) { return {on_device(norm.weights), norm.epsilon}; }
+inline NormWeights on_device(const RmsNorm& norm) {
+  return {on_device(norm.weights), norm.epsilon};
+}
 
 inline Cache on_device(const PagedCache& cache) {
   return {on_device(cache.data),

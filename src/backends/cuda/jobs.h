@@ -125,7 +125,7 @@ struct LinearJob {
   Rows out;
   Inputs encoded;
   Product only;
-  const Product* products = nullptr;  // in place of `only`; an earlier kernel may write them
+  const Product* products = nullptr;    // in place of `only`; an earlier kernel may write them
   const IndexRange* row_ups = nullptr;  // each row's among `ups`, if any has an adapter
   const LowRankUp* ups = nullptr;
   Inputs reduced;

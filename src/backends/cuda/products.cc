@@ -61,15 +61,16 @@ void Products::launch(LinearJob job, const Extent& extent, int tile_index) {
   // whose ring then fills early.
   const auto sharers = static_cast<int>(std::clamp<std::int64_t>(
       divide_up(blocks_of(tile, extent), gpu.processors), std::min(2, tile.blocks), tile.blocks));
-  const int ring_bytes =
-      std::min(tuning_.ring_bytes.value_or(gpu.processor_shared_bytes / sharers - kBlockOverheadBytes),
-               gpu.block_shared_bytes) -
-      LinearTile::kBarrierBytes;
-  job.stages = std::min(std::clamp(ring_bytes / tile.stage_bytes(extent.format), 2, LinearTile::kMostStages),
-                        divide_up(extent.groups, tile.groups(extent.format)));
+  const int ring_bytes = std::min(tuning_.ring_bytes.value_or(gpu.processor_shared_bytes / sharers -
+                                                              kBlockOverheadBytes),
+                                  gpu.block_shared_bytes) -
+                         LinearTile::kBarrierBytes;
+  job.stages =
+      std::min(std::clamp(ring_bytes / tile.stage_bytes(extent.format), 2, LinearTile::kMostStages),
+               divide_up(extent.groups, tile.groups(extent.format)));
   const bool sums_meet = job.out.data == nullptr || job.row_ups != nullptr;
-  queue_.launch(job, {{divide_up(extent.rows, tile.rows()), divide_up(extent.outputs, tile.outputs()),
-                       extent.count},
+  queue_.launch(job, {{divide_up(extent.rows, tile.rows()),
+                       divide_up(extent.outputs, tile.outputs()), extent.count},
                       tile.threads(),
                       shared_bytes_of(tile, extent.format, job.stages, sums_meet),
                       linear_variant(tile_index, extent.format)});
@@ -93,8 +94,8 @@ void Products::multiply(LinearJob job, const Activations& x, const Matrix& matri
   job.only = product_of(matrix, 0, x.rows);
   job.only.scale = scale;
   if (!updates.runs.empty()) reduce_low_rank(job, x.rows, updates);
-  const Extent extent{matrix.format, x.rows, matrix.outputs, matrix.groups(), 1,
-                      job.ending == Ending::kGate};
+  const Extent extent{matrix.format,   x.rows, matrix.outputs,
+                      matrix.groups(), 1,      job.ending == Ending::kGate};
   launch(job, extent, choose_tile(extent));
 }
 

@@ -35,7 +35,8 @@ class Queue {
     __builtin_clear_padding(&job);  // or equal steps might not be recognized
 #endif
     if (is_possible(shape)) {
-      std::memcpy(launches_.emplace_back(Launch{Job::kKind, 0, shape}).job.data(), &job, sizeof(job));
+      std::memcpy(launches_.emplace_back(Launch{Job::kKind, 0, shape}).job.data(), &job,
+                  sizeof(job));
     }
   }
 

@@ -7,9 +7,10 @@
 namespace tandem::cuda {
 
 Activations allocate_strips(DeviceArena& arena, int rows, int columns, ActivationFormat format) {
-  const std::size_t stride = std::size_t{1} * divide_up(columns, kGroup) * strip_block_bytes(format);
-  return {address_of(arena.allocate<std::byte>(divide_up(rows, kStripRows) * stride)), rows, columns,
-          format, stride};
+  const std::size_t stride =
+      std::size_t{1} * divide_up(columns, kGroup) * strip_block_bytes(format);
+  return {address_of(arena.allocate<std::byte>(divide_up(rows, kStripRows) * stride)), rows,
+          columns, format, stride};
 }
 
 void launch_normalize(Queue& queue, const NormalizeJob& job, int rows) {

@@ -24,7 +24,10 @@ void write_from_host(Queue& queue, const Tensor& out, const Fill& fill) {
     const Staging::Room room = queue.stage(rows * stride * sizeof(float));
     fill(first, HostTensor{reinterpret_cast<float*>(room.host.data()), rows, out.columns, stride});
     queue.launch(CopyRowsJob{{reinterpret_cast<float*>(room.device), stride},
-                             on_device(out.slice_rows(first, rows)), nullptr, rows, out.columns,
+                             on_device(out.slice_rows(first, rows)),
+                             nullptr,
+                             rows,
+                             out.columns,
                              kBlockRows},
                  {{divide_up(rows, kBlockRows), blocks_for(out.columns)}});
   }

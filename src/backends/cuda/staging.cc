@@ -16,7 +16,8 @@ Staging::Room Staging::take(std::size_t bytes) {
       blocks_, [&](const Block& each) { return each.used + padded <= each.host.size(); });
   if (block == blocks_.end()) {
     const std::size_t size = std::max(kLeastBlockBytes, std::bit_ceil(padded));
-    block = blocks_.insert(block, {{driver_, size, Memory::kPinned}, {driver_, size, Memory::kDevice}});
+    block =
+        blocks_.insert(block, {{driver_, size, Memory::kPinned}, {driver_, size, Memory::kDevice}});
   }
   const Room room{{block->host.data() + block->used, bytes}, block->device.data() + block->used};
   block->used += padded;

@@ -16,7 +16,8 @@ void repack(const F32Weights& from, int column, WeightBlock<WeightFormat::kF32>&
 }
 
 void repack(const Bf16Weights& from, int column, WeightBlock<WeightFormat::kBf16>& to, int output) {
-  for (int i = 0; i < kGroup; ++i) to.values[i / 8][output][i % 8] = from.values[i / 2][column][i % 2];
+  for (int i = 0; i < kGroup; ++i)
+    to.values[i / 8][output][i % 8] = from.values[i / 2][column][i % 2];
 }
 
 std::uint32_t two_bytes(const std::uint8_t* first) {
@@ -74,11 +75,13 @@ void repack_panel(const std::byte* panel, int groups, std::byte* out) {
 
 }  // namespace
 
-Matrix upload_matrix(Cpu& cpu, DeviceArena& arena, const StoredMatrix& stored, WeightFormat format) {
+Matrix upload_matrix(Cpu& cpu, DeviceArena& arena, const StoredMatrix& stored,
+                     WeightFormat format) {
   // Indexed by WeightFormat.
-  constexpr std::array kRepack = {
-      repack_panel<F32Weights, WeightFormat::kF32>, repack_panel<Bf16Weights, WeightFormat::kBf16>,
-      repack_panel<Int8Weights, WeightFormat::kInt8>, repack_panel<Int4Weights, WeightFormat::kInt4>};
+  constexpr std::array kRepack = {repack_panel<F32Weights, WeightFormat::kF32>,
+                                  repack_panel<Bf16Weights, WeightFormat::kBf16>,
+                                  repack_panel<Int8Weights, WeightFormat::kInt8>,
+                                  repack_panel<Int4Weights, WeightFormat::kInt4>};
   Arena on_the_way;
   const Matrix packed = pack_matrix(cpu, on_the_way, stored, format);
   const std::span<std::byte> strips = on_the_way.allocate<std::byte>(packed.bytes());
@@ -90,7 +93,8 @@ Matrix upload_matrix(Cpu& cpu, DeviceArena& arena, const StoredMatrix& stored, W
   Matrix matrix = packed;
   matrix.packed = address_of(arena.upload<std::byte>(strips));
   if (packed.bias.value != 0) {
-    matrix.bias = address_of(arena.upload(std::span(on_host(packed.bias), packed.panels() * kPanel)));
+    matrix.bias =
+        address_of(arena.upload(std::span(on_host(packed.bias), packed.panels() * kPanel)));
   }
   return matrix;
 }

@@ -38,10 +38,12 @@ std::vector<StoredExpert> find_separate(const LayerKit& kit, const Experts::Spec
   return experts;
 }
 
-Workspace& space_of_experts(const LayerKit& kit) { return kit.expert_space != nullptr ? *kit.expert_space : kit.space; }
+Workspace& space_of_experts(const LayerKit& kit) {
+  return kit.expert_space != nullptr ? *kit.expert_space : kit.space;
+}
 
 ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
-const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend());
+  const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend());
   const auto find = kit.weights.has_module("experts.0") ? find_separate : find_fused;
   ExpertLayer layer;
   for (const auto& [gate_up, down] : find(kit, spec)) {
@@ -69,9 +71,9 @@ Experts::Experts(const LayerKit& kit, const Spec& spec)
       input_(kit.activations("input", kit.hidden_size)),
       exact_input_(kit.at(WeightFormat::kF32).activations("input", kit.hidden_size)),
       logits_(kit.space.tensor("router logits", router_.outputs())),
-      scratch_(
-          space_of_experts(kit).reserve(ExpertShape{spec.routing, kit.hidden_size, spec.size, input_.format})) {
-if (kit.expert_space != nullptr) on_host_.emplace(kit, *kit.expert_space, router_.outputs());
+      scratch_(space_of_experts(kit).reserve(
+          ExpertShape{spec.routing, kit.hidden_size, spec.size, input_.format})) {
+  if (kit.expert_space != nullptr) on_host_.emplace(kit, *kit.expert_space, router_.outputs());
   if (spec.shared_size == 0) return;
   const LayerKit own = mixture_in(kit);
   shared_.emplace(own, GatedMlp::Spec{spec.shared_size, spec.shared_bias,
@@ -84,12 +86,12 @@ Branch Experts::operator()(const Input& input, StepContext& step) const {
   const Activations x = input.into(input_, step);
   if (shared_) step.store(shared_output_, (*shared_)(x, step));
   if (on_host_) on_host_->send_input(input, step);
-return {this};
+  return {this};
 }
 
 void Experts::finish(StepContext& step, const Store& store) const {
   if (on_host_) return on_host_->run(step, logits_, shared_output_, layer_, scratch_, store);
-step.backend().experts({step.rows_of(input_), logits_, shared_output_}, layer_, scratch_, store);
+  step.backend().experts({step.rows_of(input_), logits_, shared_output_}, layer_, scratch_, store);
 }
 
 }  // namespace tandem

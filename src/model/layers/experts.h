@@ -42,7 +42,7 @@ class Experts final : public BranchEnd {
   std::optional<GatedMlp> shared_;
 
   std::optional<HostExperts> on_host_;
-Activations input_;
+  Activations input_;
   Activations exact_input_;
   Tensor logits_;
   Tensor shared_output_;

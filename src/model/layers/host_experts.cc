@@ -25,8 +25,8 @@ void HostExperts::run(StepContext& step, const Tensor& logits, const Tensor& sha
   if (shared.rows > 0) host_.write(shared_, own, step.rows_of(shared));
   // Each expert's output is added to the residual in turn, so that has to travel too.
   if (store.add) host_.write(rows_, own, step.rows_of(store.out));
-  host_.experts({step.rows_of(input_), logits_, shared.rows > 0 ? shared_ : Tensor()}, layer, scratch,
-                {rows_, store.add, store.scale});
+  host_.experts({step.rows_of(input_), logits_, shared.rows > 0 ? shared_ : Tensor()}, layer,
+                scratch, {rows_, store.add, store.scale});
   own.write(store.out, host_, step.rows_of(rows_));
 }
 

@@ -46,7 +46,8 @@ class EmulatedDriver final : public Driver {
 
   void release(std::byte* address, Memory memory) noexcept override {
     const std::size_t bytes = sizes_.extract(address).mapped();
-    if (std::count(address + bytes, address + bytes + kGuardBytes, std::byte{0xff}) != kGuardBytes) {
+    if (std::count(address + bytes, address + bytes + kGuardBytes, std::byte{0xff}) !=
+        kGuardBytes) {
       std::fputs("emulation: a kernel has written beyond an allocation\n", stderr);
       std::abort();
     }
@@ -54,7 +55,9 @@ class EmulatedDriver final : public Driver {
     operator delete(address, kAlignment);
   }
 
-  void fill(std::span<std::byte> device, std::byte value) override { std::ranges::fill(device, value); }
+  void fill(std::span<std::byte> device, std::byte value) override {
+    std::ranges::fill(device, value);
+  }
 
   void upload(std::span<const std::byte> host, std::byte* device) override {
     std::ranges::copy(host, device);

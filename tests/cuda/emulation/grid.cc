@@ -55,7 +55,8 @@ struct Block {
 };
 
 // CUDA's built-ins take no context.
-[[gnu::tls_model("initial-exec")]] thread_local Block* running = nullptr;  // NOLINT(*-global-variables)
+[[gnu::tls_model("initial-exec")]] thread_local Block* running =
+    nullptr;  // NOLINT(*-global-variables)
 
 [[noreturn]] void stop(const char* reason) {
   std::fprintf(stderr, "emulation: %s, in block %d, %d, %d of kernel %d\n", reason,
@@ -100,7 +101,8 @@ State run_warp(Block& block, int warp, bool backwards) {
       const State state = lanes[lane].state;
       ended += state == State::kEnded;
       if (state == State::kEnded) continue;
-      if (common != State::kEnded && state != common) stop("a warp's lanes wait at different places");
+      if (common != State::kEnded && state != common)
+        stop("a warp's lanes wait at different places");
       common = state;
     }
     if (common != State::kEnded && ended > 0) stop("a warp waits for lanes that have ended");
@@ -193,7 +195,8 @@ void Machine::run(Kernel kernel, const Launch& launch) {
   const int blocks = grid.x * grid.y * grid.z;
   for (int index = 0; index < blocks; ++index) {
     const int at = blocks % 2 == 0 ? index : blocks - 1 - index;
-    block.place = {0, {at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y}, &launch.shape, shared.data()};
+    block.place = {
+        0, {at % grid.x, at / grid.x % grid.y, at / grid.x / grid.y}, &launch.shape, shared.data()};
     std::ranges::fill(shared, std::byte{0xff});
     run_block(block, threads, (index + grid.x) % 2 == 0);
     const auto guard = shared.subspan(shared_bytes);
@@ -233,7 +236,8 @@ void arrive(const void* barrier, int bytes) {
 }
 
 void start_copy(const void* barrier, std::byte* to, const std::byte* from, int bytes) {
-  const auto addresses = reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
+  const auto addresses =
+      reinterpret_cast<std::uintptr_t>(to) | reinterpret_cast<std::uintptr_t>(from);
   if ((addresses | bytes) % 16 != 0) stop("a copy is not aligned");
   std::memset(to, 0xff, bytes);
   barrier_at(barrier).copies.push_back({to, from, bytes});

@@ -20,16 +20,18 @@ class AttentionTrial {
     lay_out_pages();
     const std::vector tables{RopeTable({sizes.rope_size})};
     angles_ = backend_.tensor(rows(), sizes.rope_size);
-    if (sizes.rope_size > 0) backend_.rope_angles(places_, tables, std::vector<int>(rows()), angles_);
+    if (sizes.rope_size > 0)
+      backend_.rope_angles(places_, tables, std::vector<int>(rows()), angles_);
   }
 
   void run() {
     const Tensor queries = heads_.latent_size > 0 ? cache_latents() : cache_keys_and_values();
-    const int width = heads_.latent_size > 0 ? heads_.query_heads * round_up(heads_.latent_size, kGroup)
-                                             : heads_.output_width();
+    const int width = heads_.latent_size > 0
+                          ? heads_.query_heads * round_up(heads_.latent_size, kGroup)
+                          : heads_.output_width();
     const Activations out = backend_.activations(rows(), width, activations_for(format()));
-    backend_.attention(queries, places_, {cache_, 0.2F, sizes_.window}, backend_.reserve(heads_, rows()),
-                       out);
+    backend_.attention(queries, places_, {cache_, 0.2F, sizes_.window},
+                       backend_.reserve(heads_, rows()), out);
     trial_.note(out);
     note_cached(places_);
 
@@ -74,7 +76,8 @@ class AttentionTrial {
     std::vector<std::uint16_t> rounded(halves ? values.size() : 0);
     std::transform(values.begin(), values.begin() + std::ssize(rounded), rounded.begin(), to_f16);
     backend_.import_tokens(
-        context, cache_, halves ? std::as_bytes(std::span(rounded)) : std::as_bytes(std::span(values)));
+        context, cache_,
+        halves ? std::as_bytes(std::span(rounded)) : std::as_bytes(std::span(values)));
   }
 
   Tensor cache_keys_and_values() {
@@ -92,14 +95,15 @@ class AttentionTrial {
   Tensor cache_latents() {
     const LatentShape shape{heads_.latent_size, 24, sizes_.rope_size, 0, trial_.below(2) == 0};
     const RmsNorm norm{trial_.vector(shape.rank), 1e-6F};
-    backend_.store_latents(trial_.tensor(rows(), heads_.head_size), shape, norm, angles_, places_, cache_);
+    backend_.store_latents(trial_.tensor(rows(), heads_.head_size), shape, norm, angles_, places_,
+                           cache_);
 
     const int count = heads_.query_heads;
     const Tensor absorbed = backend_.tensor(rows(), heads_.query_width());
-    const Activations plain =
-        backend_.activations(rows(), count * round_up(shape.plain_size, kGroup), activations_for(format()));
-    backend_.split_queries(trial_.tensor(rows(), count * (shape.plain_size + shape.rope_size)), shape,
-                           angles_, plain, absorbed);
+    const Activations plain = backend_.activations(
+        rows(), count * round_up(shape.plain_size, kGroup), activations_for(format()));
+    backend_.split_queries(trial_.tensor(rows(), count * (shape.plain_size + shape.rope_size)),
+                           shape, angles_, plain, absorbed);
     std::vector<Matrix> matrices(count);
     for (Matrix& matrix : matrices) {
       matrix = trial_.matrix({shape.rank, shape.plain_size, at_least_int8(format())});

@@ -16,10 +16,13 @@ std::vector<LowRank> draw_adapter(Trial& trial, const ProductCase& sizes, int ra
   std::vector<LowRank> parts;
   for (int part = 0; part < 2; ++part) {
     const int first = part * (gated ? kPanel : sizes.outputs / 2);
-    const int outputs = gated ? sizes.outputs : part == 0 ? sizes.outputs / 2 : sizes.outputs - first;
+    const int outputs = gated       ? sizes.outputs
+                        : part == 0 ? sizes.outputs / 2
+                                    : sizes.outputs - first;
     if (outputs == 0) continue;
     const Matrix down = trial.matrix({rank, sizes.inputs, format});
-    parts.push_back({down, 0.7F, trial.matrix({outputs, rank, format, false, false, first % kPanel}),
+    parts.push_back({down, 0.7F,
+                     trial.matrix({outputs, rank, format, false, false, first % kPanel}),
                      first / kPanel, gated ? 2 : 1, part * down.panels()});
   }
   return parts;
@@ -27,7 +30,8 @@ std::vector<LowRank> draw_adapter(Trial& trial, const ProductCase& sizes, int ra
 
 void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool gated) {
   Backend& backend = trial.backend;
-  const Matrix matrix = trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated});
+  const Matrix matrix =
+      trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated});
   std::vector<std::vector<LowRank>> adapters;
   std::vector<AdaptedRows> runs;
   LoraUpdates updates;
@@ -39,7 +43,8 @@ void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool
       const int rows = std::min(x.rows - row, 1 + trial.below(AdaptedRows::kMostRows));
       runs.push_back({row, rows, adapters[runs.size() % 2]});
     }
-    updates = {runs, backend.activations(x.rows, 2 * round_up(sizes.adapter_rank, kGroup), x.format)};
+    updates = {runs,
+               backend.activations(x.rows, 2 * round_up(sizes.adapter_rank, kGroup), x.format)};
   }
   if (gated) {
     const Activations out = backend.activations(x.rows, sizes.outputs, x.format);
@@ -49,7 +54,8 @@ void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool
   // A margin shows whether anything is written beside the outputs.
   const Tensor room = trial.tensor(x.rows + 1, sizes.outputs + 2);
   for (const bool add : {true, false}) {
-    backend.linear(x, matrix, Store{room.slice_columns(1, sizes.outputs), add, add ? 0.3F : 1}, updates);
+    backend.linear(x, matrix, Store{room.slice_columns(1, sizes.outputs), add, add ? 0.3F : 1},
+                   updates);
     trial.note(room);
   }
 }
@@ -122,58 +128,60 @@ Scenario product_scenario(const ProductCase& sizes) {
 
 Scenario expert_scenario(const ExpertCase& sizes) {
   const Routing& routing = sizes.shape.routing;
-  return {fmt::format("{} rows through {} of {} experts", sizes.rows, routing.per_row, routing.experts),
-          [=](Trial& trial) {
-            const int hidden = sizes.shape.hidden_size;
-            const int size = sizes.shape.expert_size;
-            ExpertLayer layer;
-            for (int i = 0; i < routing.experts; ++i) {
-              layer.experts.push_back({trial.matrix({size, hidden, sizes.format, false, true}),
-                                       trial.matrix({hidden, size, sizes.format})});
-            }
-            if (sizes.biased) layer.bias = trial.vector(routing.experts, 0.1F);
-            const ExpertInputs inputs{
-                trial.inputs(sizes.rows, hidden, sizes.format),
-                trial.tensor(sizes.rows, routing.experts + (sizes.shared ? trial.below(2) : 0)),
-                sizes.shared ? trial.tensor(sizes.rows, hidden) : Tensor()};
-            const Scratch scratch = trial.backend.reserve(sizes.shape, sizes.rows);
-            const Tensor out = trial.tensor(sizes.rows, hidden);
-            for (const bool add : {true, false}) {
-              trial.backend.experts(inputs, layer, scratch, {out, add, 0.6F});
-              trial.note(out);
-            }
-          }};
+  return {
+      fmt::format("{} rows through {} of {} experts", sizes.rows, routing.per_row, routing.experts),
+      [=](Trial& trial) {
+        const int hidden = sizes.shape.hidden_size;
+        const int size = sizes.shape.expert_size;
+        ExpertLayer layer;
+        for (int i = 0; i < routing.experts; ++i) {
+          layer.experts.push_back({trial.matrix({size, hidden, sizes.format, false, true}),
+                                   trial.matrix({hidden, size, sizes.format})});
+        }
+        if (sizes.biased) layer.bias = trial.vector(routing.experts, 0.1F);
+        const ExpertInputs inputs{
+            trial.inputs(sizes.rows, hidden, sizes.format),
+            trial.tensor(sizes.rows, routing.experts + (sizes.shared ? trial.below(2) : 0)),
+            sizes.shared ? trial.tensor(sizes.rows, hidden) : Tensor()};
+        const Scratch scratch = trial.backend.reserve(sizes.shape, sizes.rows);
+        const Tensor out = trial.tensor(sizes.rows, hidden);
+        for (const bool add : {true, false}) {
+          trial.backend.experts(inputs, layer, scratch, {out, add, 0.6F});
+          trial.note(out);
+        }
+      }};
 }
 
 Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows) {
-  return {fmt::format("the delta rule, with heads of {} x {}", shape.key_size, shape.value_size),
-          [=](Trial& trial) {
-            Backend& backend = trial.backend;
-            const Tensor states = trial.tensor(5, static_cast<int>(shape.state_floats()), 0.1F);
-            const DeltaLayer layer{shape,
-                                   {states.data, states.stride},
-                                   trial.vector(shape.kernel_size * shape.channels()),
-                                   trial.vector(shape.value_heads),
-                                   trial.vector(shape.value_heads)};
-            const int rows = 2 * run_rows + 1;
-            const StateRun runs[] = {
-                {0, run_rows, 0, 0}, {run_rows, run_rows, 3, 1}, {2 * run_rows, 1, kNoState, 2}};
-            std::vector<StateId> snapshots(rows, kNoState);
-            snapshots[run_rows / 2] = 3;
-            snapshots.back() = 4;
-            const Tensor channels = trial.tensor(rows, shape.channels());
-            backend.delta_rule(channels, trial.tensor(rows, 2 * shape.value_heads, 4), layer,
-                               {runs, snapshots});
-            const Tensor values = channels.slice_columns(2 * shape.key_width(), shape.value_width());
-            trial.note(values);
-            // A strip's columns beyond the head hold nothing.
-            if (shape.value_size % kStateStrip == 0) trial.note(states);
+  return {
+      fmt::format("the delta rule, with heads of {} x {}", shape.key_size, shape.value_size),
+      [=](Trial& trial) {
+        Backend& backend = trial.backend;
+        const Tensor states = trial.tensor(5, static_cast<int>(shape.state_floats()), 0.1F);
+        const DeltaLayer layer{shape,
+                               {states.data, states.stride},
+                               trial.vector(shape.kernel_size * shape.channels()),
+                               trial.vector(shape.value_heads),
+                               trial.vector(shape.value_heads)};
+        const int rows = 2 * run_rows + 1;
+        const StateRun runs[] = {
+            {0, run_rows, 0, 0}, {run_rows, run_rows, 3, 1}, {2 * run_rows, 1, kNoState, 2}};
+        std::vector<StateId> snapshots(rows, kNoState);
+        snapshots[run_rows / 2] = 3;
+        snapshots.back() = 4;
+        const Tensor channels = trial.tensor(rows, shape.channels());
+        backend.delta_rule(channels, trial.tensor(rows, 2 * shape.value_heads, 4), layer,
+                           {runs, snapshots});
+        const Tensor values = channels.slice_columns(2 * shape.key_width(), shape.value_width());
+        trial.note(values);
+        // A strip's columns beyond the head hold nothing.
+        if (shape.value_size % kStateStrip == 0) trial.note(states);
 
-            const Activations out = backend.activations(rows, values.columns, activations_for(format));
-            const RmsNorm norm{trial.vector(shape.value_size), kEpsilon};
-            backend.normalize_gated(values, norm, trial.tensor(rows, values.columns), out);
-            trial.note(out);
-          }};
+        const Activations out = backend.activations(rows, values.columns, activations_for(format));
+        const RmsNorm norm{trial.vector(shape.value_size), kEpsilon};
+        backend.normalize_gated(values, norm, trial.tensor(rows, values.columns), out);
+        trial.note(out);
+      }};
 }
 
 }  // namespace tandem

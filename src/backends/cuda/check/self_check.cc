@@ -29,7 +29,8 @@ void check_kernels(Gpu& gpu, Formats formats) {
     std::vector<Tuning> tunings;
     for (int tile = 0; tile < std::ssize(kLinearTiles); ++tile) {
       // The smallest ring goes round even with these few inputs.
-      if (kLinearTiles[tile].takes(format)) tunings.push_back({.linear_tile = tile, .ring_bytes = 0});
+      if (kLinearTiles[tile].takes(format))
+        tunings.push_back({.linear_tile = tile, .ring_bytes = 0});
     }
     check(product_scenario({format, 11, 70, 1100, true, format == weights ? 4 : 0}), tunings);
   }
@@ -38,11 +39,8 @@ void check_kernels(Gpu& gpu, Formats formats) {
   for (int tile = 0; tile < std::ssize(tunings); ++tile) tunings[tile].attention_tile = tile;
   check(attention_scenario({formats, {4, 2, 64}, {{260, 1}, {3, 17}}, 200, 32, true}), tunings);
   check(attention_scenario({formats, {2, 1, 48, false, 32}, {{260, 2}}, {}, 16}), tunings);
-  check(expert_scenario({weights,
-                         {{8, 2, true, 4, 2, 2}, 64, 32, activations_for(weights)},
-                         5,
-                         true,
-                         true}));
+  check(expert_scenario(
+      {weights, {{8, 2, true, 4, 2, 2}, 64, 32, activations_for(weights)}, 5, true, true}));
   check(delta_scenario(weights, {1, 2, 32, 32, 4}, 3));
   check(row_scenario(weights, 3, 300));
   check(logit_scenario(4, 1500));

@@ -48,8 +48,8 @@ Matrix Trial::matrix(const MatrixShape& shape) {
   const std::vector<float> biases = values(shape.outputs);
   std::vector<StoredLinear> linears(parts);
   for (int part = 0; part < parts; ++part) {
-    linears[part].weight =
-        stored(weights, parts * shape.outputs, shape.inputs).slice_rows(part * shape.outputs, shape.outputs);
+    linears[part].weight = stored(weights, parts * shape.outputs, shape.inputs)
+                               .slice_rows(part * shape.outputs, shape.outputs);
     if (shape.biased) linears[part].bias = stored(biases, 1, shape.outputs);
   }
   return backend.pack(
@@ -76,13 +76,16 @@ void Trial::note(const Tensor& x) {
 void Trial::note(const Activations& x) {
   constexpr int kOutputs = 4;
   // Indexed by ActivationFormat.
-  constexpr WeightFormat kFormats[] = {WeightFormat::kF32, WeightFormat::kBf16, WeightFormat::kInt8};
+  constexpr WeightFormat kFormats[] = {WeightFormat::kF32, WeightFormat::kBf16,
+                                       WeightFormat::kInt8};
   const Tensor out = backend.tensor(x.rows, kOutputs);
-  backend.linear(x, matrix({kOutputs, x.columns, kFormats[static_cast<int>(x.format)]}), Store{out}, {});
+  backend.linear(x, matrix({kOutputs, x.columns, kFormats[static_cast<int>(x.format)]}), Store{out},
+                 {});
   note(out);
 }
 
-std::vector<std::byte> run_scenario(const Scenario& scenario, Backend& backend, std::uint32_t seed) {
+std::vector<std::byte> run_scenario(const Scenario& scenario, Backend& backend,
+                                    std::uint32_t seed) {
   Trial trial(backend, seed);
   scenario.run(trial);
   return trial.noted();

@@ -60,7 +60,8 @@ DEVICE bool join_parts(const AttentionBlock& block) {
   const AttentionJob& job = block.job;
   const AttentionItem& item = block.item;
   const int size = job.value_size;
-  const std::size_t part_floats = std::size_t{1} * item.rows * job.query_heads * job.partial_floats();
+  const std::size_t part_floats =
+      std::size_t{1} * item.rows * job.query_heads * job.partial_floats();
   const auto first_partial = [&](int query) {
     const std::size_t slot = item.first_slot + block.row_of(query);
     return job.partials + (slot * job.query_heads + block.head_of(query)) * job.partial_floats();
@@ -169,9 +170,11 @@ __global__ void __launch_bounds__(kRowThreads, kAttentionBlocks<kTile>)
 
 template <int... kTiles>
 void add_attention_tiles(Catalog& catalog, std::integer_sequence<int, kTiles...> /*all*/) {
-  (add_kernel<attention<std::uint32_t, kTiles>>(catalog, attention_variant(kTiles, CacheType::kF32)),
+  (add_kernel<attention<std::uint32_t, kTiles>>(catalog,
+                                                attention_variant(kTiles, CacheType::kF32)),
    ...);
-  (add_kernel<attention<std::uint16_t, kTiles>>(catalog, attention_variant(kTiles, CacheType::kF16)),
+  (add_kernel<attention<std::uint16_t, kTiles>>(catalog,
+                                                attention_variant(kTiles, CacheType::kF16)),
    ...);
 }
 

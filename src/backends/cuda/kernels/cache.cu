@@ -61,8 +61,8 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
   const bool is_query = cached < 0;
   const bool is_value = cached >= cache.heads;
   const int size = cache.head_size;
-  float* x = job.projected[row] +
-             (is_query ? head * job.query_stride : job.query_heads * job.query_stride + cached * size);
+  float* x = job.projected[row] + (is_query ? head * job.query_stride
+                                            : job.query_heads * job.query_stride + cached * size);
   std::byte* stored = cache.head(place.page, is_value ? cached - cache.heads : max(cached, 0));
   const auto store = [&](int i, float value) {
     if (is_query) {

@@ -18,7 +18,7 @@ class StateColumn {
   }
 
   DEVICE void load(StateId id) const {
-    UNROLL_BY_8 for (int i = 0; i < count_; ++i) (*this)[i] = id == kNoState ? 0 : stored(id, i);
+    UNROLL_BY_8 for (int i = 0; i < count_; ++i)(*this)[i] = id == kNoState ? 0 : stored(id, i);
   }
 
   DEVICE void save(StateId id) const {
@@ -54,7 +54,8 @@ __global__ void __launch_bounds__(ConvolveJob::kThreads)
   const int end = run.first_row + run.rows;
   for (int first = run.first_row; first < end; first += kBatch) {
     float inputs[kBatch];
-    UNROLL for (int i = 0; i < kBatch; ++i) inputs[i] = pass.channels[min(first + i, end - 1)][channel];
+    UNROLL for (int i = 0; i < kBatch; ++i) inputs[i] =
+        pass.channels[min(first + i, end - 1)][channel];
     UNROLL for (int i = 0; i < kBatch; ++i) {
       if (first + i >= end) continue;
       float sum = inputs[i] * filter[older * channels];

@@ -68,7 +68,8 @@ DEVICE float continue_lane(float sum, const float* x, int count, const Step& ste
 }
 
 DEVICE float add_squares(float sum, const float* x, int count) {
-  return continue_lane(sum, x, count, [](float old, float value) { return fmaf(value, value, old); });
+  return continue_lane(sum, x, count,
+                       [](float old, float value) { return fmaf(value, value, old); });
 }
 
 DEVICE float add_values(float sum, const float* x, int count) {

@@ -23,7 +23,8 @@ DEVICE void score_experts(const Routing& routing, const float* logits, float* sc
     return;
   }
   const float top = largest_of(logits, routing.experts).value;
-  for (int i = lane_index(); i < routing.experts; i += kWarp) scores[i] = exact_exp(logits[i] - top);
+  for (int i = lane_index(); i < routing.experts; i += kWarp)
+    scores[i] = exact_exp(logits[i] - top);
   __syncwarp();
   const float sum = total_of_lanes(add_values(0, scores, routing.experts));
   __syncwarp();

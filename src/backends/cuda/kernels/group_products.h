@@ -25,7 +25,8 @@ DEVICE float add_group(float sum, const WeightBlock<WeightFormat::kF32>& weights
 DEVICE float add_group(float sum, const WeightBlock<WeightFormat::kBf16>& weights, int output,
                        const InputBlock<ActivationFormat::kBf16>& inputs, int row) {
   UNROLL for (int part = 0; part < kGroup / 8; ++part) {
-    const auto w = load_run<4>(reinterpret_cast<const std::uint32_t*>(weights.values[part][output]));
+    const auto w =
+        load_run<4>(reinterpret_cast<const std::uint32_t*>(weights.values[part][output]));
     const auto x = load_run<4>(reinterpret_cast<const std::uint32_t*>(inputs.values[part][row]));
     UNROLL for (int pair = 0; pair < 4; ++pair) {
       sum = fmaf(widen_upper_bf16(w.at[pair]), widen_upper_bf16(x.at[pair]), sum);

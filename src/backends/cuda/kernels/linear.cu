@@ -16,8 +16,9 @@ struct Tiled {
   static constexpr int kOutputWarps = kShape.output_warps, kWorkers = kShape.workers();
   static constexpr int kOutputs = kShape.outputs(), kRows = kShape.rows();
   static constexpr int kGroups = kShape.groups(kFormat), kSumStride = kShape.sum_stride();
-  static constexpr int kThreads = kShape.threads(), kBlocks = is_quantized(kFormat) ? kShape.blocks : 1;
-static constexpr bool kUnrolls = is_quantized(kFormat);
+  static constexpr int kThreads = kShape.threads(),
+                       kBlocks = is_quantized(kFormat) ? kShape.blocks : 1;
+  static constexpr bool kUnrolls = is_quantized(kFormat);
 
   using Weights = WeightBlock<kFormat>;
   using Inputs = InputBlockFor<kFormat>;
@@ -154,7 +155,8 @@ __global__ void __launch_bounds__(Tiled<kFormat, kTile>::kThreads, Tiled<kFormat
     wait_for_earlier_kernels();
     product = job.products[block_index().z];
   }
-  const int origin_row = product.first_row / kStripRows * kStripRows + block_index().x * Tile::kRows;
+  const int origin_row =
+      product.first_row / kStripRows * kStripRows + block_index().x * Tile::kRows;
   const int first_output = block_index().y * Tile::kOutputs;
   const TileExtent extent{origin_row, max(origin_row, product.first_row),
                           min(origin_row + Tile::kRows, product.end_row), first_output,

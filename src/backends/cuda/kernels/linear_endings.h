@@ -70,7 +70,9 @@ DEVICE void finish_in_shared_memory(const LinearJob& job, const Product& product
   const int first_group = extent.first_output / width + product.first_column / kGroup;
   encode_groups(
       job.encoded, 0, rows * own_groups,
-      [&](int item) { return GroupPlace{extent.first_row + item % rows, first_group + item / rows}; },
+      [&](int item) {
+        return GroupPlace{extent.first_row + item % rows, first_group + item / rows};
+      },
       [&](const GroupPlace& place, int element) {
         const int output = extent.first_output + (place.group - first_group) * width + element;
         const float sum = sum_at(place.row, output);

@@ -72,8 +72,8 @@ class CudaDriver final : public Driver {
     void* address = nullptr;
     // cudaMalloc rounds up to 2 MiB, which would waste a fifth of a model with small experts.
     const cudaError_t status = memory == Memory::kPinned ? cudaMallocHost(&address, bytes)
-                               : has_pool_ ? cudaMallocAsync(&address, bytes, stream_)
-                                           : cudaMalloc(&address, bytes);
+                               : has_pool_               ? cudaMallocAsync(&address, bytes, stream_)
+                                                         : cudaMalloc(&address, bytes);
     if (status == cudaErrorMemoryAllocation) return nullptr;
     require(status);
     return static_cast<std::byte*>(address);
