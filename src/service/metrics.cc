@@ -251,8 +251,8 @@ void Metrics::set_device(const DeviceStatus& device) {
     counter.Increment(static_cast<double>(value) - counter.Value());
   };
   const auto batches = [&](const char* kind) -> Counter& {
-    return add.counter("tandem_gpu_batches_total",
-                       "Batches of kernels between two waits of the host", {{"as", kind}});
+    return add.counter("tandem_gpu_batches_total", "Batches of kernels that were sent to the GPU",
+                       {{"as", kind}});
   };
   set(batches("graph"), device.counters->graph_replays);
   set(batches("launches"), device.counters->plain_batches);

@@ -38,7 +38,7 @@ def on_the_cpu(model, bodies, *flags):
 
 
 def test_auto_takes_the_gpu_and_replies_as_the_cpu_does():
-    model, adapter = TINY_MODELS / "llama", f"--lora=a={next((TINY_ADAPTERS / 'llama').iterdir())}"
+    model, adapter = TINY_MODELS / "llama", f"--lora=a={TINY_ADAPTERS / 'llama/all'}"
     bodies = [*BODIES, request(9, 8, model="a"), request(5, 9, guided_regex="[a-f]{30}")]
     bodies[-1].pop("ignore_eos")
     with serve(model, adapter, "--speculate=off", env=emulated()) as server:
@@ -61,10 +61,9 @@ def test_a_greedy_request_replays_graphs_and_fetches_only_its_tokens():
 
         greedy, sampled = cost(), cost(temperature=1)
     assert greedy["tandem_gpu_fetched_bytes_total"] == 12 * 4
-    assert greedy["tandem_gpu_batches_total:graph"] >= 8
-    assert (
-        greedy["tandem_gpu_batches_total:graph"] + greedy["tandem_gpu_batches_total:launches"] == 12
-    )
+    # A step is two batches. The prompt's and the first two of decoding are not yet graphs.
+    assert greedy["tandem_gpu_batches_total:launches"] == 2 * 3
+    assert greedy["tandem_gpu_batches_total:graph"] == 2 * 9
     assert sampled["tandem_gpu_fetched_bytes_total"] == 12 * 4 * (VOCABULARY + 1)
 
 

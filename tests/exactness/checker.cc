@@ -65,7 +65,22 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
     request.stop_tokens = {0};
   }
   if (request.seed % 2 == 0) request.min_tokens = request.max_tokens / 2;
+  if (request.seed % 4 == 1) {  // so that only its best tokens are read
+    request.sampling = {.temperature = 0};
+    request.logprobs.reset();
+  }
   return request;
+}
+
+// All requests at once, with the largest drafts.
+void crowd(EngineOptions& options, std::span<Arrival> arrivals, int pages) {
+  options.kv_cache_tokens = 2 * pages * kPageTokens;
+  options.max_batch_prefill_tokens = 1000;
+  options.max_batch_size = 64;
+  options.max_step_ms.reset();
+  options.draft.fixed_tokens = 32;
+  options.draft.max_rows = 128;
+  for (Arrival& arrival : arrivals) arrival.step = 0;
 }
 
 std::vector<int> draw_split(Draws& draw, const ModelSpec& spec, int stages) {
@@ -168,6 +183,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
         arrival.resumed_after.reset();
         if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
       }
+      if (scale.letters && i == 2) crowd(drawn, arrivals, scale.requests * pages);
       if (on_gpu) setting.gpu = draw_gpu_split(draw, spec, i);
       if (network != nullptr)
         spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));

@@ -21,6 +21,12 @@ void pad_to_power_of_two(std::vector<T>& list) {
   list.resize(std::bit_ceil(list.size()));
 }
 
+// An index into kAttentionTiles.
+int tile_for(int block_queries) {
+  constexpr int kMostQueries[] = {2, 10};  // of all tiles but the last
+  return static_cast<int>(std::ranges::lower_bound(kMostQueries, block_queries) - kMostQueries);
+}
+
 int largest_divisor(int value, int most) {
   while (value % most != 0) --most;
   return most;
@@ -101,12 +107,7 @@ PagedAttention::BlockShape PagedAttention::choose_shape(
   const auto shape_for = [&](int queries) {
     const int heads = largest_divisor(sharing, queries);
     const int rows = std::min(most_rows, queries / heads);
-    int tile = 0;
-    while (tile + 1 < std::ssize(kAttentionTiles) &&
-           heads * rows > 2 * kAttentionTiles[tile].queries * tile + 2) {
-      ++tile;
-    }
-    return BlockShape{tuning_.attention_tile.value_or(tile), heads, rows};
+    return BlockShape{tuning_.attention_tile.value_or(tile_for(heads * rows)), heads, rows};
   };
   const auto blocks = [&](const BlockShape& block) {
     std::int64_t count = 0;

@@ -21,10 +21,16 @@ bool Queue::is_possible(const LaunchShape& shape) const {
   return shape.grid.x > 0 && shape.grid.y > 0 && shape.grid.z > 0;
 }
 
-void Queue::submit() {
-  if (std::exchange(submitted_, true) || launches_.empty()) return;
+void Queue::send() {
+  if (launches_.empty()) return;
   staging_.upload();
   ++(graphs_.run(launches_) ? counters_.graph_replays : counters_.plain_batches);
+  launches_.clear();
+}
+
+void Queue::submit() {
+  send();
+  submitted_ = true;
 }
 
 std::span<std::byte> Queue::results(std::size_t bytes) {
@@ -42,7 +48,7 @@ void Queue::wait() {
   submit();
   driver_.wait();
   staging_.clear();
-  launches_.clear();
+  recorded_ = 0;
   submitted_ = false;
 }
 

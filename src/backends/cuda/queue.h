@@ -8,8 +8,9 @@
 
 namespace tandem::cuda {
 
-// Records launches, and runs them together once the host needs a result. So a step reaches the
-// device as one copy and, if it is like an earlier one, as one graph.
+// Records launches, and sends them in batches. A step's first few go ahead, so that the device
+// works while the host prepares the rest. Those follow once the host needs a result. Each batch
+// reaches the device as one copy and, if it is like an earlier one, as one graph.
 class Queue {
  public:
   Queue(Driver& driver, DeviceCounters& counters)
@@ -26,6 +27,7 @@ class Queue {
   const T* list(const std::vector<T>& values) {
     return list(std::span(values));
   }
+  // Fill it before the next launch.
   Staging::Room stage(std::size_t bytes) { return staging_.take(bytes); }
 
   template <typename Job>
@@ -34,10 +36,9 @@ class Queue {
 #if __has_builtin(__builtin_clear_padding)
     __builtin_clear_padding(&job);  // or equal steps might not be recognized
 #endif
-    if (is_possible(shape)) {
-      std::memcpy(launches_.emplace_back(Launch{Job::kKind, 0, shape}).job.data(), &job,
-                  sizeof(job));
-    }
+    if (!is_possible(shape)) return;
+    std::memcpy(launches_.emplace_back(Launch{Job::kKind, 0, shape}).job.data(), &job, sizeof(job));
+    if (++recorded_ == kHeadStart) send();
   }
 
   // Sets what has been recorded going. Only fetch() may come between this and wait().
@@ -51,6 +52,9 @@ class Queue {
   void limit_backlog();
 
  private:
+  static constexpr int kHeadStart = 24;  // launches, which are about three layers
+
+  void send();
   // False for an empty grid. Throws if the GPU is too small.
   bool is_possible(const LaunchShape& shape) const;
 
@@ -58,7 +62,8 @@ class Queue {
   DeviceCounters& counters_;
   Staging staging_;
   GraphCache graphs_;
-  std::vector<Launch> launches_;
+  std::vector<Launch> launches_;  // that have yet to be sent
+  int recorded_ = 0;              // since the last wait
   bool submitted_ = false;
   Buffer results_;
 };

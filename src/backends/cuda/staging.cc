@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cstring>
+#include <utility>
 
 #include "base/numbers.h"
 
@@ -40,13 +41,15 @@ const std::byte* Staging::share(std::span<const std::byte> bytes) {
 }
 
 void Staging::upload() {
-  for (const Block& block : blocks_) {
-    if (block.used > 0) driver_.upload({block.host.data(), block.used}, block.device.data());
+  for (Block& block : blocks_) {
+    const std::size_t sent = std::exchange(block.sent, block.used);
+    if (block.used > sent)
+      driver_.upload({block.host.data() + sent, block.used - sent}, block.device.data() + sent);
   }
 }
 
 void Staging::clear() {
-  for (Block& block : blocks_) block.used = 0;
+  for (Block& block : blocks_) block.used = block.sent = 0;
   bytes_ = 0;
   recent_ = {};
 }

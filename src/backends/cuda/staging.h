@@ -24,6 +24,7 @@ class Staging {
   const std::byte* share(std::span<const std::byte> bytes);
 
   std::size_t bytes() const { return bytes_; }
+  // What has been added since the last time.
   void upload();
   // Once the device has read everything.
   void clear();
@@ -33,6 +34,7 @@ class Staging {
     Buffer host;
     Buffer device;
     std::size_t used = 0;
+    std::size_t sent = 0;
   };
 
   Driver& driver_;
