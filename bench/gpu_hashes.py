@@ -22,7 +22,7 @@ from gpu_kit import environment, write_checkpoint
 MODELS: list[tuple[Config, str, float]] = [
     ({**LLAMA_3_8B, "num_hidden_layers": 3, "vocab_size": 32000}, "int8", 0.9),
     ({**DEEPSEEK_V2_LITE, "num_hidden_layers": 3, "vocab_size": 32000}, "int4", 0.75),
-    ({**QWEN_3_5_0_8B, "vocab_size": 32000}, "int8", 0.75),
+    ({**QWEN_3_5_0_8B, "vocab_size": 32000}, "int8", 0.6),
 ]
 
 
@@ -80,6 +80,8 @@ def main() -> int:
                 found, device = serve_and_hash(kit, folder, [f"--precision={precision}", *flags])
                 print(f"{config['model_type']} at {precision}: {found} on {device}", flush=True)
                 hashes.add(found)
+            if "the CPU keeps" not in device:
+                raise SystemExit(f"{part} GiB was meant to hold only a part of this model")
             differs |= len(hashes) > 1
     return int(differs)
 

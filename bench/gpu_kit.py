@@ -3,12 +3,12 @@
 import json
 import math
 import os
-import shutil
 import struct
 from pathlib import Path
 
 import torch
 from configs import Config
+from padded_tokenizer import write_padded_tokenizer
 from shapes import tensor_shapes
 
 TOKENIZER = Path(__file__).parents[1] / "tests" / "fixtures" / "models" / "llama"
@@ -43,6 +43,5 @@ def write_checkpoint(config: Config, folder: Path) -> None:
         for name, shape in shapes.items():
             file.write(draw(name, tuple(shape)).view(torch.uint8).cpu().numpy().data)
     torch.cuda.empty_cache()
-    for name in ("tokenizer.json", "tokenizer_config.json"):
-        shutil.copyfile(TOKENIZER / name, folder / name)
+    write_padded_tokenizer(TOKENIZER, config["vocab_size"], folder)
     (folder / "config.json").write_text(json.dumps(config))

@@ -1,14 +1,14 @@
 """Writes checkpoints and LoRA adapters with random weights. A folder's config comes last."""
 
 import json
-import shutil
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from configs import Config
-from files import read_json, write_bf16_tensors
+from files import write_bf16_tensors
 from numpy.typing import NDArray
+from padded_tokenizer import write_padded_tokenizer
 from shapes import Shapes, tensor_shapes
 
 
@@ -52,15 +52,6 @@ def write_weights(path: Path, shapes: Shapes, seed: int, unusual: dict[str, Norm
 
     path.parent.mkdir(parents=True, exist_ok=True)
     write_bf16_tensors(path, shapes, draw)
-
-
-def write_padded_tokenizer(source: Path, vocab_size: int, folder: Path) -> None:
-    """No text gives the added tokens."""
-    tokenizer = read_json(source / "tokenizer.json")
-    vocab = tokenizer["model"]["vocab"]
-    vocab |= {f"pad{index}": index for index in range(len(vocab), vocab_size)}
-    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
-    shutil.copyfile(source / "tokenizer_config.json", folder / "tokenizer_config.json")
 
 
 def write_checkpoint(config: Config, tokenizer_source: Path, folder: Path) -> None:

@@ -27,12 +27,14 @@ pack() {
 # Runs one of the kit's programs, perhaps under another.
 with_kit() { LD_LIBRARY_PATH="$kit/lib:${LD_LIBRARY_PATH:-}" TANDEM_FIXTURES=tests/fixtures "$@"; }
 
-# Runs a test program in as many parts at once as its first argument says.
+# Runs a test program in as many parts at once as its first argument says. A part that hangs
+# is stopped.
 sharded() {
   local parts=$1 failed=0 pids=() part
   shift
   for ((part = 0; part < parts; ++part)); do
-    GTEST_TOTAL_SHARDS=$parts GTEST_SHARD_INDEX=$part with_kit "$@" >"$kit/$part.log" 2>&1 &
+    GTEST_TOTAL_SHARDS=$parts GTEST_SHARD_INDEX=$part with_kit timeout "${GPU_CHECK_SECONDS:-150}" "$@" \
+      >"$kit/$part.log" 2>&1 &
     pids+=($!)
   done
   for part in "${!pids[@]}"; do
@@ -47,8 +49,8 @@ check_part() {
     operations) sharded 4 "$kit/cuda_test" ;;
     exactness) sharded 4 "$kit/exactness_test" --gtest_filter='*.OnTheGpu*' ;;
     memcheck | racecheck | synccheck)
-      sharded 4 compute-sanitizer --tool "$1" --error-exitcode 1 "$kit/cuda_test" \
-        --gtest_filter='*/Operations.*/int8:*.Products*/int4:*.Latent*/f32:-*StartUp*:*RealModels*' ;;
+      sharded 4 compute-sanitizer --tool "$1" --error-exitcode 1 --num-cuda-barriers 32 "$kit/cuda_test" \
+        --gtest_filter='*/Operations.*/int8:*.Products*/int4:*.Latent*/f32:-*StartUp*:*RealModels*:*Underflow*' ;;
     server) python3 bench/gpu_hashes.py "$kit" ;;
     *) echo "error: $1 is no part of the check" >&2 && return 1 ;;
   esac

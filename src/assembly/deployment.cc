@@ -53,6 +53,8 @@ void Deployment::take_gpu() {
         format_bytes(gpu_memory_));
   }
   split_ = *split;
+  // Here, since it is the first use of the model's own shapes, which may fail too.
+  gpu_rates_ = gpu_->measure_rates(blueprint_.profile.shapes);
 
   Blueprint with_longer_steps = blueprint_;
   with_longer_steps.options.usual_prefill_rows = kGpuPrefillRows;
@@ -69,9 +71,9 @@ Plan Deployment::plan() const {
 
 KernelRates Deployment::measure_rates() const {
   const ModelProfile& profile = blueprint_.profile;
-  const KernelRates rates = device().measure_rates(profile.shapes);
-  if (!gpu_ || split_.is_whole(profile)) return rates;
-  return blend_rates(profile, split_, rates, cpu_->measure_rates(profile.shapes));
+  if (gpu_ && split_.is_whole(profile)) return gpu_rates_;
+  const KernelRates rates = cpu_->measure_rates(profile.shapes);
+  return gpu_ ? blend_rates(profile, split_, gpu_rates_, rates) : rates;
 }
 
 Deployment::Backends Deployment::open() const {

@@ -51,6 +51,7 @@ class Deployment {
   std::int64_t gpu_memory_ = 0;
   std::int64_t host_memory_ = 0;
   GpuSplit split_;
+  KernelRates gpu_rates_;
   double check_seconds_ = 0;
 };
 

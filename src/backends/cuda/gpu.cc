@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <filesystem>
 
+#include "base/background_thread.h"
 #include "base/error.h"
 
 namespace tandem::cuda {
@@ -55,6 +56,7 @@ std::filesystem::path find_own_library(int index) {
 }
 
 std::unique_ptr<Driver> open_driver(int index) {
+  const StartsBackgroundThreads while_cuda_starts;
   void* library = load_library(find_own_library(index).c_str());
   if (library == nullptr) fail("cannot load Tandem's CUDA library: {}", ::dlerror());
   const auto open =

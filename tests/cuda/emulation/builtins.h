@@ -63,6 +63,7 @@ inline std::uint16_t narrow_f16(float x) { return to_f16(x); }
 
 inline void prefetch(const void* /*at*/) {}
 inline void admit_next_kernel() {}
+inline void finish_reads_before_copies() {}
 inline void wait_for_earlier_kernels() { emulation::note_wait_for_earlier_kernels(); }
 
 // With Hopper's bulk copies.

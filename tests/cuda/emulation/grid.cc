@@ -55,8 +55,8 @@ struct Block {
 };
 
 // CUDA's built-ins take no context.
-[[gnu::tls_model("initial-exec")]] thread_local Block* running =
-    nullptr;  // NOLINT(*-global-variables)
+// NOLINTNEXTLINE(*-global-variables)
+[[gnu::tls_model("initial-exec")]] thread_local Block* running = nullptr;
 
 [[noreturn]] void stop(const char* reason) {
   std::fprintf(stderr, "emulation: %s, in block %d, %d, %d of kernel %d\n", reason,

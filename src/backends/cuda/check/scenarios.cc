@@ -85,6 +85,28 @@ Scenario row_scenario(WeightFormat format, int rows, int columns) {
           }};
 }
 
+Scenario repeated_scenario(WeightFormat format) {
+  return {"a step that is repeated", [=](Trial& trial) {
+            constexpr int kSize = 96;
+            constexpr int kSteps = 4;
+            constexpr int kLayers = 16;
+            Backend& backend = trial.backend;
+            const Matrix matrix = trial.matrix({kSize, kSize, format});
+            const RmsNorm norm{trial.vector(kSize), kEpsilon};
+            const Activations encoded = backend.activations(1, kSize, activations_for(format));
+            const Tensor x = backend.tensor(1, kSize);
+            for (int step = 0; step < kSteps; ++step) {
+              const std::vector<float> values = trial.values(kSize);
+              backend.write(x, std::as_bytes(std::span(values)));
+              for (int layer = 0; layer < kLayers; ++layer) {
+                backend.normalize(x, norm, encoded);
+                backend.linear(encoded, matrix, Store{x, true}, {});
+              }
+              trial.note(x);
+            }
+          }};
+}
+
 Scenario logit_scenario(int rows, int vocab_size) {
   return {fmt::format("the best of {} x {} logits", rows, vocab_size), [=](Trial& trial) {
             constexpr int kHidden = 40;

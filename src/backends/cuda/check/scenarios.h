@@ -10,6 +10,8 @@ namespace tandem {
 // Norms, copies and gates.
 Scenario row_scenario(WeightFormat format, int rows, int columns);
 // The best and the likeliest tokens, with ties and broken rows.
+// A GPU replays its later steps as graphs, whose kernels overlap.
+Scenario repeated_scenario(WeightFormat format);
 Scenario logit_scenario(int rows, int vocab_size);
 
 struct ProductCase {

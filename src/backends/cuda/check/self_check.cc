@@ -44,6 +44,7 @@ void check_kernels(Gpu& gpu, Formats formats) {
   check(delta_scenario(weights, {1, 2, 32, 32, 4}, 3));
   check(row_scenario(weights, 3, 300));
   check(logit_scenario(4, 1500));
+  check(repeated_scenario(weights));
 }
 
 }  // namespace tandem::cuda

@@ -82,6 +82,7 @@ DEVICE void copy_operands(const LinearJob& job, const Product& product, const Ti
   ROLLED for (int first = 0; first < product.groups; first += Tile::kGroups) {
     if (first >= ahead) {
       at.emptied().wait(at.parity ^ 1);
+      __syncwarp();  // or a lane without a copy could fall a lap behind
       copy_weights(at, first);
     }
     const int groups = groups_from(first);
@@ -111,6 +112,7 @@ DEVICE void multiply(typename Tile::Sums& sums, int groups, int stages, int outp
     } else if (has_work) {
       ROLLED for (int group = 0; group < min(left, Tile::kGroups); ++group) add(group);
     }
+    finish_reads_before_copies();
     __syncwarp();
     if (lane_index() == 0) at.emptied().arrive();
     at.advance(stages);

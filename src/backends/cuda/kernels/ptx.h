@@ -72,6 +72,13 @@ DEVICE void wait_for_earlier_kernels() {
 #endif
 }
 
+// Bulk copies take a path of their own to shared memory, which a barrier alone does not order.
+DEVICE void finish_reads_before_copies() {
+#if __CUDA_ARCH__ >= 900
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}
+
 // An mbarrier, in shared memory. A phase ends once enough threads have arrived, and their copies.
 class Barrier {
  public:

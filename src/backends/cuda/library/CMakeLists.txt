@@ -7,7 +7,7 @@ list(TRANSFORM TANDEM_CUDA_CODE PREPEND -gencode= OUTPUT_VARIABLE code)
 
 # These four define the bits.
 set(flags -fmad=false -ftz=true -prec-div=true -prec-sqrt=true)
-list(APPEND flags -std=c++20 -O3 --expt-relaxed-constexpr -I${PROJECT_SOURCE_DIR}/src ${code}
+list(APPEND flags -std=c++20 -O3 -lineinfo --expt-relaxed-constexpr -I${PROJECT_SOURCE_DIR}/src ${code}
      -ccbin ${CMAKE_CXX_COMPILER} -Xcompiler=-fPIC,-fvisibility=hidden)
 if(TANDEM_WERROR)
   list(APPEND flags -Werror=all-warnings)
