@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(tandem VERSION 0.1.0 LANGUAGES CXX)
+project(tandem VERSION 0.2.0 LANGUAGES CXX)
 
 option(TANDEM_TESTS "Build the tests" OFF)
 option(TANDEM_WERROR "Treat warnings as errors" OFF)

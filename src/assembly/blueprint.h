@@ -19,7 +19,7 @@ struct Blueprint {
         options(std::move(asked)),
         spec(std::move(read)),
         profile(spec, Formats::of(options.precision)),
-        speculation(spec, options.draft, profile.formats) {}
+        speculation({checkpoint, spec, profile.formats}, options.draft) {}
 
   Checkpoint checkpoint;
   EngineOptions options;

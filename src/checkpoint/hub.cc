@@ -111,8 +111,9 @@ std::vector<std::string> list_addition(const std::string& id, const RepoListing&
     if (has(kMedusaPickle)) refuse_pickled_drafter(id, kMedusaPickle, kMedusaFile);
   }
   if (content != HubContent::kDrafter) return {};
-  if (!has(kWeights) && has("pytorch_model.bin"))
+  if (!has(kWeights) && !has(kShardIndex) && has("pytorch_model.bin"))
     refuse_pickled_drafter(id, "pytorch_model.bin", kWeights);
+  if (has(kTokenizer)) return {};
   return {kConfig, kWeights};
 }
 

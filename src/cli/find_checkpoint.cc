@@ -23,6 +23,7 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
   hub.revision = revision;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
+    if (content == HubContent::kDrafter) return;
     const Checkpoint checkpoint(folder);
     ModelSpec spec = read_model_spec(checkpoint, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one

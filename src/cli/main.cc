@@ -105,7 +105,14 @@ void add_draft_flags(CLI::App& command, ModelFlags& flags) {
   };
   command.add_option_function<std::string>("--speculate", choose,
                                            "auto, off, or tokens to draft in each step [auto]");
-  command.add_option("--drafter", flags.drafter, "Medusa heads or an EAGLE: a hub id or a folder");
+  command.add_option("--drafter", flags.drafter,
+                     "A small model, Medusa heads or an EAGLE: a hub id or a folder");
+  command
+      .add_option_function<std::string>(
+          "--drafter-precision",
+          [&](const std::string& name) { draft.precision = parse_precision(name); },
+          "Of a small model that drafts [as --precision]")
+      ->needs("--drafter");
   add_count(command, "--draft-width", draft.width, DraftHead::kMostWidth,
             "Branches at one token of a draft; 1 gives chains [4]");
   add_count(command, "--draft-vocab", draft.vocabulary, kMostTokens,

@@ -7,10 +7,11 @@
 namespace tandem {
 
 DraftHead::DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
-                     std::vector<TokenId> tokens, bool whole_vocabulary)
+                     std::vector<TokenId> tokens, bool whole_vocabulary, float logit_scale)
     : backend_(space.backend()),
       tokens_(std::move(tokens)),
-      guesses_(space.max_rows() * kMostWidth) {
+      logit_scale_(logit_scale),
+      guesses_(space.max_rows() * SamplerPreview::kMostGuesses) {
   const StoredLinear head{stored};
   matrix_ =
       weights.at(draft_head_format(weights.format()))
@@ -21,13 +22,14 @@ DraftHead::DraftHead(const WeightLoader& weights, Workspace& space, const Stored
   logits_ = backend_.tensor(kBlockRows, matrix_.outputs);
 }
 
-std::span<const Likely> DraftHead::guess(const Tensor& hidden, const RmsNorm& norm, int width) {
-  const std::span<Likely> guesses = std::span(guesses_).first(hidden.rows * width);
+std::span<Likely> DraftHead::guess(const Tensor& hidden, const RmsNorm& norm, int count) {
+  const std::span<Likely> guesses = std::span(guesses_).first(hidden.rows * count);
   for (int first = 0; first < hidden.rows; first += kBlockRows) {
     const int rows = std::min(kBlockRows, hidden.rows - first);
     backend_.normalize(hidden.slice_rows(first, rows), norm, input_);
-    backend_.linear(input_.first_rows(rows), matrix_, Store{logits_}, {});
-    backend_.top_tokens(logits_.first_rows(rows), guesses.subspan(first * width, rows * width));
+    backend_.linear(input_.first_rows(rows), matrix_, Store{.out = logits_, .scale = logit_scale_},
+                    {});
+    backend_.top_tokens(logits_.first_rows(rows), guesses.subspan(first * count, rows * count));
   }
   for (Likely& each : guesses) each.index = tokens_[each.index];
   return guesses;

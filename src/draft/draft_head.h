@@ -17,19 +17,20 @@ class DraftHead {
 
   // Guesses `tokens`, by `stored`'s rows: either just theirs, or those of the whole vocabulary.
   DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
-            std::vector<TokenId> tokens, bool whole_vocabulary = true);
+            std::vector<TokenId> tokens, bool whole_vocabulary = true, float logit_scale = 1);
 
   MatrixCost cost() const {
     return MatrixCost::of(matrix_.outputs, matrix_.inputs, matrix_.format);
   }
-  // Gives each row's `width` likeliest tokens, row by row. Valid until the next call.
-  std::span<const Likely> guess(const Tensor& hidden, const RmsNorm& norm, int width);
+  // Gives each row's `count` likeliest tokens, row by row. Valid until the next call.
+  std::span<Likely> guess(const Tensor& hidden, const RmsNorm& norm, int count);
 
  private:
   static constexpr int kBlockRows = 24;
 
   Backend& backend_;
   std::vector<TokenId> tokens_;
+  float logit_scale_;
   Matrix matrix_;
   Activations input_;
   Tensor logits_;

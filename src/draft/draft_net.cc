@@ -8,16 +8,15 @@ DraftNet::DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_r
       hand_out_(target.hand_out),
       layer_(target, spec, max_rows, spare_pages),
       model_tensors_(target.checkpoint.open_tensors(target.spec.f8_block)),
-      ends_(layer_.load_ends(target, spec, *model_tensors_)),
-      work_(spec.layer->cost.work),
-      guessing_cost_(ends_.head.cost() + work_.matrices) {
-  for (int i = 0; i < work_.experts_per_row; ++i) guessing_cost_ = guessing_cost_ + work_.expert;
+      ends_(layer_.load_ends(target, spec, *model_tensors_)) {
+  const CountingBackend::Work& work = spec.layer->cost.work;
+  cost_ = {ends_.head.cost() + work.matrices, {work.key_operations / 2, work.key_bytes}};
+  for (int i = 0; i < work.experts_per_row; ++i) cost_.matrices = cost_.matrices + work.expert;
   tokens_.reserve(max_rows);
 }
 
-std::span<const Likely> DraftNet::run(const Step& step, const Tensor& hidden,
-                                      std::span<const int> rows, bool from_model,
-                                      const Tensor& feedback, int width) {
+std::span<Likely> DraftNet::run(const Step& step, const Tensor& hidden, std::span<const int> rows,
+                                bool from_model, const Tensor& feedback, int count) {
   tokens_.clear();
   for (const Step::Row& row : step.rows) tokens_.push_back(row.token);
   const Tensor inputs = layer_.inputs(from_model).first_rows(static_cast<int>(rows.size()));
@@ -32,7 +31,7 @@ std::span<const Likely> DraftNet::run(const Step& step, const Tensor& hidden,
   const Tensor x = layer_.run(from_model);
   if (x.rows == 0) return {};
   backend_.normalize(x, ends_.feeds_back_normalized ? ends_.final_norm : RmsNorm{}, feedback);
-  return ends_.head.guess(x, ends_.final_norm, width);
+  return ends_.head.guess(x, ends_.final_norm, count);
 }
 
 }  // namespace tandem

@@ -25,16 +25,24 @@ DraftSelector::DraftSelector(const DraftLimits& limits, int max_sequences) : lim
 }
 
 DraftBudget DraftSelector::budget(const CostModel& costs, const StepRoom& room) const {
-  DraftBudget budget{limits_.fixed_tokens, limits_.width};
+  DraftBudget budget{limits_.fixed_tokens, limits_.width, limits_.width};
   const double seconds = costs.seconds(room.decoding);
   if (limits_.fixed_tokens > 0 || seconds == 0) return budget;
-  const double rate = room.decoding.rows / seconds;
-  const double with_one = costs.seconds(costs.with_extra_row(room.decoding, room.position, false));
-  budget.row =
-      std::max((with_one - seconds) * rate, room.beside_prompts ? kLeastChanceBesidePrompts : 0);
-  if (limits_.max_rows == 0 || with_one > time_limit(room, seconds)) budget.row = 1;
+  // The better drafts have been doing, the more tokens a second is worth.
+  const double rate = speedup() * room.decoding.rows / seconds;
+  const auto with_row = [&](const StepWork& work) {
+    return costs.with_extra_row(work, room.position, false);
+  };
+  // The first rows hide behind the reading of weights, so the price is that of one in the middle.
+  StepWork usual = room.decoding;
+  for (int row = 1; row < rows_ / 2; ++row) usual = with_row(usual);
+  budget.row = std::max((costs.seconds(with_row(usual)) - costs.seconds(usual)) * rate,
+                        room.beside_prompts ? kLeastChanceBesidePrompts : 0);
+  if (limits_.max_rows == 0 || costs.seconds(with_row(room.decoding)) > time_limit(room, seconds))
+    budget.row = 1;
   budget.byte = costs.byte_seconds() * rate;
   budget.operation = costs.operation_seconds() * rate;
+  budget.layer = costs.layer_seconds() * rate;
   return budget;
 }
 
@@ -73,6 +81,13 @@ void DraftSelector::rank(std::span<const PlacedTree> drafts, double least_chance
   picks_.resize(count);
 }
 
+void DraftSelector::learn(double tokens, double time, int rows) {
+  constexpr double kLearning = 0.1;
+  tokens_ += kLearning * (tokens - tokens_);
+  time_ += kLearning * (time - time_);
+  rows_ += kLearning * (rows - rows_);
+}
+
 void DraftSelector::choose(std::span<const PlacedTree> drafts, const CostModel& costs,
                            const StepRoom& room) {
   const int max_rows = limits_.max_rows - room.rows_under_way;
@@ -86,7 +101,12 @@ void DraftSelector::choose(std::span<const PlacedTree> drafts, const CostModel& 
   const double limit = time_limit(room, plain_seconds);
   StepWork work = decoding;
   double tokens = decoding.rows;
-  double best_rate = tokens / plain_seconds;
+  // A row has to raise this step's own rate, and to beat that of the steps which it delays.
+  const double fixed_seconds = plain_seconds + room.drafting_seconds;
+  const double usual_rate = speedup() * tokens / plain_seconds;
+  double best_rate = tokens / fixed_seconds;
+  double best_tokens = tokens;
+  double best_extra = 0;
   std::size_t best = 0;
   for (std::size_t i = 0; i < picks_.size(); ++i) {
     const auto [tree, position] = drafts[picks_[i].draft];
@@ -94,11 +114,17 @@ void DraftSelector::choose(std::span<const PlacedTree> drafts, const CostModel& 
     const double seconds = costs.seconds(work);
     if (seconds > limit) break;
     tokens += picks_[i].chance;
-    const double rate = tokens / (plain_seconds + kMargin * (seconds - plain_seconds));
-    if (rate <= best_rate) continue;
-    best_rate = rate;
+    const double extra = seconds - plain_seconds;
+    if (tokens - best_tokens <= std::max(best_rate, usual_rate) * kMargin * (extra - best_extra))
+      continue;
+    best_rate = tokens / (fixed_seconds + kMargin * extra);
+    best_tokens = tokens;
+    best_extra = extra;
     best = i + 1;
   }
+  if (plain_seconds > 0 && decoding.rows > 0)
+    learn(best_tokens / decoding.rows, (fixed_seconds + best_extra) / plain_seconds,
+          static_cast<int>(best));
   for (const Pick& pick : std::span(picks_).subspan(best)) {
     (*drafts[pick.draft].tree)[pick.node].chosen = false;
   }

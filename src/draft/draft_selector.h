@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <span>
 #include <vector>
 
@@ -39,7 +40,14 @@ class DraftSelector {
 
   void rank(std::span<const PlacedTree> drafts, double least_chance, int max_rows);
 
+  double speedup() const { return std::max(1.0, tokens_ / time_); }
+  void learn(double tokens, double time, int rows);
+
   DraftLimits limits_;
+  // Of recent steps on average, the first two as multiples of a plain step's.
+  double tokens_ = 1;
+  double time_ = 1;
+  double rows_ = 0;  // drafted ones
   std::vector<Pick> picks_;
 };
 

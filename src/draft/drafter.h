@@ -5,6 +5,7 @@
 #include <span>
 
 #include "draft/calibration.h"
+#include "draft/sampler_preview.h"
 #include "draft/tree.h"
 #include "ops/counting_backend.h"
 #include "ops/tensor.h"
@@ -22,9 +23,11 @@ class Draft {
  public:
   // Without `shared` experience, priors are taken as they are, so that the draft follows from the
   // sequence alone.
-  explicit Draft(Calibration* shared) : shared_(shared) {}
+  explicit Draft(Calibration* shared, const SamplerPreview& sampler = {})
+      : sampler_(sampler), shared_(shared) {}
 
   DraftTree& tree() { return tree_; }
+  const SamplerPreview& sampler() const { return sampler_; }
   Proposal weigh(DrafterKind drafter, int bucket, float prior) const;
   // Every proposal of a token that has come is judged, whether it was verified or not.
   void learn(std::span<const TokenId> followed);
@@ -33,6 +36,7 @@ class Draft {
 
  private:
   DraftTree tree_;
+  SamplerPreview sampler_;
   Calibration* shared_;
   Calibration own_{3, 32};
 };
@@ -52,10 +56,12 @@ struct Progress {
 struct DraftBudget {
   // Unless 0, this many tokens are verified whatever they cost, and all prices are 0.
   int fixed_tokens = 0;
-  int width = 1;  // the most children of a node
+  int width = 1;    // the most children of a node
+  int guesses = 1;  // that a learned drafter makes for a node, of which the sampler's noise picks
   double row = 0;
   double byte = 0;
   double operation = 0;
+  double layer = 0;
 
   double price(const MatrixCost& matrices, int rows) const {
     return std::hypot(static_cast<double>(matrices.bytes) * byte,
@@ -76,8 +82,9 @@ class Drafter {
   virtual ~Drafter() = default;
 
   virtual DrafterKind kind() const = 0;
-  // For a sequence that is expected to reach about this length.
-  virtual std::unique_ptr<DrafterMemory> open(int /*length*/) const { return nullptr; }
+  virtual std::unique_ptr<DrafterMemory> open(const Request& /*request*/) { return nullptr; }
+  // With all of a sequence's tokens, and what open() gave for it.
+  virtual void close(std::span<const TokenId> /*tokens*/, DrafterMemory* /*memory*/) {}
   // Called after every step, with the model's hidden states. Adds to the trees of those that want a
   // draft.
   virtual void advance(std::span<const Progress> sequences, const Tensor& hidden_states,

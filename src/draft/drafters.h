@@ -26,10 +26,17 @@ struct DraftTarget {
   const ModelOptions& options;
   ContextGroup group;
   HandOut hand_out;
+  bool prefix_cache = false;  // whether one request may gain from another
 };
 
 std::unique_ptr<Drafter> make_ngram_drafter(Host& host);
 std::unique_ptr<Drafter> make_grammar_drafter();
+std::unique_ptr<Drafter> make_history_drafter();
+std::unique_ptr<Drafter> make_prediction_drafter();
+
+DrafterSpec describe_draft_model(const DraftSubject& model, const Checkpoint& checkpoint,
+                                 Formats formats);
+std::unique_ptr<Drafter> load_model_drafter(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_mtp(const ModelSpec& model);
 

@@ -46,7 +46,8 @@ DraftEnds load_eagle_ends(const DraftSources& from) {
                                   ? from.own.tensor("embed_tokens.weight",
                                                     {model.vocab_size, model.hidden_size})
                                   : find_embedding(from.model, model),
-                 .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens}};
+                 .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens,
+                          true, model.logit_scale}};
   from.tensors.skip(".rotary_emb.inv_freq");
   from.tensors.require_all_used();
   return ends;

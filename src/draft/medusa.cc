@@ -48,7 +48,7 @@ class Medusa final : public Drafter {
       const auto model = target.checkpoint.open_tensors(target.spec.f8_block);
       outputs_.emplace_back(weights, space_,
                             find_head({model.get(), {}, backend_, format}, target.spec),
-                            spec.tokens);
+                            spec.tokens, true, target.spec.logit_scale);
     }
 
     block_cost_ = MatrixCost::of(size, std::int64_t{size} * spec.blocks, format);
@@ -68,12 +68,12 @@ class Medusa final : public Drafter {
     rows_.clear();
     for (const Progress& sequence : sequences) {
       if (!sequence.wants_draft) continue;
-      drafts_.push_back(sequence.draft);
+      drafts_.push_back(&sequence);
       rows_.push_back(sequence.rows.back());
     }
     const int heads = drafts_.empty() ? 0 : count_worthwhile_heads(budget);
     if (heads == 0) return;
-    run_heads(heads, hidden_states, budget.width);
+    run_heads(heads, hidden_states, budget.guesses);
     for (int index = 0; index < std::ssize(drafts_); ++index) grow(index, heads, budget);
   }
 
@@ -89,8 +89,9 @@ class Medusa final : public Drafter {
     int best = 0;
     for (int heads = 1; heads <= most; ++heads) {
       chance *= forecast_.at(heads);
-      for (Draft* draft : drafts_) {
-        surplus += std::max(0.0, chance * (1 - draft->tree().best_acceptance(0)) - budget.row);
+      for (const Progress* each : drafts_) {
+        surplus +=
+            std::max(0.0, chance * (1 - each->draft->tree().best_acceptance(0)) - budget.row);
       }
       surplus -= budget.price(block_cost_, rows);
       const double reading = outputs_.size() > 1 ? heads * budget.price(output, rows)
@@ -103,7 +104,7 @@ class Medusa final : public Drafter {
     return best;
   }
 
-  void run_heads(int heads, const Tensor& hidden_states, int width) {
+  void run_heads(int heads, const Tensor& hidden_states, int count) {
     const int rows = static_cast<int>(rows_.size());
     for (int head = 0; head < heads; ++head) {
       const Tensor x = hidden_.slice_rows(head * rows, rows);
@@ -113,20 +114,22 @@ class Medusa final : public Drafter {
         backend_.linear(input_.first_rows(rows), block, Store{gates_}, {});
         backend_.add_silu(x, gates_);
       }
-      if (outputs_.size() > 1) guesses_[head] = outputs_[head].guess(x, {}, width);
+      if (outputs_.size() > 1) guesses_[head] = outputs_[head].guess(x, {}, count);
     }
     if (outputs_.size() > 1) return;
-    const auto all = outputs_.front().guess(hidden_.first_rows(heads * rows), {}, width);
-    for (int head = 0; head < heads; ++head) guesses_[head] = all.subspan(head * rows * width);
+    const auto all = outputs_.front().guess(hidden_.first_rows(heads * rows), {}, count);
+    for (int head = 0; head < heads; ++head) guesses_[head] = all.subspan(head * rows * count);
   }
 
   // A head's guesses go under every node of the depth before that is likely enough, whoever drafted
   // that. Its best guess is always added once, so that its worth keeps being learned.
   void grow(int index, int heads, const DraftBudget& budget) {
-    Draft& draft = *drafts_[index];
+    Draft& draft = *drafts_[index]->draft;
     DraftTree& tree = draft.tree();
     for (int depth = 1; depth <= heads; ++depth) {
-      const auto guesses = guesses_[depth - 1].subspan(index * budget.width, budget.width);
+      const auto all = guesses_[depth - 1].subspan(index * budget.guesses, budget.guesses);
+      draft.sampler().rerank(all, static_cast<int>(drafts_[index]->tokens.size()) - 1 + depth);
+      const auto guesses = all.first(budget.width);
       forecast_.add(depth, proposal_of(draft, kMedusa, depth, guesses.front()).acceptance);
       for (int parent = 0, end = tree.size(); parent < end; ++parent) {
         if (tree[parent].depth != depth - 1) continue;
@@ -152,9 +155,9 @@ class Medusa final : public Drafter {
   Tensor hidden_;
   Tensor gates_;
   Activations input_;
-  std::vector<Draft*> drafts_;
+  std::vector<const Progress*> drafts_;
   std::vector<int> rows_;
-  std::vector<std::span<const Likely>> guesses_;  // by head
+  std::vector<std::span<Likely>> guesses_;  // by head
 };
 
 }  // namespace

@@ -47,7 +47,8 @@ DraftEnds load_mtp_ends(const DraftSources& from) {
   return {.embedding = find_embedding(from.model, model),
           .final_norm = load_norm(from.own, model.mtp->final_norm, model.hidden_size, model.norm),
           .feeds_back_normalized = true,
-          .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens}};
+          .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens, true,
+                   model.logit_scale}};
 }
 
 }  // namespace tandem

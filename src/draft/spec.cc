@@ -8,7 +8,9 @@
 namespace tandem {
 namespace {
 
-DrafterSpec describe_folder(const ModelSpec& model, const std::filesystem::path& folder) {
+DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& options) {
+  const ModelSpec& model = subject.spec;
+  const std::filesystem::path& folder = *options.drafter;
   Config config(folder);
   Safetensors tensors = open_drafter_weights(folder);
   if (tensors.contains("0.0.linear.weight") || tensors.contains_prefix(kMedusaPrefix)) {
@@ -23,7 +25,12 @@ DrafterSpec describe_folder(const ModelSpec& model, const std::filesystem::path&
   if (tensors.contains("fc.weight") && tensors.contains_prefix("layers.0.")) {
     return describe_eagle(model, config, tensors);
   }
-  fail("its tensors are not those of Medusa heads, EAGLE-1 or EAGLE-3");
+  if (tensors.contains_prefix("model.")) {
+    return describe_draft_model(
+        subject, Checkpoint(folder),
+        options.precision ? Formats::of(*options.precision) : subject.formats);
+  }
+  fail("its tensors are not those of a model, Medusa heads, EAGLE-1 or EAGLE-3");
 }
 
 LayerCost measure_draft_layer(const DraftLayerSpec& layer, Formats formats) {
@@ -37,6 +44,11 @@ std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightForma
   const auto head = [&](std::int64_t inputs) {
     return MatrixCost::of(std::ssize(spec.tokens), inputs, draft_head_format(format)).bytes;
   };
+  if (const auto& model = spec.model) {
+    return model->fixed_bytes + MatrixCost::of(std::ssize(spec.tokens), model->spec.hidden_size,
+                                               draft_head_format(model->formats.weights))
+                                    .bytes;
+  }
   if (!spec.layer) {
     return MatrixCost::of(hidden, hidden, format).bytes * spec.heads * spec.blocks +
            spec.output_matrices * head(hidden);
@@ -49,18 +61,23 @@ std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightForma
 
 }  // namespace
 
-DrafterSpec read_drafter_spec(const ModelSpec& model,
-                              const std::optional<std::filesystem::path>& folder,
-                              std::optional<int> vocabulary, Formats formats) {
+DrafterSpec read_drafter_spec(const DraftSubject& subject, const DraftOptions& options) {
+  const auto& [checkpoint, model, formats] = subject;
   DrafterSpec spec;
   try {
-    spec = folder ? describe_folder(model, *folder) : describe_mtp(model);
+    spec = options.drafter ? describe_folder(subject, options) : describe_mtp(model);
   } catch (const Error& error) {
     fail("the drafter cannot be used: {}", error.what());
   }
-  spec.folder = folder;
+  if (options.precision && !spec.model) {
+    fail("--drafter-precision is for a whole model. The {} drafter takes --precision",
+         kDrafterNames[spec.kind]);
+  }
+  spec.folder = options.drafter;
   if (spec.tokens.empty()) {
-    spec.tokens.resize(std::min(model.vocab_size, vocabulary.value_or(model.vocab_size)));
+    const int shared =
+        std::min(model.vocab_size, spec.model ? spec.model->spec.vocab_size : model.vocab_size);
+    spec.tokens.resize(std::min(shared, options.vocabulary.value_or(shared)));
     std::iota(spec.tokens.begin(), spec.tokens.end(), 0);
   }
   if (spec.layer) spec.layer->cost = measure_draft_layer(*spec.layer, formats);

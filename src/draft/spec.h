@@ -4,8 +4,11 @@
 #include <filesystem>
 #include <optional>
 
+#include "cache/state_pool.h"
+#include "checkpoint/checkpoint.h"
+#include "draft/options.h"
 #include "engine/draft_counts.h"
-#include "model/profile.h"
+#include "model/model_cost.h"
 #include "model/trunk.h"
 
 namespace tandem {
@@ -23,12 +26,30 @@ inline std::pair<Tensor, Tensor> halves_of(const Tensor& x) {
   return {x.slice_columns(0, x.columns / 2), x.slice_columns(x.columns / 2, x.columns / 2)};
 }
 
+// A whole model that drafts for a larger one.
+struct DraftModelSpec {
+  static constexpr int kMostRows = 256;  // in one of its passes
+
+  Checkpoint checkpoint;
+  ModelSpec spec;
+  Formats formats;
+  Load row;                // of a row in its layers' matrices
+  Load key;                // of that row's attention, for each key
+  int most_expanded = 96;  // nodes in one step, each of which takes a spare page and state
+  StateCounts states;      // beside those
+  std::int64_t page_bytes = 0;
+  std::int64_t fixed_bytes = 0;  // all but its head and its pool of pages
+
+  int all_states() const { return states.running > 0 ? states.total() + most_expanded : 0; }
+};
+
 // A learned drafter, as far as its config and its tensors' shapes tell.
 struct DrafterSpec {
   DrafterKind kind = kMtp;
   std::optional<std::filesystem::path> folder;  // else it lies in the model's checkpoint
   HiddenStateRequest hidden_states;
   std::optional<DraftLayerSpec> layer;  // which has a place in every page of the first cache group
+  std::optional<DraftModelSpec> model;  // which has as many pages of its own
   std::vector<TokenId> tokens;          // that it can guess
   int output_matrices = 1;
   int heads = 0;  // Medusa's
@@ -41,10 +62,14 @@ constexpr WeightFormat draft_head_format(WeightFormat weights) {
   return weights == WeightFormat::kF32 ? weights : WeightFormat::kInt4;
 }
 
-// Of the drafter in `folder`, or else of the model's own. It guesses among the first `vocabulary`
-// tokens, unless it names its own.
-DrafterSpec read_drafter_spec(const ModelSpec& model,
-                              const std::optional<std::filesystem::path>& folder,
-                              std::optional<int> vocabulary, Formats formats);
+// The model that a drafter has to fit.
+struct DraftSubject {
+  const Checkpoint& checkpoint;
+  const ModelSpec& spec;
+  Formats formats;
+};
+
+// Of the drafter that the options name, or else of the model's own.
+DrafterSpec read_drafter_spec(const DraftSubject& model, const DraftOptions& options);
 
 }  // namespace tandem

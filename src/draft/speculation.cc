@@ -11,6 +11,7 @@ constexpr int kMostDraftStates = 48;
 
 std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
   try {
+    if (spec.model) return load_model_drafter(target, spec);
     return spec.layer ? load_layer_drafter(target, spec) : load_medusa(target, spec);
   } catch (const Error& error) {
     fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
@@ -20,11 +21,10 @@ std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSp
 
 }  // namespace
 
-Speculation::Speculation(const ModelSpec& model, DraftOptions options, Formats formats)
-    : options_(std::move(options)), formats_(formats) {
-  if (options_.enabled && (options_.drafter || model.mtp)) {
-    learned_ = read_drafter_spec(model, options_.drafter, options_.vocabulary, formats);
-  }
+Speculation::Speculation(const DraftSubject& model, DraftOptions options)
+    : options_(std::move(options)), formats_(model.formats) {
+  if (options_.enabled && (options_.drafter || model.spec.mtp))
+    learned_ = read_drafter_spec(model, options_);
 }
 
 SpeculationNeeds Speculation::needs() const {
@@ -36,6 +36,7 @@ SpeculationNeeds Speculation::needs() const {
   needs.hidden_states = learned_->hidden_states;
   needs.weights_name = fmt::format("the {} drafter", kDrafterNames[learned_->kind]);
   needs.weight_bytes = learned_->weight_bytes;
+  if (learned_->model) needs.page_bytes = learned_->model->page_bytes;
   if (const auto& layer = learned_->layer) {
     // Each of its rows reads the following token.
     needs.lookahead = 1;
@@ -58,7 +59,11 @@ std::unique_ptr<Speculator> Speculation::load(const DraftTarget& target,
   if (!options_.enabled) return std::make_unique<Speculator>();
   std::vector<std::unique_ptr<Drafter>> drafters;
   drafters.push_back(make_grammar_drafter());
+  drafters.push_back(make_prediction_drafter());
   if (options_.ngram) drafters.push_back(make_ngram_drafter(target.host));
+  // A draft of a fixed length follows from its request alone.
+  if (options_.ngram && options_.fixed_tokens == 0 && target.prefix_cache)
+    drafters.push_back(make_history_drafter());
   if (learned_) drafters.push_back(load_drafter(target, *learned_));
   return std::make_unique<TreeSpeculator>(std::move(drafters), scheduler, options_.fixed_tokens,
                                           options_.width);

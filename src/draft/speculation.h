@@ -11,18 +11,6 @@
 
 namespace tandem {
 
-// What the user asked for.
-struct DraftOptions {
-  bool enabled = true;
-  int fixed_tokens = 0;  // to draft for each sequence and step; 0 goes by measurement
-  int width = 4;         // the most branches at one token
-  std::optional<std::filesystem::path> drafter;
-  std::optional<int> vocabulary;  // a learned drafter guesses among this many of the first tokens
-  // No flag sets these two.
-  bool ngram = true;
-  std::optional<int> max_rows;
-};
-
 // What speculation takes of an engine, which is all that a plan knows of it.
 struct SpeculationNeeds {
   int extra_rows = 0;
@@ -40,7 +28,7 @@ class Speculation {
  public:
   // It takes the drafter in `options`, or else the model's own, if any. Throws, with the mismatch,
   // for one that does not fit the model.
-  Speculation(const ModelSpec& model, DraftOptions options, Formats formats);
+  Speculation(const DraftSubject& model, DraftOptions options);
 
   const std::optional<DrafterSpec>& learned() const { return learned_; }
   SpeculationNeeds needs() const;

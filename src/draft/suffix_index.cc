@@ -52,6 +52,15 @@ std::span<SuffixIndex::Match> SuffixIndex::find(std::span<Match> room) const {
   return room.first(count);
 }
 
+SuffixIndex::Match SuffixIndex::follow(Cursor& cursor, TokenId token) {
+  while (cursor.state > 0 && find_edge(cursor.state, token) == nullptr) {
+    cursor.state = states_[cursor.state].link;
+    cursor.length = states_[cursor.state].length;
+  }
+  if (const Edge* edge = find_edge(cursor.state, token)) cursor = {edge->to, cursor.length + 1};
+  return {cursor.length, states_[cursor.state].next};
+}
+
 int& SuffixIndex::bucket(int state, TokenId token) {
   const std::uint64_t key =
       std::uint64_t{static_cast<unsigned>(state)} << 24 ^ static_cast<unsigned>(token);

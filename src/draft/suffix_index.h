@@ -16,6 +16,12 @@ class SuffixIndex {
     int next = 0;  // the position behind an earlier occurrence; a recent one, as a rule
   };
 
+  // How far another text, which is read a token at a time, matches.
+  struct Cursor {
+    int state = 0;
+    int length = 0;
+  };
+
   // It allocates only once the text is longer than this.
   explicit SuffixIndex(int expected_length);
 
@@ -23,6 +29,8 @@ class SuffixIndex {
   void append(TokenId token);
   // The longest match first, then ever shorter ones that have further occurrences.
   std::span<Match> find(std::span<Match> room) const;
+  // Reads a token of that other text, and returns the longest match of its end in this one.
+  Match follow(Cursor& cursor, TokenId token);
 
  private:
   static constexpr int kNone = -1;

@@ -19,12 +19,18 @@ TreeSpeculator::TreeSpeculator(std::vector<std::unique_ptr<Drafter>> drafters,
   progress_.reserve(options.max_sequences);
 }
 
-void TreeSpeculator::open(const Sequence& sequence, bool greedy) {
-  constexpr int kUsualOutput = 2048;
-  Calibration* shared = greedy ? &greedy_ : &sampled_;
-  Draft& draft = drafts_.try_emplace(&sequence, calibrated_ ? shared : nullptr).first->second;
-  const int length = std::min(sequence.max_length, sequence.known() + kUsualOutput);
-  for (const auto& drafter : drafters_) draft.memories[drafter->kind()] = drafter->open(length);
+void TreeSpeculator::open(const Sequence& sequence, const Request& request) {
+  Calibration* shared = request.sampling.greedy() ? &greedy_ : &sampled_;
+  Draft& draft =
+      drafts_.try_emplace(&sequence, calibrated_ ? shared : nullptr, SamplerPreview(request))
+          .first->second;
+  for (const auto& drafter : drafters_) draft.memories[drafter->kind()] = drafter->open(request);
+}
+
+void TreeSpeculator::close(const Sequence& sequence) {
+  const auto closed = drafts_.extract(&sequence);
+  for (const auto& drafter : drafters_)
+    drafter->close(sequence.tokens, closed.mapped().memories[drafter->kind()].get());
 }
 
 void TreeSpeculator::plan(std::span<Sequence* const> decoding, const CostModel& costs,
@@ -57,14 +63,15 @@ Verdict TreeSpeculator::keep(const Batch& batch, Sequence& sequence, int sampled
 void TreeSpeculator::propose(std::span<const KeptRows> kept, const Tensor& hidden_states,
                              const CostModel& costs, const StepRoom& room) {
   progress_.clear();
+  DraftBudget budget = selector_.budget(costs, room);
   for (const auto& [sequence, position, rows, sampled, goes_on, jump_forward] : kept) {
     Draft& draft = drafts_.at(sequence);
     // A drafted row is of use only if a token can follow it.
     if (sampled) draft.tree().reset(sequence->max_length - sequence->known() - 1);
     progress_.push_back({sequence->tokens, sequence->table.pages().front(), position, rows, &draft,
                          goes_on, jump_forward});
+    if (goes_on && !draft.sampler().greedy()) budget.guesses = SamplerPreview::kMostGuesses;
   }
-  const DraftBudget budget = selector_.budget(costs, room);
   for (const auto& drafter : drafters_) drafter->advance(progress_, hidden_states, budget);
 }
 

@@ -19,8 +19,8 @@ class TreeSpeculator final : public Speculator {
                  int fixed_tokens, int width);
 
   bool active() const override { return true; }
-  void open(const Sequence& sequence, bool greedy) override;
-  void close(const Sequence& sequence) override { drafts_.erase(&sequence); }
+  void open(const Sequence& sequence, const Request& request) override;
+  void close(const Sequence& sequence) override;
   void plan(std::span<Sequence* const> decoding, const CostModel& costs,
             const StepRoom& room) override;
   void add_rows(Batch& batch, Sequence& sequence, const CostModel& costs, PagePool& pool) override;

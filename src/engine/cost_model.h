@@ -28,6 +28,7 @@ class CostModel {
   double seconds(const StepWork& work) const;
   double byte_seconds() const { return prices_[kWeightByte]; }
   double operation_seconds() const { return prices_[kMatrixOperation]; }
+  double layer_seconds() const { return prices_[kLayer]; }
   // The shortest step there is: one row that is read.
   double least_seconds() const { return seconds(with({}, {.rows = 1})); }
   // What a step of many rows spends on reading weights. With experts it is far above the shortest.

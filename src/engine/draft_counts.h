@@ -7,13 +7,24 @@
 
 namespace tandem {
 
-enum DrafterKind { kNgram, kMtp, kMedusa, kEagle, kEagle3, kGrammar, kDrafterKinds };
+enum DrafterKind {
+  kNgram,
+  kMtp,
+  kMedusa,
+  kEagle,
+  kEagle3,
+  kGrammar,
+  kModel,
+  kHistory,
+  kPrediction,
+  kDrafterKinds
+};
 
 template <typename T>
 using ByDrafter = std::array<T, kDrafterKinds>;
 
-inline constexpr ByDrafter<std::string_view> kDrafterNames = {"ngram", "mtp",    "medusa",
-                                                              "eagle", "eagle3", "grammar"};
+inline constexpr ByDrafter<std::string_view> kDrafterNames = {
+    "ngram", "mtp", "medusa", "eagle", "eagle3", "grammar", "model", "history", "prediction"};
 
 // Of tokens that were verified.
 struct DraftCount {

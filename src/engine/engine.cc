@@ -14,6 +14,7 @@ int check_request(const Request& request, const EngineLimits& limits) {
   };
   std::ranges::for_each(request.prompt, check_token);
   std::ranges::for_each(request.generated, check_token);
+  std::ranges::for_each(request.prediction, check_token);
   if (!request.rules.grammar.empty()) {
     if (request.stop_tokens.empty())
       fail("a grammar needs a stop token to end with. Leave out ignore_eos");

@@ -34,6 +34,7 @@ struct Request {
   std::optional<int> prompt_logprobs;
   // Output tokens are scored by the distribution that they were drawn from, not the model's own.
   bool logprobs_after_sampling = false;
+  std::vector<TokenId> prediction;  // of the output, to draft from
   Rules rules;  // a grammar needs a stop token, which it allows once it is complete
 };
 

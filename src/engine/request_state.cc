@@ -92,7 +92,7 @@ std::optional<TokenId> RequestState::sample_under_mask(std::span<const float> lo
 }
 
 bool RequestState::needs_whole_logits() const {
-  return !greedy() || penalties_.active() || request_.logprobs || masks_ ||
+  return !request_.sampling.greedy() || penalties_.active() || request_.logprobs || masks_ ||
          known() - prompt_size() < request_.min_tokens;
 }
 

@@ -28,7 +28,7 @@ class RequestState : public Sequence {
   // Without `workers`, steps work out its masks themselves.
   void constrain(Grammars& grammars, MaskWorkers* workers = nullptr);
   void want_jump_forward() { wants_jump_forward_ = true; }
-  bool greedy() const { return request_.sampling.temperature == 0 || request_.sampling.top_k == 1; }
+  const Request& request() const { return request_; }
   // Notes that a step has rows of it, and returns true the first time.
   bool start(double now);
   // Safe for several positions at once.

@@ -131,6 +131,7 @@ StepRoom Scheduler::room_in(const Batch& batch) const {
   room.limit = limit_of(options_.streaming, costs_.seconds(room.decoding));
   room.beside_prompts = prompts && !prompts_blocked_;
   room.rows_under_way = extra_rows_under_way_;
+  room.drafting_seconds = overhead_seconds_;
   return room;
 }
 

@@ -5,6 +5,7 @@
 
 #include "engine/batch.h"
 #include "engine/draft_counts.h"
+#include "engine/engine.h"
 
 namespace tandem {
 
@@ -15,6 +16,7 @@ struct StepRoom {
   double limit = 0;             // seconds
   bool beside_prompts = false;  // an extra row's time is then taken from them
   int rows_under_way = 0;       // extra ones, in other steps
+  double drafting_seconds = 0;  // in a recent step, on average
 };
 
 // What has become of a sequence's extra rows.
@@ -43,7 +45,7 @@ class Speculator {
   virtual ~Speculator() = default;
 
   virtual bool active() const { return false; }
-  virtual void open(const Sequence& /*sequence*/, bool /*greedy*/) {}
+  virtual void open(const Sequence& /*sequence*/, const Request& /*request*/) {}
   virtual void close(const Sequence& /*sequence*/) {}
 
   // While a step is scheduled: once, and then behind each of those sequences' rows.

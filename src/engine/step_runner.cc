@@ -43,7 +43,7 @@ void StepRunner::add(std::shared_ptr<RequestState> request) {
                     *token));
   }
   request->id = next_id_++;
-  speculator_.open(*request, request->greedy());
+  speculator_.open(*request, request->request());
   if (speculator_.active()) request->want_jump_forward();
   scheduler_.add(*requests_.emplace_back(std::move(request)));
 }

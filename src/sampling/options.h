@@ -25,6 +25,8 @@ struct SamplingOptions {
   float top_p = 1;
   float min_p = 0;
   float typical_p = 1;
+
+  bool greedy() const { return temperature == 0 || top_k == 1; }
 };
 
 }  // namespace tandem

@@ -4,9 +4,11 @@
 #include <bit>
 #include <cmath>
 #include <functional>
+#include <limits>
 
 #include "ops/portable_math.h"
 #include "ops/softmax.h"
+#include "sampling/random.h"
 
 namespace tandem {
 namespace {
@@ -39,13 +41,17 @@ std::uint64_t share_of_mass(const Candidates& candidates, float share) {
 
 template <typename Candidate>
 Candidate draw(std::span<Candidate> candidates, std::uint64_t random) {
-  __extension__ using Wide = unsigned __int128;
-  auto point = static_cast<std::uint64_t>(Wide{random} * total_mass(candidates) >> 64);
+  Candidate drawn{1, 0};
+  double least = std::numeric_limits<double>::infinity();
   for (const Candidate& each : candidates) {
-    if (point < mass_of(each.weight)) return each;
-    point -= mass_of(each.weight);
+    const TokenNoise noise(random, each.token);
+    if (noise.lower_bound() >= least * each.weight) continue;
+    const double time = noise.exponential() / each.weight;
+    if (time >= least) continue;
+    least = time;
+    drawn = each;
   }
-  return {1, 0};
+  return drawn;
 }
 
 // Orders candidates from the highest rank down.
@@ -168,7 +174,7 @@ std::span<Sampler::Candidate> Sampler::shortlist(std::span<const float> logits,
 TokenId Sampler::pick(std::span<const float> logits, const SamplingOptions& options,
                       const Penalties& penalties, std::uint64_t random, TokenMask mask) {
   logits = penalize(logits, penalties, mask);
-  if (options.temperature == 0 || options.top_k == 1) return argmax(kernels_, logits);
+  if (options.greedy()) return argmax(kernels_, logits);
   return draw(shortlist(logits, options, mask), random).token;
 }
 

@@ -63,14 +63,17 @@ void GenerationPlan::add_prompt(std::vector<TokenId> prompt, const std::string& 
   Request& request = options_.request;
   request.prompt = std::move(prompt);
   require_prompt_fits(request, model_, param);
-  planned_size_ +=
-      request.prompt.size() * (1 + request.prompt_logprobs.value_or(0)) * options_.choices;
+  planned_size_ += (request.prompt.size() * (1 + request.prompt_logprobs.value_or(0)) +
+                    request.prediction.size()) *
+                   options_.choices;
   if (planned_size_ > kMaxPlannedSize) {
-    throw RequestError(Refusal::kInvalid,
-                       fmt::format("the choices have over {} prompt tokens and prompt logprobs in "
-                                   "all. Split the request",
-                                   kMaxPlannedSize),
-                       param);
+    throw RequestError(
+        Refusal::kInvalid,
+        fmt::format(
+            "the choices have over {} prompt tokens, predicted tokens and prompt logprobs in "
+            "all. Split the request",
+            kMaxPlannedSize),
+        param);
   }
   for (int choice = 0; choice < options_.choices; ++choice)
     requests_.emplace_back(request).choice = choice;

@@ -28,7 +28,6 @@ TEST(Drafter, OneForAnotherModelIsRefusedWithTheMismatch) {
     EXPECT_THAT(error_of(fixture("drafting/" + name), "models/llama"),
                 testing::ContainsRegex("hidden size of [0-9]+, but the model's is 72"));
   }
-  EXPECT_THAT(error_of(fixture("models/llama")), HasSubstr("not those of Medusa heads"));
 }
 
 TEST(Drafter, ABadConfigIsNamed) {
@@ -54,7 +53,9 @@ TEST(Drafter, AnEagle3MayNameTheLayersThatItReads) {
     const Copy copy = copy_of("eagle3");
     copy.patch_file(changes);
     const ModelSpec model = spec_in(fixture("drafting/llama"));
-    return read_drafter_spec(model, copy.path(), {}, {}).hidden_states.entering;
+    return read_drafter_spec({Checkpoint(fixture("drafting/llama")), model},
+                             {.drafter = copy.path()})
+        .hidden_states.entering;
   };
   EXPECT_EQ(sources("{}"), (std::vector{2, 4, 5}));
   EXPECT_EQ(sources(R"({"eagle_aux_hidden_state_layer_ids": [1, 3, 7]})"), (std::vector{1, 3, 7}));

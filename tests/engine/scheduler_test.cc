@@ -35,7 +35,7 @@ class Bench {
     sequence.tokens = std::move(prompt);
     sequence.first_read = sequence.known() - 1;
     sequence.max_length = sequence.known() + output;
-    speculator.open(sequence, true);
+    speculator.open(sequence, {.sampling = {.temperature = 0}});
     scheduler.add(sequence);
     return sequence;
   }

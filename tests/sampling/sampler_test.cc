@@ -71,7 +71,7 @@ class SamplerTest : public testing::Test {
 };
 
 TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
-  constexpr int kPoints = 512;  // evenly spaced, so that each token's share is known to 1/512
+  constexpr int kPoints = 20'000;
   Draws draw(1);
   for (int trial = 0; trial < 60; ++trial) {
     std::vector<float> logits = draw.normals(kVocab, draw.one_of({0.01F, 1.F, 5.F}));
@@ -82,14 +82,21 @@ TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
                                   .min_p = draw.one_of({0.F, 0.F, 0.07F, 1.F}),
                                   .typical_p = draw.one_of({1.F, 1.F, 0.211F, 0.877F})};
     std::vector<int> counts(kVocab);
-    for (std::uint64_t point = 0; point < kPoints; ++point) {
-      ++counts[pick(logits, options, (2 * point + 1) << 54)];
+    for (std::uint32_t point = 0; point < kPoints; ++point) {
+      ++counts[pick(logits, options, random_bits(trial, 0, point))];
     }
     const std::vector<double> expected = reference(logits, options);
+    double chi_squared = 0;
+    int cells = 0;
     for (int token = 0; token < kVocab; ++token) {
-      ASSERT_NEAR(counts[token], expected[token] * kPoints, expected[token] == 0 ? 0 : 1.01)
+      const double mean = expected[token] * kPoints;
+      ASSERT_NEAR(counts[token], mean, mean == 0 ? 0 : 2 + 4.5 * std::sqrt(mean))
           << "trial " << trial << ", token " << token;
+      if (mean < 10) continue;
+      chi_squared += (counts[token] - mean) * (counts[token] - mean) / mean;
+      ++cells;
     }
+    ASSERT_LT(chi_squared, cells + 4.5 * std::sqrt(2 * cells)) << "trial " << trial;
     const std::uint64_t random = draw.bits();
     const ScoredToken scored =
         sampler_.pick_scored(logits, options, Penalties(options, {}, 0), random, 3);
@@ -101,11 +108,36 @@ TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
   }
 }
 
+// With shared Gumbel noise both draw token i with the chance 1 / sum_j max(p_j / p_i, q_j / q_i).
+TEST_F(SamplerTest, SimilarDistributionsMostlyDrawTheSameToken) {
+  constexpr int kPoints = 20'000;
+  Draws draw(2);
+  const std::vector<float> logits = draw.normals(kVocab, 2);
+  std::vector<float> similar = draw.normals(kVocab, 0.5F);
+  std::ranges::transform(similar, logits, similar.begin(), std::plus());
+  const std::vector<double> p = reference(logits, {});
+  const std::vector<double> q = reference(similar, {});
+  double expected = 0;
+  for (int i = 0; i < kVocab; ++i) {
+    double sum = 0;
+    for (int j = 0; j < kVocab; ++j) sum += std::max(p[j] / p[i], q[j] / q[i]);
+    expected += 1 / sum;
+  }
+  int same = 0;
+  for (std::uint32_t position = 0; position < kPoints; ++position) {
+    const std::uint64_t random = random_bits(1, 0, position);
+    same += pick(logits, {}, random) == pick(similar, {}, random);
+  }
+  EXPECT_GT(expected, 0.7);
+  EXPECT_NEAR(1.0 * same / kPoints, expected, 0.015);
+}
+
 TEST_F(SamplerTest, ExtremeSettingsStillPickTheLikeliestToken) {
   std::vector<float> logits(kVocab, -1);
   logits[9] = logits[70] = 3;
   EXPECT_EQ(pick(logits, {.temperature = 0}, ~0ULL), 9);
-  EXPECT_EQ(pick(logits, {.temperature = 1e-44F}, 0), 9);
+  const TokenId coldest = pick(logits, {.temperature = 1e-44F}, 0);
+  EXPECT_TRUE(coldest == 9 || coldest == 70) << coldest;
   EXPECT_EQ(pick(logits, {.logit_bias = {{5, 100}}}, 0), 5);
   EXPECT_EQ(pick(logits, {.logit_bias = {{9, -100}}, .temperature = 0}, 0), 70);
   std::ranges::fill(logits, NAN);

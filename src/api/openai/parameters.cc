@@ -76,6 +76,26 @@ void read_stop_tokens(const JsonField& body, int vocab_size, std::vector<TokenId
   }
 }
 
+// Its tokens are only ever guesses, so it cannot change the reply.
+std::vector<TokenId> read_prediction(const JsonField& field, const ServedModel& model) {
+  constexpr std::size_t kMaxParts = 1 << 16;
+  if (!field) return {};
+  if (const JsonField type = field["type"]; type && type.string() != "content")
+    type.refuse("must be 'content'");
+  const JsonField content = field["content"];
+  if (!content.is_string() && !content.is_array())
+    content.refuse("must be a string or an array of text parts");
+  std::string text = content.is_string() ? content.string() : "";
+  if (content.is_array()) {
+    for (const JsonField& part : content.items(kMaxParts)) text += part["text"].string();
+  }
+  std::vector<TokenId> tokens = model.tokenizer().encode(text, false);
+  const EngineLimits& limits = model.engine().limits();
+  std::erase_if(tokens, [&](TokenId token) { return token >= limits.vocab_size; });
+  tokens.resize(std::min<std::size_t>(tokens.size(), limits.longest_context()));
+  return tokens;
+}
+
 TextOptions read_text_options(const JsonField& body, const ApiLimits& limits) {
   TextOptions text{.stop = read_stop_strings(body["stop"], limits)};
   text.include_stop = body["include_stop_str_in_output"].boolean_or(false);
@@ -120,6 +140,7 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model) {
   read_sampling(body, vocab_size, request.sampling);
   read_stop_tokens(body, vocab_size, request.stop_tokens);
   request.min_tokens = generation.text.min_tokens = body["min_tokens"].saturated_integer_or(0, 0);
+  request.prediction = read_prediction(body["prediction"], model);
   generation.grammar.answer = read_any_format(body);
   if (const JsonField seed = body["seed"]) request.seed = seed.bits();
   return parameters;
