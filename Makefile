@@ -15,7 +15,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-step-errors bench-regression check-clients check-models \
-        check-tool-calls gpu-kit gpu-check gpu-bench medusa goldens clean
+        check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
 .NOTPARALLEL:
 
 build:
@@ -158,13 +158,11 @@ check-models: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
 	.venv/bin/python tools/check_models.py --work "$(CACHE)/references" $(ARGS)
 
-# Trains the benchmark's heads, or with MODEL=... OUT=... another model's.
-medusa: dev-setup
-	$(if $(MODEL),$(if $(OUT),,$(error MODEL needs OUT, a folder for its heads)))
+# Trains each kind of drafter for a tiny model. It installs PyTorch.
+check-training: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
-	.venv/bin/pip install --quiet --requirement tools/requirements-medusa.txt
-	.venv/bin/python tools/train_medusa.py $(or $(MODEL),HuggingFaceTB/SmolLM2-135M-Instruct) \
-	  "$(or $(OUT),$(CACHE)/bench/135M/medusa)" $(ARGS)
+	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
+	.venv/bin/pytest tests/e2e/test_training.py
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt

@@ -5,10 +5,12 @@ namespace tandem {
 Assembly::Assembly(const Blueprint& blueprint, const Plan& plan, Host& host, Backend& backend,
                    CostModel costs, Wiring wiring)
     : model_(backend, blueprint.checkpoint, blueprint.spec, plan.model, std::move(wiring.trunk)),
-      speculator_(blueprint.speculation.load(
-          {host, backend, blueprint.checkpoint, blueprint.spec, plan.model, wiring.group,
-           wiring.hand_out, plan.scheduler.cache.prefix_cache},
-          plan.scheduler)),
+      speculator_(wiring.speculator
+                      ? std::move(wiring.speculator)
+                      : blueprint.speculation.load(
+                            {host, backend, blueprint.checkpoint, blueprint.spec, plan.model,
+                             wiring.group, wiring.hand_out, plan.scheduler.cache.prefix_cache},
+                            plan.scheduler)),
       runner_(host, wiring.watch ? wiring.watch(model_) : model_, *speculator_, plan.scheduler,
               std::move(costs), std::move(wiring.clock)) {}
 

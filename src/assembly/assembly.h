@@ -16,6 +16,7 @@ struct Wiring {
   HandOut hand_out;
   std::function<Model&(Model&)> watch;  // stands between the engine and the model
   Clock clock = steady_seconds;
+  std::unique_ptr<Speculator> speculator;  // in place of the blueprint's
 };
 
 // Loads a model and its drafters as planned, and puts them under a step runner. Every engine is

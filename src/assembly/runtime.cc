@@ -7,12 +7,13 @@
 namespace tandem {
 namespace {
 
-Plan plan_and_announce(const Deployment& deployment) {
+Plan plan_and_announce(const Deployment& deployment, const StateReader& reader) {
   const Blueprint& blueprint = deployment.blueprint();
   if (const std::string& trouble = deployment.gpu_trouble(); !trouble.empty())
     log_warning("taking the CPU, since {}", trouble);
   log_info("device: {}", deployment.describe());
   Plan plan = deployment.plan();
+  if (reader.open) plan.model.hidden_states = reader.states;
   log_info("loading {} layers, into {} at {}", blueprint.spec.layers.size(),
            format_bytes(plan.weight_bytes), precision_name(blueprint.options.precision));
   return plan;
@@ -45,13 +46,14 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
   log_info("speculation: {}", blueprint.speculation.describe());
 }
 
-Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer)
+Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader)
     : deployment_(blueprint),
-      plan_(plan_and_announce(deployment_)),
+      plan_(plan_and_announce(deployment_, reader)),
       costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
       backends_(deployment_.open()),
       assembly_(deployment_.blueprint(), plan_, deployment_.cpu(), *backends_.main, costs_,
-                {deployment_.load_layers(backends_, plan_)}),
+                {.trunk = deployment_.load_layers(backends_, plan_),
+                 .speculator = reader.open ? reader.open(*backends_.main) : nullptr}),
       engine_(assembly_.runner(), std::move(tokenizer), plan_.limits, LocalEngine::kUsualGrace,
               deployment_.status(&plan_)) {
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",

@@ -9,10 +9,16 @@ namespace tandem {
 // What a user should know of a model that has just been loaded.
 void log_plan(const Blueprint& blueprint, const Plan& plan);
 
+// Something other than drafters that reads a model's hidden states after each step.
+struct StateReader {
+  HiddenStateRequest states;
+  std::function<std::unique_ptr<Speculator>(Backend&)> open;
+};
+
 // A checkpoint, loaded on this machine and ready to generate.
 class Runtime {
  public:
-  Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer);
+  Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader = {});
 
   Engine& engine() { return engine_; }
 

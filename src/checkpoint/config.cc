@@ -88,8 +88,8 @@ std::optional<int> Config::integer(std::string_view key, int lowest) {
   return to_integer(key, *json, lowest);
 }
 
-int Config::required_integer(std::string_view key) {
-  if (const auto value = integer(key)) return *value;
+int Config::required_integer(std::string_view key, int lowest) {
+  if (const auto value = integer(key, lowest)) return *value;
   fail_lacking(key);
 }
 

@@ -29,7 +29,7 @@ class Config {
   // In the file's order.
   std::vector<std::string> keys() const;
   std::optional<int> integer(std::string_view key, int lowest = 1);
-  int required_integer(std::string_view key);
+  int required_integer(std::string_view key, int lowest = 1);
   std::optional<double> number(std::string_view key);
   std::optional<double> positive_number(std::string_view key);
   double required_positive_number(std::string_view key);

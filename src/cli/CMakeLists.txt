@@ -4,4 +4,5 @@ tandem_room(cli PUBLIC tandem_api tandem_front EXCLUDE ${parsers})
 
 add_executable(tandem ${parsers})
 target_link_libraries(tandem PRIVATE tandem_cli CLI11::CLI11)
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/trainer ${PROJECT_BINARY_DIR}/trainer SYMBOLIC)
 set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

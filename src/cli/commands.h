@@ -62,6 +62,13 @@ struct BenchFlags {
   bool json = false;
 };
 
+struct RecordFlags {
+  std::filesystem::path prompts;  // an object whose "prompts" are like chat requests
+  std::filesystem::path data;
+  int tokens = 0;
+  int reply_tokens = 0;
+};
+
 class ModelUnavailable : public Error {
  public:
   using Error::Error;
@@ -92,5 +99,8 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
+// Takes the words behind the command's name.
+[[noreturn]] void run_train_drafter(std::span<char*> arguments);
+void run_record_states(const ModelFlags& flags, const RecordFlags& record);
 
 }  // namespace tandem

@@ -106,7 +106,7 @@ void add_draft_flags(CLI::App& command, ModelFlags& flags) {
   command.add_option_function<std::string>("--speculate", choose,
                                            "auto, off, or tokens to draft in each step [auto]");
   command.add_option("--drafter", flags.drafter,
-                     "A small model, Medusa heads or an EAGLE: a hub id or a folder");
+                     "A small model, Medusa, EAGLE, MTP or DFlash: a hub id or a folder");
   command
       .add_option_function<std::string>(
           "--drafter-precision",
@@ -225,7 +225,21 @@ std::string remedy_for(std::string_view error, const CLI::App& app) {
   return "See --help";
 }
 
+// For the trainer alone, so --help leaves it out.
+CLI::App& add_record_command(CLI::App& app, ModelFlags& model, RecordFlags& flags) {
+  CLI::App& command = *app.add_subcommand("record-states")->group("");
+  add_model_flags(command, model);
+  command.add_option("--prompts", flags.prompts)->required();
+  command.add_option("--data", flags.data)->required();
+  command.add_option("--tokens", flags.tokens)->required();
+  command.add_option("--reply-tokens", flags.reply_tokens)->required();
+  return command;
+}
+
 int run(int argc, char** argv) {
+  // The trainer reads its own flags.
+  if (argc > 1 && argv[1] == std::string_view("train-drafter"))
+    run_train_drafter({argv + 2, argv + argc});
   CLI::App app("An LLM inference server: faster, never different.", "tandem");
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
   app.require_subcommand(0, 1);
@@ -234,11 +248,14 @@ int run(int argc, char** argv) {
   ChatFlags chat_flags;
   BenchFlags bench_flags;
   PlanFlags plan_flags;
+  RecordFlags record_flags;
 
   CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's and TGI's APIs");
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
   CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
+  app.add_subcommand("train-drafter", "Train a drafter for a model, on its own replies");
+  const CLI::App& record = add_record_command(app, model, record_flags);
   add_tgi_flags(serve, model, serve_flags);
   for (CLI::App* command : {&serve, &chat, &plan, &bench}) {
     add_model_flags(*command, model);
@@ -284,6 +301,7 @@ int run(int argc, char** argv) {
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_flags);
   if (bench) run_bench(model, bench_flags);
+  if (record) run_record_states(model, record_flags);
   return 0;
 }
 

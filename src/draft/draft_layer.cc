@@ -12,12 +12,6 @@ std::unique_ptr<TensorSource> open_own_tensors(const DraftTarget& target, const 
   return std::make_unique<Safetensors>(open_drafter_weights(*spec.folder));
 }
 
-// Pages that have left that group's window are gone, so the layer looks no further back either.
-ModelOptions in_first_group(const ModelOptions& model, int spare_pages) {
-  const auto [pages, window] = model.cache.front();
-  return {.formats = model.formats, .cache = {{pages + spare_pages, window}}};
-}
-
 }  // namespace
 
 DraftLayer::DraftLayer(const DraftTarget& target, const DrafterSpec& spec, int max_rows,
@@ -32,12 +26,14 @@ DraftLayer::DraftLayer(const DraftTarget& target, const DrafterSpec& spec, int m
            hidden_size_,
            target.group.member > 0},
       layer_(spec.layer->factory(kit_)),
-      context_(space_, needs_, in_first_group(target.options, spare_pages), {},
+      context_(space_, needs_, beside_first_group(target.options, spare_pages), {},
                {target.group, max_rows, RowDeal::ReadRows::kKeptByFirst}),
       inputs_(space_.tensor("draft inputs", hidden_size_ + std::max(hidden_size_, model_width_))) {
   if (spec.hidden_states.entering.empty()) return;
-  fusion_.emplace(kit_, model_width_, std::vector<LinearSpec>{{"fc", hidden_size_}});
-  fusion_input_ = kit_.activations("model states", model_width_);
+  const std::string& prefix = spec.layer->prefix;
+  fusion_.emplace(prefix.empty() ? kit_ : kit_.module(prefix.substr(0, prefix.size() - 1)),
+                  static_cast<int>(spec.hidden_states.entering.size()), target.spec.hidden_size,
+                  spec.layer->norm);
 }
 
 DraftEnds DraftLayer::load_ends(const DraftTarget& target, const DrafterSpec& spec,
@@ -64,10 +60,8 @@ const RowDeal& DraftLayer::begin(const Step& step) {
 
 Tensor DraftLayer::run(bool from_model) {
   const Tensor hidden = inputs_.slice_columns(hidden_size_, hidden_size_);
-  if (from_model && fusion_) {
-    const Input states{inputs_.slice_columns(hidden_size_, model_width_)};
-    fusion_->into(hidden, states.into(fusion_input_, context_), context_);
-  }
+  if (from_model && fusion_)
+    fusion_->into(hidden, inputs_.slice_columns(hidden_size_, model_width_), context_);
   context_.drop_unread_rows_of(hidden);
   layer_->forward(context_, inputs(false));
   return context_.rows_of(hidden);

@@ -5,9 +5,8 @@
 
 #include <optional>
 
-#include "draft/draft_head.h"
-#include "draft/drafters.h"
-#include "model/layers/projection.h"
+#include "draft/draft_sources.h"
+#include "draft/state_fusion.h"
 
 namespace tandem {
 
@@ -15,18 +14,7 @@ namespace tandem {
 struct DraftEnds {
   StoredTensor embedding;
   RmsNorm final_norm;
-  bool feeds_back_normalized = false;
   DraftHead head;
-};
-
-// What those are loaded from.
-struct DraftSources {
-  const ModelSpec& target;
-  const DrafterSpec& spec;
-  TensorSource& tensors;  // the drafter's
-  WeightLoader own;
-  WeightLoader model;
-  Workspace& space;
 };
 
 DraftEnds load_mtp_ends(const DraftSources& from);
@@ -60,9 +48,7 @@ class DraftLayer {
   LayerKit kit_;
   std::unique_ptr<Layer> layer_;
   StepContext context_;
-  // If it reads several of the model's states, this makes them one.
-  std::optional<Projection> fusion_;
-  Activations fusion_input_;
+  std::optional<StateFusion> fusion_;
   Tensor inputs_;
 };
 

@@ -6,6 +6,7 @@ DraftNet::DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_r
                    int spare_pages)
     : backend_(target.backend),
       hand_out_(target.hand_out),
+      feeds_back_normalized_(spec.layer->feeds_back_normalized),
       layer_(target, spec, max_rows, spare_pages),
       model_tensors_(target.checkpoint.open_tensors(target.spec.f8_block)),
       ends_(layer_.load_ends(target, spec, *model_tensors_)) {
@@ -30,7 +31,7 @@ std::span<Likely> DraftNet::run(const Step& step, const Tensor& hidden, std::spa
   }
   const Tensor x = layer_.run(from_model);
   if (x.rows == 0) return {};
-  backend_.normalize(x, ends_.feeds_back_normalized ? ends_.final_norm : RmsNorm{}, feedback);
+  backend_.normalize(x, feeds_back_normalized_ ? ends_.final_norm : RmsNorm{}, feedback);
   return ends_.head.guess(x, ends_.final_norm, count);
 }
 

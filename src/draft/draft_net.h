@@ -21,6 +21,7 @@ class DraftNet {
  private:
   Backend& backend_;
   HandOut hand_out_;
+  bool feeds_back_normalized_;
   DraftLayer layer_;
   std::unique_ptr<TensorSource> model_tensors_;  // the embedding may be read from it
   DraftEnds ends_;

@@ -33,6 +33,7 @@ class Draft {
   void learn(std::span<const TokenId> followed);
 
   ByDrafter<std::unique_ptr<DrafterMemory>> memories;
+  std::optional<PageCopy> moved;  // for the next Progress
 
  private:
   DraftTree tree_;
@@ -50,6 +51,9 @@ struct Progress {
   Draft* draft = nullptr;
   bool wants_draft = false;               // else it is inside its prompt, or at its end
   std::span<const TokenId> jump_forward;  // what its grammar says comes next
+  // If a branch was kept, its page has replaced the one with the tokens before `position`. A
+  // drafter whose cache has the same page ids has to follow.
+  std::optional<PageCopy> moved;
 };
 
 // How much drafting is worth. Prices are in tokens: what the server would make in that time.

@@ -39,16 +39,30 @@ DrafterSpec describe_draft_model(const DraftSubject& model, const Checkpoint& ch
 std::unique_ptr<Drafter> load_model_drafter(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_mtp(const ModelSpec& model);
+DrafterSpec describe_attached_mtp(const ModelSpec& model, Config& config,
+                                  const TensorSource& tensors);
 
 DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const TensorSource& tensors);
 std::unique_ptr<Drafter> load_medusa(const DraftTarget& target, const DrafterSpec& spec);
 
 DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const TensorSource& tensors);
 
+bool is_eagle3(const TensorSource& tensors);
 DrafterSpec describe_eagle3(const ModelSpec& model, Config& config, TensorSource& tensors);
 
 // MTP, or either EAGLE.
 std::unique_ptr<Drafter> load_layer_drafter(const DraftTarget& target, const DrafterSpec& spec);
+
+bool is_dflash(const TensorSource& tensors);
+DrafterSpec describe_dflash(const ModelSpec& model, Config& config, TensorSource& tensors);
+std::unique_ptr<Drafter> load_block_drafter(const DraftTarget& target, const DrafterSpec& spec);
+
+// For layers whose cache has the page ids of the model's first group, and some spare ones. Pages
+// that have left that group's window are gone, so those layers look no further back either.
+inline ModelOptions beside_first_group(const ModelOptions& model, int spare_pages) {
+  const auto [pages, window] = model.cache.front();
+  return {.formats = model.formats, .cache = {{pages + spare_pages, window}}};
+}
 
 inline void require_fit(std::string_view what, std::int64_t drafters, std::int64_t models) {
   if (drafters == models) return;

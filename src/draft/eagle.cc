@@ -2,14 +2,13 @@
 
 #include "draft/draft_layer.h"
 #include "draft/eagle_block.h"
-#include "model/ends.h"
 
 namespace tandem {
 namespace {
 
 class EagleLayer final : public Layer {
  public:
-  EagleLayer(const LayerKit& kit, const EagleBlock::Spec& block)
+  EagleLayer(const LayerKit& kit, const DraftBlockSpec& block)
       : projection_(kit, 2 * kit.hidden_size,
                     {{"fc", kit.hidden_size, kit.weights.has("fc.bias")}}),
         block_(kit, block),
@@ -30,7 +29,9 @@ class EagleLayer final : public Layer {
 }  // namespace
 
 DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const TensorSource& tensors) {
-  const EagleBlock::Spec block = EagleBlock::read(model, config, tensors, "layers.0");
+  if (config.integer("num_hidden_layers") > 1)
+    config.refuse("num_hidden_layers", "only 1 is supported");
+  const DraftBlockSpec block = read_draft_blocks(model, config, tensors, {"layers.0"}).front();
   require_fit("hidden size", block.hidden_size, model.hidden_size);
   const auto factory = [=](const LayerKit& kit) {
     return std::make_unique<EagleLayer>(kit, block);
@@ -41,13 +42,8 @@ DrafterSpec describe_eagle(const ModelSpec& model, Config& config, const TensorS
 }
 
 DraftEnds load_eagle_ends(const DraftSources& from) {
-  const ModelSpec& model = from.target;
-  DraftEnds ends{.embedding = from.own.has("embed_tokens.weight")
-                                  ? from.own.tensor("embed_tokens.weight",
-                                                    {model.vocab_size, model.hidden_size})
-                                  : find_embedding(from.model, model),
-                 .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens,
-                          true, model.logit_scale}};
+  DraftEnds ends{.embedding = find_draft_embedding(from, "", from.target.hidden_size),
+                 .head = borrow_head(from)};
   from.tensors.skip(".rotary_emb.inv_freq");
   from.tensors.require_all_used();
   return ends;

@@ -1,33 +1,25 @@
 #pragma once
 
 #include <optional>
-#include <string>
 
-#include "checkpoint/config.h"
-#include "checkpoint/tensor_source.h"
-#include "model/layers/gated_mlp.h"
-#include "model/layers/self_attention.h"
+#include "draft/drafter_config.h"
 
 namespace tandem {
 
-// The decoder layer in either EAGLE: Llama's, but its attention reads whatever it is given.
+// The first decoder layer in either EAGLE: Llama's, but its attention reads whatever it is given.
 class EagleBlock {
  public:
-  struct Spec {
-    std::string name;
-    int hidden_size = 0;
-    NormSpec norm;
-    SelfAttention::Spec attention;
-    GatedMlp::Spec mlp;
-  };
+  EagleBlock(const LayerKit& kit, const DraftBlockSpec& spec)
+      : attention_(kit.module(spec.name), spec.attention) {
+    if (kit.cache_only) return;
+    post_attention_norm_ = {kit.module(spec.name), "post_attention_layernorm", spec.norm};
+    mlp_.emplace(kit.module(spec.name), spec.mlp);
+  }
 
-  // Of the block whose tensors lie under `name`. Throws unless it fits the model.
-  static Spec read(const ModelSpec& model, Config& config, const TensorSource& tensors,
-                   const std::string& name);
-
-  EagleBlock(const LayerKit& kit, const Spec& spec);
-
-  void operator()(const Tensor& attended, const Tensor& hidden, StepContext& step) const;
+  void operator()(const Tensor& attended, const Tensor& hidden, StepContext& step) const {
+    step.add(hidden, attention_(Input{attended}, step));
+    if (mlp_) step.add(hidden, (*mlp_)(post_attention_norm_(hidden), step));
+  }
 
  private:
   SelfAttention attention_;

@@ -22,7 +22,7 @@ class LayerDrafter final : public Drafter {
         branches_(kMostExpanded) {
     step_.rows.reserve(max_rows_);
     step_.sequences.reserve(max_rows_);
-    step_.forks.reserve(kMostExpanded);
+    step_.forks.reserve(max_rows_);
     sources_.reserve(max_rows_);
   }
 
@@ -48,6 +48,7 @@ class LayerDrafter final : public Drafter {
     for (const Progress& sequence : sequences) {
       const int index = static_cast<int>(step_.sequences.size());
       step_.sequences.push_back({.pages = {sequence.pages}});
+      if (sequence.moved) step_.forks.push_back({0, *sequence.moved});
       for (int position = sequence.position; const int row : sequence.rows) {
         if (position + 1 == std::ssize(sequence.tokens)) break;
         step_.rows.push_back({sequence.tokens[position + 1], position, index});

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "checkpoint/drafter_files.h"
-#include "draft/draft_head.h"
+#include "draft/depth_guesses.h"
 #include "draft/drafters.h"
 #include "model/ends.h"
 
@@ -121,28 +121,12 @@ class Medusa final : public Drafter {
     for (int head = 0; head < heads; ++head) guesses_[head] = all.subspan(head * rows * count);
   }
 
-  // A head's guesses go under every node of the depth before that is likely enough, whoever drafted
-  // that. Its best guess is always added once, so that its worth keeps being learned.
   void grow(int index, int heads, const DraftBudget& budget) {
-    Draft& draft = *drafts_[index]->draft;
-    DraftTree& tree = draft.tree();
-    for (int depth = 1; depth <= heads; ++depth) {
-      const auto all = guesses_[depth - 1].subspan(index * budget.guesses, budget.guesses);
-      draft.sampler().rerank(all, static_cast<int>(drafts_[index]->tokens.size()) - 1 + depth);
-      const auto guesses = all.first(budget.width);
-      forecast_.add(depth, proposal_of(draft, kMedusa, depth, guesses.front()).acceptance);
-      for (int parent = 0, end = tree.size(); parent < end; ++parent) {
-        if (tree[parent].depth != depth - 1) continue;
-        const double least = budget.least_chance(tree);
-        if (tree[parent].chance < least) continue;
-        for (const Likely& guess : guesses) {
-          const Proposal proposal = proposal_of(draft, kMedusa, depth, guess);
-          const bool wanted =
-              &guess == &guesses.front() || tree[parent].chance * proposal.acceptance >= least / 2;
-          if (wanted && guess.probability > 0) tree.add(parent, guess.index, proposal);
-        }
-      }
-    }
+    std::array<std::span<Likely>, kMostHeads> by_depth;
+    for (int head = 0; head < heads; ++head)
+      by_depth[head] = guesses_[head].subspan(index * budget.guesses, budget.guesses);
+    add_depth_guesses(*drafts_[index], kMedusa, std::span(by_depth).first(heads), forecast_,
+                      budget);
   }
 
   Backend& backend_;
@@ -166,7 +150,7 @@ class Medusa final : public Drafter {
 DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const TensorSource& tensors) {
   DrafterSpec spec{.kind = kMedusa,
                    .hidden_states = {HiddenStateRequest::kOfReadRows},
-                   .tokens = config.integers("draft_token_ids", 0)};
+                   .tokens = read_chosen_tokens(model, config)};
   const auto block = [&](int head, int index) {
     return tensors.shape_of(block_name(tensors, head, index) + ".linear.weight");
   };
@@ -179,9 +163,6 @@ DrafterSpec describe_medusa(const ModelSpec& model, Config& config, const Tensor
   if (!output.empty()) {
     require_fit("vocabulary", output.front(), model.vocab_size);
     spec.output_matrices = spec.heads;
-  }
-  if (!spec.tokens.empty() && std::ranges::max(spec.tokens) >= model.vocab_size) {
-    config.refuse("draft_token_ids", fmt::format("the model has only {} tokens", model.vocab_size));
   }
   return spec;
 }

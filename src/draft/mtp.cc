@@ -1,7 +1,9 @@
-// The layer for multi-token prediction that DeepSeek-V3 and Qwen3.5 were trained with.
+// The layer for multi-token prediction that DeepSeek-V3 and Qwen3.5 were trained with, or one that
+// has been trained beside any model.
 
 #include "draft/draft_layer.h"
 #include "model/ends.h"
+#include "model/layers/pre_norm_layer.h"
 
 namespace tandem {
 namespace {
@@ -31,24 +33,48 @@ class MtpLayer final : public Layer {
   Activations pair_;
 };
 
-}  // namespace
-
-DrafterSpec describe_mtp(const ModelSpec& model) {
-  const auto factory = [mtp = *model.mtp, norm = model.norm](const LayerKit& kit) {
+DrafterSpec describe_mtp_layer(const MtpSpec& mtp, const NormSpec& norm, int hidden_size) {
+  const auto factory = [=](const LayerKit& kit) {
     return std::make_unique<MtpLayer>(kit, mtp, norm);
   };
   return {.kind = kMtp,
           .hidden_states = {HiddenStateRequest::kOfAllRows},
-          .layer = DraftLayerSpec{factory, model.hidden_size, model.norm}};
+          .layer = DraftLayerSpec{factory, hidden_size, norm, "", mtp.final_norm, true}};
+}
+
+}  // namespace
+
+DrafterSpec describe_mtp(const ModelSpec& model) {
+  return describe_mtp_layer(*model.mtp, model.norm, model.hidden_size);
+}
+
+// In the layout of the speculators library.
+DrafterSpec describe_attached_mtp(const ModelSpec& model, Config& config,
+                                  const TensorSource& tensors) {
+  const std::string name = "mtp_layers.0";
+  if (auto keys = config.section("transformer_layer_config");
+      keys && keys->text("model_type") != "qwen3") {
+    keys->refuse("model_type", "an MTP layer in a folder of its own must be like qwen3's");
+  }
+  const DraftBlockSpec block = read_draft_blocks(model, config, tensors, {name}).front();
+  require_fit("hidden size", block.hidden_size, model.hidden_size);
+  DrafterSpec spec = describe_mtp_layer(
+      {pre_norm_layer(block.norm, block.attention, block.mlp), name, name + ".token_layernorm",
+       name + ".hidden_layernorm", name + ".input_proj", name + ".final_layernorm"},
+      block.norm, block.hidden_size);
+  spec.tokens = read_chosen_tokens(model, config);
+  return spec;
 }
 
 DraftEnds load_mtp_ends(const DraftSources& from) {
-  const ModelSpec& model = from.target;
-  return {.embedding = find_embedding(from.model, model),
-          .final_norm = load_norm(from.own, model.mtp->final_norm, model.hidden_size, model.norm),
-          .feeds_back_normalized = true,
-          .head = {from.own, from.space, find_head(from.model, model), from.spec.tokens, true,
-                   model.logit_scale}};
+  const DraftLayerSpec& layer = *from.spec.layer;
+  DraftEnds ends{.embedding = find_embedding(from.model, from.target),
+                 .final_norm = load_norm(from.own, layer.final_norm, layer.hidden_size, layer.norm),
+                 .head = borrow_head(from)};
+  if (!from.spec.folder) return ends;
+  for (const char* copied : {"embed_tokens.", "lm_head."}) from.tensors.skip(copied);
+  from.tensors.require_all_used();
+  return ends;
 }
 
 }  // namespace tandem

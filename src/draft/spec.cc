@@ -8,20 +8,22 @@
 namespace tandem {
 namespace {
 
+constexpr int kNewestFormat = 1;
+
 DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& options) {
   const ModelSpec& model = subject.spec;
   const std::filesystem::path& folder = *options.drafter;
   Config config(folder);
+  if (config.integer("tandem_format") > kNewestFormat)
+    config.refuse("tandem_format", "a later Tandem has trained it. Upgrade this one");
   Safetensors tensors = open_drafter_weights(folder);
   if (tensors.contains("0.0.linear.weight") || tensors.contains_prefix(kMedusaPrefix)) {
     return describe_medusa(model, config, tensors);
   }
-  if (tensors.contains_prefix("midlayer.")) return describe_eagle3(model, config, tensors);
-  if (tensors.contains("layers.0.hidden_norm.weight")) {
-    fail(
-        "it is an EAGLE-3 in the layout of the speculators library, which is not read. Give one in "
-        "the original layout, whose tensors lie under midlayer");
-  }
+  if (is_eagle3(tensors)) return describe_eagle3(model, config, tensors);
+  if (is_dflash(tensors)) return describe_dflash(model, config, tensors);
+  if (tensors.contains_prefix("mtp_layers.0."))
+    return describe_attached_mtp(model, config, tensors);
   if (tensors.contains("fc.weight") && tensors.contains_prefix("layers.0.")) {
     return describe_eagle(model, config, tensors);
   }
@@ -30,14 +32,15 @@ DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& opt
         subject, Checkpoint(folder),
         options.precision ? Formats::of(*options.precision) : subject.formats);
   }
-  fail("its tensors are not those of a model, Medusa heads, EAGLE-1 or EAGLE-3");
+  fail("its tensors are not those of a model, Medusa heads, an EAGLE, an MTP layer or DFlash");
 }
 
-LayerCost measure_draft_layer(const DraftLayerSpec& layer, Formats formats) {
+LayerCost measure_draft_layer(const DrafterSpec& spec, Formats formats) {
+  const DraftLayerSpec& layer = *spec.layer;
   CountingBackend backend;
   Workspace space(backend, 1);
-  return measure_layer(backend, space, layer.factory, layer.hidden_size, 2 * layer.hidden_size,
-                       formats);
+  return measure_layer(backend, space, layer.factory, layer.hidden_size,
+                       (spec.block ? 1 : 2) * layer.hidden_size, formats);
 }
 
 std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightFormat format) {
@@ -80,7 +83,7 @@ DrafterSpec read_drafter_spec(const DraftSubject& subject, const DraftOptions& o
     spec.tokens.resize(std::min(shared, options.vocabulary.value_or(shared)));
     std::iota(spec.tokens.begin(), spec.tokens.end(), 0);
   }
-  if (spec.layer) spec.layer->cost = measure_draft_layer(*spec.layer, formats);
+  if (spec.layer) spec.layer->cost = measure_draft_layer(spec, formats);
   spec.weight_bytes = count_weight_bytes(spec, model.hidden_size, formats.weights);
   return spec;
 }

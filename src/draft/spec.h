@@ -6,6 +6,7 @@
 
 #include "cache/state_pool.h"
 #include "checkpoint/checkpoint.h"
+#include "draft/drafter_config.h"
 #include "draft/options.h"
 #include "engine/draft_counts.h"
 #include "model/model_cost.h"
@@ -13,18 +14,30 @@
 
 namespace tandem {
 
-// The one layer of MTP or of either EAGLE. Its residual stream is a token's embedding and a hidden
-// state, side by side, and it leaves its output in the second half.
+// The layers of a drafter that reads the model's hidden states, as one. In MTP and either EAGLE,
+// the residual stream is a token's embedding and a hidden state, side by side, and the output is
+// left in the second half.
 struct DraftLayerSpec {
   LayerFactory factory;
   int hidden_size = 0;
   NormSpec norm;
+  std::string prefix;  // of `fc` and the embedding
+  std::string final_norm;
+  bool feeds_back_normalized = false;
   LayerCost cost;
 };
 
 inline std::pair<Tensor, Tensor> halves_of(const Tensor& x) {
   return {x.slice_columns(0, x.columns / 2), x.slice_columns(x.columns / 2, x.columns / 2)};
 }
+
+// DFlash's.
+struct BlockDrafterSpec {
+  std::vector<DraftBlockSpec> blocks;
+  int block_rows = 0;
+  int first_guessing_row = 1;
+  TokenId mask_token = 0;
+};
 
 // A whole model that drafts for a larger one.
 struct DraftModelSpec {
@@ -50,11 +63,15 @@ struct DrafterSpec {
   HiddenStateRequest hidden_states;
   std::optional<DraftLayerSpec> layer;  // which has a place in every page of the first cache group
   std::optional<DraftModelSpec> model;  // which has as many pages of its own
-  std::vector<TokenId> tokens;          // that it can guess
+  std::optional<BlockDrafterSpec> block;
+  std::vector<TokenId> tokens;  // that it can guess
   int output_matrices = 1;
   int heads = 0;  // Medusa's
   int blocks = 0;
   std::int64_t weight_bytes = 0;
+
+  // Whether each of its rows reads the following token, and can be dealt out to ranks.
+  bool is_autoregressive_layer() const { return layer && !block; }
 };
 
 // The head is read again for each guess, and its errors cost only a few of them.

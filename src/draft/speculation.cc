@@ -12,6 +12,7 @@ constexpr int kMostDraftStates = 48;
 std::unique_ptr<Drafter> load_drafter(const DraftTarget& target, const DrafterSpec& spec) {
   try {
     if (spec.model) return load_model_drafter(target, spec);
+    if (spec.block) return load_block_drafter(target, spec);
     return spec.layer ? load_layer_drafter(target, spec) : load_medusa(target, spec);
   } catch (const Error& error) {
     fail("the {} drafter cannot be used: {}{}", kDrafterNames[spec.kind], error.what(),
@@ -38,8 +39,7 @@ SpeculationNeeds Speculation::needs() const {
   needs.weight_bytes = learned_->weight_bytes;
   if (learned_->model) needs.page_bytes = learned_->model->page_bytes;
   if (const auto& layer = learned_->layer) {
-    // Each of its rows reads the following token.
-    needs.lookahead = 1;
+    needs.lookahead = learned_->is_autoregressive_layer() ? 1 : 0;
     needs.page_bytes =
         KvStore::page_bytes(layer->cost.caches, formats_.cache, group_by_window({})).front();
   }

@@ -54,7 +54,12 @@ std::optional<int> TreeSpeculator::follow(const Sequence& sequence, TokenId toke
 Verdict TreeSpeculator::keep(const Batch& batch, Sequence& sequence, int sampled, PagePool& pool) {
   Draft& draft = drafts_.at(&sequence);
   const auto followed = std::span(sequence.tokens).last(sampled);
+  const int root = sequence.computed - 1;
+  const auto root_page = [&] { return sequence.table.pages().front()[root / kPageTokens]; };
+  const PageId before = root_page();
   Verdict verdict = rows_[batch.slot].keep(sequence, draft.tree(), draft.tree().reached(), pool);
+  if (root_page() != before && root % kPageTokens != 0)
+    draft.moved = {before, root_page(), root % kPageTokens};
   verdict.counts = draft.tree().count(followed);
   draft.learn(followed);
   return verdict;
@@ -69,7 +74,7 @@ void TreeSpeculator::propose(std::span<const KeptRows> kept, const Tensor& hidde
     // A drafted row is of use only if a token can follow it.
     if (sampled) draft.tree().reset(sequence->max_length - sequence->known() - 1);
     progress_.push_back({sequence->tokens, sequence->table.pages().front(), position, rows, &draft,
-                         goes_on, jump_forward});
+                         goes_on, jump_forward, std::exchange(draft.moved, std::nullopt)});
     if (goes_on && !draft.sampler().greedy()) budget.guesses = SamplerPreview::kMostGuesses;
   }
   for (const auto& drafter : drafters_) drafter->advance(progress_, hidden_states, budget);

@@ -17,6 +17,7 @@ enum DrafterKind {
   kModel,
   kHistory,
   kPrediction,
+  kDflash,
   kDrafterKinds
 };
 
@@ -24,7 +25,8 @@ template <typename T>
 using ByDrafter = std::array<T, kDrafterKinds>;
 
 inline constexpr ByDrafter<std::string_view> kDrafterNames = {
-    "ngram", "mtp", "medusa", "eagle", "eagle3", "grammar", "model", "history", "prediction"};
+    "ngram",   "mtp",   "medusa",  "eagle",      "eagle3",
+    "grammar", "model", "history", "prediction", "dflash"};
 
 // Of tokens that were verified.
 struct DraftCount {

@@ -37,6 +37,7 @@ StepContext::StepContext(Workspace& space, const LayerNeeds& needs, const ModelO
     group.own.reserve(max_rows);
     group.forks.reserve(max_rows);
   }
+  last_places_.reserve(max_rows);
   adapters_.reserve(max_rows);
   read_rows_.reserve(max_rows);
   state_runs_.reserve(max_rows);
@@ -90,6 +91,16 @@ void StepContext::place_rows(const Step& step) {
 
 Tensor StepContext::angles(RopeSlot slot) const {
   return rows_of(slot == RopeSlot::kNone ? Tensor() : ropes_[static_cast<int>(slot)].angles);
+}
+
+std::span<const RowPlace> StepContext::last_places(CacheSlot slot) {
+  TANDEM_ASSERT(!deal_.dealt());
+  last_places_.assign(places(slot).begin(), places(slot).end());
+  for (int row = rows() - 2; row >= 0; --row) {
+    if (last_places_[row].pages == last_places_[row + 1].pages)
+      last_places_[row] = last_places_[row + 1];
+  }
+  return last_places_;
 }
 
 Tensor StepContext::finish_caching(CacheSlot slot, const Tensor& carried) {

@@ -58,6 +58,8 @@ class StepContext {
     return caches_.layers()[static_cast<int>(slot)];
   }
   std::span<const RowPlace> places(CacheSlot slot) const { return groups_[cache(slot).group].own; }
+  // For each row, the place of its sequence's last row in this step.
+  std::span<const RowPlace> last_places(CacheSlot slot);
   // Once a module has cached its rows. `carried` is all that it still needs of them; it comes back
   // with the rows that go on.
   Tensor finish_caching(CacheSlot slot, const Tensor& carried);
@@ -92,6 +94,7 @@ class StepContext {
   std::vector<Rope> ropes_;
 
   std::vector<GroupRows> groups_;
+  std::vector<RowPlace> last_places_;
   std::vector<int> adapters_;
   std::vector<int> read_rows_;
   std::vector<StateRun> state_runs_;

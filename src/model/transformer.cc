@@ -47,7 +47,7 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
   read_states_ = output->hidden;
   hidden_states_ = final_states_ == HiddenStateRequest::kNone ? output->entering : state_room_;
   if (final_states_ == HiddenStateRequest::kOfAllRows) {
-    backend_.normalize(read_states_, ends_.final_norm(), hidden_states_);
+    backend_.normalize(read_states_, ends_.final_norm(), final_room());
     backend_.gather_rows(read_rows_, read_states_, read_states_);
     read_states_.rows = static_cast<int>(read_rows_.size());
   } else if (final_states_ == HiddenStateRequest::kOfReadRows) {
@@ -64,7 +64,7 @@ void Transformer::normalize_read_rows() {
   for (int first = 0, end = 1; first < std::ssize(read_rows_); first = end++) {
     while (end < std::ssize(read_rows_) && read_rows_[end] == read_rows_[end - 1] + 1) ++end;
     backend_.normalize(read_states_.slice_rows(first, end - first), ends_.final_norm(),
-                       hidden_states_.slice_rows(read_rows_[first], end - first));
+                       final_room().slice_rows(read_rows_[first], end - first));
   }
 }
 

@@ -29,6 +29,9 @@ class Transformer final : public Model {
 
  private:
   void normalize_read_rows();
+  Tensor final_room() const {
+    return state_room_.slice_columns(state_room_.columns - hidden_.columns, hidden_.columns);
+  }
 
   Backend& backend_;
   int vocab_size_;

@@ -14,10 +14,10 @@ struct HiddenStateRequest {
   enum Final { kNone, kOfReadRows, kOfAllRows };
 
   Final final = kNone;        // behind the final norm
-  std::vector<int> entering;  // or else those that enter these layers, side by side
+  std::vector<int> entering;  // before that, side by side, those that enter these layers
 
   int width(int hidden_size) const {
-    return hidden_size * (final != kNone ? 1 : static_cast<int>(entering.size()));
+    return hidden_size * (static_cast<int>(entering.size()) + (final != kNone ? 1 : 0));
   }
 };
 

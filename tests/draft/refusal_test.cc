@@ -38,7 +38,7 @@ TEST(Drafter, ABadConfigIsNamed) {
        "the eagle drafter cannot be used: tensor layers.0.mlp"},
       {"eagle3", R"({"draft_vocab_size": 7})", "d2t"},
       {"eagle3", R"({"eagle_aux_hidden_state_layer_ids": [0, 1, 99]})",
-       "three of the model's 8 layers"},
+       "some of the model's 8 layers"},
       {"medusa_v2", R"({"draft_token_ids": [1, 331]})", "draft_token_ids"},
   };
   for (const auto& [name, changes, message] : cases) {

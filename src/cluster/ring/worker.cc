@@ -68,7 +68,8 @@ void Worker::fill_drafter(const StepHeader& header, ByteReader& in) {
 
 std::unique_ptr<DraftLayer> load_drafter_share(const Ring& ring, const DraftTarget& target,
                                                const std::optional<DrafterSpec>& drafter) {
-  if (ring.stage() > 0 || ring.member() == 0 || !drafter || !drafter->layer) return nullptr;
+  if (ring.stage() > 0 || ring.member() == 0 || !drafter || !drafter->is_autoregressive_layer())
+    return nullptr;
   return std::make_unique<DraftLayer>(target, *drafter, target.options.max_rows, 0);
 }
 

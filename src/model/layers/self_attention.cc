@@ -5,7 +5,8 @@
 namespace tandem {
 
 SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
-    : scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
+    : bidirectional_(spec.bidirectional),
+      scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
       cache_(kit.needs.add_cache({spec.heads, spec.window})),
       rope_(kit.needs.add_rope(spec.rope)),
       input_(kit.activations("input", spec.input_size.value_or(kit.hidden_size))),
@@ -22,15 +23,19 @@ SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
                  load_norm(weights, "k_norm", spec.heads.head_size, *spec.head_norms)};
 }
 
-Branch SelfAttention::operator()(const Input& input, StepContext& step) const {
-  const auto& [cache, group, window] = step.cache(cache_);
+Tensor SelfAttention::cache(const Input& input, StepContext& step) const {
+  const PagedCache& paged = step.cache(cache_).cache;
   qkv_(input.into(input_, step),
-       RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), cache},
+       RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), paged},
        step);
-  const Tensor queries =
-      step.finish_caching(cache_, projected_.slice_columns(0, cache.shape.query_width()));
-  step.backend().attention(queries, step.places(cache_), {cache, scale_, window}, scratch_,
-                           output_.input(step));
+  return step.finish_caching(cache_, projected_.slice_columns(0, paged.shape.query_width()));
+}
+
+Branch SelfAttention::operator()(const Input& input, StepContext& step) const {
+  const Tensor queries = cache(input, step);
+  const auto& [paged, group, window] = step.cache(cache_);
+  step.backend().attention(queries, bidirectional_ ? step.last_places(cache_) : step.places(cache_),
+                           {paged, scale_, window}, scratch_, output_.input(step));
   return output_.branch();
 }
 

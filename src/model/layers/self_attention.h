@@ -6,7 +6,7 @@
 
 namespace tandem {
 
-// Causal attention over a paged cache, with grouped queries (GQA).
+// Attention over a paged cache, with grouped queries (GQA).
 class SelfAttention {
  public:
   struct Spec {
@@ -21,14 +21,18 @@ class SelfAttention {
     bool output_bias = false;
     std::optional<int> input_size;  // if not the hidden size
     std::string name = "self_attn";
+    bool bidirectional = false;  // a row also sees its sequence's later rows in the step
   };
 
   // `kit` is that of the module that holds this one.
   SelfAttention(const LayerKit& kit, const Spec& spec);
 
   Branch operator()(const Input& input, StepContext& step) const;
+  // Only adds the rows' keys and values to the cache. Returns the queries of those that go on.
+  Tensor cache(const Input& input, StepContext& step) const;
 
  private:
+  bool bidirectional_;
   float scale_;
   CacheSlot cache_;
   RopeSlot rope_;

@@ -1,8 +1,14 @@
-"""Composes varied chat prompts, so that training needs no data set."""
+"""The prompts to train on: the user's, or varied ones that are composed here."""
 
+import json
 import random
+import sys
+from pathlib import Path
+from typing import Any
 
-from medusa import topics
+import topics
+
+Prompt = dict[str, Any]  # a chat request's messages, and any tools
 
 FILLERS = {
     "subject": topics.SUBJECTS,
@@ -61,12 +67,46 @@ TEMPLATES = [
 DRAWS = 50_000
 
 
-def compose() -> list[str]:
-    """Thousands of distinct prompts, always in the same order."""
+def from_user(text: str) -> Prompt:
+    return {"messages": [{"role": "user", "content": text}]}
+
+
+def composed_prompts() -> list[Prompt]:
+    """Thousands of distinct ones, always in the same order."""
     chance = random.Random(0)
 
     def draw() -> str:
         fillers = {slot: chance.choice(choices) for slot, choices in FILLERS.items()}
         return chance.choice(TEMPLATES).format(**fillers)
 
-    return list(dict.fromkeys(draw() for _ in range(DRAWS)))
+    return [from_user(text) for text in dict.fromkeys(draw() for _ in range(DRAWS))]
+
+
+def read_json_line(line: str) -> Prompt:
+    value = json.loads(line)
+    if isinstance(value, dict) and isinstance(value.get("prompt"), str):
+        return from_user(value["prompt"])
+    if not isinstance(value, dict) or not isinstance(value.get("messages"), list):
+        raise ValueError('it has neither "prompt" nor "messages"')
+    # A data set's own answer gives way to the model's.
+    messages = value["messages"]
+    while messages and isinstance(messages[-1], dict) and messages[-1].get("role") == "assistant":
+        messages.pop()
+    return value
+
+
+def read_prompts(path: Path) -> list[Prompt]:
+    try:
+        lines = path.read_text("utf-8-sig").split("\n")
+    except UnicodeDecodeError:
+        sys.exit(f"error: {path} is not in UTF-8. Save it as that")
+    if path.suffix.lower() == ".json":
+        sys.exit(f"error: {path} must have one prompt on each line. If it has, call it .jsonl")
+    read = read_json_line if path.suffix.lower() == ".jsonl" else from_user
+    prompts = []
+    for number, line in enumerate(lines, 1):
+        try:
+            prompts += [read(line)] if line.strip() else []
+        except ValueError as error:
+            sys.exit(f"error: line {number} of {path}: {error}")
+    return prompts
