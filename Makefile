@@ -13,7 +13,7 @@ UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
-        bench-adapters bench-speculation bench-ranks bench-grammar bench-avx2 bench-scaling \
+        bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
 .NOTPARALLEL:
@@ -121,8 +121,13 @@ bench-adapters: dev-setup
 
 bench-speculation: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
 	bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
 	.venv/bin/python bench/speculation.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
+
+bench-drafted-ranks: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/drafted_ranks.py --work "$(CACHE)/bench" $(ARGS)
 
 bench-ranks: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

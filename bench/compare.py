@@ -72,7 +72,12 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, required=True, help="llama.cpp's programs")
     parser.add_argument("--work", type=Path, required=True, help="keeps models and results")
-    parser.add_argument("--models", nargs="+", choices=models.NAMES, default=models.NAMES)
+    parser.add_argument(
+        "--models",
+        nargs="+",
+        choices=models.NAMES,
+        default=[name for name in models.NAMES if name != "1.7B"],
+    )
     parser.add_argument("--rows", nargs="+", choices=ROWS, help="the default depends on the model")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=5)

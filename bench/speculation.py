@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import subprocess
+import sys
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,16 +11,19 @@ from statistics import mean, median
 
 import models
 from peer import Peer
-from peer_ngrams import ask_peer, best_ngram_flags
+from peer_drafts import ask_peer, best_model_flags, best_ngram_flags
 from serving import BUILD, Server, warm_server
 from table import header, row
 from tuning import Tuning
 from workloads import Prompt, Reply, ask_all, decode_rate, load_prompts, throughput
 
-MODEL = "135M"
+SMALL = "135M"
+TRAINED = {"Medusa": "medusa", "EAGLE-3": "eagle3", "MTP": "mtp"}
+TRAINING = ["--tokens=250000", "--epochs=2", "--depth=2"]
 WORKLOADS = ["edit", "quote", "chat"]
 ONE_STREAM_PROMPTS = 3
 PLAIN, PEER_PLAIN, PEER_NGRAM = "off", "llama.cpp plain", "llama.cpp n-gram"
+PEER_MODEL = "llama.cpp draft model"
 
 
 @dataclass(frozen=True)
@@ -33,18 +38,24 @@ LOADS = {"1": ONE, "sampled": SAMPLED, "4": FOUR, "16": SIXTEEN}
 
 @dataclass
 class Row:
+    model: str
     workloads: list[str]
     loads: list[Load]
     ratios: list[tuple[str, str]]
 
 
+EVERY_LOAD = [ONE, SAMPLED, FOUR, SIXTEEN]
 ROWS = {
-    "ngram": Row(WORKLOADS, [ONE, SAMPLED, FOUR, SIXTEEN], [("n-gram", PLAIN)]),
-    "medusa": Row(["chat"], [ONE, SAMPLED, FOUR, SIXTEEN], [("Medusa tree", PLAIN)]),
-    "chain": Row(
-        ["chat"], [ONE, SAMPLED], [("Medusa chain", PLAIN), ("Medusa tree", "Medusa chain")]
+    "model": Row("1.7B", ["chat"], EVERY_LOAD, [("draft model", PLAIN)]),
+    "peer-model": Row(
+        "1.7B", ["chat"], [ONE], [(PEER_MODEL, PEER_PLAIN), ("draft model", PEER_MODEL)]
     ),
-    "peer": Row(["edit", "quote"], [ONE], [(PEER_NGRAM, PEER_PLAIN), ("n-gram", PEER_NGRAM)]),
+    "experts": Row("Granite", ["chat"], EVERY_LOAD, [("n-gram", PLAIN)]),
+    "ngram": Row(SMALL, WORKLOADS, EVERY_LOAD, [("n-gram", PLAIN)]),
+    "trained": Row(SMALL, ["chat"], EVERY_LOAD, [(name, PLAIN) for name in TRAINED]),
+    "peer": Row(
+        SMALL, ["edit", "quote"], [ONE], [(PEER_NGRAM, PEER_PLAIN), ("n-gram", PEER_NGRAM)]
+    ),
 }
 
 Round = dict[str, list[Reply]]
@@ -53,21 +64,23 @@ Round = dict[str, list[Reply]]
 class Sides:
     """The servers by name. Each is started or tuned when it is first asked."""
 
-    def __init__(self, stack: ExitStack, tandem: Path, heads: Path, peer: Peer) -> None:
+    def __init__(self, stack: ExitStack, tandem: Path, peer: Peer, small: Peer) -> None:
         self.stack = stack
+        self.small = small
         self.peer = peer
+        # Without the prefix cache, no reply is drafted from an earlier one to the same prompt.
         settings = ["--precision", "int8", "--threads", str(peer.threads), "--no-prefix-cache"]
         self.command: list[str | Path] = [tandem, "serve", peer.checkpoint, *settings]
-        medusa = ["--speculate", "auto", "--drafter", str(heads)]
         self.flags = {
             PLAIN: ["--speculate", "off"],
             "n-gram": ["--speculate", "auto"],
-            "Medusa tree": medusa,
-            "Medusa chain": [*medusa, "--draft-width", "1"],
+            "draft model": ["--drafter", str(small.checkpoint)],
+            **{name: ["--drafter", str(small.work / kind)] for name, kind in TRAINED.items()},
         }
         self.servers: dict[str, Server] = {}
         self.tuning = Tuning(peer)
         self.tuning.searches["ngram"] = self.tune_peer
+        self.tuning.searches["model"] = self.tune_peer_model
 
     def tandem(self, side: str) -> Server:
         if side not in self.servers:
@@ -79,10 +92,14 @@ class Sides:
         prompts = [load_prompts(self.tandem(PLAIN), name)[0] for name in ROWS["peer"].workloads]
         return best_ngram_flags(self.peer, self.tuning["decode"], prompts)
 
+    def tune_peer_model(self) -> list[str]:
+        prompts = load_prompts(self.tandem(PLAIN), "chat")[:1]
+        return best_model_flags(self.peer, self.small, self.tuning["decode"], prompts)
+
     def ask(self, side: str, prompts: list[Prompt], load: Load) -> list[Reply]:
         if side in self.flags:
             return ask_all(self.tandem(side), prompts, load.temperature, load.streams)
-        flags = self.tuning["decode" if side == PEER_PLAIN else "ngram"]
+        flags = self.tuning[{PEER_PLAIN: "decode", PEER_NGRAM: "ngram", PEER_MODEL: "model"}[side]]
         return ask_peer(self.peer, flags, prompts)
 
 
@@ -144,8 +161,8 @@ class Workload:
             for ours, plain in differences(rounds, side, PLAIN):
                 raise RuntimeError(f"{title}: {side} changed {plain.text!r} to {ours.text!r}")
         asked = sum(len(each[PLAIN]) for each in rounds)
-        if PEER_NGRAM in names:
-            changed = len(differences(rounds, PEER_NGRAM, PEER_PLAIN))
+        for side in {PEER_NGRAM, PEER_MODEL} & set(names):
+            changed = len(differences(rounds, side, PEER_PLAIN))
             self.notes.append(f"{title}: drafting changed {changed} of {asked} llama.cpp replies")
         rounds = [each for each in map(without_loops, rounds) if each[PLAIN]]
         if looping := asked - sum(len(each[PLAIN]) for each in rounds):
@@ -158,34 +175,49 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peer", type=Path, required=True, help="llama.cpp's programs")
     parser.add_argument("--work", type=Path, required=True, help="keeps models and settings")
-    parser.add_argument("--heads", type=Path, help=f"Medusa's [WORK/{MODEL}/medusa]")
     parser.add_argument("--tandem", type=Path, default=BUILD / "tandem")
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=list(ROWS))
     parser.add_argument("--workloads", nargs="+", choices=WORKLOADS, default=WORKLOADS)
     parser.add_argument("--loads", nargs="+", choices=LOADS, default=list(LOADS), help="streams")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--pairs", type=int, default=3)
-    arguments = parser.parse_args()
-    arguments.heads = arguments.heads or arguments.work / MODEL / "medusa"
-    needs_heads = {"medusa", "chain"} & set(arguments.rows) and "chat" in arguments.workloads
-    if needs_heads and not (arguments.heads / "config.json").exists():
-        parser.error(f"no heads in {arguments.heads}: run `make medusa`, or pass --rows ngram peer")
-    return arguments
+    return parser.parse_args()
 
 
-def main() -> None:
-    arguments = parse_arguments()
-    print(f"\n## {MODEL}, int8, {arguments.threads} threads\n", flush=True)
-    work = arguments.work / MODEL
+def peer_for(model: str, arguments: argparse.Namespace) -> Peer:
+    work = arguments.work / model
     work.mkdir(parents=True, exist_ok=True)
-    checkpoint = models.checkpoint(MODEL, arguments.work)
-    peer = Peer(arguments.peer, checkpoint, work, arguments.threads, repeats=3)
+    return Peer(
+        arguments.peer, models.checkpoint(model, arguments.work), work, arguments.threads, 1
+    )
+
+
+def train_missing_drafters(tandem: Path, small: Peer) -> None:
+    for kind in TRAINED.values():
+        if not (small.work / kind / "config.json").exists():
+            flags = [
+                f"--kind={kind}",
+                f"--out={small.work / kind}",
+                f"--data={small.work / 'data'}",
+            ]
+            python = os.environ | {"TANDEM_PYTHON": sys.executable}
+            subprocess.run(
+                [tandem, "train-drafter", small.checkpoint, *flags, *TRAINING],
+                env=python,
+                check=True,
+            )
+
+
+def measure_model(model: str, chosen: list[Row], arguments: argparse.Namespace) -> None:
+    print(f"\n## {model}, int8, {arguments.threads} threads\n", flush=True)
     notes = ["One stream counts from its first token; several count their prompts' time too"]
     with ExitStack() as stack:
-        sides = Sides(stack, arguments.tandem, arguments.heads, peer)
+        sides = Sides(
+            stack, arguments.tandem, peer_for(model, arguments), peer_for(SMALL, arguments)
+        )
         header("work", "A / B", "A, tokens/s", "B, tokens/s", "ratio", "A's drafts accepted")
         for name in arguments.workloads:
-            rows = [ROWS[each] for each in arguments.rows if name in ROWS[each].workloads]
+            rows = [each for each in chosen if name in each.workloads]
             if not rows:
                 continue
             workload = Workload(name, sides, arguments.pairs)
@@ -195,10 +227,19 @@ def main() -> None:
                 ]:
                     workload.measure(load, ratios)
             notes += workload.notes
-    if "peer" in arguments.rows and "ngram" in sides.tuning.found:
-        notes.append(f"llama.cpp's best n-gram mode: `{' '.join(sides.tuning['ngram'])}`")
+    for search in {"ngram", "model"} & sides.tuning.found.keys():
+        notes.append(f"llama.cpp's best {search} flags: `{' '.join(sides.tuning[search])}`")
     notes.append("Every speculative reply of Tandem's equals its plain one")
     print("\n" + "\n".join(f"- {note}." for note in notes))
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if "trained" in arguments.rows:
+        train_missing_drafters(arguments.tandem, peer_for(SMALL, arguments))
+    rows = [ROWS[name] for name in arguments.rows]
+    for model in dict.fromkeys(each.model for each in rows):
+        measure_model(model, [each for each in rows if each.model == model], arguments)
 
 
 if __name__ == "__main__":

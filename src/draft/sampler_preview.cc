@@ -45,9 +45,10 @@ void SamplerPreview::rerank(std::span<Likely> guesses, int position) const {
   for (int rank = 0; const Likely& guess : guesses) {
     const bool cut_off = (top_k_ > 0 && rank >= top_k_) || weight(guess) < min_p_ ||
                          (rank > 0 && weights_before >= top_p_ * all_weights);
-    const double noise = TokenNoise(random, guess.index).exponential();
-    total += scores[rank++] = guess.probability * (cut_off ? kCutOffShare : 1) *
-                              std::pow(noise, -std::min<double>(temperature_, kHottest));
+    const double luck =
+        (cut_off ? kCutOffShare : 1) / TokenNoise(random, guess.index).exponential();
+    total += scores[rank++] =
+        guess.probability * std::pow(luck, std::min<double>(temperature_, kHottest));
     weights_before += weight(guess);
   }
   for (int rank = 0; Likely & guess : guesses)

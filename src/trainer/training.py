@@ -80,7 +80,6 @@ class Training:
                 )
 
 
-@torch.no_grad()
 def acceptance_by_depth(drafter: Drafter, replies: list[Reply]) -> list[float]:
     """How often its best guess is the token that came, where those before it were."""
     tried, right = [0] * drafter.depth, [0] * drafter.depth
@@ -147,6 +146,7 @@ def train(arguments: argparse.Namespace) -> None:
     training.run([batch for epoch in range(arguments.epochs) for batch in deal(seen, epoch)])
     publish(drafter, arguments.model, arguments.out)
     training.path.unlink(missing_ok=True)
+    torch.set_grad_enabled(False)
     shares = ", ".join(f"{share:.1%}" for share in acceptance_by_depth(drafter, held_out))
     print(f"acceptance by depth, on {len(held_out)} held-out replies: {shares}")
     print(f"serve it with --drafter {arguments.out}")

@@ -19,11 +19,18 @@ class Drafting {
       : engine_(folder, without_ngram(options)) {}
 
   std::shared_ptr<RequestState> add(std::vector<TokenId> prompt, int max_tokens) {
+    return add(
+        {.prompt = std::move(prompt), .max_tokens = max_tokens, .sampling = {.temperature = 0}});
+  }
+  std::shared_ptr<RequestState> add(const Request& asked) {
     auto request = std::make_shared<RequestState>(
-        Request{
-            .prompt = std::move(prompt), .max_tokens = max_tokens, .sampling = {.temperature = 0}},
-        [this](const Event& event) { total += event.draft; }, engine_.plan.limits);
+        asked, [this](const Event& event) { total += event.draft; }, engine_.plan.limits);
     engine_.assembly.runner().add(request);
+    return request;
+  }
+  std::shared_ptr<RequestState> finish(const Request& asked) {
+    auto request = add(asked);
+    while (!request->ended()) step();
     return request;
   }
   void step() { engine_.assembly.runner().step(); }

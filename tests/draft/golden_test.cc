@@ -96,7 +96,11 @@ const auto kTrained =
     testing::Values("medusa_v1", "medusa_v2", "eagle1", "eagle3", "deepseek_v3", "qwen3_5");
 INSTANTIATE_TEST_SUITE_P(Trained, DraftGolden, kTrained, kByName);
 INSTANTIATE_TEST_SUITE_P(Random, DraftGolden,
-                         testing::Values("random_deepseek_v3", "random_qwen3_5_moe"), kByName);
+                         testing::Values("random_deepseek_v3", "random_qwen3_5_moe",
+                                         "eagle3_speculators", "eagle31_nemo", "mtp_attached",
+                                         "dflash", "dflash_speculators", "model_granite",
+                                         "model_mistral", "model_qwen3_5"),
+                         kByName);
 INSTANTIATE_TEST_SUITE_P(Trained, TrainedDrafter, kTrained, kByName);
 
 }  // namespace

@@ -24,7 +24,8 @@ Copy copy_of(const std::string& name) {
 }
 
 TEST(Drafter, OneForAnotherModelIsRefusedWithTheMismatch) {
-  for (const std::string name : {"medusa_v1", "medusa_v2", "eagle1", "eagle3"}) {
+  for (const std::string name : {"medusa_v1", "medusa_v2", "eagle1", "eagle3", "eagle31_nemo",
+                                 "eagle3_speculators", "mtp_attached", "dflash"}) {
     EXPECT_THAT(error_of(fixture("drafting/" + name), "models/llama"),
                 testing::ContainsRegex("hidden size of [0-9]+, but the model's is 72"));
   }
@@ -39,6 +40,14 @@ TEST(Drafter, ABadConfigIsNamed) {
       {"eagle3", R"({"draft_vocab_size": 7})", "d2t"},
       {"eagle3", R"({"eagle_aux_hidden_state_layer_ids": [0, 1, 99]})",
        "some of the model's 8 layers"},
+      {"eagle3", R"({"parallel_drafting": true})", "P-EAGLE"},
+      {"eagle3", R"({"tandem_format": 2})", "a later Tandem"},
+      {"dflash", R"({"block_size": 33})", "block_size"},
+      {"dflash", R"({"dflash_config": {"mask_token_id": 331}})", "mask_token_id"},
+      {"dflash", R"({"dflash_config": {"target_layer_ids": [1, 7]}})", "target_layer_ids"},
+      {"dflash", R"({"dflash_config": {"target_layer_ids": [1]}})", "fc.weight"},
+      {"mtp_attached", R"({"transformer_layer_config": {"model_type": "qwen3_next"}})",
+       "model_type"},
       {"medusa_v2", R"({"draft_token_ids": [1, 331]})", "draft_token_ids"},
   };
   for (const auto& [name, changes, message] : cases) {

@@ -134,7 +134,12 @@ def test_drafters_from_the_hub(tmp_path):
     try:
         hub.publish({"config.json": b"{}", "pytorch_model.bin": b"pickle"})
         assert "save_file" in refusal(LLAMA, "--drafter", REPO_ID, env=env)
-        for name, kind in [("eagle3", "eagle3"), ("medusa_v2", "medusa")]:
+        for name, kind in [
+            ("eagle3", "eagle3"),
+            ("medusa_v2", "medusa"),
+            ("dflash", "dflash"),
+            ("qwen3_5", "model"),
+        ]:
             hub.publish(files(name))
             for extra in [{}, {"HF_HUB_OFFLINE": "1"}]:
                 with serve(LLAMA, "--drafter", REPO_ID, env=env | extra) as server:
@@ -144,6 +149,70 @@ def test_drafters_from_the_hub(tmp_path):
         assert "which is no hub id" in refusal(REPO_ID, env=env)
     finally:
         hub.close()
+
+
+def test_a_small_model_drafts_at_a_precision_of_its_own(plain):
+    flags = ["--drafter", str(DRAFTING / "deepseek_v3"), "--speculate", "4"]
+    for more in (["--drafter-precision=bf16"], ["--pipeline=2"], ["--context-parallel=2"]):
+        with serve(LLAMA, *flags, *more) as server:
+            for options in ({}, {"temperature": 0.8, "seed": 5, "logprobs": 1}):
+                reply = complete(server, **options)
+                assert_alike(reply, complete(plain, **options))
+                assert accepted(reply) > 20
+    eagle = ["--drafter", str(DRAFTING / "eagle1"), "--drafter-precision=int4"]
+    assert "is for a whole model" in refusal(LLAMA, *eagle)
+
+
+def test_a_model_with_another_tokenizer_is_refused(tmp_path):
+    folder = shutil.copytree(LLAMA, tmp_path / "other")
+    tokenizer = json.loads((folder / "tokenizer.json").read_text())
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer, indent=3))
+    with serve(LLAMA, "--drafter", str(folder)) as server:
+        assert "ngram and model drafts" in server.log
+    vocab = tokenizer["model"]["vocab"]
+    vocab["A"], vocab["B"] = vocab["B"], vocab["A"]
+    (folder / "tokenizer.json").write_text(json.dumps(tokenizer))
+    assert "token 35 is 'B' there, and 'A' in the model" in refusal(LLAMA, "--drafter", str(folder))
+
+
+def test_an_earlier_reply_is_drafted_from_only_under_the_same_salt(real_server):
+    def from_history(salt):
+        name = "tandem_draft_accepted_total:history"
+        before = real_server.wait_for_metrics(tgi_batch_current_size=0)[name]
+        complete(real_server, "How a kite flies:", extra_body={"cache_salt": salt})
+        return real_server.wait_for_metrics(tgi_batch_current_size=0)[name] - before
+
+    assert from_history("kites") == 0
+    assert from_history("kites") > 20
+    assert from_history("strangers") == 0
+
+
+def test_a_prediction_is_drafted_from_and_changes_nothing(real_server):
+    def ask(salt, **options):
+        messages = [{"role": "user", "content": "Name some rivers."}]
+        return real_server.client().chat.completions.create(
+            model=REAL_MODEL,
+            messages=messages,
+            temperature=0,
+            max_tokens=40,
+            extra_body={"cache_salt": salt},
+            **options,
+        )
+
+    first = ask("none")
+    text = first.choices[0].message.content
+    parts = [{"type": "text", "text": each} for each in (text[:9], text[9:])]
+    for salt, content in [("string", text), ("parts", parts)]:
+        reply = ask(salt, prediction={"type": "content", "content": content})
+        assert reply.choices == first.choices
+        assert accepted(reply) > 0.7 * reply.usage.completion_tokens > accepted(first)
+    assert (
+        ask("wrong", prediction={"type": "content", "content": "<|im_end|>?"}).choices
+        == first.choices
+    )
+    for bad in ({"type": "file", "content": "a"}, {"type": "content"}, "text"):
+        refused = real_server.post("/v1/completions", {"prompt": "a", "prediction": bad})
+        assert refused.status_code == 400 and "prediction" in refused.text
 
 
 def test_bad_flags_stop_the_start():

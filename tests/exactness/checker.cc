@@ -65,6 +65,7 @@ Request draw_request(Draws& draw, const Scale& scale, int vocab_size,
     request.stop_tokens = {0};
   }
   if (request.seed % 2 == 0) request.min_tokens = request.max_tokens / 2;
+  if (request.seed % 3 == 0) request.prediction = stem;
   if (request.seed % 4 == 1) {  // so that only its best tokens are read
     request.sampling = {.temperature = 0};
     request.logprobs.reset();
@@ -221,6 +222,20 @@ void Checker::check_trained_drafters(const Scale& scale) {
   }
   for (const char* model : {"deepseek_v3", "qwen3_5", "llama"})
     check(trained_fixture(model), scale, next_seed++);
+}
+
+void Checker::check_further_drafters(const Scale& scale) {
+  std::uint64_t next_seed = seed() * 8;
+  // The last two are whole models.
+  for (const char* drafter :
+       {"eagle3_speculators", "mtp_attached", "dflash_speculators", "deepseek_v3", "qwen3_5"}) {
+    check(trained_fixture("llama"), scale, next_seed++, {}, {.drafter = trained_fixture(drafter)});
+  }
+  for (const char* what : {"tokens accepted in model trees", "tokens accepted in model chains",
+                           "tokens rejected in dflash trees", "tokens rejected in mtp trees",
+                           "tokens rejected in eagle3 trees", "tokens drafted from a prediction"}) {
+    EXPECT_GT(coverage[what], 0) << what;
+  }
 }
 
 void Checker::check_rules(int settings_per_isa) {

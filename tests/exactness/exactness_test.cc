@@ -49,6 +49,8 @@ TEST_P(Exactness, TrainedDrafters) {
   EXPECT_GT(coverage["tokens from the prefix cache"], 0);
 }
 
+TEST_P(Exactness, FurtherDrafters) { check_further_drafters({7, 100, 30, 4, false, false, true}); }
+
 TEST_P(Exactness, GrammarsAndThinkingBudgets) { check_rules(4); }
 
 // TANDEM_CUDA_LIBRARY says whether a GPU runs these, or the emulation. The runs alone are the
@@ -76,6 +78,12 @@ TEST_P(Exactness, OnTheGpuDraftersAndGrammars) {
                            "tokens accepted in mtp chains"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
+}
+
+TEST_P(Exactness, OnTheGpuFurtherDrafters) {
+  if (!cuda::has_driver()) GTEST_SKIP() << "there is no GPU, and no emulation is named";
+  on_gpu = true;
+  check_further_drafters({4, 30, 10, 2, false, true, true});
 }
 
 TEST_P(Exactness, RealModel) {

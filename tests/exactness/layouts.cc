@@ -111,6 +111,9 @@ TEST_F(Layouts, FixedDraftsAreThoseOfOneProcess) {
       compare_with_one_process("llama", drafter, chunk, lengths, 10);
     }
   }
+  for (const char* drafter : {"eagle3_speculators", "mtp_attached", "dflash", "deepseek_v3"}) {
+    compare_with_one_process("llama", drafter, 7, {1, 5, 16, 20}, 10);
+  }
   EXPECT_GT(coverage["tokens accepted in eagle3 trees"], 0);
   if (layout.stages <= 2) {
     EXPECT_GT(coverage["tokens accepted in mtp trees"], 0);

@@ -220,6 +220,8 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
       coverage["steps that overlap"] += runner.scheduler().steps_under_way() > 0;
     if (const int accepted = report.drafts[kGrammar].accepted)
       coverage["tokens accepted in grammar drafts"] += accepted;
+    coverage["tokens drafted from a prediction"] += report.drafts[kPrediction].drafted;
+    coverage["tokens drafted from earlier replies"] += report.drafts[kHistory].drafted;
     if (drafts.enabled && drafts.ngram) count_drafts(report, kNgram, trees, drafts, coverage);
     if (const auto& learned = blueprint.speculation.learned()) {
       count_drafts(report, learned->kind, trees, drafts, coverage);

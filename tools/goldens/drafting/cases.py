@@ -3,8 +3,10 @@
 from dataclasses import dataclass
 
 from goldens.drafting.golden import Drafter, UnsuitablePrompt, drafts_along, first_step_accuracy
+from goldens.drafting.layouts import WholeModel
 from goldens.drafting.medusa import Medusa
 from goldens.drafting.mtp import Mtp
+from goldens.drafting.random_drafters import LAYOUTS, load_random_drafter, write_random_drafters
 from goldens.drafting.task import task_prompt
 from goldens.drafting.trained_drafters import load_drafter, write_eagle1, write_eagle3, write_medusa
 from goldens.drafting.trained_targets import TRAINED_TARGETS, write_trained_target
@@ -35,6 +37,11 @@ DRAFT_CASES = [
     DraftCase("qwen3_5", "drafting/qwen3_5"),
     DraftCase("random_deepseek_v3", "models/deepseek_v3", is_trained=False),
     DraftCase("random_qwen3_5_moe", "models/qwen3_5_moe", is_trained=False),
+    *(DraftCase(name, "drafting/llama", f"drafting/{name}", is_trained=False) for name in LAYOUTS),
+    *(
+        DraftCase(f"model_{name}", "drafting/llama", f"models/{name}", is_trained=False)
+        for name in ("granite", "mistral", "qwen3_5")
+    ),
 ]
 
 
@@ -46,10 +53,15 @@ def write_drafting_fixtures() -> None:
     write_medusa(llama, version=2)
     write_eagle1(llama)
     write_eagle3(llama)
+    write_random_drafters()
 
 
 def drafter_of(case: DraftCase) -> Drafter:
     model = load_checkpoint(FIXTURES / case.model)
+    if case.name in LAYOUTS:
+        return load_random_drafter(model, DRAFTING / case.name)
+    if case.drafter and case.drafter.startswith("models/"):
+        return WholeModel(model, load_checkpoint(FIXTURES / case.drafter))
     if case.drafter:
         return load_drafter(model, FIXTURES / case.drafter)
     return Mtp(model, mtp_from_published(model.config, load_tensors(FIXTURES / case.model)))
@@ -58,7 +70,7 @@ def drafter_of(case: DraftCase) -> Drafter:
 def drafts_on_a_suitable_prompt(case: DraftCase, drafter: Drafter) -> Json:
     for attempt in range(PROMPT_ATTEMPTS):
         seed = f"{case.name}/{attempt}"
-        if case.is_trained:
+        if case.model.startswith("drafting/"):
             prompt = task_prompt(seed, PROMPT_TOKENS)
         else:
             prompt = prompt_for(drafter.target, seed, PROMPT_TOKENS)
@@ -73,7 +85,7 @@ def draft_golden(case: DraftCase) -> Json:
     drafter = drafter_of(case)
     golden: Json = {"model": case.model, **({"drafter": case.drafter} if case.drafter else {})}
     golden |= drafts_on_a_suitable_prompt(case, drafter)
-    if case.is_trained:
+    if case.is_trained and not isinstance(drafter, WholeModel):
         accuracy = first_step_accuracy(drafter, golden["prompt"])
         assert isinstance(drafter, Medusa) or accuracy > MIN_ACCURACY, f"{case.name}: {accuracy}"
         golden["first_step_accuracy"] = accuracy

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 
 from goldens.drafting.autoregressive import AutoregressiveDrafter
+from goldens.drafting.layouts import WholeModel
 from goldens.drafting.medusa import Medusa
 from goldens.drafting.target import TargetStates, logits_of, states_of
 from goldens.drafting.task import follow, the_rule
@@ -19,7 +20,7 @@ END_OF_SEQUENCE = 2
 MIN_TARGET_LEAD = 0.02
 MIN_DRAFT_LEAD = 0.002
 
-Drafter = AutoregressiveDrafter | Medusa
+Drafter = AutoregressiveDrafter | Medusa | WholeModel
 
 
 class UnsuitablePrompt(Exception):
@@ -79,7 +80,7 @@ def drafts_along(drafter: Drafter, prompt: list[int]) -> Json:
     return {"prompt": prompt, "output": output, "drafts": drafts}
 
 
-def first_step_accuracy(drafter: Drafter, prompt: list[int]) -> float:
+def first_step_accuracy(drafter: AutoregressiveDrafter | Medusa, prompt: list[int]) -> float:
     continuation = follow(the_rule(), prompt, ACCURACY_TOKENS + 1)
     greedy = logits_of(drafter.target, prompt + continuation)[len(prompt) - 1 : -1].argmax(-1)
     assert greedy.tolist() == continuation, "the target does not follow the rule"

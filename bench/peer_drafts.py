@@ -1,6 +1,6 @@
-"""llama.cpp's n-gram drafting, and the search for its best mode."""
+"""llama.cpp's drafting, and the search for its best settings."""
 
-from peer import ATTENTION, Peer
+from peer import ATTENTION, Peer, climb
 from serving import warm_server
 from workloads import Prompt, Reply, ask, decode_rate
 
@@ -44,3 +44,18 @@ def best_ngram_flags(peer: Peer, plain_flags: list[str], prompts: list[Prompt]) 
     match = max(MATCH_TOKENS, key=lambda each: rate(mode_flags(mode, each, draft)))
     best = max(mode_flags(mode, match, draft), ["--spec-type", "ngram-cache"], key=rate)
     return [*plain_flags, *max(([*best, *flags] for flags in ATTENTION), key=rate)]
+
+
+def best_model_flags(
+    peer: Peer, drafter: Peer, plain_flags: list[str], prompts: list[Prompt]
+) -> list[str]:
+    def rate(flags: list[str]) -> float:
+        return decode_rate(ask_peer(peer, [*kind, *flags], prompts))
+
+    kind = [*plain_flags, "--spec-type", "draft-simple"]
+    return kind + climb(
+        rate,
+        [["-md", str(drafter.gguf(form))] for form in ("Q8_0", "Q4_0")],
+        [["--spec-draft-n-max", count] for count in ("3", "2", "5", "7")],
+        [["--spec-draft-p-min", chance] for chance in ("0", "0.4", "0.7")],
+    )
