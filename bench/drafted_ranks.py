@@ -67,7 +67,7 @@ def eagle_beside_an_adapter(checkpoint: Path, drafter: Path, adapter: Path) -> N
     adapter.mkdir(exist_ok=True)
     write_adapter(read_json(checkpoint / "config.json"), 8, 0, adapter)
     config = read_json(adapter / "adapter_config.json")
-    stretched = {"context_length": 16384, "rope_scaling": {"type": "linear", "factor": 2}}
+    stretched = {"context_length": 16384}
     (adapter / "adapter_config.json").write_text(json.dumps(config | stretched))
 
     def reply(server: Server, model: str, prompt: list[int]) -> Outcome:
