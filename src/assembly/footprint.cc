@@ -48,6 +48,9 @@ Footprint footprint_of(const Blueprint& blueprint, const ModelPart& part, int ro
   if (part.layers.first > 0) return needed;
   const SpeculationNeeds speculation = blueprint.speculation.needs();
   if (part.ends) needed.weight_bytes += speculation.weight_bytes;
+  // The model keeps the states that are asked for, and a drafter a copy and its rounded form.
+  if (part.ends)
+    needed.working_bytes += 3LL * 4 * rows * speculation.hidden_states.width(profile.hidden_size);
   needed.page_bytes.front() += speculation.page_bytes;
   return needed;
 }

@@ -113,7 +113,7 @@ std::vector<std::string> list_addition(const std::string& id, const RepoListing&
   if (content != HubContent::kDrafter) return {};
   if (!has(kWeights) && !has(kShardIndex) && has("pytorch_model.bin"))
     refuse_pickled_drafter(id, "pytorch_model.bin", kWeights);
-  if (has(kTokenizer)) return {};
+  if (has(kTokenizer) || (!has(kWeights) && has(kShardIndex))) return {};
   return {kConfig, kWeights};
 }
 

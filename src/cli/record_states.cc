@@ -12,6 +12,7 @@
 #include "base/log.h"
 #include "cli/commands.h"
 #include "cli/recording.h"
+#include "cluster/digests.h"
 #include "ops/scalar/float_bits.h"
 #include "service/prompt.h"
 
@@ -102,7 +103,8 @@ class Replies {
 };
 
 // Half of the replies are sampled, so that a drafter meets both kinds of text.
-Request request_for(const ServedModel& model, const Json& prompt, int index, int reply_tokens) {
+std::optional<Request> request_for(const ServedModel& model, const Json& prompt, int index,
+                                   int reply_tokens) {
   Request request = model.default_request();
   try {
     request.prompt = render_prompt(model, openai::read_conversation({&prompt, ""})).tokens;
@@ -111,9 +113,23 @@ Request request_for(const ServedModel& model, const Json& prompt, int index, int
     request.sampling = {.temperature = index % 2 == 0 ? 0 : 0.7F};
     check_request(request, model.engine().limits());
   } catch (const std::runtime_error& error) {
-    fail("prompt {}: {}", index + 1, error.what());
+    log_warning("leaving out prompt {}: {}", index + 1, printable(error.what()));
+    return std::nullopt;
   }
   return request;
+}
+
+// Of all that decides the replies.
+std::string digest_source(const Blueprint& model, const RecordFlags& record) {
+  const std::filesystem::path& folder = model.checkpoint.path();
+  std::string text =
+      fmt::format("{} {}", precision_name(model.options.precision), record.reply_tokens);
+  for (const FileDigest& each : digest_weights(folder, any_tensor, ""))
+    text += fmt::format(" {}", each.hash);
+  for (const char* name : {"config.json", "tokenizer_config.json", "chat_template.jinja"}) {
+    text += model.checkpoint.document(name).value_or(Document()).text;
+  }
+  return fmt::format("{:02x}", fmt::join(sha256_of({text, read_file(record.prompts)}), ""));
 }
 
 }  // namespace
@@ -126,10 +142,7 @@ void run_record_states(const ModelFlags& flags, const RecordFlags& record) {
   const Checkpoint checkpoint(found.folder);
   const Blueprint blueprint(checkpoint, found.engine);
   const Json prompts = read_json_file(record.prompts).at("prompts");
-  const Sha256 source =
-      sha256_of({std::filesystem::canonical(found.folder).string(),
-                 precision_name(found.engine.precision), read_file(record.prompts)});
-  Recording recording(record.data, blueprint, fmt::format("{:02x}", fmt::join(source, "")));
+  Recording recording(record.data, blueprint, digest_source(blueprint, record));
   if (recording.earlier_tokens() >= record.tokens) return;
 
   Replies replies(recording.earlier_tokens());
@@ -139,6 +152,7 @@ void run_record_states(const ModelFlags& flags, const RecordFlags& record) {
                                                                                   recording);
                                          }});
   const ServedModel model(checkpoint, tokenizer, runtime.engine(), {.id = flags.model});
+  model.chat_template();  // fails now, if there is none
   std::vector<std::unique_ptr<Generation>> generations;
   double reported = steady_seconds();
   for (int index = 0; index < std::ssize(prompts); ++index) {
@@ -149,8 +163,9 @@ void run_record_states(const ModelFlags& flags, const RecordFlags& record) {
       log_info("generated {} of {} tokens", tokens, record.tokens);
       reported = steady_seconds();
     }
-    generations.push_back(runtime.engine().generate(
-        request_for(model, prompts[index], index, record.reply_tokens), replies.open()));
+    if (auto request = request_for(model, prompts[index], index, record.reply_tokens)) {
+      generations.push_back(runtime.engine().generate(std::move(*request), replies.open()));
+    }
   }
   log_info("generated {} tokens", replies.wait_until_fewer_than(1));
 }

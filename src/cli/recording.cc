@@ -75,7 +75,7 @@ Recording::Recording(const fs::path& folder, const Blueprint& model, const std::
     fs::rename(partial, described);
   } else if (read_json_file(described) != description) {
     fail(
-        "{} holds replies of another model, precision or set of prompts. Delete it, or give "
+        "{} holds replies of other weights, prompts, precision or length. Delete it, or give "
         "another --data",
         folder.string());
   }

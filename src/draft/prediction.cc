@@ -9,20 +9,20 @@ namespace {
 
 // A reply is taken to start like its prediction, as surely as after a match of this length.
 constexpr int kOpeningMatch = 7;
+// Only this much ahead is indexed, so that the work grows with the reply.
+constexpr int kLongestSkip = 2048;
 
 // Where in its prediction a reply stands.
 class Alignment final : public DrafterMemory {
  public:
   explicit Alignment(const Request& request)
-      : prediction_(request.prediction),
-        index_(static_cast<int>(prediction_.size())),
-        seen_(request.prompt.size()) {
-    for (const TokenId token : prediction_) index_.append(token);
-  }
+      : prediction_(request.prediction), seen_(request.prompt.size()) {}
 
   // It keeps its place while that is right, since a text's longest match may lie in a repeat.
   TextMatch follow(std::span<const TokenId> tokens) {
     for (const TokenId token : tokens.subspan(std::exchange(seen_, tokens.size()))) {
+      const int reach = std::min(static_cast<int>(prediction_.size()), place_.next + kLongestSkip);
+      while (index_.size() < reach) index_.append(prediction_[index_.size()]);
       const SuffixIndex::Match longest = index_.follow(cursor_, token);
       const bool holds = place_.length > 0 && place_.next < std::ssize(prediction_) &&
                          prediction_[place_.next] == token;
@@ -30,12 +30,12 @@ class Alignment final : public DrafterMemory {
                    ? SuffixIndex::Match{place_.length + 1, place_.next + 1}
                    : longest;
     }
-    return {place_.length, std::span(prediction_).subspan(place_.next)};
+    return {place_.length, prediction_.subspan(place_.next)};
   }
 
  private:
-  std::vector<TokenId> prediction_;
-  SuffixIndex index_;
+  std::span<const TokenId> prediction_;  // the request's
+  SuffixIndex index_{0};
   std::size_t seen_;
   SuffixIndex::Cursor cursor_;
   SuffixIndex::Match place_{kOpeningMatch, 0};

@@ -1,5 +1,6 @@
 #include "draft/suffix_index.h"
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <utility>
@@ -55,7 +56,7 @@ std::span<SuffixIndex::Match> SuffixIndex::find(std::span<Match> room) const {
 SuffixIndex::Match SuffixIndex::follow(Cursor& cursor, TokenId token) {
   while (cursor.state > 0 && find_edge(cursor.state, token) == nullptr) {
     cursor.state = states_[cursor.state].link;
-    cursor.length = states_[cursor.state].length;
+    cursor.length = std::min(cursor.length, states_[cursor.state].length);
   }
   if (const Edge* edge = find_edge(cursor.state, token)) cursor = {edge->to, cursor.length + 1};
   return {cursor.length, states_[cursor.state].next};

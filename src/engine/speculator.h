@@ -45,6 +45,7 @@ class Speculator {
   virtual ~Speculator() = default;
 
   virtual bool active() const { return false; }
+  // The request lasts until close().
   virtual void open(const Sequence& /*sequence*/, const Request& /*request*/) {}
   virtual void close(const Sequence& /*sequence*/) {}
 

@@ -4,6 +4,7 @@ Run the same command again to go on after an interruption.
 """
 
 import argparse
+import fcntl
 import importlib.util
 import json
 import os
@@ -55,18 +56,17 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def record(arguments: argparse.Namespace) -> None:
+def record(arguments: argparse.Namespace, lock: int) -> None:
+    """The program holds the lock too, in case it outlives this one."""
     prompts = read_prompts(arguments.prompts) if arguments.prompts else composed_prompts()
     arguments.out.mkdir(parents=True, exist_ok=True)
-    arguments.data.mkdir(parents=True, exist_ok=True)
     path = arguments.data / "prompts.json"
     path.write_text(json.dumps({"prompts": prompts}))
     flags = {name: getattr(arguments, name) for name in [*ENGINE_FLAGS, "data", "tokens"]}
     flags |= {"prompts": path, "reply-tokens": arguments.reply_tokens}
     given = [f"--{name}={value}" for name, value in flags.items() if value is not None]
-    if status := subprocess.call(
-        [arguments.tandem, "record-states", *given, "--", arguments.model]
-    ):
+    command = [arguments.tandem, "record-states", *given, "--", arguments.model]
+    if status := subprocess.call(command, pass_fds=[lock]):
         sys.exit(max(status, 1))
 
 
@@ -77,7 +77,13 @@ def main() -> None:
             f"error: training needs more packages: {sys.executable} -m pip install "
             f"{' '.join(missing)}. TANDEM_PYTHON may name another Python"
         )
-    record(arguments)
+    arguments.data.mkdir(parents=True, exist_ok=True)
+    with (arguments.data / "lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            sys.exit(f"error: another run is recording in {arguments.data}. Wait for it")
+        record(arguments, lock.fileno())
     # Threads that spin waste shared cores. OpenMP reads this once, when torch is imported.
     os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
     from training import train

@@ -4,6 +4,7 @@ import importlib.util
 import json
 import os
 import re
+import shutil
 import signal
 import struct
 import subprocess
@@ -85,10 +86,20 @@ def test_a_recording_goes_on_after_a_torn_write_and_refuses_other_prompts(model,
     os.truncate(tmp_path / "replies.bin", 50_001)
     assert record(model, tmp_path, 10_000).returncode == 0
     assert replies_in(tmp_path) == whole
-    assert (
-        "another model, precision or set of prompts"
-        in record(model, tmp_path, 10_000, prompts=61).stderr
+    assert "other weights, prompts" in record(model, tmp_path, 10_000, prompts=61).stderr
+
+
+def test_a_recording_skips_a_bad_prompt_and_is_not_taken_for_changed_weights(model, tmp_path):
+    changed = shutil.copytree(model, tmp_path / "model")
+    (changed / "chat_template.jinja").write_text(
+        "{{ messages[-1].content * (999 if messages[-1].content[0] == 'N' else 1) }}"
     )
+    run = record(changed, tmp_path, 10_000, prompts=3)
+    assert run.returncode == 0 and "leaving out prompt 2" in run.stderr
+    assert sorted(replies_in(tmp_path)) == [0, 2]
+    weights = changed / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-64] + bytes(64))
+    assert "other weights" in record(changed, tmp_path, 10_000, prompts=3).stderr
 
 
 def command(model, out, *flags):
