@@ -33,10 +33,12 @@ DraftBudget DraftSelector::budget(const CostModel& costs, const StepRoom& room) 
   const auto with_row = [&](const StepWork& work) {
     return costs.with_extra_row(work, room.position, false);
   };
-  // The first rows hide behind the reading of weights, so the price is that of one in the middle.
-  StepWork usual = room.decoding;
-  for (int row = 1; row < rows_ / 2; ++row) usual = with_row(usual);
-  budget.row = std::max((costs.seconds(with_row(usual)) - costs.seconds(usual)) * rate,
+  // The first rows hide behind the reading of weights, so the price is a mean, over a few more rows
+  // than steps have had.
+  const int rows = static_cast<int>(rows_) + 2;
+  StepWork longer = room.decoding;
+  for (int row = 0; row < rows; ++row) longer = with_row(longer);
+  budget.row = std::max((costs.seconds(longer) - seconds) / rows * rate,
                         room.beside_prompts ? kLeastChanceBesidePrompts : 0);
   if (limits_.max_rows == 0 || costs.seconds(with_row(room.decoding)) > time_limit(room, seconds))
     budget.row = 1;

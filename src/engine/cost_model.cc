@@ -19,6 +19,9 @@ constexpr double kDrift = 0.03;
 // A step that was interrupted says little about the next.
 constexpr double kLargestSurprise = 1.5;
 constexpr double kLargestDrift = 32;
+// Of the factor for one count of rows. It fades, so that a count that was dear is tried again.
+constexpr double kRowLearning = 0.1;
+constexpr double kRowForgetting = 0.001;
 
 }  // namespace
 
@@ -29,6 +32,7 @@ CostModel::CostModel(ModelCost model, const KernelRates& rates) : model_(std::mo
   prices_[kKeyOperation] = 1 / rates.attention_operations_per_second;
   prices_[kLogit] = kBytesPerLogit / rates.bytes_per_second;
   first_prices_ = prices_;
+  row_factors_.fill(1);
   for (int unit = 0; unit < kUnits; ++unit) doubt_[unit][unit] = kFirstDoubt * kFirstDoubt;
 }
 
@@ -75,7 +79,7 @@ CostModel::ByUnit CostModel::break_down(const StepWork& work) const {
 
 double CostModel::seconds(const StepWork& work) const {
   const ByUnit spent = break_down(work);
-  return std::reduce(spent.begin(), spent.end());
+  return std::reduce(spent.begin(), spent.end()) * row_factor(work.rows);
 }
 
 int CostModel::rows_within(double limit, const StepWork& work, RowRun run) const {
@@ -99,7 +103,12 @@ void CostModel::learn(const StepWork& work, double measured_seconds) {
   if (predicted == 0) return;
   for (double& share : shares) share /= predicted;
   const double error =
-      std::log(std::clamp(measured_seconds / predicted, 1 / kLargestSurprise, kLargestSurprise));
+      std::log(std::clamp(measured_seconds / predicted / row_factor(work.rows), 1 / kLargestSurprise, kLargestSurprise));
+  for (double& factor : row_factors_) factor += kRowForgetting * (1 - factor);
+  if (work.rows > 1 && work.rows <= kFewRows) {
+    double& factor = row_factors_[work.rows];
+    factor = std::clamp(factor * std::exp(kRowLearning * error), 1 / kLargestSurprise, kLargestSurprise);
+  }
 
   const auto weigh = [&](const ByUnit& values) {
     return std::inner_product(shares.begin(), shares.end(), values.begin(), 0.0);

@@ -16,7 +16,7 @@ struct StepWork {
 // Predicts how long a step takes, and corrects itself from the steps that have run.
 class CostModel {
  public:
-  CostModel() = default;  // predicts no time at all
+  CostModel() { row_factors_.fill(1); }  // predicts no time at all
   CostModel(ModelCost model, const KernelRates& rates);
 
   StepWork with(StepWork work, const RowRun& run) const;
@@ -42,15 +42,20 @@ class CostModel {
 
  private:
   enum Unit { kLayer, kWeightByte, kMatrixOperation, kCacheByte, kKeyOperation, kLogit, kUnits };
+  static constexpr int kFewRows = 16;
   using ByUnit = std::array<double, kUnits>;
 
   // The step's seconds, by what they are spent on.
   ByUnit break_down(const StepWork& work) const;
 
+  double row_factor(int rows) const { return rows <= kFewRows ? row_factors_[rows] : 1; }
+
   ModelCost model_;
   ByUnit first_prices_{};  // seconds for each unit
   ByUnit prices_{};
   std::array<ByUnit, kUnits> doubt_{};  // the covariance of their logarithms
+  // Kernels take rows in tiles, so among the first few one may be free and the next dear.
+  std::array<double, kFewRows + 1> row_factors_{};
 };
 
 }  // namespace tandem
