@@ -14,10 +14,9 @@ DraftHead::DraftHead(const WeightLoader& weights, Workspace& space, const Stored
       guesses_(space.max_rows() * SamplerPreview::kMostGuesses) {
   const StoredLinear head{stored};
   matrix_ =
-      weights.at(draft_head_format(weights.format()))
-          .pack({.parts = {&head, 1},
-                 .layout = whole_vocabulary ? StoredMatrix::kChosenRows : StoredMatrix::kStacked,
-                 .chosen_rows = tokens_});
+      weights.pack({.parts = {&head, 1},
+                    .layout = whole_vocabulary ? StoredMatrix::kChosenRows : StoredMatrix::kStacked,
+                    .chosen_rows = tokens_});
   input_ = backend_.activations(kBlockRows, matrix_.inputs, activations_for(matrix_.format));
   logits_ = backend_.tensor(kBlockRows, matrix_.outputs);
 }

@@ -15,7 +15,8 @@ class DraftHead {
  public:
   static constexpr int kMostWidth = 8;
 
-  // Guesses `tokens`, by `stored`'s rows: either just theirs, or those of the whole vocabulary.
+  // In the format of `weights`. Guesses `tokens`, by `stored`'s rows: either just theirs, or those
+  // of the whole vocabulary.
   DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
             std::vector<TokenId> tokens, bool whole_vocabulary = true, float logit_scale = 1);
 

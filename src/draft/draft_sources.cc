@@ -13,8 +13,8 @@ StoredTensor find_draft_embedding(const DraftSources& from, const std::string& p
 }
 
 DraftHead borrow_head(const DraftSources& from) {
-  return {from.own,         from.space, find_head(from.model, from.target),
-          from.spec.tokens, true,       from.target.logit_scale};
+  return {for_head(from.own), from.space, find_head(from.model, from.target),
+          from.spec.tokens,   true,       from.target.logit_scale};
 }
 
 DraftHead load_draft_head(const DraftSources& from, int hidden_size) {
@@ -24,7 +24,7 @@ DraftHead load_draft_head(const DraftSources& from, int hidden_size) {
   const bool lacks_one = !mapped && !from.own.has("lm_head.weight");
   if (lacks_one && hidden_size == from.target.hidden_size) return borrow_head(from);
   const std::int64_t rows = mapped ? std::ssize(from.spec.tokens) : from.target.vocab_size;
-  return {from.own, from.space, from.own.tensor("lm_head.weight", {rows, hidden_size}),
+  return {for_head(from.own), from.space, from.own.tensor("lm_head.weight", {rows, hidden_size}),
           from.spec.tokens, !mapped};
 }
 

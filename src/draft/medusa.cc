@@ -40,13 +40,13 @@ class Medusa final : public Drafter {
       if (!own_outputs) continue;
       const auto output =
           weights.linear(block_name(tensors, head, spec.blocks), target.spec.vocab_size, size);
-      outputs_.emplace_back(weights, space_, output.weight, spec.tokens);
+      outputs_.emplace_back(for_head(weights), space_, output.weight, spec.tokens);
     }
     for (const char* part : {"model.", "lm_head."}) tensors.skip(part);
     tensors.require_all_used();
     if (!own_outputs) {
       const auto model = target.checkpoint.open_tensors(target.spec.f8_block);
-      outputs_.emplace_back(weights, space_,
+      outputs_.emplace_back(for_head(weights), space_,
                             find_head({model.get(), {}, backend_, format}, target.spec),
                             spec.tokens, true, target.spec.logit_scale);
     }

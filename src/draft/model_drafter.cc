@@ -81,8 +81,8 @@ class ModelDrafter final : public Drafter {
       return MatrixCost{static_cast<std::int64_t>(load.operations / 2),
                         static_cast<std::int64_t>(load.bytes)};
     };
-    const MatrixCost head = MatrixCost::of(std::ssize(spec.tokens), model.spec.hidden_size,
-                                           draft_head_format(model.formats.weights));
+    const MatrixCost head =
+        MatrixCost::of(std::ssize(spec.tokens), model.spec.hidden_size, model.formats.weights);
     return {as_matrices(model.row) + head, as_matrices(model.key),
             static_cast<int>(model.spec.layers.size())};
   }

@@ -48,9 +48,9 @@ std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightForma
     return MatrixCost::of(std::ssize(spec.tokens), inputs, draft_head_format(format)).bytes;
   };
   if (const auto& model = spec.model) {
-    return model->fixed_bytes + MatrixCost::of(std::ssize(spec.tokens), model->spec.hidden_size,
-                                               draft_head_format(model->formats.weights))
-                                    .bytes;
+    return model->fixed_bytes +
+           MatrixCost::of(std::ssize(spec.tokens), model->spec.hidden_size, model->formats.weights)
+               .bytes;
   }
   if (!spec.layer) {
     return MatrixCost::of(hidden, hidden, format).bytes * spec.heads * spec.blocks +

@@ -79,6 +79,10 @@ constexpr WeightFormat draft_head_format(WeightFormat weights) {
   return weights == WeightFormat::kF32 ? weights : WeightFormat::kInt4;
 }
 
+inline WeightLoader for_head(const WeightLoader& weights) {
+  return weights.at(draft_head_format(weights.format()));
+}
+
 // The model that a drafter has to fit.
 struct DraftSubject {
   const Checkpoint& checkpoint;

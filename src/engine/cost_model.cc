@@ -102,12 +102,13 @@ void CostModel::learn(const StepWork& work, double measured_seconds) {
   const double predicted = std::reduce(shares.begin(), shares.end());
   if (predicted == 0) return;
   for (double& share : shares) share /= predicted;
-  const double error =
-      std::log(std::clamp(measured_seconds / predicted / row_factor(work.rows), 1 / kLargestSurprise, kLargestSurprise));
+  const double error = std::log(std::clamp(measured_seconds / predicted / row_factor(work.rows),
+                                           1 / kLargestSurprise, kLargestSurprise));
   for (double& factor : row_factors_) factor += kRowForgetting * (1 - factor);
   if (work.rows > 1 && work.rows <= kFewRows) {
     double& factor = row_factors_[work.rows];
-    factor = std::clamp(factor * std::exp(kRowLearning * error), 1 / kLargestSurprise, kLargestSurprise);
+    factor =
+        std::clamp(factor * std::exp(kRowLearning * error), 1 / kLargestSurprise, kLargestSurprise);
   }
 
   const auto weigh = [&](const ByUnit& values) {
