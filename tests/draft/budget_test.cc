@@ -61,6 +61,22 @@ TEST_F(Budget, CheapRowsBuyLongerDrafts) {
   EXPECT_THAT(choose(costs_of(kNarrowMachine))[0], testing::AllOf(testing::Ge(2), testing::Le(5)));
 }
 
+TEST_F(Budget, LearnsWhereATileOfRowsEnds) {
+  const CostModel smooth = costs_of(kNarrowMachine);
+  CostModel costs = smooth;
+  Draws draw(1);
+  for (int step = 0; step < 600; ++step) {
+    const int rows = draw.between(1, 8);
+    costs.learn(costs.with({}, {100, rows, 0}),
+                smooth.seconds(smooth.with({}, {100, rows <= 4 ? 2 : 7, 0})));
+  }
+  for (const float acceptance : {0.5F, 0.65F, 0.8F}) {
+    trees_.clear();
+    add_stream(acceptance);
+    EXPECT_EQ(choose(costs)[0], 3) << acceptance;
+  }
+}
+
 TEST_F(Budget, GoesToTheSurestStreamsAndDownToNoneInAFullBatch) {
   add_stream(0.98F);
   add_stream(0.1F);

@@ -89,6 +89,48 @@ TEST(DraftModel, TakesPagesAndStatesFromSequencesThatWait) {
   }
 }
 
+// Here reading a prompt of 600 tokens costs the drafter about ten of the model's steps.
+class LazyDraftModel : public testing::Test {
+ protected:
+  // Returns after how many steps there is a draft, if within 30.
+  std::optional<int> steps_until_a_draft(int max_tokens, std::string_view salt = "") {
+    const Request request{
+        .prompt = prompt_, .max_tokens = max_tokens, .cache_salt = sha256_of({salt})};
+    Draft draft(nullptr);
+    draft.memories[kModel] = drafter_->open(request);
+    const Progress progress{.tokens = prompt_, .draft = &draft, .wants_draft = true};
+    int steps = 0;
+    for (; draft.tree().size() == 1 && steps < 30; ++steps) {
+      draft.tree().reset(1);
+      drafter_->advance({&progress, 1}, {}, {.operation = 2.7e-8});
+    }
+    drafter_->close(prompt_, draft.memories[kModel].get());
+    return steps < 30 ? std::optional(steps) : std::nullopt;
+  }
+
+ private:
+  std::vector<TokenId> prompt_ = Draws(1).integers(600, 300);
+  LoadedEngine engine_{fixture("drafting/llama"),
+                       {.draft = {.drafter = fixture("drafting/llama")}}};
+  std::unique_ptr<Drafter> drafter_ = load_model_drafter({engine_.cpu,
+                                                          *engine_.backend,
+                                                          engine_.blueprint.checkpoint,
+                                                          engine_.blueprint.spec,
+                                                          engine_.plan.model,
+                                                          {},
+                                                          {},
+                                                          true},
+                                                         *engine_.blueprint.speculation.learned());
+};
+
+TEST_F(LazyDraftModel, ReadsAPromptInPiecesOnceThatPaysAndOnlyOnceForEachSalt) {
+  EXPECT_EQ(steps_until_a_draft(4), std::nullopt);
+  EXPECT_THAT(steps_until_a_draft(200),
+              testing::Optional(testing::AllOf(testing::Ge(4), testing::Le(9))));
+  EXPECT_EQ(steps_until_a_draft(4), 1);
+  EXPECT_EQ(steps_until_a_draft(4, "other"), std::nullopt);
+}
+
 TEST(Prediction, IsFollowedPastItsMistakes) {
   Drafting plain(fixture("drafting/llama"), {.draft = {.enabled = false}});
   Request request = hot_request(3, 200);
