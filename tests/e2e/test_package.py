@@ -1,6 +1,7 @@
 """The installed program, away from the checkout."""
 
 import subprocess
+from pathlib import Path
 
 import program
 import pytest
@@ -26,8 +27,12 @@ def check_installed(prefix, expected, monkeypatch):
     with serve(TINY_MODELS / "llama", "--pipeline", "2") as server:
         assert server.post("/v1/completions", BODY).json()["choices"] == expected
         assert "<html" in server.get("/", headers={"Accept": "text/html"}).text
-    for installed in (prefix / "libexec/tandem").iterdir():
+    programs = prefix / "libexec/tandem"
+    for installed in filter(Path.is_file, programs.iterdir()):
         assert str(REPO) not in run("readelf", "--dynamic", installed)
+    library = "libtandem-cuda.so"
+    assert (programs / library).exists() == (BUILD / library).exists()
+    assert "--kind" in run(program.TANDEM, "train-drafter", "--help")
 
 
 def test_cmake_installs_under_any_prefix(tmp_path, expected, monkeypatch):
