@@ -187,7 +187,8 @@ def test_broken_characters_are_masked(server):
 
 
 def test_json_object(server):
-    bodies = [constrained({}, seed, response_format={"type": "json_object"}) for seed in SEEDS]
+    # The bias makes most of them empty.
+    bodies = [constrained({}, seed, response_format={"type": "json_object"}) for seed in range(40)]
     objects = [json.loads(text) for text in finished_texts(server, bodies)]
     assert all(isinstance(each, dict) for each in objects) and any(objects)
 
