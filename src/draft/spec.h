@@ -91,6 +91,6 @@ struct DraftSubject {
 };
 
 // Of the drafter that the options name, or else of the model's own.
-DrafterSpec read_drafter_spec(const DraftSubject& model, const DraftOptions& options);
+DrafterSpec read_drafter_spec(const DraftSubject& subject, const DraftOptions& options);
 
 }  // namespace tandem
