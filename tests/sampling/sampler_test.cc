@@ -71,7 +71,11 @@ class SamplerTest : public testing::Test {
 };
 
 TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
+#ifdef __SANITIZE_ADDRESS__
+  constexpr int kPoints = 1'000;  // a draw takes fifty times as long there
+#else
   constexpr int kPoints = 20'000;
+#endif
   Draws draw(1);
   for (int trial = 0; trial < 60; ++trial) {
     std::vector<float> logits = draw.normals(kVocab, draw.one_of({0.01F, 1.F, 5.F}));
@@ -96,7 +100,7 @@ TEST_F(SamplerTest, DrawsFromTheTextbookDistribution) {
       chi_squared += (counts[token] - mean) * (counts[token] - mean) / mean;
       ++cells;
     }
-    ASSERT_LT(chi_squared, cells + 4.5 * std::sqrt(2 * cells)) << "trial " << trial;
+    ASSERT_LE(chi_squared, cells + 4.5 * std::sqrt(2 * cells)) << "trial " << trial;
     const std::uint64_t random = draw.bits();
     const ScoredToken scored =
         sampler_.pick_scored(logits, options, Penalties(options, {}, 0), random, 3);
