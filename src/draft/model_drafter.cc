@@ -132,7 +132,7 @@ class ModelDrafter final : public Drafter {
 
   double backlog_price(int first, int end, const DraftBudget& budget) const {
     const TreeGrower::PassCost& cost = grower_.cost();
-    const double keys = (end - first) * (first + end) / 2.0;
+    const double keys = 0.5 * (end - first) * (first + end);
     return cost.price(budget, end - first) +
            2 * keys * static_cast<double>(cost.key.weights) * budget.operation;
   }
