@@ -8,6 +8,13 @@
 
 namespace tandem {
 
+// A checkpoint of floats has no levels to keep, and is rounded to int8.
+inline EngineOptions with_precision(EngineOptions options, const ModelSpec& spec) {
+  if (options.precision == Precision::kStored && !spec.quantized)
+    options.precision = Precision::kInt8;
+  return options;
+}
+
 // All that is known of an engine before it is fitted to any machine. It takes no weights.
 struct Blueprint {
   // Throws, naming the cause, for a model or a drafter that cannot run.
@@ -16,7 +23,7 @@ struct Blueprint {
                   without_lost_mtp(read_model_spec(model, asked.spec_options()), model)) {}
   Blueprint(Checkpoint model, EngineOptions asked, ModelSpec read)
       : checkpoint(std::move(model)),
-        options(std::move(asked)),
+        options(with_precision(std::move(asked), read)),
         spec(std::move(read)),
         profile(spec, Formats::of(options.precision)),
         speculation({checkpoint, spec, profile.formats}, options.draft) {}

@@ -37,7 +37,7 @@ void Deployment::take_gpu() {
   const DeviceChoice& choice = blueprint_.options.device;
   gpu_ = std::make_unique<cuda::Gpu>(choice.index, *cpu_);
   const double start = steady_seconds();
-  cuda::check_kernels(*gpu_, blueprint_.profile.formats);
+  cuda::check_kernels(*gpu_, blueprint_.profile.formats, blueprint_.profile.census.formats());
   check_seconds_ = steady_seconds() - start;
 
   gpu_memory_ = std::max<std::int64_t>(0, gpu_->free_bytes() - kGpuReserveBytes);

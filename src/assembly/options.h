@@ -30,7 +30,7 @@ struct DeviceChoice {
 
 // What the user asked for. What is left out follows from the model and the machine.
 struct EngineOptions {
-  Precision precision = Precision::kInt8;
+  Precision precision = Precision::kStored;
   std::optional<Isa> isa;
   std::optional<int> threads;
   std::optional<int> max_total_tokens;

@@ -41,7 +41,7 @@ int longest_of(const ModelSpec& spec, int context) {
   std::string remedy = "Use a smaller model";
   for (const Precision smaller : {Precision::kInt4, Precision::kInt8, Precision::kBf16}) {
     const std::int64_t bytes = least_memory(spec, smaller);
-    if (smaller > precision && bytes < memory) {
+    if (smaller != precision && bytes < memory) {
       remedy = fmt::format("Try --precision {} ({})", precision_name(smaller), format_bytes(bytes));
     }
   }

@@ -24,6 +24,11 @@ Plan plan_and_announce(const Deployment& deployment, const StateReader& reader) 
 void log_plan(const Blueprint& blueprint, const Plan& plan) {
   const ModelSpec& spec = blueprint.spec;
   for (const std::string& warning : spec.warnings) log_warning("{}", warning);
+  const FormatCensus& census = blueprint.profile.census;
+  if (blueprint.options.precision == Precision::kStored)
+    log_info("weights as stored in {}: {}", printable(spec.quantized->quantization.name),
+             census.describe());
+  if (const auto line = census.describe_widened()) log_warning("{}", *line);
   if (blueprint.options.max_batch_prefill_tokens > plan.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",
                 plan.scheduler.max_prefill_rows);

@@ -9,6 +9,8 @@
 
 namespace tandem {
 
+class EncodedTensor;
+
 // kF8 is e4m3, without infinities.
 enum class StoredType { kF32, kF16, kBf16, kF8 };
 
@@ -40,6 +42,9 @@ struct StoredTensor {
   const MappedFile* file = nullptr;  // null if the bytes are not in a mapped file
   std::string_view name;
   std::optional<BlockScales> scales;
+  // If set, the values are its rows from `first_row` on, and `type` and `data` mean nothing.
+  const EncodedTensor* encoded = nullptr;
+  int first_row = 0;
 
   std::size_t row_bytes() const { return columns * stored_bytes(type); }
   const std::byte* row(int index) const { return data + index * row_bytes(); }
@@ -48,12 +53,13 @@ struct StoredTensor {
     slice.rows = count;
     slice.data = data != nullptr ? row(first) : nullptr;
     if (slice.scales) slice.scales->first_row += first;
+    slice.first_row += first;
     return slice;
   }
-  // Says that the rows will not be read again soon.
-  void release() const {
-    if (file != nullptr) file->release({data, rows * row_bytes()});
-  }
 };
+
+inline StoredTensor stored_floats(std::span<const float> values, int rows, int columns) {
+  return {.rows = rows, .columns = columns, .data = std::as_bytes(values).data()};
+}
 
 }  // namespace tandem

@@ -1,1 +1,1 @@
-tandem_room(checkpoint PUBLIC tandem_base PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::pcre2)
+tandem_room(checkpoint PUBLIC tandem_ops PRIVATE CURL::libcurl OpenSSL::Crypto PkgConfig::pcre2)

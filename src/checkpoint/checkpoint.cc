@@ -18,8 +18,10 @@ std::optional<Document> Checkpoint::document(std::string_view name) const {
   return container_->document(name);
 }
 
-std::unique_ptr<TensorSource> Checkpoint::open_tensors(std::optional<BlockShape> f8_block) const {
-  return container_->open_tensors(f8_block);
+std::optional<Quantization> Checkpoint::quantization() const { return container_->quantization(); }
+
+std::unique_ptr<TensorSource> Checkpoint::open_tensors() const {
+  return container_->open_tensors();
 }
 
 }  // namespace tandem

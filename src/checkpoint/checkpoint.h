@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "checkpoint/config.h"
+#include "checkpoint/quantization.h"
 #include "checkpoint/tensor_source.h"
 
 namespace tandem {
@@ -33,8 +34,9 @@ class Checkpoint {
   Config config() const;
   // Such as "tokenizer.json", "chat_template.jinja" or "generation_config.json".
   std::optional<Document> document(std::string_view name) const;
-  // FP8 tensors are read only if the shape of their blocks is given.
-  std::unique_ptr<TensorSource> open_tensors(std::optional<BlockShape> f8_block) const;
+  // Nothing if its weights are floats. Throws if Tandem cannot read them.
+  std::optional<Quantization> quantization() const;
+  std::unique_ptr<TensorSource> open_tensors() const;
 
  private:
   std::shared_ptr<const Container> container_;

@@ -41,6 +41,9 @@ Config::Config(const fs::path& folder, std::string file_name)
     : object_(std::make_shared<const Json>(read_json_file(folder / file_name))),
       file_name_(std::move(file_name)) {}
 
+Config::Config(Json object, std::string origin)
+    : object_(std::make_shared<const Json>(std::move(object))), file_name_(std::move(origin)) {}
+
 Config::Config(std::shared_ptr<const Json> object, std::string file_name, std::string prefix)
     : object_(std::move(object)), file_name_(std::move(file_name)), prefix_(std::move(prefix)) {}
 

@@ -20,6 +20,8 @@ class Config {
  public:
   explicit Config(const std::filesystem::path& folder);
   Config(const std::filesystem::path& folder, std::string file_name);
+  // `origin` names it in errors.
+  Config(Json object, std::string origin);
 
   // True for a key that is there, even as null.
   bool mentions(std::string_view key) const;

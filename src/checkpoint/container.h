@@ -13,7 +13,8 @@ class Checkpoint::Container {
   virtual const std::filesystem::path& path() const = 0;
   virtual Config config() const = 0;
   virtual std::optional<Document> document(std::string_view name) const = 0;
-  virtual std::unique_ptr<TensorSource> open_tensors(std::optional<BlockShape> f8_block) const = 0;
+  virtual std::optional<Quantization> quantization() const = 0;
+  virtual std::unique_ptr<TensorSource> open_tensors() const = 0;
 };
 
 // JSON and Jinja files beside safetensors.

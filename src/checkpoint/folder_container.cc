@@ -1,5 +1,6 @@
 #include "base/file.h"
 #include "checkpoint/container.h"
+#include "checkpoint/quantization_config.h"
 #include "checkpoint/safetensors.h"
 
 namespace tandem {
@@ -18,8 +19,15 @@ class FolderContainer final : public Checkpoint::Container {
     return Document{read_file(file), file.string()};
   }
 
-  std::unique_ptr<TensorSource> open_tensors(std::optional<BlockShape> f8_block) const override {
-    return std::make_unique<Safetensors>(folder_, f8_block);
+  std::optional<Quantization> quantization() const override {
+    Config settings = config();
+    read_quantization(settings);
+    return std::nullopt;
+  }
+
+  std::unique_ptr<TensorSource> open_tensors() const override {
+    Config settings = config();
+    return std::make_unique<Safetensors>(folder_, read_quantization(settings));
   }
 
  private:

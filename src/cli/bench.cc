@@ -103,6 +103,7 @@ struct Results {
   std::string isa;
   int threads = 0;
   std::int64_t weight_bytes = 0;
+  Precision precision{};
 };
 
 // Further streams would only wait, and the figures would not be those of so many.
@@ -147,7 +148,8 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   const std::unique_ptr<Cpu> cpu = open_cpu(blueprint.options);
   results.isa = cpu->kernels_name();
   results.threads = cpu->threads();
-  const WeightFormat format = blueprint.profile.formats.weights;
+  const WeightFormat format = blueprint.profile.shapes.formats.weights;
+  results.precision = blueprint.options.precision;
   results.limits = results.device.layers > 0
                        ? cuda::Gpu(blueprint.options.device.index, *cpu).measure_limits(format)
                        : cpu->measure_limits(format);
@@ -156,7 +158,7 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
 
 void print_table(const Results& results, const BenchFlags& flags) {
   const auto& [prefill, decode, batched, concurrent, used, limits, device, isa, threads,
-               weight_bytes] = results;
+               weight_bytes, precision] = results;
   if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
@@ -180,7 +182,7 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
                            const ModelFlags& model) {
   JsonWriter json;
   json.begin_object().key("model").string(model.model);
-  json.key("precision").string(precision_name(model.engine.precision));
+  json.key("precision").string(precision_name(results.precision));
   json.key("isa").string(results.isa).key("threads").integer(results.threads);
   write_device(json, results.device);
   json.key("ranks").integer(model.engine.layout.ranks());

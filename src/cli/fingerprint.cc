@@ -2,6 +2,7 @@
 
 #include <fmt/ranges.h>
 
+#include "assembly/blueprint.h"
 #include "base/file.h"
 #include "base/sha256.h"
 #include "cluster/digests.h"
@@ -38,8 +39,11 @@ std::string digest_named_files(const ModelFlags& flags, const FoundModel& found)
 std::string variant_of(const ModelFlags& flags, const ApiLimits& limits,
                        const LoadedModel& loaded) {
   const EngineOptions& options = flags.engine;
-  std::string variant(precision_name(options.precision));
-  variant += describe_rope(options, read_model_spec(loaded.checkpoint(), options.spec_options()));
+  const ModelSpec spec = read_model_spec(loaded.checkpoint(), options.spec_options());
+  const Precision precision = with_precision(options, spec).precision;
+  std::string variant(precision == Precision::kStored ? spec.quantized->quantization.name
+                                                      : precision_name(precision));
+  variant += describe_rope(options, spec);
   if (limits.thinking_budget) variant += fmt::format("-think{}", *limits.thinking_budget);
   return variant + digest_named_files(flags, loaded.found());
 }

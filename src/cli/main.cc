@@ -48,8 +48,8 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
   command
       .add_option_function<std::string>(
           "--precision", [&](const std::string& name) { engine.precision = parse_precision(name); },
-          "Of the weights; f32 keeps the cache in f32 too [int8]")
-      ->check(CLI::IsMember({"f32", "bf16", "int8", "int4"}));
+          "Of the weights; f32 keeps the cache in f32 too [stored, which is int8 for floats]")
+      ->check(CLI::IsMember({"f32", "bf16", "int8", "int4", "stored"}));
   add_device_flags(command, engine.device);
   command
       .add_option_function<std::string>(

@@ -1,4 +1,4 @@
-#include <array>
+#include <vector>
 
 #include "api/device_json.h"
 #include "assembly/deployment.h"
@@ -10,14 +10,12 @@
 namespace tandem {
 namespace {
 
-constexpr std::array kPrecisions = {Precision::kF32, Precision::kBf16, Precision::kInt8,
-                                    Precision::kInt4};
-
 // What `serve` would do with these flags on this machine.
 struct Outlook {
   ModelSpec spec;
   Precision precision = Precision::kInt8;
   ModelCost cost;
+  FormatCensus census;
   std::int64_t memory = 0;
   std::optional<Plan> plan;
   std::string misfit;  // why there is no plan
@@ -42,6 +40,11 @@ struct Outlook {
   std::int64_t weight_bytes_on(const NodeThreads& node) const {
     return cost.weight_bytes() * (node.end - node.first) / threads;
   }
+  std::vector<Precision> precisions() const {
+    std::vector all{Precision::kF32, Precision::kBf16, Precision::kInt8, Precision::kInt4};
+    if (spec.quantized) all.push_back(Precision::kStored);
+    return all;
+  }
   bool fits_at(Precision other) const { return least_memory(spec, other) < memory + gpu_memory; }
 };
 
@@ -55,9 +58,11 @@ Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabit
   Outlook outlook{.spec = blueprint.spec,
                   .precision = blueprint.options.precision,
                   .cost = ModelCost(blueprint.profile),
+                  .census = blueprint.profile.census,
                   .memory = deployment.host_memory(),
                   .speculation = blueprint.speculation.describe()};
   for (const std::string& warning : outlook.spec.warnings) log_warning("{}", warning);
+  if (const auto line = outlook.census.describe_widened()) log_warning("{}", *line);
   try {
     outlook.plan = deployment.plan();
   } catch (const Error& error) {
@@ -94,7 +99,7 @@ void print_memory(const Outlook& outlook) {
   print_row("device", "{}", outlook.device_text);
   print_row("memory available", "{}{}", format_bytes(outlook.memory),
             outlook.gpu_memory > 0 ? ", and the GPU's" : "");
-  for (const Precision precision : kPrecisions) {
+  for (const Precision precision : outlook.precisions()) {
     print_row(fmt::format("  needed at {}", precision_name(precision)), "{}{}",
               format_bytes(least_memory(outlook.spec, precision)),
               outlook.fits_at(precision) ? "" : ", too much");
@@ -124,6 +129,10 @@ void print_text(const Outlook& outlook, const std::string& model) {
   print_row("parameters", "{}, of which {} are active for a token",
             format_count(outlook.cost.parameters()),
             format_count(outlook.cost.active_parameters()));
+  if (outlook.precision == Precision::kStored) {
+    print_row("stored as", "{}: {}", printable(outlook.spec.quantized->quantization.name),
+              outlook.census.describe());
+  }
   print_row("FLOPs per token", "{}, and {} for each token of context",
             format_count(outlook.flops_per_token()),
             format_count(outlook.flops_per_context_token()));
@@ -162,7 +171,7 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
       .integer(outlook.memory)
       .key("memory_by_precision")
       .begin_object();
-  for (const Precision precision : kPrecisions) {
+  for (const Precision precision : outlook.precisions()) {
     json.key(precision_name(precision)).begin_object();
     json.key("weight_bytes")
         .integer(ModelCost(ModelProfile(outlook.spec, Formats::of(precision))).weight_bytes());

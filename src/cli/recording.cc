@@ -38,7 +38,7 @@ void write_as_bf16(const StoredTensor& tensor, const fs::path& path) {
 }
 
 void write_ends(const Blueprint& model, const fs::path& folder) {
-  const auto tensors = model.checkpoint.open_tensors(model.spec.f8_block);
+  const auto tensors = model.checkpoint.open_tensors();
   CountingBackend unused;
   const WeightLoader weights(tensors.get(), {}, unused, WeightFormat::kF32);
   write_as_bf16(find_embedding(weights, model.spec), folder / "embedding.bf16");

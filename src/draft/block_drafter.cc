@@ -24,7 +24,7 @@ class BlockDrafter final : public Drafter {
         block_(*spec.block),
         first_spare_page_(target.options.cache.front().pages),
         tensors_(open_drafter_weights(*spec.folder)),
-        model_tensors_(target.checkpoint.open_tensors(target.spec.f8_block)),
+        model_tensors_(target.checkpoint.open_tensors()),
         space_(backend_, std::max(target.options.max_rows, kBlocksInAPass * block_.block_rows)),
         kit_{{&tensors_, {}, backend_, target.options.formats.weights},
              space_,

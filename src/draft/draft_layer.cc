@@ -8,7 +8,7 @@ namespace tandem {
 namespace {
 
 std::unique_ptr<TensorSource> open_own_tensors(const DraftTarget& target, const DrafterSpec& spec) {
-  if (!spec.folder) return target.checkpoint.open_tensors(target.spec.f8_block);
+  if (!spec.folder) return target.checkpoint.open_tensors();
   return std::make_unique<Safetensors>(open_drafter_weights(*spec.folder));
 }
 

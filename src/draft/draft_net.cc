@@ -8,7 +8,7 @@ DraftNet::DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_r
       hand_out_(target.hand_out),
       feeds_back_normalized_(spec.layer->feeds_back_normalized),
       layer_(target, spec, max_rows, spare_pages),
-      model_tensors_(target.checkpoint.open_tensors(target.spec.f8_block)),
+      model_tensors_(target.checkpoint.open_tensors()),
       ends_(layer_.load_ends(target, spec, *model_tensors_)) {
   const CountingBackend::Work& work = spec.layer->cost.work;
   cost_ = {ends_.head.cost() + work.matrices, {work.key_operations / 2, work.key_bytes}};

@@ -45,7 +45,7 @@ class Medusa final : public Drafter {
     for (const char* part : {"model.", "lm_head."}) tensors.skip(part);
     tensors.require_all_used();
     if (!own_outputs) {
-      const auto model = target.checkpoint.open_tensors(target.spec.f8_block);
+      const auto model = target.checkpoint.open_tensors();
       outputs_.emplace_back(for_head(weights), space_,
                             find_head({model.get(), {}, backend_, format}, target.spec),
                             spec.tokens, true, target.spec.logit_scale);

@@ -12,7 +12,7 @@ namespace tandem {
 class PartFiles {
  public:
   PartFiles(const Checkpoint& checkpoint, const ModelSpec& spec, const ModelPart& part)
-      : tensors_(checkpoint.open_tensors(spec.f8_block)) {
+      : tensors_(checkpoint.open_tensors()) {
     const auto held = [&](std::string_view tensor) { return part.holds(spec, tensor); };
     tensors_->keep_only(held);
     // Older checkpoints store RoPE's frequencies, which follow from the config.

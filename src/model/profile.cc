@@ -2,15 +2,33 @@
 
 #include <algorithm>
 
+#include "base/error.h"
 #include "model/ends.h"
 #include "model/step_context.h"
 
 namespace tandem {
+namespace {
 
-LayerCost measure_layer(CountingBackend& backend, Workspace& space, const LayerFactory& factory,
-                        int hidden_size, int width, Formats formats) {
+// Null if the config tells enough, or if the weights are not here.
+std::unique_ptr<TensorSource> open_headers(const ModelSpec& spec, WeightFormat asked) {
+  if (asked != WeightFormat::kAsStored || !spec.quantized) return nullptr;
+  try {
+    std::unique_ptr<TensorSource> tensors = spec.quantized->checkpoint.open_tensors();
+    tensors->keep_only(any_tensor);
+    return tensors;
+  } catch (const Error&) {
+    return nullptr;  // loading reports it
+  }
+}
+
+}  // namespace
+
+LayerCost measure_layer(CountingBackend& backend, Workspace& space, const WeightLoader& weights,
+                        const LayerFactory& factory, int hidden_size, int width,
+                        CacheType cache_type) {
+  const Formats formats{weights.format(), cache_type};
   LayerNeeds needs;
-  const auto layer = factory({{nullptr, {}, backend, formats.weights}, space, needs, hidden_size});
+  const auto layer = factory({weights, space, needs, hidden_size});
   const auto [matrices, vector_parameters] = backend.take_loaded();
   LayerCost cost{matrices.weights + vector_parameters, matrices.bytes, needs.caches};
   for (const CacheSpec& cache : needs.caches) {
@@ -41,9 +59,15 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
     : formats(chosen), vocab_size(spec.vocab_size), hidden_size(spec.hidden_size) {
   CountingBackend backend;
   Workspace space(backend, 1);
+  const std::unique_ptr<TensorSource> tensors = open_headers(spec, formats.weights);
+  const bool guesses = formats.weights == WeightFormat::kAsStored && spec.quantized && !tensors;
+  const WeightLoader root(tensors.get(), {}, backend,
+                          guesses ? spec.quantized->quantization.usual : formats.weights);
   std::int64_t layer_bytes = 0;
   for (const LayerFactory& factory : spec.layers) {
-    LayerCost cost = measure_layer(backend, space, factory, hidden_size, hidden_size, formats);
+    const WeightLoader weights = language_model(root).module("layers." + std::to_string(layers()));
+    LayerCost cost =
+        measure_layer(backend, space, weights, factory, hidden_size, hidden_size, formats.cache);
     layer_bytes += cost.weight_bytes;
     const auto known = std::ranges::find(kinds, cost);
     kind_of.push_back(static_cast<int>(known - kinds.begin()));
@@ -52,7 +76,7 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
   row_bytes = backend.working_bytes();
   spare_bytes = backend.spare_bytes();
 
-  const Ends ends({nullptr, {}, backend, formats.weights}, space, spec);
+  const Ends ends(root, space, spec);
   const auto [matrices, vector_parameters] = backend.take_loaded();
   ends.logits(space.tensor("residual", hidden_size));
   head = backend.take_work().matrices;
@@ -65,7 +89,12 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
         MatrixCost::of(adapter.padded_weights / kGroup, kGroup, at_least_int8(formats.weights))
             .bytes;
   }
-  shapes = {formats, hidden_size, backend.mlp_size(), layer_bytes + head.bytes + adapter_bytes,
+  census = backend.census();
+  shapes = {{formats.weights == WeightFormat::kAsStored ? census.largest() : formats.weights,
+             formats.cache},
+            hidden_size,
+            backend.mlp_size(),
+            layer_bytes + head.bytes + adapter_bytes,
             backend.heads()};
 }
 

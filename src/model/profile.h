@@ -23,10 +23,11 @@ struct LayerCost {
   bool operator==(const LayerCost&) const = default;
 };
 
-// Loads the layer into the back end without weights, and runs a row of `width` through it. `space`
-// is that back end's, for one row.
-LayerCost measure_layer(CountingBackend& backend, Workspace& space, const LayerFactory& factory,
-                        int hidden_size, int width, Formats formats);
+// Loads the layer into the back end, and runs a row of `width` through it. `space` and `weights`
+// are that back end's, and the space is for one row.
+LayerCost measure_layer(CountingBackend& backend, Workspace& space, const WeightLoader& weights,
+                        const LayerFactory& factory, int hidden_size, int width,
+                        CacheType cache_type);
 
 // A model's sizes and work, counted by running its own forward pass on a CountingBackend. So no
 // plan or forecast can disagree with the code.
@@ -53,6 +54,7 @@ struct ModelProfile {
   std::int64_t spare_bytes = 0;  // whatever its rows, in the layers
   std::int64_t logit_row_bytes = 0;
   KernelShapes shapes;
+  FormatCensus census;
 };
 
 }  // namespace tandem

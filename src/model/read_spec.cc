@@ -16,32 +16,6 @@ const Family& find_family(Config& config) {
   config.refuse("model_type", "it must be one of " + known);
 }
 
-BlockShape read_f8_block(Config& section) {
-  if (section.text("fmt").value_or("e4m3") != "e4m3")
-    section.refuse("fmt", "only e4m3 is supported");
-  if (!section.mentions("weight_block_size")) return {128, 128};
-  const std::vector<int> sizes = section.integers("weight_block_size", 1);
-  if (sizes.size() != 2) {
-    section.refuse("weight_block_size", "FP8 is read only with a scale for each block of a matrix");
-  }
-  return {sizes[0], sizes[1]};
-}
-
-std::optional<BlockShape> read_quantization(Config& config) {
-  for (const std::string_view key : {"quantization_config", "quantization"}) {
-    if (auto section = config.section(key)) {
-      const std::string method = section->text("quant_method").value_or("no method named");
-      if (method == "fp8") return read_f8_block(*section);
-      fail(
-          "this checkpoint is already quantized ({}: {}), which Tandem does not read. Use the "
-          "unquantized checkpoint that it was made from; --precision int8 or int4 quantizes that "
-          "as it loads",
-          key, method);
-    }
-  }
-  return std::nullopt;
-}
-
 void refuse_other_tasks(Config& config) {
   for (const std::string& name :
        config.texts("architectures").value_or(std::vector<std::string>{})) {
@@ -107,7 +81,8 @@ void add_adapter(const AdapterSource& source, ModelSpec& spec) {
 
 ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& options) {
   Config outer = checkpoint.config();
-  const std::optional<BlockShape> f8_block = read_quantization(outer);
+  const std::optional<Quantization> quantization = checkpoint.quantization();
+  outer.skip({"quantization_config", "quantization"});
   const Family& family = find_family(outer);
   refuse_other_tasks(outer);
   std::optional<Config> inner = family.multimodal ? outer.section("text_config") : std::nullopt;
@@ -115,7 +90,7 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
 
   ModelSpec spec = family.read(config, options);
   spec.family = family.model_type;
-  spec.f8_block = f8_block;
+  if (quantization) spec.quantized = {*quantization, checkpoint};
   spec.tied_embeddings |= outer.flag("tie_word_embeddings").value_or(false);
   if (outer.integer("medusa_num_heads")) spec.idle_tensors.emplace_back("medusa_head.");
   outer.skip({"medusa_num_layers", "base_model_name_or_path"});
@@ -128,7 +103,7 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
 ModelSpec without_lost_mtp(ModelSpec model, const Checkpoint& checkpoint) {
   if (!model.mtp) return model;
   try {
-    const auto tensors = checkpoint.open_tensors(model.f8_block);
+    const auto tensors = checkpoint.open_tensors();
     if (!tensors->contains_prefix(model.mtp->projection + ".")) model.mtp.reset();
     return model;
   } catch (const Error&) {

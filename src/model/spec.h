@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "checkpoint/checkpoint.h"
 #include "model/layer.h"
 
 namespace tandem {
@@ -31,6 +32,12 @@ struct AdapterSpec {
   std::int64_t padded_weights = 0;            // as many as its panels hold
 };
 
+// The size of a quantized model depends on each tensor's format.
+struct QuantizedSource {
+  Quantization quantization;
+  Checkpoint checkpoint;
+};
+
 // A model as config.json and the command line describe it, without its weights.
 struct ModelSpec {
   std::string family;
@@ -52,7 +59,7 @@ struct ModelSpec {
   std::optional<int>
       rope_length;  // the context that RoPE is scaled for, if its angles depend on one
 
-  std::optional<BlockShape> f8_block;
+  std::optional<QuantizedSource> quantized;
   std::vector<std::string> idle_tensors;  // parts of the names of those that the model does not run
   std::vector<AdapterSpec> adapters;
   std::vector<std::string> warnings;

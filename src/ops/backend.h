@@ -92,6 +92,8 @@ class Backend {
                            std::span<const int> table_of, const Tensor& out) = 0;
   virtual void normalize(const Tensor& x, const RmsNorm& norm, const Activations& out) = 0;
   virtual void normalize(const Tensor& x, const RmsNorm& norm, const Tensor& out) = 0;
+  // Column i of `out` is column order[i] of `x`, quantized anew. Both are in int8.
+  virtual void reorder(const Activations& x, const Vector& order, const Activations& out) = 0;
   // out = rms_norm(x) * silu(gates), head by head. Overwrites `x`.
   virtual void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
                                const Activations& out) = 0;

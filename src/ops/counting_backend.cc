@@ -18,8 +18,9 @@ std::int64_t values_in(const StoredTensor& tensor) {
 }  // namespace
 
 MatrixCost MatrixCost::of(std::int64_t outputs, std::int64_t inputs, WeightFormat format) {
-  const std::int64_t blocks = divide_up(outputs, kPanel) * divide_up(inputs, kGroup);
-  return {outputs * inputs, blocks * static_cast<std::int64_t>(weight_block_bytes(format))};
+  const std::size_t bytes =
+      panel_bytes(format_for_floats(format), static_cast<int>(divide_up(inputs, kGroup)));
+  return {outputs * inputs, divide_up(outputs, kPanel) * static_cast<std::int64_t>(bytes)};
 }
 
 Address<std::byte> CountingBackend::allocate(std::size_t bytes, Use use) {
@@ -36,6 +37,7 @@ Matrix CountingBackend::pack(const StoredMatrix& stored, WeightFormat format) {
     if (bias) loaded_.vector_parameters += values_in(*bias);
   }
   loaded_.matrices = loaded_.matrices + counted(matrix);
+  census_.add(stored, format);
   return matrix;
 }
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/backend.h"
+#include "ops/format_census.h"
 
 namespace tandem {
 
@@ -51,6 +52,7 @@ class CountingBackend final : public Backend {
   // The working memory that has been allocated, and what attention needs whatever the rows.
   std::int64_t working_bytes() const { return working_bytes_; }
   std::int64_t spare_bytes() const { return spare_bytes_; }
+  const FormatCensus& census() const { return census_; }
   // Of the last MLP or expert that ran, and the last attention.
   int mlp_size() const { return mlp_size_; }
   const HeadShape& heads() const { return heads_; }
@@ -87,6 +89,7 @@ class CountingBackend final : public Backend {
   void normalize(const Tensor&, const RmsNorm&, const Activations&) override {}
   void normalize(const Tensor&, const RmsNorm&, const Tensor&) override {}
   void normalize_gated(const Tensor&, const RmsNorm&, const Tensor&, const Activations&) override {}
+  void reorder(const Activations&, const Vector&, const Activations&) override {}
   void add_silu(const Tensor&, const Tensor&) override {}
   void copy_pages(std::span<const PageCopy>, const PagedCache&) override {}
   void store_latents(const Tensor&, const LatentShape&, const RmsNorm&, const Tensor&,
@@ -97,6 +100,7 @@ class CountingBackend final : public Backend {
  private:
   Loaded loaded_;
   Work work_;
+  FormatCensus census_;
   std::int64_t working_bytes_ = 0;
   std::int64_t spare_bytes_ = 0;
   int mlp_size_ = kPanel;

@@ -8,8 +8,37 @@
 
 namespace tandem {
 
-enum class WeightFormat { kF32, kBf16, kInt8, kInt4 };
+enum class WeightFormat {
+  // Floats can be rounded to these.
+  kF32,
+  kBf16,
+  kInt8,
+  kInt4,
+  // These hold the levels and scales of quantized files. level_layout.h describes them.
+  kQ8_0,
+  kQ4_0,
+  kQ5_0,
+  kQ4_1,
+  kQ5_1,
+  kQ2K,
+  kQ3K,
+  kQ4K,
+  kQ5K,
+  kQ6K,
+  kIq4Nl,
+  kIq4Xs,
+  kMxfp4,
+  kNvfp4,
+  kZeroPointF16,
+  kZeroPointBf16,
+  // No matrix has it. It asks for each tensor's own format, or else int8.
+  kAsStored,
+};
+constexpr int kRoundedFormats = static_cast<int>(WeightFormat::kInt4) + 1;
+constexpr int kPackedFormats = static_cast<int>(WeightFormat::kAsStored);
+
 enum class ActivationFormat { kF32, kBf16, kInt8 };
+constexpr int kActivationFormats = 3;
 enum class CacheType { kF32, kF16 };
 
 constexpr ActivationFormat activations_for(WeightFormat weights) {
@@ -17,15 +46,30 @@ constexpr ActivationFormat activations_for(WeightFormat weights) {
   return weights == WeightFormat::kBf16 ? ActivationFormat::kBf16 : ActivationFormat::kInt8;
 }
 
+constexpr bool is_quantized(WeightFormat format) {
+  return activations_for(format) == ActivationFormat::kInt8;
+}
+
+constexpr bool is_rounded(WeightFormat format) {
+  return static_cast<int>(format) < kRoundedFormats;
+}
+
+// What floats become where `format` is asked for.
+constexpr WeightFormat format_for_floats(WeightFormat format) {
+  return format == WeightFormat::kAsStored ? WeightFormat::kInt8 : format;
+}
+
 // For the head, whose error goes straight into the logits, and for matrices too small to be worth
 // another error: adapters, and those that expand a latent.
 constexpr WeightFormat at_least_int8(WeightFormat weights) {
-  return weights == WeightFormat::kInt4 ? WeightFormat::kInt8 : weights;
+  return is_quantized(weights) && weights != WeightFormat::kAsStored ? WeightFormat::kInt8
+                                                                     : weights;
 }
 
 // The value of --precision.
-enum class Precision { kF32, kBf16, kInt8, kInt4 };
+enum class Precision { kF32, kBf16, kInt8, kInt4, kStored };
 
+std::string_view format_name(WeightFormat format);
 std::string_view precision_name(Precision precision);
 Precision parse_precision(std::string_view name);
 

@@ -72,14 +72,13 @@ struct DeltaJob {
 
 struct KernelTable {
   int one_pass_rows;  // a taller tile passes over its panel more than once
-  // Indexed by WeightFormat.
-  int tile_rows[4];
-  void (*multiply[4])(const Tile& tile);
+  int tile_rows[kActivationFormats];
+  void (*multiply[kPackedFormats])(const Tile& tile);
   // Turns kPanel rows of kGroup floats, `stride` floats apart, into a block of weights.
-  void (*pack[4])(const float* rows, std::size_t stride, std::byte* out);
-  // Turns `groups` runs of kGroup floats into groups of activations, `stride` bytes apart. Indexed
-  // by ActivationFormat.
-  void (*encode[3])(const float* x, int groups, std::byte* out, std::size_t stride);
+  void (*pack[kRoundedFormats])(const float* rows, std::size_t stride, std::byte* out);
+  // Turns `groups` runs of kGroup floats into groups of activations, `stride` bytes apart.
+  void (*encode[kActivationFormats])(const float* x, int groups, std::byte* out,
+                                     std::size_t stride);
 
   // Indexed by CacheType.
   void (*attend[2])(const SpanJob& job);
@@ -114,8 +113,8 @@ struct KernelTable {
   // For measuring the machine; their results only keep the work from being optimized away.
   // Reads a multiple of 256 bytes.
   std::uint32_t (*read_memory)(const std::byte* from, std::size_t bytes);
-  // Does `rounds` * kProbeProducts multiply-adds, in registers. Indexed by WeightFormat.
-  float (*multiply_in_registers[4])(int rounds);
+  // Does `rounds` * kProbeProducts multiply-adds, in registers.
+  float (*multiply_in_registers[kActivationFormats])(int rounds);
 };
 
 extern const KernelTable kScalarKernels;

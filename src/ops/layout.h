@@ -50,20 +50,16 @@ struct Bf16Inputs {
   std::uint16_t values[kGroup];
 };
 
-// For int8 and int4 weights. An activation is value * scale, with value in [-127, 127]. The sum
+// For quantized weights. An activation is value * scale, with value in [-127, 127]. The sum
 // of values 2i and 2i + 1 is in [-128, 128], so their products with two unsigned bytes add up
 // within 16 bits. That lets AVX2 multiply bytes as they are.
 struct Int8Inputs {
   std::int8_t values[kGroup];
   float scale;
   std::int32_t offset;  // -128 times the values' sum: cancels the 128 in Int8Weights
+  std::int32_t first_half_offset;
+  float total;  // the scale times the values' sum, for weights with an offset
 };
-
-[[gnu::always_inline]] constexpr std::size_t weight_block_bytes(WeightFormat format) {
-  if (format == WeightFormat::kF32) return sizeof(F32Weights);
-  if (format == WeightFormat::kBf16) return sizeof(Bf16Weights);
-  return format == WeightFormat::kInt8 ? sizeof(Int8Weights) : sizeof(Int4Weights);
-}
 
 [[gnu::always_inline]] constexpr std::size_t input_group_bytes(ActivationFormat format) {
   if (format == ActivationFormat::kF32) return sizeof(F32Inputs);

@@ -1,13 +1,22 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <limits>
 #include <optional>
 #include <span>
 
 #include "base/stored_tensor.h"
+#include "ops/level_layout.h"
 #include "ops/tensor.h"
 
 namespace tandem {
+
+// Consecutive panels of a matrix that have one format.
+struct Band {
+  int first_panel = std::numeric_limits<int>::max();
+  WeightFormat format = WeightFormat::kF32;
+};
 
 // A handle to weights that a back end has packed.
 struct Matrix {
@@ -15,12 +24,35 @@ struct Matrix {
   Address<const float> bias;  // in the panels' order, if there is one
   int outputs = 0;
   int inputs = 0;
-  WeightFormat format = WeightFormat::kF32;
+  WeightFormat format = WeightFormat::kF32;  // up to the first of the later bands
+  // A quantized file may give each of the stacked linears another format.
+  std::array<Band, 2> later_bands;
 
   int panels() const { return divide_up(outputs, kPanel); }
   int groups() const { return divide_up(inputs, kGroup); }
-  std::size_t panel_bytes() const { return groups() * weight_block_bytes(format); }
-  std::size_t bytes() const { return panels() * panel_bytes(); }
+  std::size_t bytes() const { return bytes_before(panels()); }
+
+  WeightFormat format_of(int panel) const {
+    if (panel < later_bands[0].first_panel) return format;
+    return later_bands[panel < later_bands[1].first_panel ? 0 : 1].format;
+  }
+  // Calls body(first panel, end panel, format) for the bands that start before `end`.
+  void for_each_band(int end, const auto& body) const {
+    Band band{0, format};
+    for (const Band& next : later_bands) {
+      if (next.first_panel >= end) break;
+      body(band.first_panel, next.first_panel, band.format);
+      band = next;
+    }
+    body(band.first_panel, end, band.format);
+  }
+  std::size_t bytes_before(int panel) const {
+    std::size_t sum = 0;
+    for_each_band(panel, [&](int first, int end, WeightFormat its) {
+      sum += (end - first) * panel_bytes(its, groups());
+    });
+    return sum;
+  }
 };
 
 struct StoredLinear {
@@ -41,18 +73,20 @@ struct StoredMatrix {
   Layout layout = kStacked;
   int blank_outputs = 0;
   std::span<const int> chosen_rows;
+  bool reorders_inputs = false;  // its user will bring the inputs into input_order()
 
   // The matrix that it becomes, as yet without memory.
-  Matrix shape(WeightFormat format) const {
-    const StoredTensor& first = parts.front().weight;
-    Matrix matrix{.outputs = blank_outputs, .inputs = first.columns, .format = format};
-    for (const StoredLinear& part : parts) matrix.outputs += part.weight.rows;
-    if (layout == kGated) matrix.outputs = 2 * round_up(first.rows, kPanel);
-    if (layout == kChosenRows) matrix.outputs = static_cast<int>(chosen_rows.size());
-    if (layout == kTransposed) std::swap(matrix.outputs, matrix.inputs);
-    return matrix;
-  }
+  Matrix shape(WeightFormat asked) const;
+  // Whether the parts that have a format of their own are packed in that, and not rounded. It takes
+  // kAsStored, and parts that fit together so.
+  bool keeps_levels(WeightFormat asked) const;
+  // Unless empty, the packed matrix takes input input_order()[i] at place i.
+  std::span<const int> input_order(WeightFormat asked) const;
 };
+
+// The format that holds the tensor's levels, if there is one.
+std::optional<WeightFormat> own_format(const StoredTensor& tensor);
+std::span<const int> own_input_order(const StoredTensor& tensor);
 
 // What one vector is read from: a tensor's columns one after another, with `added` on each value.
 struct StoredVector {

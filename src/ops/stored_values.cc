@@ -9,6 +9,7 @@
 
 #include "base/error.h"
 #include "base/numbers.h"
+#include "ops/encoded_tensor.h"
 #include "ops/scalar/float_bits.h"
 
 namespace tandem {
@@ -92,18 +93,26 @@ bool apply_scales(const MappedFile* file, const StoredTensor& tensor, int row, i
 }  // namespace
 
 void read_floats(const StoredTensor& tensor, int row, int first, std::span<float> out) {
+  if (tensor.encoded != nullptr)
+    return tensor.encoded->read_floats(tensor.first_row + row, first, out);
   widen(tensor.type, tensor.row(row), first, out);
   if (tensor.scales) apply_scales(nullptr, tensor, row, first, out);
 }
 
 bool fetch_row(const StoredTensor& tensor, int row, std::span<float> out) {
+  if (tensor.encoded != nullptr) return tensor.encoded->fetch_row(tensor.first_row + row, out);
   return widen_from(tensor.file, tensor.type, tensor.row(row), 0, out) &&
          (!tensor.scales || apply_scales(tensor.scales->file, tensor, row, 0, out));
 }
 
 void refuse_cut_short(const StoredTensor& tensor) {
   fail("tensor {} can no longer be read: {} has been cut short, or its disk has failed. Restore it",
-       tensor.name, tensor.file->path().filename().string());
+       tensor.name, tensor.file != nullptr ? tensor.file->path().filename().string() : "its file");
+}
+
+void release(const StoredTensor& tensor) {
+  if (tensor.encoded != nullptr) return tensor.encoded->release(tensor.first_row, tensor.rows);
+  if (tensor.file != nullptr) tensor.file->release({tensor.data, tensor.rows * tensor.row_bytes()});
 }
 
 bool all_finite(std::span<const float> values) {

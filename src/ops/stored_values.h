@@ -16,6 +16,9 @@ void read_floats(const StoredTensor& tensor, int row, int first, std::span<float
 [[nodiscard]] bool fetch_row(const StoredTensor& tensor, int row, std::span<float> out);
 [[noreturn]] void refuse_cut_short(const StoredTensor& tensor);
 
+// Says that the rows will not be read again soon.
+void release(const StoredTensor& tensor);
+
 bool all_finite(std::span<const float> values);
 [[noreturn]] void refuse_not_finite(const StoredTensor& tensor);
 

@@ -119,6 +119,27 @@ TEST_P(Operations, ProductsInEveryTile) {
   }
 }
 
+TEST_P(Operations, ProductsInEveryStoredFormat) {
+  if (GetParam() != Precision::kInt8) GTEST_SKIP() << "their inputs are in int8";
+  const auto any_format = [&] {
+    return static_cast<WeightFormat>(draw_.between(kRoundedFormats, kPackedFormats - 1));
+  };
+  for (int index = kRoundedFormats; index < kPackedFormats; ++index) {
+    const auto format = static_cast<WeightFormat>(index);
+    for (int tile = 0; tile < std::ssize(kLinearTiles); ++tile) {
+      if (!kLinearTiles[tile].takes(format)) continue;
+      const int stage = kLinearTiles[tile].groups(format) * kGroup;
+      compare(product_scenario({format, draw_.between(1, 12), draw_.between(1, 70),
+                                2 * stage + draw_.between(1, stage), draw_.one_in(2)}),
+              {.linear_tile = tile, .ring_bytes = 0});
+    }
+    compare(band_scenario({format, any_format(), any_format()}, draw_.between(1, 20),
+                          draw_.between(1, 300)));
+    compare(expert_scenario({format, {{4, 2}, 64, 40, ActivationFormat::kInt8}, 3}));
+    if (!emulated()) compare(product_scenario({format, 140, 1024, 2304}));
+  }
+}
+
 TEST_P(Operations, AttentionAtEveryKindOfHeadSize) {
   for (const int size : {2, 6, 20, 32, 64, 72, 80, 96, 128, 160, 256, 1024}) {
     const int cache_heads = size > 128 ? 1 : draw_.between(1, 3);

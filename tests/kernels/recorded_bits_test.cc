@@ -61,7 +61,16 @@ class Recording {
   void add(const HostTensor& x) {
     for (int row = 0; row < x.rows; ++row) add(std::as_bytes(x.row(row)));
   }
-  void add(const Activations& x) { add(std::span(on_host(x.data), x.rows * x.stride)); }
+  // Its later fields follow from these, and only some formats read them.
+  void add(const Int8Inputs& group) {
+    add(std::as_bytes(std::span(&group, 1)).first(offsetof(Int8Inputs, first_half_offset)));
+  }
+  void add(const Activations& x) {
+    const std::span bytes(on_host(x.data), x.rows * x.stride);
+    if (x.format != ActivationFormat::kInt8) return add(bytes);
+    for (std::size_t at = 0; at < bytes.size(); at += sizeof(Int8Inputs))
+      add(reinterpret_cast<const Int8Inputs&>(bytes[at]));
+  }
   std::string hash() const { return fmt::format("{:016x}", hash_); }
 
   Cpu cpu;
@@ -267,7 +276,7 @@ TEST(RecordedBits, SpecialValuesAndTies) {
     });
     run.add(std::as_bytes(std::span(halves)));
     run.add(std::as_bytes(std::span(exponentials)));
-    run.add(std::as_bytes(std::span(&levels, 1)));
+    run.add(levels);
   });
 }
 

@@ -101,8 +101,8 @@ TEST(ModelCost, CountsEveryParameterOfACheckpoint) {
     const Checkpoint checkpoint(tiny_model(family));
     const ModelSpec spec = read_model_spec(checkpoint);
     // These files also hold tensors that the model does not run, or the scales of FP8.
-    if (!spec.idle_tensors.empty() || spec.f8_block) continue;
-    const auto tensors = checkpoint.open_tensors({});
+    if (!spec.idle_tensors.empty() || checkpoint.config().mentions("quantization_config")) continue;
+    const auto tensors = checkpoint.open_tensors();
     tensors->keep_only(any_tensor);
     std::int64_t stored = 0;
     for (const TensorSource::Shape& shape : tensors->shapes()) {

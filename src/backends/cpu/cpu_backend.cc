@@ -119,6 +119,11 @@ class CpuBackend final : public Backend {
     tandem::normalize(cpu_, on_host(x), norm, on_host(out));
   }
 
+  void reorder(const Activations& x, const Vector& order, const Activations& out) override {
+    TANDEM_ASSERT(x.format == ActivationFormat::kInt8 && x.columns == order.size);
+    tandem::reorder(cpu_, x, order, out);
+  }
+
   void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
                        const Activations& out) override {
     tandem::normalize_gated(cpu_, on_host(x), norm, on_host(gates), out);

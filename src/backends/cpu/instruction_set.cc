@@ -21,7 +21,14 @@ const KernelTable* find_kernels(Isa isa) {
   if (isa == Isa::kAvx2 && avx2) return &kAvx2Kernels;
   if (isa == Isa::kAvx512 && avx512) return &kAvx512Kernels;
   if (isa == Isa::kAvx512Bf16 && avx512 && __builtin_cpu_supports("avx512bf16")) {
-    return &kAvx512Bf16Kernels;
+    static const KernelTable kWithBf16 = [] {
+      KernelTable table = kAvx512Kernels;
+      table.multiply[static_cast<int>(WeightFormat::kBf16)] = kAvx512Bf16Kernels.multiply;
+      table.multiply_in_registers[static_cast<int>(ActivationFormat::kBf16)] =
+          kAvx512Bf16Kernels.multiply_in_registers;
+      return table;
+    }();
+    return &kWithBf16;
   }
 #elif defined(__aarch64__)
   if (isa == Isa::kNeon && (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) return &kNeonKernels;

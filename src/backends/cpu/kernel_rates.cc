@@ -30,7 +30,7 @@ std::byte* filled(Cpu& cpu, std::byte* data, std::size_t size) {
 
 Matrix filled(Cpu& cpu, const Matrix& matrix) {
   cpu.pool().for_each(matrix.panels(), [&](int panel, int /*thread*/) {
-    std::fill_n(panel_of(matrix, panel), matrix.panel_bytes(), kFiller);
+    std::fill_n(panel_of(matrix, panel), matrix.bytes_before(1), kFiller);
   });
   return matrix;
 }

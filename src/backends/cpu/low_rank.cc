@@ -43,7 +43,7 @@ void add_low_rank(const KernelTable& kernels, const LoraUpdates& updates, int fi
       const int own = offset / part.panel_step;
       if (offset < 0 || offset % part.panel_step != 0 || own >= part.up.panels()) continue;
       const std::byte* weights = panel_of(part.up, own);
-      const int lines = static_cast<int>(weight_block_bytes(part.up.format)) / kCacheLine;
+      const int lines = block_cache_lines(part.up.format);
       kernels.multiply[static_cast<int>(part.up.format)](
           {.weights = weights,
            .inputs = on_host(reduced.group(first, part.first_group)),
@@ -55,7 +55,7 @@ void add_low_rank(const KernelTable& kernels, const LoraUpdates& updates, int fi
            .columns = tile.columns,
            .add = true,
            .scale = scale,
-           .upcoming = weights + part.up.panel_bytes(),
+           .upcoming = weights + part.up.bytes_before(1),
            .upcoming_lines = first == run->first_row ? lines : 0});
     }
   }

@@ -38,7 +38,7 @@ MachineLimits Cpu::measure_limits(WeightFormat format) {
     kernels().read_memory(memory + block * kBlockBytes, kBlockBytes);
   });
   const double probes = best_tasks_per_second(*this, 16 * threads(), [&](int /*task*/) {
-    kernels().multiply_in_registers[static_cast<int>(format)](kRounds);
+    kernels().multiply_in_registers[static_cast<int>(activations_for(format))](kRounds);
   });
   return {blocks * kBlockBytes, probes * kRounds * kProbeProducts * 2};
 }

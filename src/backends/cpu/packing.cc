@@ -6,7 +6,9 @@
 #include <cmath>
 #include <vector>
 
+#include "base/check.h"
 #include "base/error.h"
+#include "ops/encoded_tensor.h"
 #include "ops/kernel_table.h"
 #include "ops/stored_values.h"
 
@@ -21,13 +23,34 @@ struct SourceRow {
 
 using PanelRows = std::array<SourceRow, kPanel>;
 
-// Stops at a tensor with a value that is not finite, which quantizing would hide, and returns it.
-const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows,
-                               const Matrix& matrix, std::byte* out) {
+// These two stop at a tensor with a value that is not finite, and return it.
+
+const StoredTensor* copy_levels(const PanelRows& rows, int groups, WeightFormat format,
+                                std::byte* out) {
+  const LevelLayout layout = level_layout(format);
+  std::array<QuantizedGroup, 4 * kSuperGroups> piece;
+  for (int first = 0; first < groups; first += std::ssize(piece)) {
+    const auto run = std::span(piece).first(std::min<int>(piece.size(), groups - first));
+    for (int column = 0; column < kPanel; ++column) {
+      const auto [linear, row] = rows[column];
+      if (linear == nullptr) continue;
+      linear->weight.encoded->read_groups(linear->weight.first_row + row, first, run);
+      for (int index = first; const QuantizedGroup& group : run) {
+        if (!is_finite(layout, group)) return &linear->weight;
+        pack_group(layout, group, out, index++, column);
+      }
+    }
+  }
+  return nullptr;
+}
+
+const StoredTensor* round_floats(const KernelTable& kernels, const PanelRows& rows, int inputs,
+                                 WeightFormat format, std::byte* out) {
+  TANDEM_ASSERT(is_rounded(format));
   constexpr int kPiece = 33 * kGroup;  // an odd count spreads the rows over the cache sets
   alignas(kCacheLine) float pieces[kPanel][kPiece];
-  for (int first = 0; first < matrix.inputs; first += kPiece) {
-    const int count = std::min(kPiece, matrix.inputs - first);
+  for (int first = 0; first < inputs; first += kPiece) {
+    const int count = std::min(kPiece, inputs - first);
     for (int column = 0; column < kPanel; ++column) {
       const auto [linear, row] = rows[column];
       const std::span<float> values(pieces[column], linear != nullptr ? count : 0);
@@ -36,8 +59,8 @@ const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows
       read_floats(linear->weight, row, first, values);
       if (!all_finite(values)) return &linear->weight;
     }
-    for (int at = 0; at < count; at += kGroup, out += weight_block_bytes(matrix.format)) {
-      kernels.pack[static_cast<int>(matrix.format)](&pieces[0][at], kPiece, out);
+    for (int at = 0; at < count; at += kGroup, out += panel_bytes(format, 1)) {
+      kernels.pack[static_cast<int>(format)](&pieces[0][at], kPiece, out);
     }
   }
   return nullptr;
@@ -45,7 +68,8 @@ const StoredTensor* pack_panel(const KernelTable& kernels, const PanelRows& rows
 
 // `source_of` gives the SourceRow of each of the padded outputs.
 template <typename SourceOf>
-Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& source_of) {
+Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, bool keeps_levels,
+            const SourceOf& source_of) {
   const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
   std::atomic<const StoredTensor*> broken = nullptr;
   const auto pack_one = [&](int panel) {
@@ -58,15 +82,22 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, const SourceOf& 
         if (!std::isfinite(bias[output])) broken = &*linear->bias;
       }
     }
-    if (const auto* found = pack_panel(cpu.kernels(), rows, matrix, panel_of(matrix, panel)))
-      broken = found;
+    const WeightFormat format = matrix.format_of(panel);
+    std::byte* out = panel_of(matrix, panel);
+    const bool has_levels = keeps_levels && std::ranges::all_of(rows, [](const SourceRow& source) {
+                              return source.linear == nullptr || own_format(source.linear->weight);
+                            });
+    const StoredTensor* found = has_levels
+                                    ? copy_levels(rows, matrix.groups(), format, out)
+                                    : round_floats(cpu.kernels(), rows, matrix.inputs, format, out);
+    if (found != nullptr) broken = found;
   };
   // In stretches, so that a large matrix is never resident twice.
   constexpr int kStretchValues = 1 << 24;
   const int stretch = std::max(cpu.threads(), kStretchValues / kPanel / matrix.inputs);
   for (int first = 0; first < matrix.panels(); first += stretch) {
     const StoredLinear* source = source_of(first * kPanel).linear;
-    if (first > 0 && source != nullptr) source->weight.release();
+    if (first > 0 && source != nullptr) release(source->weight);
     cpu.pool().for_each(std::min(stretch, matrix.panels() - first),
                         [&](int task, int /*thread*/) { pack_one(first + task); });
   }
@@ -98,10 +129,8 @@ SourceRow find_source(const StoredMatrix& stored, int output) {
 Matrix pack_transposed(Cpu& cpu, Arena& arena, const StoredTensor& tensor, WeightFormat format) {
   std::vector<float> values(static_cast<std::size_t>(tensor.rows) * tensor.columns);
   read_transposed(tensor, values);
-  tensor.release();
-  const StoredLinear turned{{.rows = tensor.columns,
-                             .columns = tensor.rows,
-                             .data = std::as_bytes(std::span(values)).data()}};
+  release(tensor);
+  const StoredLinear turned{stored_floats(values, tensor.columns, tensor.rows)};
   return pack_matrix(cpu, arena, {{&turned, 1}}, format);
 }
 
@@ -116,8 +145,9 @@ Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
   for (int index = 0; const NodeThreads& node : placement.nodes()) {
     const int first = boundary(node.first);
     const int end = boundary(node.end);
-    shares[index] = {first, end,
-                     arena.allocate_on(placement, index, (end - first) * shape.panel_bytes())};
+    shares[index] = {
+        first, end,
+        arena.allocate_on(placement, index, shape.bytes_before(end) - shape.bytes_before(first))};
     ++index;
   }
   shape.packed = address_of(std::as_bytes(shares).data());
@@ -131,9 +161,10 @@ Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFor
   const int strip = stored.layout == StoredMatrix::kGated ? kGatedStrip : 1;
   const bool biased = std::ranges::any_of(
       stored.parts, [](const StoredLinear& part) { return part.bias.has_value(); });
-  const Matrix matrix = pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip),
-                             biased, [&](int output) { return find_source(stored, output); });
-  for (const StoredLinear& part : stored.parts) part.weight.release();
+  const Matrix matrix =
+      pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip), biased,
+           stored.keeps_levels(format), [&](int output) { return find_source(stored, output); });
+  for (const StoredLinear& part : stored.parts) release(part.weight);
   return matrix;
 }
 

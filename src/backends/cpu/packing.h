@@ -28,7 +28,7 @@ inline const PanelShare& share_with(const Matrix& matrix, int panel) {
 
 inline std::byte* panel_of(const Matrix& matrix, int panel) {
   const PanelShare& share = share_with(matrix, panel);
-  return share.data + (panel - share.first) * matrix.panel_bytes();
+  return share.data + (matrix.bytes_before(panel) - matrix.bytes_before(share.first));
 }
 
 // Gives `shape` zeroed memory, cut between the nodes at multiples of `strip` panels.

@@ -62,6 +62,19 @@ void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTen
   });
 }
 
+void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activations& out) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    const auto* groups = reinterpret_cast<const Int8Inputs*>(on_host(x.group(row, 0)));
+    encode_pieces(cpu.kernels(), out, row, [&](int first, int count, float* piece) {
+      for (int i = 0; i < count; ++i) {
+        const auto column = static_cast<unsigned>(on_host(order)[first + i]);
+        const Int8Inputs& group = groups[column / kGroup];
+        piece[i] = static_cast<float>(group.values[column % kGroup]) * group.scale;
+      }
+    });
+  });
+}
+
 void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates) {
   cpu.for_each_row(x.rows, x.columns, [&](int row) {
     float* gate = gates.row(row).data();

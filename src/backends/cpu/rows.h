@@ -17,6 +17,8 @@ void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor&
 // out = rms_norm(x), ready for a matrix.
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out);
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& out);
+// Column i of `out` is column order[i] of `x`.
+void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activations& out);
 // x += silu(gates), which it overwrites.
 void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates);
 // out[i] = x[rows[i]]

@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// A task's rows times its strip of adjacent panels.
+// A task's rows times its strip of adjacent panels, which have one format.
 class Strip {
  public:
   Strip(const KernelTable& kernels, const Activations& x, const Matrix& matrix, int first_panel,
@@ -16,18 +16,19 @@ class Strip {
       : kernels_(kernels),
         x_(x),
         matrix_(matrix),
+        format_(matrix.format_of(first_panel)),
+        panel_bytes_(panel_bytes(format_, matrix.groups())),
         weights_(panel_of(matrix, first_panel)),
         first_panel_(first_panel),
         first_row_(first_row),
         rows_(rows),
-        tiles_(divide_up(rows, kernels.tile_rows[static_cast<int>(matrix.format)])) {
+        tiles_(divide_up(rows, kernels.tile_rows[static_cast<int>(x.format)])) {
     // While its tiles take turns on this strip, they fetch the next one between them.
     const bool read_once = tiles_ == 1 && rows <= kernels.one_pass_rows;
-    const std::size_t distance = read_once ? kStreamDistance : panels * matrix.panel_bytes();
-    const int block_lines = static_cast<int>(weight_block_bytes(matrix.format)) / kCacheLine;
+    const std::size_t distance = read_once ? kStreamDistance : panels * panel_bytes_;
     upcoming_ = distance;
-    upcoming_end_ = upcoming_ + panels * matrix.panel_bytes();
-    lines_ = divide_up(block_lines, tiles_);
+    upcoming_end_ = upcoming_ + panels * panel_bytes_;
+    lines_ = divide_up(block_cache_lines(format_), tiles_);
   }
 
   int first_panel() const { return first_panel_; }
@@ -49,8 +50,8 @@ class Strip {
   // Multiplies `out.rows` rows, from `row` on, by one of the strip's panels.
   void multiply(int row, int panel, const HostTensor& out, bool add = false, float scale = 1) {
     const int lines = upcoming_ < upcoming_end_ ? lines_ : 0;
-    kernels_.multiply[static_cast<int>(matrix_.format)](
-        {.weights = weights_ + (panel - first_panel_) * matrix_.panel_bytes(),
+    kernels_.multiply[static_cast<int>(format_)](
+        {.weights = weights_ + (panel - first_panel_) * panel_bytes_,
          .inputs = on_host(x_.group(row, 0)),
          .input_stride = x_.stride,
          .rows = out.rows,
@@ -73,6 +74,8 @@ class Strip {
   const KernelTable& kernels_;
   const Activations& x_;
   const Matrix& matrix_;
+  WeightFormat format_;
+  std::size_t panel_bytes_;
   const std::byte* weights_;
   int first_panel_;
   int first_row_;

@@ -156,6 +156,12 @@ class CudaBackend final : public Backend {
     launch_normalize(queue_, {on_device(x), x.columns, on_device(norm), on_device(out)}, x.rows);
   }
 
+  void reorder(const Activations& x, const Vector& order, const Activations& out) override {
+    TANDEM_ASSERT(x.format == ActivationFormat::kInt8 && x.columns == order.size);
+    queue_.launch(ReorderJob{on_device(x), on_device(out), on_device(order.data), x.columns},
+                  {{x.rows, blocks_for(divide_up(x.columns, kGroup) * 4)}});
+  }
+
   void normalize_gated(const Tensor& x, const RmsNorm& norm, const Tensor& gates,
                        const Activations& out) override {
     const int heads = x.columns / norm.weights.size;

@@ -39,8 +39,9 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
 
   // The tile is chosen for an expert with somewhat more than its share of the rows.
   const int usual_rows = std::min(rows, divide_up(3 * choices, 2 * routing_.experts));
+  const WeightFormat with_fewer_tiles = is_rounded(down.format) ? gate_up.format : down.format;
   const int tile =
-      products_.choose_tile({gate_up.format, usual_rows, gate_up.outputs, gate_up.groups(),
+      products_.choose_tile({with_fewer_tiles, usual_rows, gate_up.outputs, gate_up.groups(),
                              std::min(choices, routing_.experts), true});
   const int tile_rows = kLinearTiles[tile].rows();
   const int count = most_products(rows, tile_rows);

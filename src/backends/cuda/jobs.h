@@ -62,6 +62,15 @@ struct NormalizeJob {
   int part_stride = 0;
 };
 
+// Column i of `out` is column order[i] of `x`.
+struct ReorderJob {
+  static constexpr KernelKind kKind = KernelKind::kReorder;
+  Inputs x;
+  Inputs out;
+  const float* order;
+  int columns;
+};
+
 struct GateHeadsJob {
   static constexpr KernelKind kKind = KernelKind::kGateHeads;
   Rows x;
@@ -91,7 +100,7 @@ struct Product {
   int first_group = 0;   // of its inputs
   int first_column = 0;  // of its outputs
   float scale = 1;
-  int unused = 0;
+  int strip_bytes = 0;
 };
 
 // The second half of a LowRank.
@@ -130,6 +139,9 @@ struct LinearJob {
   const LowRankUp* ups = nullptr;
   Inputs reduced;
   int stages = 0;
+  int stage_strip_bytes = 0;  // of weights
+  WeightFormat format{};
+  int unused = 0;
 };
 
 // The paged cache.

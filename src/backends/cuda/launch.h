@@ -9,6 +9,7 @@ namespace tandem::cuda {
 enum class KernelKind {
   kCopyRows,
   kNormalize,
+  kReorder,
   kGateHeads,
   kAddSilu,
   kLinear,

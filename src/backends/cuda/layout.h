@@ -6,7 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "ops/layout.h"
+#include "ops/level_layout.h"
 
 namespace tandem::cuda {
 
@@ -19,6 +19,10 @@ constexpr int kStripRows = 8;
 // has whole pairs, and both halves of the first steps of a sum's tree.
 constexpr int kQuadValues = kGroup / 4;
 constexpr int quad_element(int lane, int i) { return i / 2 * 8 + lane * 2 + i % 2; }
+// The reverse, as lane * kQuadValues + i.
+constexpr int quad_place(int element) {
+  return element % 8 / 2 * kQuadValues + element / 8 * 2 + element % 2;
+}
 
 template <WeightFormat>
 struct WeightBlock;
@@ -33,18 +37,18 @@ struct alignas(16) WeightBlock<WeightFormat::kBf16> {
   std::uint16_t values[kGroup / 8][kStripOutputs][8];
 };
 
-// Quad q has outputs q and q + 8, as signed levels in the registers that an mma takes.
+// A quantized strip is in its LevelLayout. Quad q has outputs q and q + 8, whose factors are
+// adjacent. Register r of an mma takes four levels of output q + 8 * (r % 2), from half r / 2 of
+// the group. A plane is those registers, lane by lane, packed as a panel's quads are. Centred
+// levels are in two's complement. Those that index a table are adjacent nibbles, as a selector
+// needs them.
+constexpr int factor_slot(int output) { return output % 8 * 2 + output / 8; }
+
+// That comes to this.
 template <>
 struct alignas(16) WeightBlock<WeightFormat::kInt8> {
-  std::uint32_t words[8][4][4];  // [quad][lane][2 * (i / 4) + output / 8]
+  std::uint32_t words[8][4][4];  // [quad][lane][register]
   std::uint16_t scales[8][2];    // bf16
-};
-
-// Low nibbles are a lane's first four elements.
-template <>
-struct alignas(16) WeightBlock<WeightFormat::kInt4> {
-  std::uint32_t words[8][4][2];  // [quad][lane][output / 8]
-  std::uint16_t scales[8][2];
 };
 
 template <ActivationFormat>
@@ -67,8 +71,8 @@ struct alignas(16) InputBlock<ActivationFormat::kInt8> {
 };
 
 // A panel takes as many bytes as on the CPU.
-constexpr int strip_block_bytes(WeightFormat format) {
-  return static_cast<int>(weight_block_bytes(format)) / (kPanel / kStripOutputs);
+constexpr int strip_bytes(WeightFormat format, int groups) {
+  return static_cast<int>(panel_bytes(format, groups) / (kPanel / kStripOutputs));
 }
 
 constexpr int strip_block_bytes(ActivationFormat format) {

@@ -30,7 +30,8 @@ Product product_of(const Matrix& matrix, int first_row, int end_row) {
           .outputs = matrix.outputs,
           .groups = matrix.groups(),
           .first_row = first_row,
-          .end_row = end_row};
+          .end_row = end_row,
+          .strip_bytes = strip_bytes(matrix.format, matrix.groups())};
 }
 
 // The one whose busiest processor ends first.
@@ -68,6 +69,8 @@ void Products::launch(LinearJob job, const Extent& extent, int tile_index) {
   job.stages =
       std::min(std::clamp(ring_bytes / tile.stage_bytes(extent.format), 2, LinearTile::kMostStages),
                divide_up(extent.groups, tile.groups(extent.format)));
+  job.format = extent.format;
+  job.stage_strip_bytes = strip_bytes(extent.format, tile.groups(extent.format));
   const bool sums_meet = job.out.data == nullptr || job.row_ups != nullptr;
   queue_.launch(job, {{divide_up(extent.rows, tile.rows()),
                        divide_up(extent.outputs, tile.outputs()), extent.count},
@@ -91,12 +94,19 @@ void Products::multiply(LinearJob job, const Activations& x, const Matrix& matri
                         const LoraUpdates& updates) {
   TANDEM_ASSERT(x.columns == matrix.inputs && x.format == activations_for(matrix.format));
   job.x = on_device(x);
-  job.only = product_of(matrix, 0, x.rows);
-  job.only.scale = scale;
   if (!updates.runs.empty()) reduce_low_rank(job, x.rows, updates);
-  const Extent extent{matrix.format,   x.rows, matrix.outputs,
-                      matrix.groups(), 1,      job.ending == Ending::kGate};
-  launch(job, extent, choose_tile(extent));
+  matrix.for_each_band(matrix.panels(), [&](int first, int end, WeightFormat format) {
+    const int first_output = first * kPanel;
+    const Matrix band{matrix.packed + matrix.bytes_before(first),
+                      matrix.bias.value != 0 ? matrix.bias + first_output : matrix.bias,
+                      std::min(end * kPanel, matrix.outputs) - first_output, matrix.inputs, format};
+    job.only = product_of(band, 0, x.rows);
+    job.only.first_column = first_output;
+    job.only.scale = scale;
+    const Extent extent{format,        x.rows, band.outputs,
+                        band.groups(), 1,      job.ending == Ending::kGate};
+    launch(job, extent, choose_tile(extent));
+  });
 }
 
 void Products::reduce_low_rank(LinearJob& job, int rows, const LoraUpdates& updates) {

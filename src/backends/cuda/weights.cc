@@ -4,6 +4,7 @@
 
 #include "backends/cpu/packing.h"
 #include "backends/cuda/layout.h"
+#include "ops/quantized_group.h"
 #include "ops/stored_values.h"
 
 namespace tandem::cuda {
@@ -31,8 +32,8 @@ std::uint32_t two_levels(const Int8Weights& from, int column, int first) {
   return two_bytes(&from.values[first / 4][column][first % 4]);
 }
 
-std::uint32_t two_levels(const Int4Weights& from, int column, int first) {
-  return two_bytes(&from.values[first / 8][column][first % 4]) >> (first & 4) & 0x0f0f;
+std::uint32_t two_levels(const QuantizedGroup& from, int /*column*/, int first) {
+  return two_bytes(&from.levels[first]);
 }
 
 // A lane's first four levels, or its other four.
@@ -52,17 +53,38 @@ void repack(const Int8Weights& from, int column, WeightBlock<WeightFormat::kInt8
   }
 }
 
-void repack(const Int4Weights& from, int column, WeightBlock<WeightFormat::kInt4>& to, int output) {
-  to.scales[output % 8][output / 8] = from.scales[column];
+// Adds the lowest `bits` of each of a register's bytes to a plane.
+void add_to_plane(std::byte* plane, int bits, int index, std::uint32_t levels) {
+  reinterpret_cast<std::uint32_t*>(plane)[index * bits / 8] |=
+      (levels & ((1U << bits) - 1) * 0x01010101) << index * bits % 8;
+}
+
+void repack(const LevelLayout& layout, const QuantizedGroup& from, std::byte* strip, int group,
+            int output) {
+  pack_factors(layout, from, {kStripOutputs, factor_slot(output), group}, strip);
+  std::byte* block = strip + layout.block_at(group) * kStripOutputs;
+  const std::uint32_t sign = layout.codebook == Codebook::kCentred ? 1U << (layout.bits - 1) : 0;
   for (int lane = 0; lane < 4; ++lane) {
-    to.words[output % 8][lane][output / 8] =
-        (four_levels(from, column, lane, 0) | four_levels(from, column, lane, 1) << 4) ^ 0x88888888;
+    for (int half = 0; half < 2; ++half) {
+      const int index = (output % 8 * 4 + lane) * 4 + 2 * half + output / 8;
+      const std::uint32_t levels = four_levels(from, 0, lane, half) ^ sign * 0x01010101;
+      if (layout.has_table()) {
+        const std::uint32_t pairs = levels | levels >> 4;
+        block[2 * index] = static_cast<std::byte>(pairs);
+        block[2 * index + 1] = static_cast<std::byte>(pairs >> 16);
+        continue;
+      }
+      add_to_plane(block, layout.low_bits(), index, levels);
+      if (layout.high_bits() == 0) continue;
+      add_to_plane(block + layout.high_plane_at() * kStripOutputs, layout.high_bits(), index,
+                   levels >> layout.low_bits());
+    }
   }
 }
 
 template <typename Weights, WeightFormat kFormat>
-void repack_panel(const std::byte* panel, int groups, std::byte* out) {
-  static_assert(sizeof(WeightBlock<kFormat>) == strip_block_bytes(kFormat));
+void repack_blocks(const std::byte* panel, int groups, std::byte* out) {
+  static_assert(sizeof(WeightBlock<kFormat>) == strip_bytes(kFormat, 1));
   const auto* from = reinterpret_cast<const Weights*>(panel);
   auto* strips = reinterpret_cast<WeightBlock<kFormat>*>(out);
   for (int group = 0; group < groups; ++group) {
@@ -73,21 +95,32 @@ void repack_panel(const std::byte* panel, int groups, std::byte* out) {
   }
 }
 
+// `out` starts as zeros.
+void repack_panel(WeightFormat format, const std::byte* panel, int groups, std::byte* out) {
+  using enum WeightFormat;
+  if (format == kF32) return repack_blocks<F32Weights, kF32>(panel, groups, out);
+  if (format == kBf16) return repack_blocks<Bf16Weights, kBf16>(panel, groups, out);
+  if (format == kInt8) return repack_blocks<Int8Weights, kInt8>(panel, groups, out);
+  const LevelLayout layout = level_layout(format);
+  for (int group = 0; group < groups; ++group) {
+    for (int column = 0; column < kPanel; ++column) {
+      repack(layout, unpack_group(layout, panel, group, column),
+             out + column / kStripOutputs * strip_bytes(format, groups), group,
+             column % kStripOutputs);
+    }
+  }
+}
+
 }  // namespace
 
 Matrix upload_matrix(Cpu& cpu, DeviceArena& arena, const StoredMatrix& stored,
                      WeightFormat format) {
-  // Indexed by WeightFormat.
-  constexpr std::array kRepack = {repack_panel<F32Weights, WeightFormat::kF32>,
-                                  repack_panel<Bf16Weights, WeightFormat::kBf16>,
-                                  repack_panel<Int8Weights, WeightFormat::kInt8>,
-                                  repack_panel<Int4Weights, WeightFormat::kInt4>};
   Arena on_the_way;
   const Matrix packed = pack_matrix(cpu, on_the_way, stored, format);
   const std::span<std::byte> strips = on_the_way.allocate<std::byte>(packed.bytes());
   cpu.pool().for_each(packed.panels(), [&](int panel, int /*thread*/) {
-    kRepack[static_cast<int>(format)](panel_of(packed, panel), packed.groups(),
-                                      &strips[panel * packed.panel_bytes()]);
+    repack_panel(packed.format_of(panel), panel_of(packed, panel), packed.groups(),
+                 &strips[packed.bytes_before(panel)]);
   });
 
   Matrix matrix = packed;

@@ -1,5 +1,7 @@
 #include "model/layers/experts.h"
 
+#include <algorithm>
+
 namespace tandem {
 namespace {
 
@@ -42,11 +44,25 @@ Workspace& space_of_experts(const LayerKit& kit) {
   return kit.expert_space != nullptr ? *kit.expert_space : kit.space;
 }
 
+// Back ends multiply a layer's experts in one go, which takes one format.
+bool are_alike(std::span<const StoredExpert> experts, WeightFormat asked) {
+  const auto formats = [&](const StoredExpert& expert) {
+    return std::pair(StoredMatrix{expert.gate_up, StoredMatrix::kGated}.shape(asked).format,
+                     StoredMatrix{{&expert.down, 1}}.shape(asked).format);
+  };
+  return std::ranges::all_of(experts, [&](const StoredExpert& expert) {
+    return formats(expert) == formats(experts.front());
+  });
+}
+
 ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
-  const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend());
   const auto find = kit.weights.has_module("experts.0") ? find_separate : find_fused;
+  const std::vector<StoredExpert> stored = find(kit, spec);
+  const WeightFormat asked = kit.weights.format();
+  const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend())
+                                   .at(are_alike(stored, asked) ? asked : WeightFormat::kInt8);
   ExpertLayer layer;
-  for (const auto& [gate_up, down] : find(kit, spec)) {
+  for (const auto& [gate_up, down] : stored) {
     layer.experts.push_back(
         {weights.pack({gate_up, StoredMatrix::kGated}), weights.pack_one(down)});
   }

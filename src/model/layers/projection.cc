@@ -2,12 +2,29 @@
 
 #include <algorithm>
 
+#include "ops/stored_values.h"
+
 namespace tandem {
 namespace {
 
+Matrix pack_in_order(const WeightLoader& weights, const StoredTensor& tensor,
+                     std::span<const int> order) {
+  if (order.empty()) return weights.pack_one({tensor});
+  std::vector<float> row(tensor.columns);
+  std::vector<float> values;
+  for (int index = 0; index < tensor.rows; ++index) {
+    read_floats(tensor, index, 0, row);
+    for (const int column : order) values.push_back(row[column]);
+  }
+  StoredTensor reordered = stored_floats(values, tensor.rows, tensor.columns);
+  reordered.name = tensor.name;
+  return weights.pack_one({reordered});
+}
+
 // One adapter's updates to the linears of a matrix.
 std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int inputs,
-                                  std::span<const LinearSpec> linears, bool gated) {
+                                  std::span<const LinearSpec> linears, bool gated,
+                                  std::span<const int> input_order) {
   std::vector<LowRank> parts;
   int groups = 0;
   int first_output = 0;
@@ -15,7 +32,7 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
     if (const auto stored = weights.low_rank(adapter, linear.name, linear.outputs, inputs)) {
       const StoredLinear up{stored->up};
       parts.push_back(
-          {.down = weights.pack_one({stored->down}),
+          {.down = pack_in_order(weights, stored->down, input_order),
            .scale = static_cast<float>(stored->scale),
            .up = weights.pack({.parts = {&up, 1}, .blank_outputs = first_output % kPanel}),
            .first_panel = first_output / kPanel,
@@ -37,13 +54,20 @@ Projection::Projection(const LayerKit& kit, int inputs, const std::vector<Linear
   for (const auto& [name, outputs, bias] : linears) {
     stored.push_back(kit.weights.linear(name, outputs, inputs, bias));
   }
-  matrix_ = kit.weights.pack({stored, layout});
+  const StoredMatrix source{.parts = stored, .layout = layout, .reorders_inputs = true};
+  matrix_ = kit.weights.pack(source);
+  const std::span<const int> order = source.input_order(kit.weights.format());
+  if (!order.empty()) {
+    const std::vector<float> columns(order.begin(), order.end());
+    input_order_ = kit.weights.load({stored_floats(columns, 1, inputs)});
+    reordered_ = kit.activations("reordered", inputs);
+  }
 
   const LayerKit wide = kit.at(at_least_int8(kit.weights.format()));
   int most_groups = 0;
   for (int adapter = 0; adapter < kit.weights.adapters(); ++adapter) {
-    by_adapter_.push_back(
-        load_updates(wide.weights, adapter, inputs, linears, layout == StoredMatrix::kGated));
+    by_adapter_.push_back(load_updates(wide.weights, adapter, inputs, linears,
+                                       layout == StoredMatrix::kGated, order));
     for (const LowRank& part : by_adapter_.back()) {
       most_groups = std::max(most_groups, part.first_group + part.down.panels());
     }
@@ -55,7 +79,9 @@ void Projection::operator()(const Activations& x, const Epilogue& epilogue,
                             StepContext& step) const {
   const LoraUpdates updates =
       reduced_.columns > 0 ? LoraUpdates{step.adapted_rows(by_adapter_), reduced_} : LoraUpdates{};
-  step.backend().linear(x, matrix_, epilogue, updates);
+  if (input_order_.size == 0) return step.backend().linear(x, matrix_, epilogue, updates);
+  step.backend().reorder(x, input_order_, reordered_);
+  step.backend().linear(reordered_.first_rows(x.rows), matrix_, epilogue, updates);
 }
 
 }  // namespace tandem

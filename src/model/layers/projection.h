@@ -29,6 +29,8 @@ class Projection {
 
  private:
   Matrix matrix_;
+  Vector input_order_;  // empty unless the file has its inputs in another order
+  Activations reordered_;
   std::vector<std::vector<LowRank>> by_adapter_;
   Activations reduced_;
 };

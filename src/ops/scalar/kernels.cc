@@ -4,8 +4,10 @@
 #include <array>
 #include <cmath>
 #include <span>
+#include <utility>
 
 #include "ops/kernel_table.h"
+#include "ops/quantized_group.h"
 #include "ops/scalar/elementwise.h"
 #include "ops/scalar/float_bits.h"
 #include "ops/scalar/input_grid.h"
@@ -54,6 +56,30 @@ float add_group(float sum, const Int4Weights& w, int column, const Int8Inputs& x
   return std::fma(static_cast<float>(dot), from_bf16(w.scales[column]) * x.scale, sum);
 }
 
+// Of any quantized format. For int8 and int4 it comes to the same as the two above.
+float add_group(float sum, const LevelLayout& layout, const QuantizedGroup& w,
+                const Int8Inputs& x) {
+  const int size = kGroup / layout.parts;
+  for (int part = 0; part < layout.parts; ++part) {
+    int dot = 0;
+    int inputs = 0;
+    for (int i = part * size; i < (part + 1) * size; ++i) {
+      dot += w.value(layout, i) * x.values[i];
+      inputs += x.values[i];
+    }
+    sum = std::fma(static_cast<float>(dot), w.scale(part) * x.scale, sum);
+    if (!layout.has_offsets()) continue;
+    sum = std::fma(w.offset(layout, part), static_cast<float>(inputs) * x.scale, sum);
+  }
+  return sum;
+}
+
+void write_sum(const Tile& tile, int row, int column, float sum) {
+  if (tile.bias != nullptr) sum += tile.bias[column];
+  float& out = tile.out[row * tile.out_stride + column];
+  out = tile.add ? std::fma(sum, tile.scale, out) : sum * tile.scale;
+}
+
 template <typename Weights, typename Inputs>
 void multiply(const Tile& tile) {
   const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
@@ -64,11 +90,28 @@ void multiply(const Tile& tile) {
       for (int group = 0; group < tile.groups; ++group) {
         sum = add_group(sum, weights[group], column, inputs[group]);
       }
-      if (tile.bias != nullptr) sum += tile.bias[column];
-      float& out = tile.out[row * tile.out_stride + column];
-      out = tile.add ? std::fma(sum, tile.scale, out) : sum * tile.scale;
+      write_sum(tile, row, column, sum);
     }
   }
+}
+
+[[gnu::noinline]] void multiply_levels(const LevelLayout& layout, const Tile& tile) {
+  for (int column = 0; column < tile.columns; ++column) {
+    std::array<float, kMaxTileRows> sums{};
+    for (int group = 0; group < tile.groups; ++group) {
+      const QuantizedGroup weights = unpack_group(layout, tile.weights, group, column);
+      for (int row = 0; row < tile.rows; ++row) {
+        const auto* x = reinterpret_cast<const Int8Inputs*>(tile.inputs + row * tile.input_stride);
+        sums[row] = add_group(sums[row], layout, weights, x[group]);
+      }
+    }
+    for (int row = 0; row < tile.rows; ++row) write_sum(tile, row, column, sums[row]);
+  }
+}
+
+template <int kFormat>
+void multiply_stored(const Tile& tile) {
+  multiply_levels(level_layout(static_cast<WeightFormat>(kFormat)), tile);
 }
 
 void encode_group(const float* x, F32Inputs& out) { std::copy_n(x, kGroup, out.values); }
@@ -101,7 +144,9 @@ void encode_group(const float* x, Int8Inputs& out) {
   for (int i = 0; i < kGroup; ++i) {
     out.values[i] = static_cast<std::int8_t>(std::lrint(x[i] * inverse));
     out.offset -= 128 * out.values[i];
+    if (i < kGroup / 2) out.first_half_offset = out.offset;
   }
+  out.total = static_cast<float>(-out.offset >> 7) * out.scale;
 }
 
 template <typename Inputs>
@@ -217,32 +262,39 @@ float multiply_in_registers(int rounds) {
   return total(sums);
 }
 
+template <int... kStored>
+consteval KernelTable scalar_kernels(std::integer_sequence<int, kStored...> /*formats*/) {
+  return {
+      .one_pass_rows = 1,
+      .tile_rows = {kMaxTileRows, kMaxTileRows, kMaxTileRows},
+      .multiply = {multiply<F32Weights, F32Inputs>, multiply<Bf16Weights, Bf16Inputs>,
+                   multiply<Int8Weights, Int8Inputs>, multiply<Int4Weights, Int8Inputs>,
+                   multiply_stored<kRoundedFormats + kStored>...},
+      .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
+               pack_block<Int4Weights>},
+      .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>},
+      .attend = {attend<float>, attend<std::uint16_t>},
+      .fold = fold,
+      .recur = recur,
+      .convolve = convolve,
+      .gate = apply_gate,
+      .sigmoid_gate = sigmoid_gate,
+      .add_scaled = add_scaled,
+      .scale = scale,
+      .rotate = rotate,
+      .to_f16 = round_to_f16,
+      .sum_squares = sum_squares,
+      .argmax = argmax,
+      .exp_sum = exp_sum,
+      .read_memory = read_memory,
+      .multiply_in_registers = {multiply_in_registers, multiply_in_registers,
+                                multiply_in_registers},
+  };
+}
+
 }  // namespace
 
-const KernelTable kScalarKernels = {
-    .one_pass_rows = 1,
-    .tile_rows = {kMaxTileRows, kMaxTileRows, kMaxTileRows, kMaxTileRows},
-    .multiply = {multiply<F32Weights, F32Inputs>, multiply<Bf16Weights, Bf16Inputs>,
-                 multiply<Int8Weights, Int8Inputs>, multiply<Int4Weights, Int8Inputs>},
-    .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
-             pack_block<Int4Weights>},
-    .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>},
-    .attend = {attend<float>, attend<std::uint16_t>},
-    .fold = fold,
-    .recur = recur,
-    .convolve = convolve,
-    .gate = apply_gate,
-    .sigmoid_gate = sigmoid_gate,
-    .add_scaled = add_scaled,
-    .scale = scale,
-    .rotate = rotate,
-    .to_f16 = round_to_f16,
-    .sum_squares = sum_squares,
-    .argmax = argmax,
-    .exp_sum = exp_sum,
-    .read_memory = read_memory,
-    .multiply_in_registers = {multiply_in_registers, multiply_in_registers, multiply_in_registers,
-                              multiply_in_registers},
-};
+const KernelTable kScalarKernels =
+    scalar_kernels(std::make_integer_sequence<int, kPackedFormats - kRoundedFormats>());
 
 }  // namespace tandem

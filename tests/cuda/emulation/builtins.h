@@ -13,6 +13,7 @@
 #define DEVICE inline
 #define UNROLL
 #define UNROLL_BY_8
+#define UNROLL_BY_4
 #define ROLLED
 #define __global__
 #define __grid_constant__
@@ -36,6 +37,13 @@ inline int atomicAdd(int* at, int value) { return (*at += value) - value; }
 inline float __ldcg(const float* at) { return *at; }
 inline float __uint_as_float(std::uint32_t bits) { return std::bit_cast<float>(bits); }
 inline std::uint32_t __float_as_uint(float x) { return std::bit_cast<std::uint32_t>(x); }
+
+inline std::uint32_t __byte_perm(std::uint32_t low, std::uint32_t high, std::uint32_t selector) {
+  const std::uint64_t bytes = std::uint64_t{high} << 32 | low;
+  std::uint32_t picked = 0;
+  for (int i = 0; i < 4; ++i) picked |= (bytes >> (selector >> 4 * i & 7) * 8 & 0xff) << 8 * i;
+  return picked;
+}
 
 template <typename T>
 T shuffle_xor(T value, int mask) {

@@ -1,7 +1,9 @@
-#include "backends/cpu/simd/kernels.h"
+#include "backends/cpu/isa/tables.h"
+#include "backends/cpu/simd/multiply.h"
+#include "backends/cpu/simd/probes.h"
 
 namespace tandem {
 
-const KernelTable kAvx512Bf16Kernels = kSimdKernels;
+const Bf16Kernels kAvx512Bf16Kernels = {multiply<WeightFormat::kBf16>, probe_bf16};
 
 }  // namespace tandem

@@ -56,14 +56,19 @@ static inline float extent_of(const float* x) {
 }
 
 static inline void write_levels(const float* x, float inverse, Int8Inputs& out) {
+  // The first half's sum goes into the upper 16 bits, and the whole one's into the lower.
   Words sums{};
   TANDEM_UNROLL
   for (int i = 0; i < kGroup; i += kLanes) {
     const Ints values = round_to_ints(load(x + i) * inverse);
     store_narrow(out.values + i, values);
-    sums -= Words(values);
+    sums += i < kGroup / 2 ? Words(values) + (Words(values) << 16) : Words(values);
   }
-  out.offset = sum_lanes(Ints(sums << 7));
+  const int both = sum_lanes(Ints(sums));
+  const auto whole = static_cast<std::int16_t>(both);
+  out.offset = -128 * whole;
+  out.first_half_offset = -128 * ((both >> 16) + (whole < 0 ? 1 : 0));
+  out.total = static_cast<float>(whole) * out.scale;
 }
 
 // Each stage runs over several groups, since one group's stages are a single long dependency.

@@ -2,6 +2,7 @@
 
 // A tile of rows times a panel. Each lane is one output, and sums its inputs in order.
 
+#include "backends/cpu/simd/level_products.h"
 #include "backends/cpu/simd/products.h"
 #include "backends/cpu/simd/vector.h"
 #include "ops/kernel_table.h"
@@ -31,10 +32,20 @@ template <int kRows, int kVectors>
   }
 }
 
-template <typename Weights, typename Inputs, int kRows>
+template <WeightFormat kFormat, int kVectors>
+[[gnu::always_inline]] static inline auto read_panel(const std::byte* panel, int column) {
+  if constexpr (kFormat == WeightFormat::kF32) {
+    return FloatReader<F32Weights, F32Inputs>{panel, column};
+  } else if constexpr (kFormat == WeightFormat::kBf16) {
+    return FloatReader<Bf16Weights, Bf16Inputs>{panel, column};
+  } else {
+    return LevelReader<kFormat, kVectors>(panel, column);
+  }
+}
+
+template <WeightFormat kFormat, int kRows>
 [[gnu::noinline]] static void multiply_rows(const Tile& tile) {
   constexpr int kVectors = tile_vectors(kRows);
-  const auto* weights = reinterpret_cast<const Weights*>(tile.weights);
   const std::byte* upcoming = tile.upcoming;
   // In a single pass the weights' offsets are constants, if GCC can see that there is only one.
   const int columns = kVectors * kLanes == kPanel ? 1 : tile.columns;
@@ -42,6 +53,8 @@ template <typename Weights, typename Inputs, int kRows>
     // Each pass over the panel fetches its share, so that memory is never left idle.
     const int lines = tile.upcoming_lines * (column + kVectors * kLanes) / kPanel -
                       tile.upcoming_lines * column / kPanel;
+    auto reader = read_panel<kFormat, kVectors>(tile.weights, column);
+    using Inputs = typename decltype(reader)::Inputs;
     const Inputs* inputs[kRows];
     Floats sums[kRows][kVectors];
     TANDEM_UNROLL
@@ -54,7 +67,7 @@ template <typename Weights, typename Inputs, int kRows>
     }
     for (int group = 0; group < tile.groups; ++group) {
       for (int line = 0; line < lines; ++line, upcoming += 64) __builtin_prefetch(upcoming, 0, 2);
-      add_group(sums, weights[group], column, inputs);
+      reader.add_group(sums, group, inputs);
       TANDEM_UNROLL
       for (int r = 0; r < kRows; ++r) ++inputs[r];
     }
@@ -62,10 +75,11 @@ template <typename Weights, typename Inputs, int kRows>
   }
 }
 
-template <typename Weights, typename Inputs, int kMostRows>
+template <WeightFormat kFormat>
 static void multiply(const Tile& tile) {
-  with_count<kMostRows>(
-      tile.rows, [&](auto rows) { multiply_rows<Weights, Inputs, decltype(rows)::value>(tile); });
+  constexpr int kMostRows = is_quantized(kFormat) ? kIntTileRows : kFloatTileRows;
+  with_count<kMostRows>(tile.rows,
+                        [&](auto rows) { multiply_rows<kFormat, decltype(rows)::value>(tile); });
 }
 
 }  // namespace tandem

@@ -55,7 +55,7 @@ static inline float probe_bf16(int rounds) {
 
 // The cheapest byte product: all that the instruction set offers. AVX2's sums only in 16 bits.
 static inline float probe_bytes(int rounds) {
-  return probe<Ints, 4>(rounds, [](Ints sum, Words w) { return add_int4(sum, w, w); });
+  return probe<Ints, 4>(rounds, [](Ints sum, Words w) { return add_narrow(sum, w, w); });
 }
 
 }  // namespace tandem

@@ -1,6 +1,6 @@
 #pragma once
 
-// One group of a tile's inputs times one block of weights, at each format:
+// One group of a tile's inputs times one block of f32 or bf16 weights:
 // sums[r][v] += inputs[r] . weights, for the columns from `column` on.
 
 #include "backends/cpu/simd/vector.h"
@@ -94,62 +94,23 @@ template <int kRows, int kVectors>
 
 #endif
 
-// What int8 and int4 do differently. A quad is four consecutive inputs.
-static inline Ints start_dot(const Int8Weights&, const Int8Inputs& x) {
-  return start_int8(x.offset);
-}
-static inline Words load_quad(const Int8Weights& weights, int quad, int column) {
-  return load_words(weights.values[quad][column]);
-}
-static inline Ints add_quad(const Int8Weights&, Ints dot, Words w, Words x) {
-  return add_int8(dot, w, x);
-}
-static inline Ints finish_dot(const Int8Weights&, Ints dot, const Int8Inputs&) { return dot; }
+// Each instruction set has a class of its own.
+namespace {
 
-static inline Ints start_dot(const Int4Weights&, const Int8Inputs& x) {
-  return start_int4(x.offset);
-}
-static inline Words load_quad(const Int4Weights& weights, int quad, int column) {
-  return load_words(weights.values[quad / 2][column]) >> (quad % 2 * 4) & 0x0f0f0f0f;
-}
-static inline Ints add_quad(const Int4Weights&, Ints dot, Words w, Words x) {
-  return add_int4(dot, w, x);
-}
-static inline Ints finish_dot(const Int4Weights&, Ints dot, const Int8Inputs& x) {
-  return finish_int4(dot, x.offset);
-}
+// Walks along a panel, for the columns from `column` on.
+template <typename Weights, typename GroupOfInputs>
+struct FloatReader {
+  using Inputs = GroupOfInputs;
 
-template <int kRows, int kVectors, typename Weights>
-[[gnu::always_inline]] static inline void add_group(Floats (&sums)[kRows][kVectors],
-                                                    const Weights& weights, int column,
-                                                    const Int8Inputs* (&inputs)[kRows]) {
-  Ints dots[kRows][kVectors];
-  TANDEM_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    TANDEM_UNROLL
-    for (int v = 0; v < kVectors; ++v) dots[r][v] = start_dot(weights, *inputs[r]);
+  template <int kRows, int kVectors>
+  [[gnu::always_inline]] void add_group(Floats (&sums)[kRows][kVectors], int group,
+                                        const Inputs* (&inputs)[kRows]) const {
+    tandem::add_group(sums, reinterpret_cast<const Weights*>(panel)[group], column, inputs);
   }
-  TANDEM_UNROLL
-  for (int quad = 0; quad < kGroup / 4; ++quad) {
-    Words w[kVectors];
-    TANDEM_UNROLL
-    for (int v = 0; v < kVectors; ++v) w[v] = load_quad(weights, quad, column + v * kLanes);
-    TANDEM_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Words x = splat_word(&inputs[r]->values[4 * quad]);
-      TANDEM_UNROLL
-      for (int v = 0; v < kVectors; ++v) dots[r][v] = add_quad(weights, dots[r][v], w[v], x);
-    }
-  }
-  TANDEM_UNROLL
-  for (int v = 0; v < kVectors; ++v) {
-    const Floats scales = load_bf16(&weights.scales[column + v * kLanes]);
-    TANDEM_UNROLL
-    for (int r = 0; r < kRows; ++r) {
-      const Floats dot = to_floats(finish_dot(weights, dots[r][v], *inputs[r]));
-      sums[r][v] = fma(dot, scales * inputs[r]->scale, sums[r][v]);
-    }
-  }
-}
 
+  const std::byte* panel;
+  int column;
+};
+
+}  // namespace
 }  // namespace tandem

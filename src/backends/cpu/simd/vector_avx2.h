@@ -9,6 +9,7 @@ namespace tandem {
 using Floats = float __attribute__((vector_size(32)));
 using Ints = std::int32_t __attribute__((vector_size(32)));
 using Words = std::uint32_t __attribute__((vector_size(32)));
+using Bytes = std::uint8_t __attribute__((vector_size(32)));
 
 constexpr int kLanes = 8;
 
@@ -42,6 +43,16 @@ static inline Words load_words(const void* from) {
 }
 static inline Words splat_word(const void* from) {
   return Words(_mm256_broadcastd_epi32(_mm_loadu_si32(from)));
+}
+static inline Ints widen_bytes(const void* from) {
+  return Ints(_mm256_cvtepi8_epi32(_mm_loadu_si64(from)));
+}
+// Of 16 bytes.
+static inline Bytes splat_table(const void* from) {
+  return Bytes(_mm256_broadcastsi128_si256(load_half(from)));
+}
+static inline Words look_up(Bytes table, Words indices) {
+  return Words(_mm256_shuffle_epi8(__m256i(table), __m256i(indices)));
 }
 
 static inline void store(float* to, Floats x) { _mm256_storeu_ps(to, x); }
@@ -87,8 +98,8 @@ static inline __m128 add_quarters(const Floats (&lanes)[2]) {
   return _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
 }
 
-// A group's integer dot product is finish(add(... add(start(offset), w, x) ...), offset), where
-// `offset` is that of the activations' group, and each lane of w and x holds four bytes.
+// An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
+// lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
 static inline Ints add_pairs(__m256i halves) {
   return Ints(_mm256_madd_epi16(halves, _mm256_set1_epi16(1)));
 }
@@ -99,19 +110,19 @@ static inline Ints in_order(Ints sum) {
 }
 
 // maddubs saturates at 16 bits, which no pair of Int8Inputs can make it reach.
-static inline Ints start_int8(std::int32_t offset) { return Ints{} + offset; }
+static inline Ints start_int8(Ints correction) { return correction; }
 static inline Ints add_int8(Ints sum, Words w, Words x) {
   return in_order(sum + add_pairs(_mm256_maddubs_epi16(__m256i(w), __m256i(x))));
 }
 
-// A whole group of nibbles fits in 16 bits: 16 * 15 * 127.
-static inline Ints start_int4(std::int32_t /*offset*/) { return Ints{}; }
-static inline Ints add_int4(Ints sum, Words w, Words x) {
+// Eight quads of 5-bit weights fit in 16 bits, as do four of 6-bit ones: 8 * 31 * 128.
+static inline Ints start_narrow(Ints /*correction*/) { return Ints{}; }
+static inline Ints add_narrow(Ints sum, Words w, Words x) {
   return in_order(
       Ints(_mm256_add_epi16(__m256i(sum), _mm256_maddubs_epi16(__m256i(w), __m256i(x)))));
 }
-static inline Ints finish_int4(Ints sum, std::int32_t offset) {
-  return add_pairs(__m256i(sum)) + ((Ints{} + offset) >> 4);
+static inline Ints finish_narrow(Ints sum, Ints correction) {
+  return add_pairs(__m256i(sum)) + correction;
 }
 
 }  // namespace tandem

@@ -13,6 +13,7 @@ namespace tandem {
 using Floats = float __attribute__((vector_size(64)));
 using Ints = std::int32_t __attribute__((vector_size(64)));
 using Words = std::uint32_t __attribute__((vector_size(64)));
+using Bytes = std::uint8_t __attribute__((vector_size(64)));
 
 constexpr int kLanes = 16;
 
@@ -42,6 +43,16 @@ static inline Floats load_first(const float* from, int count, float rest) {
 static inline Words load_words(const void* from) { return Words(_mm512_loadu_si512(from)); }
 static inline Words splat_word(const void* from) {
   return Words(_mm512_broadcastd_epi32(_mm_loadu_si32(from)));
+}
+static inline Ints widen_bytes(const void* from) {
+  return Ints(_mm512_cvtepi8_epi32(_mm_loadu_epi8(from)));
+}
+// Of 16 bytes.
+static inline Bytes splat_table(const void* from) {
+  return Bytes(_mm512_broadcast_i32x4(_mm_loadu_epi8(from)));
+}
+static inline Words look_up(Bytes table, Words indices) {
+  return Words(_mm512_shuffle_epi8(__m512i(table), __m512i(indices)));
 }
 
 static inline void store(float* to, Floats x) { _mm512_storeu_ps(to, x); }
@@ -78,19 +89,19 @@ static inline Floats dot_bf16(Floats sum, Words w, Words x) {
 }
 #endif
 
-// A group's integer dot product is finish(add(... add(start(offset), w, x) ...), offset), where
-// `offset` is that of the activations' group, and each lane of w and x holds four bytes.
+// An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
+// lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
 static inline Ints add_byte_products(Ints sum, Words w, Words x) {
   // GCC 12 copies the sum to and from another register around the intrinsic.
   asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(w), "v"(x));
   return sum;
 }
 
-static inline Ints start_int8(std::int32_t offset) { return Ints{} + offset; }
+static inline Ints start_int8(Ints correction) { return correction; }
 static inline Ints add_int8(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
 
-static inline Ints start_int4(std::int32_t offset) { return (Ints{} + offset) >> 4; }
-static inline Ints add_int4(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
-static inline Ints finish_int4(Ints sum, std::int32_t /*offset*/) { return sum; }
+static inline Ints start_narrow(Ints correction) { return correction; }
+static inline Ints add_narrow(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
+static inline Ints finish_narrow(Ints sum, Ints /*correction*/) { return sum; }
 
 }  // namespace tandem

@@ -9,6 +9,7 @@ namespace tandem {
 using Floats = float __attribute__((vector_size(16)));
 using Ints = std::int32_t __attribute__((vector_size(16)));
 using Words = std::uint32_t __attribute__((vector_size(16)));
+using Bytes = std::uint8_t __attribute__((vector_size(16)));
 
 constexpr int kLanes = 4;
 
@@ -42,6 +43,14 @@ static inline Words splat_word(const void* from) {
   std::uint32_t word = 0;
   __builtin_memcpy(&word, from, sizeof(word));
   return vdupq_n_u32(word);
+}
+static inline Ints widen_bytes(const void* from) {
+  return vmovl_s16(vget_low_s16(vmovl_s8(vget_low_s8(int8x16_t(splat_word(from))))));
+}
+// Of 16 bytes.
+static inline Bytes splat_table(const void* from) { return Bytes(load_words(from)); }
+static inline Words look_up(Bytes table, Words indices) {
+  return Words(vqtbl1q_u8(uint8x16_t(table), uint8x16_t(indices)));
 }
 
 static inline void store(float* to, Floats x) { vst1q_f32(to, x); }
@@ -78,20 +87,20 @@ static inline Floats add_quarters(const Floats (&lanes)[4]) {
   return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
 }
 
-// A group's integer dot product is finish(add(... add(start(offset), w, x) ...), offset), where
-// `offset` is that of the activations' group, and each lane of w and x holds four bytes.
+// An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
+// lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
 static inline Ints add_byte_products(Ints sum, Words w, Words x) {
   return vdotq_s32(sum, int8x16_t(w), int8x16_t(x));
 }
 
-// sdot takes both sides as signed, so the weight is centered and needs no offset.
-static inline Ints start_int8(std::int32_t /*offset*/) { return Ints{}; }
+// sdot takes both sides as signed, so the weight is centered and needs no correction.
+static inline Ints start_int8(Ints /*correction*/) { return Ints{}; }
 static inline Ints add_int8(Ints sum, Words w, Words x) {
   return add_byte_products(sum, w ^ 0x80808080, x);
 }
 
-static inline Ints start_int4(std::int32_t offset) { return (Ints{} + offset) >> 4; }
-static inline Ints add_int4(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
-static inline Ints finish_int4(Ints sum, std::int32_t /*offset*/) { return sum; }
+static inline Ints start_narrow(Ints correction) { return correction; }
+static inline Ints add_narrow(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
+static inline Ints finish_narrow(Ints sum, Ints /*correction*/) { return sum; }
 
 }  // namespace tandem

@@ -28,10 +28,9 @@ std::vector<LowRank> draw_adapter(Trial& trial, const ProductCase& sizes, int ra
   return parts;
 }
 
-void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool gated) {
+void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, const Matrix& matrix,
+              bool gated) {
   Backend& backend = trial.backend;
-  const Matrix matrix =
-      trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated});
   std::vector<std::vector<LowRank>> adapters;
   std::vector<AdaptedRows> runs;
   LoraUpdates updates;
@@ -60,7 +59,35 @@ void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool
   }
 }
 
+void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool gated) {
+  multiply(trial, sizes, x,
+           trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated}), gated);
+}
+
 }  // namespace
+
+Scenario band_scenario(const std::array<WeightFormat, 3>& formats, int rows, int inputs) {
+  return {fmt::format("a matrix of {}, {} and {}", format_name(formats[0]), format_name(formats[1]),
+                      format_name(formats[2])),
+          [=](Trial& trial) {
+            const std::array tensors{trial.levels(formats[0], 2 * kPanel, inputs),
+                                     trial.levels(formats[1], kPanel, inputs),
+                                     trial.levels(formats[2], 40, inputs)};
+            const std::vector<float> biases = trial.values(2 * kPanel);
+            std::vector<StoredLinear> parts;
+            for (const LevelTensor& tensor : tensors) {
+              parts.push_back({tensor.stored(), stored_floats(biases, 1, tensor.stored().rows)});
+            }
+            const Matrix matrix = trial.backend.pack({parts}, WeightFormat::kAsStored);
+            std::vector<float> order(inputs);
+            for (float& column : order) column = static_cast<float>(trial.below(inputs));
+            const Activations x = trial.backend.activations(rows, inputs, ActivationFormat::kInt8);
+            trial.backend.reorder(trial.inputs(rows, inputs, matrix.format),
+                                  trial.backend.load({stored_floats(order, 1, inputs)}), x);
+            multiply(trial, {matrix.format, rows, matrix.outputs, inputs, true, 4}, x, matrix,
+                     false);
+          }};
+}
 
 Scenario row_scenario(WeightFormat format, int rows, int columns) {
   return {fmt::format("norms of {} x {}", rows, columns), [=](Trial& trial) {
@@ -140,8 +167,8 @@ Scenario logit_scenario(int rows, int vocab_size) {
 }
 
 Scenario product_scenario(const ProductCase& sizes) {
-  return {fmt::format("a product of {} rows, {} outputs and {} inputs", sizes.rows, sizes.outputs,
-                      sizes.inputs),
+  return {fmt::format("a product of {} rows, {} outputs and {} inputs in {}", sizes.rows,
+                      sizes.outputs, sizes.inputs, format_name(sizes.format)),
           [=](Trial& trial) {
             const Activations x = trial.inputs(sizes.rows, sizes.inputs, sizes.format);
             for (const bool gated : {false, true}) multiply(trial, sizes, x, gated);

@@ -9,9 +9,9 @@ namespace tandem {
 
 // Norms, copies and gates.
 Scenario row_scenario(WeightFormat format, int rows, int columns);
-// The best and the likeliest tokens, with ties and broken rows.
 // A GPU replays its later steps as graphs, whose kernels overlap.
 Scenario repeated_scenario(WeightFormat format);
+// The best and the likeliest tokens, with ties and broken rows.
 Scenario logit_scenario(int rows, int vocab_size);
 
 struct ProductCase {
@@ -24,6 +24,9 @@ struct ProductCase {
 };
 // Stored, added and gated.
 Scenario product_scenario(const ProductCase& sizes);
+
+// Three stacked linears, each in a format of its own, on inputs in another order.
+Scenario band_scenario(const std::array<WeightFormat, 3>& formats, int rows, int inputs);
 
 struct SequenceCase {
   int position;

@@ -1,14 +1,12 @@
 #include "backends/cuda/check/self_check.h"
 
-#include <set>
-
 #include "backends/cuda/check/scenarios.h"
 #include "backends/cuda/tiles.h"
 #include "base/error.h"
 
 namespace tandem::cuda {
 
-void check_kernels(Gpu& gpu, Formats formats) {
+void check_kernels(Gpu& gpu, Formats formats, std::set<WeightFormat> used) {
   constexpr std::uint32_t kSeed = 1;
   Cpu scalar(Isa::kScalar, 1);
   const std::unique_ptr<Backend> specification = scalar.open();
@@ -22,8 +20,9 @@ void check_kernels(Gpu& gpu, Formats formats) {
   };
 
   // Routers are in f32, heads in int8 at least, and drafters' heads may be in int4.
+  formats.weights = format_for_floats(formats.weights);
   const WeightFormat weights = formats.weights;
-  std::set used{weights, at_least_int8(weights), WeightFormat::kF32};
+  used.insert({weights, at_least_int8(weights), WeightFormat::kF32});
   if (weights != WeightFormat::kF32) used.insert(WeightFormat::kInt4);
   for (const WeightFormat format : used) {
     std::vector<Tuning> tunings;
@@ -33,6 +32,7 @@ void check_kernels(Gpu& gpu, Formats formats) {
         tunings.push_back({.linear_tile = tile, .ring_bytes = 0});
     }
     check(product_scenario({format, 11, 70, 1100, true, format == weights ? 4 : 0}), tunings);
+    if (!is_rounded(format)) check(band_scenario({format, WeightFormat::kInt8, format}, 2, 64));
   }
 
   std::vector<Tuning> tunings(kAttentionTiles.size());

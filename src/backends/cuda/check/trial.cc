@@ -4,13 +4,6 @@
 #include <limits>
 
 namespace tandem {
-namespace {
-
-StoredTensor stored(const std::vector<float>& values, int rows, int columns) {
-  return {.rows = rows, .columns = columns, .data = std::as_bytes(std::span(values)).data()};
-}
-
-}  // namespace
 
 std::vector<float> Trial::values(std::size_t count, float spread) {
   constexpr int kSteps = 1 << 25;
@@ -32,7 +25,7 @@ Tensor Trial::tensor(int rows, int columns, float spread) {
 }
 
 Vector Trial::vector(int size, float spread) {
-  return backend.load({stored(values(size, spread), 1, size)});
+  return backend.load({stored_floats(values(size, spread), 1, size)});
 }
 
 Activations Trial::inputs(int rows, int columns, WeightFormat format) {
@@ -43,18 +36,22 @@ Activations Trial::inputs(int rows, int columns, WeightFormat format) {
 
 Matrix Trial::matrix(const MatrixShape& shape) {
   const int parts = shape.gated ? 2 : 1;
-  const std::vector<float> weights = values(std::size_t{1} * parts * shape.outputs * shape.inputs,
+  const int rows = parts * shape.outputs;
+  const bool rounded = is_rounded(shape.format);
+  const std::vector<float> weights = values(rounded ? std::size_t{1} * rows * shape.inputs : 0,
                                             1 / std::sqrt(static_cast<float>(shape.inputs)));
+  const LevelTensor quantized = levels(shape.format, rounded ? 0 : rows, shape.inputs);
+  const StoredTensor all =
+      rounded ? stored_floats(weights, rows, shape.inputs) : quantized.stored();
   const std::vector<float> biases = values(shape.outputs);
   std::vector<StoredLinear> linears(parts);
   for (int part = 0; part < parts; ++part) {
-    linears[part].weight = stored(weights, parts * shape.outputs, shape.inputs)
-                               .slice_rows(part * shape.outputs, shape.outputs);
-    if (shape.biased) linears[part].bias = stored(biases, 1, shape.outputs);
+    linears[part].weight = all.slice_rows(part * shape.outputs, shape.outputs);
+    if (shape.biased) linears[part].bias = stored_floats(biases, 1, shape.outputs);
   }
   return backend.pack(
       {linears, shape.gated ? StoredMatrix::kGated : StoredMatrix::kStacked, shape.blank_outputs},
-      shape.format);
+      rounded ? shape.format : WeightFormat::kAsStored);
 }
 
 void Trial::note(std::span<const std::byte> bytes) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "ops/backend.h"
+#include "ops/level_tensor.h"
 
 namespace tandem {
 
@@ -20,6 +21,9 @@ class Trial {
   Tensor tensor(int rows, int columns, float spread = 1);
   Vector vector(int size, float spread = 1);
   Activations inputs(int rows, int columns, WeightFormat format);
+  LevelTensor levels(WeightFormat format, int rows, int columns) {
+    return draw_levels(format, rows, columns, random_);
+  }
   struct MatrixShape {
     int outputs;
     int inputs;

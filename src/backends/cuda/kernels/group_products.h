@@ -3,7 +3,7 @@
 // Adds one group to a product's sums. A sum's chain of FMAs stays in one thread, in the
 // specification's order.
 
-#include "backends/cuda/kernels/exact_math.h"
+#include "backends/cuda/kernels/level_blocks.h"
 
 namespace tandem::cuda {
 
@@ -71,17 +71,18 @@ struct WarpSums {
     }
   }
 
-  // A strip's block lies `kStride` blocks behind that of the strip before.
-  template <int kStride, WeightFormat kFormat>
-  DEVICE void add(const WeightBlock<kFormat>* weights, const InputBlockFor<kFormat>* inputs) {
-    if constexpr (activations_for(kFormat) == ActivationFormat::kInt8) {
-      add_quantized<kStride>(weights, inputs);
+  // Strips of weights and of inputs each have `kGroups`, and follow each other.
+  template <WeightFormat kFormat, int kGroups>
+  DEVICE void add(const std::byte* weights, const InputBlockFor<kFormat>* inputs, int group) {
+    if constexpr (is_quantized(kFormat)) {
+      add_levels<kFormat, kGroups>(weights, inputs, group);
     } else {
+      const auto* blocks = reinterpret_cast<const WeightBlock<kFormat>*>(weights);
       UNROLL for (int r = 0; r < kRowStrips; ++r) {
         UNROLL for (int o = 0; o < kOutputStrips; ++o) {
           UNROLL for (int i = 0; i < 4; ++i) {
-            at[r][o][i] = add_group(at[r][o][i], weights[o * kStride], output(0, i),
-                                    inputs[r * kStride], row(0, i));
+            at[r][o][i] = add_group(at[r][o][i], blocks[o * kGroups + group], output(0, i),
+                                    inputs[r * kGroups + group], row(0, i));
           }
         }
       }
@@ -89,42 +90,52 @@ struct WarpSums {
   }
 
  private:
-  DEVICE static Run<std::uint32_t, 4> levels(const WeightBlock<WeightFormat::kInt8>& block) {
-    return load_run<4>(&block.words[0][0][0] + 4 * lane_index());
+  // The integer sums of one part of a group, divided by 2 to the power of `kValueShift`. An mma
+  // that starts from a large float's bits leaves that float plus its sum, so a subtraction converts
+  // it.
+  template <int kParts, int kValueShift>
+  DEVICE static Run<float, 4> dots(const Registers& w, const Run<std::uint32_t, 2>& x, int part) {
+    constexpr float kStart = kRoundingShift / (1 << kValueShift);
+    const std::uint32_t own[] = {kParts == 1 || part == 0 ? x.at[0] : 0,
+                                 kParts == 1 || part == 1 ? x.at[1] : 0};
+    int sums[4];
+    multiply_bytes(sums, w.at, own, static_cast<int>(__float_as_uint(kStart)));
+    Run<float, 4> out;
+    UNROLL for (int i = 0; i < 4; ++i) out.at[i] = __uint_as_float(sums[i]) - kStart;
+    return out;
   }
 
-  // In the upper halves of bytes, where they count 16-fold.
-  DEVICE static Run<std::uint32_t, 4> levels(const WeightBlock<WeightFormat::kInt4>& block) {
-    constexpr std::uint32_t kUpper = 0xf0f0f0f0;
-    const auto words = load_run<2>(&block.words[0][0][0] + 2 * lane_index());
-    return {{words.at[0] << 4 & kUpper, words.at[1] << 4 & kUpper, words.at[0] & kUpper,
-             words.at[1] & kUpper}};
-  }
-
-  template <int kStride, WeightFormat kFormat>
-  DEVICE void add_quantized(const WeightBlock<kFormat>* weights,
-                            const InputBlockFor<kFormat>* inputs) {
-    // An mma that starts from this float's bits leaves that float plus the integer sum, so a
-    // subtraction converts it. For nibbles, the smaller exponent takes back their factor.
-    constexpr float kShift = kFormat == WeightFormat::kInt8 ? kRoundingShift : kRoundingShift / 16;
+  template <WeightFormat kFormat, int kGroups>
+  DEVICE void add_levels(const std::byte* weights, const InputBlockFor<kFormat>* inputs,
+                         int group) {
+    constexpr LevelLayout kLayout = level_layout(kFormat);
+    constexpr int kParts = kLayout.parts, kStripBytes = strip_bytes(kFormat, kGroups);
     const int lane = lane_index();
     Run<std::uint32_t, 2> x[kRowStrips];
     Run<float, 2> x_scales[kRowStrips];
+    float totals[kRowStrips][kParts][2];
     UNROLL for (int r = 0; r < kRowStrips; ++r) {
-      x[r] = load_run<2>(&inputs[r * kStride].words[0][0][0] + 2 * lane);
-      x_scales[r] = load_run<2>(inputs[r * kStride].scales + lane % 4 * 2);
+      x[r] = load_run<2>(&inputs[r * kGroups + group].words[0][0][0] + 2 * lane);
+      x_scales[r] = load_run<2>(inputs[r * kGroups + group].scales + lane % 4 * 2);
+      UNROLL for (int part = 0; part < (kLayout.has_offsets() ? kParts : 0); ++part) {
+        constexpr std::uint32_t kOnes = 0x01010101;
+        const auto sums = dots<kParts, 0>({{kOnes, kOnes, kOnes, kOnes}}, x[r], part);
+        UNROLL for (int i = 0; i < 2; ++i) totals[r][part][i] = sums.at[i] * x_scales[r].at[i];
+      }
     }
     UNROLL for (int o = 0; o < kOutputStrips; ++o) {
-      const Run<std::uint32_t, 4> w = levels(weights[o * kStride]);
-      const std::uint32_t pair =
-          *reinterpret_cast<const std::uint32_t*>(weights[o * kStride].scales[lane / 4]);
-      const float w_scales[] = {widen_bf16(pair), widen_upper_bf16(pair)};
-      UNROLL for (int r = 0; r < kRowStrips; ++r) {
-        int dots[4];
-        multiply_bytes(dots, w.at, x[r].at, static_cast<int>(__float_as_uint(kShift)));
-        UNROLL for (int i = 0; i < 4; ++i) {
-          at[r][o][i] = fmaf(__uint_as_float(dots[i]) - kShift,
-                             w_scales[i / 2] * x_scales[r].at[i % 2], at[r][o][i]);
+      const std::byte* strip = weights + o * kStripBytes;
+      const Registers w = load_values<kFormat>(strip + kLayout.block_at(group) * kStripOutputs);
+      UNROLL for (int part = 0; part < kParts; ++part) {
+        const PartFactors factors = load_part_factors<kFormat>(strip, group, part);
+        UNROLL for (int r = 0; r < kRowStrips; ++r) {
+          const auto products = dots<kParts, value_shift(kLayout)>(w, x[r], part);
+          UNROLL for (int i = 0; i < 4; ++i) {
+            float& sum = at[r][o][i];
+            sum = fmaf(products.at[i], factors.scales.at[i / 2] * x_scales[r].at[i % 2], sum);
+            if constexpr (kLayout.has_offsets())
+              sum = fmaf(factors.offsets.at[i / 2], totals[r][part][i % 2], sum);
+          }
         }
       }
     }

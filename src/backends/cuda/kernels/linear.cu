@@ -9,6 +9,7 @@
 namespace tandem::cuda {
 namespace {
 
+// kAsStored stands for all formats of quantized files, between which a job chooses.
 template <WeightFormat kFormat, int kTile>
 struct Tiled {
   static constexpr LinearTile kShape = kLinearTiles[kTile];
@@ -18,17 +19,17 @@ struct Tiled {
   static constexpr int kGroups = kShape.groups(kFormat), kSumStride = kShape.sum_stride();
   static constexpr int kThreads = kShape.threads(),
                        kBlocks = is_quantized(kFormat) ? kShape.blocks : 1;
-  static constexpr bool kUnrolls = is_quantized(kFormat);
 
-  using Weights = WeightBlock<kFormat>;
   using Inputs = InputBlockFor<kFormat>;
   using Sums = WarpSums<kOutputStrips, kRowStrips>;
 
-  struct Stage {
-    Weights weights[kOutputs / kStripOutputs][kGroups];
-    Inputs inputs[kRows / kStripRows][kGroups];
-  };
-  static_assert(sizeof(Stage) == kShape.stage_bytes(kFormat));
+  // A stage is its strips of inputs, and then those of weights.
+  static constexpr int kStripInputBytes = kGroups * sizeof(Inputs);
+  static constexpr int kInputBytes = kRows / kStripRows * kStripInputBytes;
+  DEVICE static std::byte* stage(int index, int strip_bytes) {
+    return shared_memory() + LinearTile::kBarrierBytes +
+           index * (kInputBytes + kOutputs / kStripOutputs * strip_bytes);
+  }
 };
 
 // Where a warp stands in the ring.
@@ -45,27 +46,24 @@ struct RingPosition {
   DEVICE Barrier& emptied() const {
     return shared_array<Barrier>()[LinearTile::kMostStages + stage];
   }
-  template <typename Stage>
-  DEVICE Stage& data() const {
-    return shared_array<Stage>(LinearTile::kBarrierBytes)[stage];
-  }
 };
 
 template <typename Tile>
 DEVICE void copy_operands(const LinearJob& job, const Product& product, const TileExtent& extent) {
-  using Stage = typename Tile::Stage;
-  constexpr int kWeightBytes = sizeof(typename Tile::Weights);
   constexpr int kInputBytes = sizeof(typename Tile::Inputs);
   const int output_strips = divide_up(extent.end_output - extent.first_output, kStripOutputs);
   const int row_strips = divide_up(extent.end_row - extent.origin_row, kStripRows);
-  const std::size_t strip_bytes = std::size_t{kWeightBytes} * product.groups;
+  const std::size_t strip_bytes = product.strip_bytes;
+  const int run_bytes = job.stage_strip_bytes;
   const std::byte* weights = product.weights + extent.first_output / kStripOutputs * strip_bytes;
   const std::byte* inputs = job.x.block(extent.origin_row, product.first_group);
-  const auto groups_from = [&](int first) { return min(Tile::kGroups, product.groups - first); };
+  const auto bytes_before = [&](int first) { return first / Tile::kGroups * run_bytes; };
+  const auto bytes_from = [&](int first) {
+    return min(run_bytes, product.strip_bytes - bytes_before(first));
+  };
   const auto copy_weights = [&](const RingPosition& at, int first) {
-    at.filled().copy(reinterpret_cast<std::byte*>(at.data<Stage>().weights),
-                     Tile::kGroups * kWeightBytes, weights + first * kWeightBytes, strip_bytes,
-                     output_strips, groups_from(first) * kWeightBytes);
+    at.filled().copy(Tile::stage(at.stage, run_bytes) + Tile::kInputBytes, run_bytes,
+                     weights + bytes_before(first), strip_bytes, output_strips, bytes_from(first));
   };
 
   // No kernel writes weights, so they fill the ring while the one before still runs. Admitting the
@@ -85,37 +83,53 @@ DEVICE void copy_operands(const LinearJob& job, const Product& product, const Ti
       __syncwarp();  // or a lane without a copy could fall a lap behind
       copy_weights(at, first);
     }
-    const int groups = groups_from(first);
-    at.filled().copy(reinterpret_cast<std::byte*>(at.data<Stage>().inputs),
-                     Tile::kGroups * kInputBytes, inputs + first * kInputBytes, job.x.stride,
-                     row_strips, groups * kInputBytes);
-    at.filled().end_copies(groups * (output_strips * kWeightBytes + row_strips * kInputBytes));
+    const int input_bytes = min(Tile::kGroups, product.groups - first) * kInputBytes;
+    at.filled().copy(Tile::stage(at.stage, run_bytes), Tile::kStripInputBytes,
+                     inputs + first * kInputBytes, job.x.stride, row_strips, input_bytes);
+    at.filled().end_copies(output_strips * bytes_from(first) + row_strips * input_bytes);
     at.advance(job.stages);
   }
 }
 
 // A warp without rows or outputs only keeps the ring moving. Strips that were not copied give sums
 // that nobody reads.
-template <typename Tile>
+template <typename Tile, WeightFormat kFormat>
 DEVICE void multiply(typename Tile::Sums& sums, int groups, int stages, int output_strip,
                      int row_strip, bool has_work) {
+  constexpr int kGroups = Tile::kGroups, kStripBytes = strip_bytes(kFormat, kGroups);
   RingPosition at;
-  ROLLED for (int left = groups; left > 0; left -= Tile::kGroups) {
+  ROLLED for (int left = groups; left > 0; left -= kGroups) {
     at.filled().wait(at.parity);
-    const auto& stage = at.data<typename Tile::Stage>();
+    const std::byte* stage = Tile::stage(at.stage, kStripBytes);
+    const std::byte* weights = stage + Tile::kInputBytes + output_strip * kStripBytes;
+    const auto* inputs =
+        reinterpret_cast<const typename Tile::Inputs*>(stage) + row_strip * kGroups;
     const auto add = [&](int group) {
-      sums.template add<Tile::kGroups>(&stage.weights[output_strip][group],
-                                       &stage.inputs[row_strip][group]);
+      sums.template add<kFormat, kGroups>(weights, inputs, group);
     };
-    if (Tile::kUnrolls && has_work && left >= Tile::kGroups) {
-      UNROLL for (int group = 0; group < Tile::kGroups; ++group) add(group);
-    } else if (has_work) {
-      ROLLED for (int group = 0; group < min(left, Tile::kGroups); ++group) add(group);
+    const int count = has_work ? min(left, kGroups) : 0;
+    if constexpr (!is_rounded(kFormat) && Tile::kOutputStrips * Tile::kRowStrips == 1) {
+      UNROLL_BY_4 for (int group = 0; group < count; ++group) add(group);
+    } else if (is_rounded(kFormat) && is_quantized(kFormat) && count == kGroups) {
+      UNROLL for (int group = 0; group < kGroups; ++group) add(group);
+    } else {
+      ROLLED for (int group = 0; group < count; ++group) add(group);
     }
     finish_reads_before_copies();
     __syncwarp();
     if (lane_index() == 0) at.emptied().arrive();
     at.advance(stages);
+  }
+}
+
+// Calls body(the format, as a constant) with the job's format.
+template <WeightFormat kFormat, int kTried = kRoundedFormats, typename Body>
+DEVICE void with_format(const LinearJob& job, const Body& body) {
+  if constexpr (kFormat != WeightFormat::kAsStored) {
+    body(std::integral_constant<WeightFormat, kFormat>());
+  } else if constexpr (kTried < kPackedFormats) {
+    constexpr auto kOne = static_cast<WeightFormat>(kTried);
+    job.format == kOne ? with_format<kOne>(job, body) : with_format<kFormat, kTried + 1>(job, body);
   }
 }
 
@@ -181,8 +195,11 @@ __global__ void __launch_bounds__(Tiled<kFormat, kTile>::kThreads, Tiled<kFormat
   if (works) {
     wait_for_earlier_kernels();
     admit_next_kernel();
-    multiply<Tile>(sums, product.groups, job.stages, output_strip, row_strip,
-                   warp_row < extent.end_row && warp_output < extent.end_output);
+    with_format<kFormat>(job, [&](auto format) {
+      multiply<Tile, decltype(format)::value>(
+          sums, product.groups, job.stages, output_strip, row_strip,
+          warp_row < extent.end_row && warp_output < extent.end_output);
+    });
     finish_in_registers(sums, job, product, extent, warp_row, warp_output);
   } else {
     copy_operands<Tile>(job, product, extent);
@@ -203,8 +220,8 @@ __global__ void __launch_bounds__(Tiled<kFormat, kTile>::kThreads, Tiled<kFormat
 
 template <int kVariant>
 void add_linear_variant(Catalog& catalog) {
-  constexpr int kTile = kVariant / 4;
-  constexpr auto kFormat = static_cast<WeightFormat>(kVariant % 4);
+  constexpr int kTile = kVariant / kLinearKinds, kKind = kVariant % kLinearKinds;
+  constexpr auto kFormat = kKind < kRoundedFormats ? WeightFormat{kKind} : WeightFormat::kAsStored;
   if constexpr (kLinearTiles[kTile].takes(kFormat)) {
     add_kernel<linear<kFormat, kTile>>(catalog, linear_variant(kTile, kFormat));
   }
@@ -218,7 +235,8 @@ void add_linear_variants(Catalog& catalog, std::integer_sequence<int, kVariants.
 }  // namespace
 
 void add_linear_kernels(Catalog& catalog) {
-  add_linear_variants(catalog, std::make_integer_sequence<int, 4 * kLinearTiles.size()>());
+  add_linear_variants(catalog,
+                      std::make_integer_sequence<int, kLinearKinds * kLinearTiles.size()>());
 }
 
 }  // namespace tandem::cuda

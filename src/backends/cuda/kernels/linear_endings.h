@@ -57,7 +57,8 @@ DEVICE void finish_in_shared_memory(const LinearJob& job, const Product& product
       const int output = extent.first_output + i % kOutputs;
       if (output >= extent.end_output) continue;
       float& sum = sum_at(row, output);
-      sum = add_low_rank<at_least_int8(kFormat)>(sum, job, row, output, product.scale);
+      sum = add_low_rank<at_least_int8(format_for_floats(kFormat))>(
+          sum, job, row, product.first_column + output, product.scale);
       if (job.out.data != nullptr) job.out[row][product.first_column + output] = sum;
     }
     if (job.out.data != nullptr) return;

@@ -14,6 +14,7 @@
 #define DEVICE __device__ __forceinline__
 #define UNROLL _Pragma("unroll")
 #define UNROLL_BY_8 _Pragma("unroll 8")
+#define UNROLL_BY_4 _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 
 namespace tandem::cuda {

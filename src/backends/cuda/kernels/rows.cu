@@ -83,6 +83,25 @@ __global__ void __launch_bounds__(kRowThreads) normalize(const NormalizeJob job)
       });
 }
 
+__global__ void __launch_bounds__(kRowThreads) reorder(const ReorderJob job) {
+  constexpr int kBlockGroups = kRowThreads / 4;
+  take_turn();
+  const int row = block_index().x;
+  const int first = block_index().y * kBlockGroups;
+  encode_groups(
+      job.out, first, min(divide_up(job.columns, kGroup), first + kBlockGroups),
+      [&](int group) { return GroupPlace{row, group}; },
+      [&](const GroupPlace& place, int element) {
+        const int at = place.group * kGroup + element;
+        const auto column = static_cast<int>(job.order[min(at, job.columns - 1)]);
+        const auto& block = *reinterpret_cast<const InputBlock<ActivationFormat::kInt8>*>(
+            job.x.block(row, column / kGroup));
+        const auto* levels = reinterpret_cast<const std::int8_t*>(block.words[row % kStripRows]);
+        const auto level = static_cast<float>(levels[quad_place(column % kGroup)]);
+        return at < job.columns ? level * block.scales[row % kStripRows] : 0;
+      });
+}
+
 // A warp takes a head.
 __global__ void __launch_bounds__(kRowThreads) gate_heads(const GateHeadsJob job) {
   take_turn();
@@ -109,6 +128,7 @@ __global__ void __launch_bounds__(kRowThreads) add_silu(const AddSiluJob job) {
 void add_row_kernels(Catalog& catalog) {
   add_kernel<copy_rows>(catalog);
   add_kernel<normalize>(catalog);
+  add_kernel<reorder>(catalog);
   add_kernel<gate_heads>(catalog);
   add_kernel<add_silu>(catalog);
 }

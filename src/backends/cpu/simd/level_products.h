@@ -1,0 +1,170 @@
+#pragma once
+
+// One group of a tile's inputs times one block of quantized weights, in any LevelLayout.
+
+#include "backends/cpu/simd/vector.h"
+#include "ops/level_layout.h"
+
+namespace tandem {
+
+// x86 multiplies unsigned bytes by signed ones, so each value is raised by 2 to this power, and the
+// inputs' sum takes that back. Zero stands for values that are not raised.
+static consteval int raise_bits(const LevelLayout& layout) {
+  if (layout.has_table()) return layout.codebook == Codebook::kIq4 ? 7 : 4;
+  return layout.codebook == Codebook::kCentred ? layout.bits - 1 : 0;
+}
+
+template <int kBits>
+[[gnu::always_inline]] static inline Words load_plane(const std::byte* plane, int quad, int column,
+                                                      int lowest_bit) {
+  const Words words = load_words(plane + (quad * kBits / 8 * kPanel + column) * 4);
+  if constexpr (kBits == 8) return words;
+  const int shift = quad * kBits % 8 - lowest_bit;
+  const std::uint32_t mask = ((1U << kBits) - 1) * 0x01010101 << lowest_bit;
+  return (shift >= 0 ? words >> shift : words << -shift) & mask;
+}
+
+// The raised values of four consecutive inputs.
+template <WeightFormat kFormat>
+[[gnu::always_inline]] static inline Words load_quad(const std::byte* block, int quad, int column) {
+  constexpr LevelLayout kLayout = level_layout(kFormat);
+  const Words low = load_plane<kLayout.low_bits()>(block, quad, column, 0);
+  if constexpr (kLayout.has_table()) {
+    const Bytes table = splat_table(kLayout.codebook == Codebook::kIq4 ? kIq4Values : kFp4Values);
+    return look_up(table + static_cast<std::uint8_t>(1 << raise_bits(kLayout)), low);
+  } else if constexpr (kLayout.high_bits() > 0) {
+    return low | load_plane<kLayout.high_bits()>(block + kLayout.high_plane_at() * kPanel, quad,
+                                                 column, kLayout.low_bits());
+  }
+  return low;
+}
+
+template <Factor kType>
+[[gnu::always_inline]] static inline Floats load_factors(const std::byte* from, int column) {
+  const std::byte* at = from + column * factor_bytes(kType);
+  if constexpr (kType == Factor::kByte) return to_floats(widen_bytes(at));
+  if constexpr (kType == Factor::kF16) return load(reinterpret_cast<const std::uint16_t*>(at));
+  if constexpr (kType == Factor::kBf16)
+    return load_bf16(reinterpret_cast<const std::uint16_t*>(at));
+  return load(reinterpret_cast<const float*>(at));
+}
+
+// Each instruction set has a class of its own.
+namespace {
+
+// Walks along a panel, for the columns from `column` on.
+template <WeightFormat kFormat, int kVectors>
+class LevelReader {
+ public:
+  using Inputs = Int8Inputs;
+
+  [[gnu::always_inline]] LevelReader(const std::byte* panel, int column)
+      : next_(panel), column_(column) {}
+
+  template <int kRows>
+  [[gnu::always_inline]] void add_group(Floats (&sums)[kRows][kVectors], int group,
+                                        const Inputs* (&inputs)[kRows]) {
+    if constexpr (kLayout.has_commons()) {
+      if (group % kSuperGroups == 0) read_commons();
+    }
+    add_part<0>(sums, inputs);
+    if constexpr (kLayout.parts == 2) add_part<1>(sums, inputs);
+    next_ += kLayout.block_bytes() * kPanel;
+  }
+
+ private:
+  static constexpr LevelLayout kLayout = level_layout(kFormat);
+  static constexpr int kRaise = raise_bits(kLayout);
+  static constexpr int kQuads = kGroup / 4 / kLayout.parts;
+  static constexpr bool kWholeBytes = kRaise == 7;
+  static_assert(kWholeBytes || (kQuads << kLayout.bits) <= 256, "add_narrow() would overflow");
+
+  [[gnu::always_inline]] void read_commons() {
+    TANDEM_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const int column = column_ + v * kLanes;
+      common_scales_[v] = load_factors<kLayout.common>(next_, column);
+      if constexpr (kLayout.has_offsets()) {
+        common_offsets_[v] =
+            load_factors<kLayout.common>(next_ + factor_bytes(kLayout.common) * kPanel, column);
+      }
+    }
+    next_ += kLayout.common_bytes() * kPanel;
+  }
+
+  // -128 times the sum of a part's inputs.
+  template <int kPart>
+  [[gnu::always_inline]] static std::int32_t offset_of(const Inputs& x) {
+    if constexpr (kLayout.parts == 1) return x.offset;
+    return kPart == 0 ? x.first_half_offset : x.offset - x.first_half_offset;
+  }
+
+  template <int kPart>
+  [[gnu::always_inline]] static Ints correction(const Inputs& x) {
+    if constexpr (kRaise == 0) return Ints{};
+    return (Ints{} + offset_of<kPart>(x)) >> (7 - kRaise);
+  }
+
+  template <int kPart>
+  [[gnu::always_inline]] static Floats total_of(const Inputs& x) {
+    if constexpr (kLayout.parts == 1) return splat(x.total);
+    return to_floats((Ints{} - offset_of<kPart>(x)) >> 7) * x.scale;
+  }
+
+  template <int kPart, int kRows>
+  [[gnu::always_inline]] void add_part(Floats (&sums)[kRows][kVectors],
+                                       const Inputs* (&inputs)[kRows]) const {
+    Ints dots[kRows][kVectors];
+    TANDEM_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Ints start = correction<kPart>(*inputs[r]);
+      TANDEM_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        dots[r][v] = kWholeBytes ? start_int8(start) : start_narrow(start);
+    }
+    TANDEM_UNROLL
+    for (int quad = kPart * kQuads; quad < (kPart + 1) * kQuads; ++quad) {
+      Words w[kVectors];
+      TANDEM_UNROLL
+      for (int v = 0; v < kVectors; ++v)
+        w[v] = load_quad<kFormat>(next_, quad, column_ + v * kLanes);
+      TANDEM_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Words x = splat_word(&inputs[r]->values[4 * quad]);
+        TANDEM_UNROLL
+        for (int v = 0; v < kVectors; ++v) {
+          dots[r][v] =
+              kWholeBytes ? add_int8(dots[r][v], w[v], x) : add_narrow(dots[r][v], w[v], x);
+        }
+      }
+    }
+    TANDEM_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const int column = column_ + v * kLanes;
+      Floats scales = load_factors<kLayout.scale>(next_ + kLayout.scale_at(kPart) * kPanel, column);
+      Floats offsets{};
+      if constexpr (kLayout.has_offsets()) {
+        offsets = load_factors<kLayout.offset>(next_ + kLayout.offset_at(kPart) * kPanel, column);
+        if constexpr (kLayout.zero_point) offsets *= scales;
+        if constexpr (kLayout.has_commons()) offsets *= common_offsets_[v];
+      }
+      if constexpr (kLayout.has_commons()) scales *= common_scales_[v];
+      TANDEM_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        const Inputs& x = *inputs[r];
+        const Ints dot = kWholeBytes ? dots[r][v] : finish_narrow(dots[r][v], correction<kPart>(x));
+        sums[r][v] = fma(to_floats(dot), scales * x.scale, sums[r][v]);
+        if constexpr (kLayout.has_offsets())
+          sums[r][v] = fma(offsets, total_of<kPart>(x), sums[r][v]);
+      }
+    }
+  }
+
+  const std::byte* next_;
+  int column_;
+  Floats common_scales_[kVectors];
+  Floats common_offsets_[kVectors];
+};
+
+}  // namespace
+}  // namespace tandem

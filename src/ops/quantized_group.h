@@ -1,0 +1,54 @@
+#pragma once
+
+// One output's group of quantized weights as plain numbers, and its place in a packed panel.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "ops/level_layout.h"
+
+namespace tandem {
+
+// Each factor must be a number that the layout's type for it can hold.
+struct QuantizedGroup {
+  std::uint8_t levels[kGroup] = {};  // from 0, whatever the codebook
+  float scales[2] = {};              // of each part
+  float offsets[2] = {};
+  float common_scale = 1;  // the same throughout a superblock
+  float common_offset = 1;
+
+  int value(const LevelLayout& layout, int input) const {
+    const int level = levels[input];
+    if (layout.has_table())
+      return (layout.codebook == Codebook::kIq4 ? kIq4Values : kFp4Values)[level];
+    return layout.codebook == Codebook::kCentred ? level - (1 << (layout.bits - 1)) : level;
+  }
+  float scale(int part) const { return scales[part] * common_scale; }
+  float offset(const LevelLayout& layout, int part) const {
+    return offsets[part] * (layout.zero_point ? scales[part] : common_offset);
+  }
+};
+
+void dequantize(const LevelLayout& layout, const QuantizedGroup& group,
+                std::span<float, kGroup> out);
+// Whether every level would give a finite weight.
+bool is_finite(const LevelLayout& layout, const QuantizedGroup& group);
+
+// Where the factors of one of `outputs` outputs lie, which is alike on all back ends.
+struct GroupSlot {
+  int outputs;
+  int output;
+  int group;
+};
+void pack_factors(const LevelLayout& layout, const QuantizedGroup& from, const GroupSlot& slot,
+                  std::byte* out);
+
+// In a plane of b bits, a column's 32-bit word holds 8 / b quads of consecutive inputs: byte i has
+// input i of each, from the lowest bits up. The panel must start as zeros.
+void pack_group(const LevelLayout& layout, const QuantizedGroup& from, std::byte* panel, int group,
+                int column);
+QuantizedGroup unpack_group(const LevelLayout& layout, const std::byte* panel, int group,
+                            int column);
+
+}  // namespace tandem
