@@ -23,7 +23,8 @@ constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {
     "generation_config.json", "tokenizer_config.json", "special_tokens_map.json",
-    "chat_template.jinja",    "chat_template.json",    "additional_chat_templates/tool_use.jinja"};
+    "chat_template.jinja",    "chat_template.json",    "additional_chat_templates/tool_use.jinja",
+    "hf_quant_config.json"};
 constexpr std::array kAdapterFiles = {Adapter::kConfigFile, Adapter::kWeightsFile};
 // How long a cached model waits to hear whether there is a newer one.
 constexpr std::chrono::seconds kUpdateCheckLimit{3};
