@@ -1,6 +1,7 @@
 #include "base/file.h"
 #include "checkpoint/container.h"
 #include "checkpoint/quantization_config.h"
+#include "checkpoint/quantized/quantized_tensors.h"
 #include "checkpoint/safetensors.h"
 
 namespace tandem {
@@ -20,14 +21,14 @@ class FolderContainer final : public Checkpoint::Container {
   }
 
   std::optional<Quantization> quantization() const override {
-    Config settings = config();
-    read_quantization(settings);
-    return std::nullopt;
+    const std::optional<QuantMethod> method = read_quant_method(folder_);
+    return method ? method->quantization : std::nullopt;
   }
 
   std::unique_ptr<TensorSource> open_tensors() const override {
-    Config settings = config();
-    return std::make_unique<Safetensors>(folder_, read_quantization(settings));
+    if (auto method = read_quant_method(folder_))
+      return open_quantized(folder_, std::move(*method));
+    return std::make_unique<Safetensors>(folder_);
   }
 
  private:

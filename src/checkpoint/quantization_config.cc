@@ -1,36 +1,50 @@
 #include "checkpoint/quantization_config.h"
 
 #include "base/error.h"
+#include "base/log.h"
 
 namespace tandem {
 namespace {
 
-BlockShape read_f8_block(Config& section) {
-  if (section.text("fmt").value_or("e4m3") != "e4m3")
-    section.refuse("fmt", "only e4m3 is supported");
-  if (!section.mentions("weight_block_size")) return {128, 128};
-  const std::vector<int> sizes = section.integers("weight_block_size", 1);
-  if (sizes.size() != 2) {
-    section.refuse("weight_block_size", "FP8 is read only with a scale for each block of a matrix");
+struct KnownMethod {
+  std::string_view name;
+  QuantMethod (*read)(Config& settings);
+};
+
+constexpr KnownMethod kKnownMethods[] = {
+    {"awq", read_awq},           {"compressed-tensors", read_compressed_tensors},
+    {"fp8", read_fp8},           {"gptq", read_gptq},
+    {"modelopt", read_modelopt}, {"mxfp4", read_mxfp4}};
+
+// Older exports of the Model Optimizer say nothing in config.json.
+constexpr const char* kModelOptFile = "hf_quant_config.json";
+
+QuantMethod read_named_method(Config& settings, std::string_view key) {
+  const std::string name =
+      settings.text("quant_method")
+          .value_or(settings.mentions("quant_algo") ? "modelopt" : "no method named");
+  std::string known;
+  for (const KnownMethod& method : kKnownMethods) {
+    if (method.name == name) return method.read(settings);
+    known += fmt::format("{}{}", known.empty() ? "" : ", ", method.name);
   }
-  return {sizes[0], sizes[1]};
+  fail(
+      "this checkpoint is already quantized ({}: {}), which Tandem does not read. Use one by "
+      "{}, or the unquantized checkpoint that it was made from; --precision int8 or int4 "
+      "quantizes that as it loads",
+      key, printable(name), known);
 }
 
 }  // namespace
 
-std::optional<BlockShape> read_quantization(Config& config) {
+std::optional<QuantMethod> read_quant_method(const std::filesystem::path& folder) {
+  Config config(folder);
   for (const std::string_view key : {"quantization_config", "quantization"}) {
-    if (auto section = config.section(key)) {
-      const std::string method = section->text("quant_method").value_or("no method named");
-      if (method == "fp8") return read_f8_block(*section);
-      fail(
-          "this checkpoint is already quantized ({}: {}), which Tandem does not read. Use the "
-          "unquantized checkpoint that it was made from; --precision int8 or int4 quantizes that "
-          "as it loads",
-          key, method);
-    }
+    if (auto settings = config.section(key)) return read_named_method(*settings, key);
   }
-  return std::nullopt;
+  if (!std::filesystem::exists(folder / kModelOptFile)) return std::nullopt;
+  Config settings(folder, kModelOptFile);
+  return read_modelopt(settings);
 }
 
 }  // namespace tandem

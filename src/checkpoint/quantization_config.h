@@ -1,13 +1,13 @@
 #pragma once
 
+#include <filesystem>
 #include <optional>
 
-#include "base/stored_tensor.h"
-#include "checkpoint/config.h"
+#include "checkpoint/quantized/method.h"
 
 namespace tandem {
 
-// The blocks of an FP8 checkpoint. Throws for a method that Tandem does not read.
-std::optional<BlockShape> read_quantization(Config& config);
+// How the checkpoint in `folder` is quantized, if it is. Throws for a method that is not read.
+std::optional<QuantMethod> read_quant_method(const std::filesystem::path& folder);
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <cstring>
 #include <nlohmann/json.hpp>
 #include <optional>
@@ -19,11 +20,11 @@ constexpr std::size_t kLengthBytes = 8;
 constexpr std::uint64_t kMaxHeaderBytes = 100'000'000;  // the format's own limit
 constexpr const char* kScalesSuffix = "_scale_inv";
 
-std::optional<StoredType> float_type(std::string_view name) {
-  if (name == "F32") return StoredType::kF32;
-  if (name == "F16") return StoredType::kF16;
-  if (name == "BF16") return StoredType::kBf16;
-  if (name == "F8_E4M3") return StoredType::kF8;
+// Of the types that are ever read.
+std::optional<std::size_t> value_bytes(std::string_view type) {
+  if (const auto floats = float_type(type)) return stored_bytes(*floats);
+  if (type == "I8" || type == "U8" || type == "F8_E8M0") return 1;
+  if (type == "I32") return 4;
   return std::nullopt;
 }
 
@@ -59,6 +60,14 @@ std::int64_t count_values(const std::vector<std::int64_t>& shape) {
 }
 
 }  // namespace
+
+std::optional<StoredType> float_type(std::string_view name) {
+  if (name == "F32") return StoredType::kF32;
+  if (name == "F16") return StoredType::kF16;
+  if (name == "BF16") return StoredType::kBf16;
+  if (name == "F8_E4M3") return StoredType::kF8;
+  return std::nullopt;
+}
 
 Safetensors::Safetensors(const fs::path& folder, std::optional<BlockShape> f8_block)
     : f8_block_(f8_block) {
@@ -114,8 +123,8 @@ void Safetensors::add_file(const fs::path& path) const {
     }
     entry.bytes = data.subspan(begin, end - begin);
     const std::int64_t count = count_values(entry.shape);
-    const auto type = float_type(entry.type);
-    if (count < 0 || (type && count * stored_bytes(*type) != end - begin)) {
+    const auto size = value_bytes(entry.type);
+    if (count < 0 || (size && count * *size != end - begin)) {
       fail_damaged(path, fmt::format("the size of tensor {} does not match its shape", name));
     }
     Entry& listed = entries_[name];
@@ -177,34 +186,66 @@ std::vector<std::int64_t> Safetensors::take_integers(const std::string& name, st
   return values;
 }
 
-StoredTensor Safetensors::take(const std::string& name, const Shape& shape) {
-  if (open(name) == nullptr) {
+Safetensors::Entry& Safetensors::require(const std::string& name) const {
+  Entry* entry = open(name);
+  if (entry == nullptr) {
     fail(
         "the checkpoint lacks tensor {0}, which its {1} calls for. Use the {1} that was saved with "
         "these weights",
         name, config_name_);
   }
-  const auto found = entries_.find(name);
-  Entry& entry = found->second;
+  return *entry;
+}
+
+void Safetensors::require_shape(const std::string& name, const Entry& entry,
+                                const Shape& shape) const {
+  if (entry.shape == shape) return;
+  fail(
+      "tensor {0} has shape [{1}], but {3} calls for [{2}]. Use the {3} that was saved with these "
+      "weights",
+      name, fmt::join(entry.shape, ", "), fmt::join(shape, ", "), config_name_);
+}
+
+std::string_view Safetensors::type_of(const std::string& name) const {
+  const Entry* entry = open(name);
+  return entry != nullptr ? entry->type : std::string_view();
+}
+
+std::span<const std::byte> Safetensors::bytes_of(const std::string& name) const {
+  const Entry* entry = open(name);
+  return entry != nullptr ? entry->bytes : std::span<const std::byte>();
+}
+
+RawTensor Safetensors::take_raw(const std::string& name,
+                                std::initializer_list<std::string_view> types, const Shape& shape) {
+  Entry& entry = require(name);
+  if (std::ranges::count(types, entry.type) == 0) {
+    fail(
+        "tensor {0} is stored as {1}, but {3} calls for {2}. Use the {3} that was saved with these "
+        "weights",
+        name, entry.type, fmt::join(types, " or "), config_name_);
+  }
+  require_shape(name, entry, shape);
+  entry.used = true;
+  return {entry.type, entry.bytes, entry.file};
+}
+
+StoredTensor Safetensors::take(const std::string& name, const Shape& shape) {
+  Entry& entry = require(name);
   const auto type = float_type(entry.type);
   const bool scaled = type == StoredType::kF8;
   if (!type || (scaled && (!f8_block_ || shape.size() < 2 || name.ends_with(kScalesSuffix)))) {
     fail("tensor {} is stored as {}. Use the model's unquantized checkpoint (F32, F16 or BF16)",
          name, entry.type);
   }
-  if (entry.shape != shape) {
-    fail(
-        "tensor {0} has shape [{1}], but {3} calls for [{2}]. Use the {3} that was saved with "
-        "these weights",
-        name, fmt::join(entry.shape, ", "), fmt::join(shape, ", "), config_name_);
-  }
+  require_shape(name, entry, shape);
   entry.used = true;
   return {.type = *type,
           .rows = static_cast<int>(count_values(shape) / shape.back()),
           .columns = static_cast<int>(shape.back()),
           .data = entry.bytes.data(),
           .file = entry.file,
-          .name = found->first,
+          .name = entries_.find(name)->first,
           .scales = scaled ? std::optional(take_scales(name, shape)) : std::nullopt};
 }
 
@@ -229,6 +270,16 @@ std::vector<StoredTensor> Safetensors::take_stacked(const std::string& name, int
 
 void Safetensors::skip(std::string_view part) {
   for (auto& [name, entry] : entries_) entry.used |= name.find(part) != name.npos;
+}
+
+void Safetensors::skip_one(const std::string& name) {
+  if (const auto found = entries_.find(name); found != entries_.end()) found->second.used = true;
+}
+
+void Safetensors::skip_endings(std::span<const std::string_view> endings) {
+  for (auto& [name, entry] : entries_) {
+    for (const std::string_view ending : endings) entry.used |= name.ends_with(ending);
+  }
 }
 
 std::optional<std::string> Safetensors::describe_unused() const {

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <initializer_list>
 #include <list>
 #include <map>
 #include <optional>
@@ -16,6 +17,16 @@
 #include "checkpoint/tensor_source.h"
 
 namespace tandem {
+
+// A tensor of any type, as the file has it.
+struct RawTensor {
+  std::string_view type;  // such as "I32"
+  std::span<const std::byte> bytes;
+  const MappedFile* file = nullptr;
+};
+
+// Nothing unless safetensors calls a type of floats so.
+std::optional<StoredType> float_type(std::string_view name);
 
 // One safetensors file, or an index and its shards. A shard is opened only once it is needed.
 class Safetensors final : public TensorSource {
@@ -39,6 +50,16 @@ class Safetensors final : public TensorSource {
   std::optional<std::string> describe_unused() const override;
   void require_all_used() const override;
 
+  // These two are empty if there is no such tensor.
+  std::string_view type_of(const std::string& name) const;
+  std::span<const std::byte> bytes_of(const std::string& name) const;
+  // Throws unless the tensor is there, with this shape and one of these types.
+  RawTensor take_raw(const std::string& name, std::initializer_list<std::string_view> types,
+                     const Shape& shape);
+  // Knowingly leave out a tensor if it is there, and those whose names end so.
+  void skip_one(const std::string& name);
+  void skip_endings(std::span<const std::string_view> endings);
+
  private:
   struct Entry {
     std::string type;
@@ -53,6 +74,8 @@ class Safetensors final : public TensorSource {
   void add_file(const std::filesystem::path& path) const;
   // Null if there is no such tensor.
   Entry* open(const std::string& name) const;
+  Entry& require(const std::string& name) const;
+  void require_shape(const std::string& name, const Entry& entry, const Shape& shape) const;
   BlockScales take_scales(const std::string& name, Shape shape);
 
   std::string config_name_ = "config.json";

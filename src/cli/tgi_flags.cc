@@ -69,6 +69,10 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--cors-allow-origin",
                                         "--json-output"};
 
+// These values of --quantize say how the checkpoint is stored, which its config says too.
+constexpr std::string_view kStoredMethods[] = {"awq", "gptq", "marlin", "compressed-tensors",
+                                               "fp8"};
+
 std::string variable_of(std::string_view flag) {
   std::string name(flag.substr(2));
   for (char& letter : name) letter = letter == '-' ? '_' : static_cast<char>(std::toupper(letter));
@@ -87,6 +91,7 @@ Precision precision_for(std::string_view flag, std::string_view value) {
   } else {
     if (value == "eetq" || value == "bitsandbytes") return Precision::kInt8;
     if (value == "bitsandbytes-nf4" || value == "bitsandbytes-fp4") return Precision::kInt4;
+    if (std::ranges::count(kStoredMethods, value) > 0) return Precision::kStored;
   }
   fail(
       "{} {} is not supported. Give the unquantized model, with --precision f32, bf16, int8 or "
@@ -152,7 +157,7 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
   serve.add_option("--hostname", flags.host, "--host")->group(kSpellings);
   serve.add_option("--huggingface-hub-cache", model.hub_cache, "HF_HUB_CACHE")->group(kSpellings);
   add_precision_flag(serve, "--dtype", "--precision f32 or bf16", model, flags);
-  add_precision_flag(serve, "--quantize", "--precision int8 or int4", model, flags);
+  add_precision_flag(serve, "--quantize", "--precision int8, int4 or stored", model, flags);
   add_count(serve, "--max-batch-total-tokens", model.engine.kv_cache_tokens, kMostTokens,
             "--kv-cache-tokens")
       ->group(kSpellings);

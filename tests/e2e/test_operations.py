@@ -144,7 +144,7 @@ def test_tgis_flags_and_variables():
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"), [("--num-shard", "2"), ("--quantize", "awq"), ("--watermark-gamma", "0.5")]
+    ("flag", "value"), [("--num-shard", "2"), ("--quantize", "exl2"), ("--watermark-gamma", "0.5")]
 )
 def test_what_tandem_lacks_is_refused_by_name(flag, value):
     assert f"{flag} {value} is not supported" in refusal(TINY, flag, value)
