@@ -48,6 +48,8 @@ class RopeReader {
       read_yarn();
     } else if (type == "longrope" || type == "su") {
       read_longrope();
+    } else if (type == "divisors") {
+      rope_.scaling = LongRopeScaling{read_divisors("divisors")};  // a GGUF file's rope_freqs
     } else if (type != "default") {
       section_->refuse(type_key(),
                        "the RoPE types are default, linear, dynamic, llama3, yarn and longrope");
@@ -168,6 +170,15 @@ class RopeReader {
     stretch_context(yarn.original_length * yarn.factor);
   }
 
+  // Of each pair's frequency.
+  std::vector<double> read_divisors(const std::string& key) {
+    std::vector<double> divisors = section_->positive_numbers(key);
+    if (std::ssize(divisors) != rope_.size / 2) {
+      section_->refuse(key, fmt::format("it must list {} numbers", rope_.size / 2));
+    }
+    return divisors;
+  }
+
   void read_longrope() {
     const double original = original_length();
     const double stretch = factor(spec_.max_positions / original);
@@ -178,10 +189,7 @@ class RopeReader {
     if (length() > original) warn_of_fixed_length("longrope", original);
     spec_.rope_length = length() > original ? spec_.max_positions : static_cast<int>(original);
     for (const std::string kind : {"short", "long"}) {
-      std::vector<double> factors = section_->positive_numbers(kind + "_factor");
-      if (std::ssize(factors) != rope_.size / 2) {
-        section_->refuse(kind + "_factor", fmt::format("it must list {} numbers", rope_.size / 2));
-      }
+      std::vector<double> factors = read_divisors(kind + "_factor");
       const double amplitude = own(kind + "_mscale").value_or(usual);
       if ((kind == "long") != (length() > original)) continue;
       rope_.scaling = LongRopeScaling{std::move(factors)};
