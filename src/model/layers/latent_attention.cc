@@ -41,6 +41,18 @@ LatentAttention::LatentAttention(const LayerKit& kit, const Spec& spec)
 }
 
 void LatentAttention::load_head_matrices(const WeightLoader& weights, int heads) {
+  // GGUF stores them as they are needed here, so their levels can be kept.
+  if (weights.has_module("k_b_proj")) {
+    for (const StoredTensor& keys :
+         weights.stacked("k_b_proj.weight", heads, shape_.rank, shape_.plain_size)) {
+      key_matrices_.push_back(weights.pack_one({keys}));
+    }
+    for (const StoredTensor& values :
+         weights.stacked("v_b_proj.weight", heads, shape_.value_size, shape_.rank)) {
+      value_matrices_.push_back(weights.pack_one({values}));
+    }
+    return;
+  }
   const int size = shape_.plain_size + shape_.value_size;
   const StoredTensor both = weights.linear("kv_b_proj", heads * size, shape_.rank).weight;
   for (int head = 0; head < heads; ++head) {
