@@ -45,6 +45,7 @@ struct LargeTables {
   StringList spellings;
   std::vector<TokenId> ids;
   StringList merges;
+  std::vector<std::uint32_t> ranks;  // only a GGUF file's SentencePiece model gives them
   std::string section;
   std::string table;
 
@@ -54,7 +55,8 @@ struct LargeTables {
     if (depth > kMaxJsonDepth) fail("it is nested too deeply");
     if (event == Event::key && depth <= 2)
       (depth == 1 ? section : table) = value.get<std::string>();
-    if (depth < 3 || section != "model" || (table != "vocab" && table != "merges")) return true;
+    const bool large = table == "vocab" || table == "merges" || table == "merge_ranks";
+    if (depth < 3 || section != "model" || !large) return true;
 
     if (table == "vocab" && depth == 3) {
       if (event == Event::key) spellings.push_back(value.get_ref<const std::string&>());
@@ -63,6 +65,8 @@ struct LargeTables {
       add_merge(value.get_ref<const std::string&>(), /*is_half=*/depth > 3);
     } else if (table == "merges" && event == Event::array_end && merges.size() % 2 != 0) {
       fail("merge {} is not a pair", merges.size() / 2);
+    } else if (table == "merge_ranks" && event == Event::value) {
+      ranks.push_back(to_id(value));
     }
     return event == Event::array_start;
   }
@@ -94,7 +98,8 @@ Model read_model(const Json& model, LargeTables tables) {
                        .byte_fallback = flag(model, "byte_fallback"),
                        .ignore_merges = flag(model, "ignore_merges")};
   if (!field(model, "unk_token").is_null()) options.unk_token = text_of(model, "unk_token");
-  return {Vocabulary(std::move(tables.spellings), std::move(tables.ids)), tables.merges, options};
+  return {Vocabulary(std::move(tables.spellings), std::move(tables.ids)), tables.merges,
+          tables.ranks, options};
 }
 
 // The steps of a stage, which is null, one step, or a Sequence that lists them under `list_key`.

@@ -11,7 +11,8 @@
 
 namespace tandem::bpe {
 
-Model::Model(Vocabulary vocabulary, const StringList& merges, const ModelOptions& options)
+Model::Model(Vocabulary vocabulary, const StringList& merges, std::span<const std::uint32_t> ranks,
+             const ModelOptions& options)
     : vocabulary_(std::move(vocabulary)),
       merges_(std::bit_ceil(merges.size() * 3 / 4 + 2)),  // at most two thirds full
       fuse_unknown_(options.fuse_unk),
@@ -22,11 +23,13 @@ Model::Model(Vocabulary vocabulary, const StringList& merges, const ModelOptions
     return *id;
   };
   std::string joined;
-  for (std::uint32_t rank = 0; rank < merges.size() / 2; ++rank) {
-    const std::string_view left = merges[2 * rank];
-    const std::string_view right = merges[2 * rank + 1];
+  if (!ranks.empty() && ranks.size() != merges.size() / 2) fail("each merge must have a rank");
+  for (std::uint32_t index = 0; index < merges.size() / 2; ++index) {
+    const std::string_view left = merges[2 * index];
+    const std::string_view right = merges[2 * index + 1];
     joined.assign(left).append(right);
-    const Merge merge{id_of(left), id_of(right), id_of(joined), rank};
+    const Merge merge{id_of(left), id_of(right), id_of(joined),
+                      ranks.empty() ? index : ranks[index]};
     merges_[slot_of(merge.left, merge.right)] = merge;
   }
   if (options.unk_token) unknown_ = id_of(*options.unk_token);

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -24,8 +25,10 @@ struct ModelOptions {
 // Byte-pair encoding of single words.
 class Model {
  public:
-  // `merges` holds the left and the right spelling of each merge, the most urgent first.
-  Model(Vocabulary vocabulary, const StringList& merges, const ModelOptions& options);
+  // `merges` holds the left and the right spelling of each merge, the most urgent first. Or else
+  // `ranks` has the place of each in that order, which several may share.
+  Model(Vocabulary vocabulary, const StringList& merges, std::span<const std::uint32_t> ranks,
+        const ModelOptions& options);
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
