@@ -3,12 +3,16 @@
 #include <nlohmann/json.hpp>
 
 #include "checkpoint/container.h"
+#include "checkpoint/gguf/file_names.h"
 
 namespace tandem {
 
 Json Document::json() const { return parse_json_object(text, origin); }
 
-Checkpoint::Checkpoint(std::filesystem::path path) : container_(open_folder(std::move(path))) {}
+Checkpoint::Checkpoint(std::filesystem::path path) {
+  const std::optional<std::filesystem::path> file = gguf::find_file(path);
+  container_ = file ? open_gguf(*file) : open_folder(std::move(path));
+}
 
 const std::filesystem::path& Checkpoint::path() const { return container_->path(); }
 

@@ -20,15 +20,6 @@ bool is_moderate(double value) {
 
 Json read_config(const fs::path& folder) {
   if (fs::exists(folder / "config.json")) return read_json_file(folder / "config.json");
-  std::error_code ignored;
-  for (const fs::directory_entry& entry : fs::directory_iterator(folder, ignored)) {
-    if (entry.path().extension() == ".gguf") {
-      fail(
-          "{} holds a GGUF model, which Tandem does not read. Use the safetensors checkpoint that "
-          "it was made from; --precision int8 or int4 quantizes that as it loads",
-          folder.string());
-    }
-  }
   fail("{} has no config.json. Give the folder of a Hugging Face checkpoint", folder.string());
 }
 

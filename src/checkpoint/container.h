@@ -19,5 +19,7 @@ class Checkpoint::Container {
 
 // JSON and Jinja files beside safetensors.
 std::shared_ptr<const Checkpoint::Container> open_folder(std::filesystem::path folder);
+// A GGUF file, or the first of its parts.
+std::shared_ptr<const Checkpoint::Container> open_gguf(std::filesystem::path file);
 
 }  // namespace tandem

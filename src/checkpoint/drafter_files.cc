@@ -28,6 +28,7 @@ Safetensors open_drafter_weights(const fs::path& folder) {
 }
 
 std::optional<MedusaFolder> read_medusa_folder(const fs::path& folder) {
+  if (!fs::is_directory(folder)) return std::nullopt;
   Config config(folder);
   if (!config.integer("medusa_num_heads")) return std::nullopt;
   const bool alone = !fs::exists(folder / "model.safetensors") &&

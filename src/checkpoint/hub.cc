@@ -8,9 +8,12 @@
 #include "base/log.h"
 #include "checkpoint/adapter.h"
 #include "checkpoint/drafter_files.h"
+#include "checkpoint/gguf/file_names.h"
 #include "checkpoint/hub/documents.h"
 #include "checkpoint/hub/download.h"
+#include "checkpoint/hub/gguf_download.h"
 #include "checkpoint/hub/names.h"
+#include "checkpoint/ollama_store.h"
 
 namespace tandem {
 namespace {
@@ -54,6 +57,7 @@ std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& op
 
 // Tandem downloads the weights last, but another program may have fetched only some of the files.
 fs::path use_cached(const RepoCache& cache, fs::path snapshot, const HubOptions& options) {
+  if (!fs::is_directory(snapshot)) return snapshot;
   for (const char* name : {"generation_config.json", "tokenizer_config.json"}) {
     if (options.content == HubContent::kModel && !fs::exists(snapshot / name) &&
         !fs::exists(snapshot / kMedusaFile) && !cache.is_marked_absent(snapshot.filename(), name)) {
@@ -63,11 +67,13 @@ fs::path use_cached(const RepoCache& cache, fs::path snapshot, const HubOptions&
   return snapshot;
 }
 
-[[noreturn]] void fail_gguf(const std::string& name) {
-  fail(
-      "{} is in GGUF, which Tandem does not read. Give the original safetensors model: "
-      "--precision quantizes it while loading",
-      name);
+// Safetensors come first where a repository has both.
+bool offers_only_gguf(const RepoListing& listing, HubContent content) {
+  const auto has = [&](const char* name) { return listing.files.contains(name); };
+  const bool has_safetensors = content == HubContent::kAdapter
+                                   ? has(Adapter::kWeightsFile)
+                                   : has(kWeights) || has(kShardIndex) || has(kMedusaFile);
+  return !has_safetensors && lists_gguf(listing);
 }
 
 void require_servable(const std::string& id, const RepoListing& listing) {
@@ -76,7 +82,6 @@ void require_servable(const std::string& id, const RepoListing& listing) {
                                [&](const std::string& name) { return name.ends_with(extension); });
   };
   if (!listing.files.contains(kWeights) && !listing.files.contains(kShardIndex)) {
-    if (has_type(".gguf")) fail_gguf(id);
     if (listing.files.contains(Adapter::kConfigFile)) {
       fail(
           "{} is an adapter, not a whole model. Give the model that it was trained on, and add it "
@@ -129,13 +134,17 @@ void remember_model(const RepoCache& cache, const std::string& revision,
   if (whole(commit) || !earlier || !whole(*earlier)) cache.set_ref(revision, commit);
 }
 
-fs::path download(const std::string& id, const HubOptions& options, const RepoCache& cache,
+fs::path download(const HubName& model, const HubOptions& options, const RepoCache& cache,
                   bool has_fallback) {
+  const std::string& id = model.id;
   HubOptions access = options;
   if (has_fallback) access.patience = {};
   RemoteRepo repo(id, access);
   const RepoListing listing =
       repo.list(has_fallback ? std::optional(kUpdateCheckLimit) : std::nullopt);
+  if (!model.tag.empty() || offers_only_gguf(listing, options.content)) {
+    return download_gguf(repo, listing, cache, model, options);
+  }
   fs::path snapshot = cache.snapshot(listing.commit);
   const auto fetch = [&](const std::string& name) {
     if (fs::is_regular_file(snapshot / name)) return;
@@ -182,9 +191,11 @@ fs::path download(const std::string& id, const HubOptions& options, const RepoCa
   return snapshot;
 }
 
-fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
-  const RepoCache cache(options.cache, id);
-  const std::optional<fs::path> cached = find_cached(cache, options);
+fs::path resolve_hub_id(const HubName& model, const HubOptions& options) {
+  const std::string id = model.tag.empty() ? model.id : model.id + ":" + model.tag;
+  const RepoCache cache(options.cache, model.id);
+  std::optional<fs::path> cached = model.tag.empty() ? find_cached(cache, options) : std::nullopt;
+  if (!cached) cached = find_cached_gguf(cache, model, options);
   if (options.offline) {
     if (cached) return use_cached(cache, *cached, options);
     fail(
@@ -193,7 +204,7 @@ fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
         id, options.revision, options.cache.string());
   }
   try {
-    return download(id, options, cache, cached.has_value());
+    return download(model, options, cache, cached.has_value());
   } catch (const HubError& error) {
     if (!cached) throw;
     log_warning("using the cached copy of {}: {}", id, error.what());
@@ -206,24 +217,41 @@ fs::path resolve_hub_id(const std::string& id, const HubOptions& options) {
 fs::path resolve_model(const std::string& id_or_folder, const HubOptions& options) {
   std::error_code unreadable;
   const fs::file_status status = fs::status(id_or_folder, unreadable);
-  if (fs::is_directory(status)) return id_or_folder;
   const bool adapter = options.content == HubContent::kAdapter;
-  if (fs::exists(status)) {
-    if (id_or_folder.ends_with(".gguf")) fail_gguf(printable(id_or_folder));
-    fail("{} is a file. Give the folder that holds {} and the weights", printable(id_or_folder),
-         adapter ? Adapter::kConfigFile : kConfig);
+  if (gguf::is_header_only(id_or_folder) && fs::is_regular_file(status) &&
+      options.content != HubContent::kConfig) {
+    fail("{} is only the header of a model. Give the model's hub id", printable(id_or_folder));
   }
-  if (!is_repo_id(id_or_folder)) {
+  if (const auto file = gguf::find_file(id_or_folder)) return *file;
+  if (fs::is_directory(status)) return id_or_folder;
+  if (fs::exists(status)) {
+    fail("{} is a file, and not in GGUF. Give the folder that holds {} and the weights",
+         printable(id_or_folder), adapter ? Adapter::kConfigFile : kConfig);
+  }
+  if (const auto file = adapter ? std::nullopt : find_in_ollama_store(id_or_folder)) return *file;
+  const std::optional<HubName> name = HubName::parse(id_or_folder);
+  const bool names_file =
+      id_or_folder.ends_with(".gguf") && id_or_folder.find('/') == std::string::npos;
+  if (names_file || (!name && id_or_folder.ends_with(".gguf"))) {
+    fail("cannot open the file '{}': {}", printable(id_or_folder), unreadable.message());
+  }
+  if (!name) {
     fail("cannot open the folder '{}': {}. Give {}", printable(id_or_folder), unreadable.message(),
          adapter ? "an adapter's folder or hub id"
                  : "a model's folder, or a hub id such as Qwen/Qwen3-0.6B");
+  }
+  if (!name->tag.empty() && name->id.find('/') == std::string::npos) {
+    fail(
+        "Ollama's store has no {0}. Run ollama pull {0}, set OLLAMA_MODELS, or give OWNER/REPO:TAG "
+        "for a file on the hub",
+        id_or_folder);
   }
   if (!is_revision(options.revision)) {
     fail("'{}' is no revision. Give --revision a branch, a tag or a commit",
          printable(options.revision));
   }
   try {
-    return resolve_hub_id(id_or_folder, options);
+    return resolve_hub_id(*name, options);
   } catch (const fs::filesystem_error& error) {
     fail_to_write_cache(error.path1(), error.code().message());
   }
@@ -231,13 +259,22 @@ fs::path resolve_model(const std::string& id_or_folder, const HubOptions& option
 
 Origin origin_of(const fs::path& folder, const HubOptions& options) {
   constexpr std::string_view kPrefix = "models--";
-  const std::string commit = folder.filename();
-  std::string id = folder.parent_path().parent_path().filename();
-  id.erase(0, kPrefix.size());
-  if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
-  if (is_repo_id(id) && is_sha1(commit) &&
-      RepoCache(options.cache, id).snapshot(commit) == folder) {
-    return {id, commit};
+  // A GGUF file may lie at any depth in its snapshot.
+  for (fs::path snapshot = folder; snapshot.has_relative_path();
+       snapshot = snapshot.parent_path()) {
+    const std::string commit = snapshot.filename();
+    std::string id = snapshot.parent_path().parent_path().filename();
+    id.erase(0, kPrefix.size());
+    if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
+    if (!is_repo_id(id) || !is_sha1(commit)) continue;
+    const RepoCache cache(options.cache, id);
+    if (cache.snapshot(commit) == folder) return {id, commit};
+    if (fs::is_directory(folder) ||
+        (cache.snapshot(commit) != snapshot && cache.headers(commit) != snapshot))
+      break;
+    fs::path file = folder.lexically_relative(snapshot);
+    if (gguf::is_header_only(file)) file.replace_extension();
+    return {id + ":" + file.string(), commit};
   }
   return {fs::absolute(folder)};
 }

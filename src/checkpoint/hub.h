@@ -25,7 +25,7 @@ struct HubOptions {
   std::chrono::seconds stall_timeout{30};
   // How long to wait in all for a hub that says it is busy, before each step forward.
   std::chrono::seconds patience{600};
-  // Given the folder once config.json is in it, before any weights are downloaded. It may throw.
+  // Given the folder with config.json, or a GGUF header, before any weights come. It may throw.
   // It is not called for a local folder, nor when the hub is not reached.
   std::function<void(const std::filesystem::path&)> check_config;
 
@@ -33,8 +33,8 @@ struct HubOptions {
   static HubOptions from_environment();
 };
 
-// Returns a local folder with the model: the given one, or a snapshot in the Hugging Face cache,
-// downloaded as far as serving needs it. Medusa heads count as a model.
+// Returns a local folder or GGUF file with the model: the given one, one of Ollama's, or one in the
+// Hugging Face cache, downloaded as far as serving needs it. Medusa heads count as a model.
 std::filesystem::path resolve_model(const std::string& id_or_folder, const HubOptions& options);
 
 // How another machine finds the same files.
@@ -43,7 +43,7 @@ struct Origin {
   std::string revision = "main";
 };
 
-// Of a folder that resolve_model has returned.
+// Of a folder or file that resolve_model has returned.
 Origin origin_of(const std::filesystem::path& folder, const HubOptions& options);
 
 }  // namespace tandem

@@ -75,18 +75,17 @@ class ModelUnavailable : public Error {
 };
 
 struct FoundModel {
-  std::filesystem::path folder;
-  bool from_hub = false;
+  std::filesystem::path folder;  // or a GGUF file
+  std::optional<Origin> on_hub;
   EngineOptions engine;  // the flags', with the drafter's folder
 
-  // A snapshot in the hub's cache is named after its commit.
-  std::string commit() const { return from_hub ? folder.filename().string() : ""; }
+  std::string commit() const { return on_hub ? on_hub->revision : ""; }
 };
 
 // Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
 // cannot run here is refused before its weights come. Other hosts fetch their own.
 FoundModel find_checkpoint(const ModelFlags& flags);
-// The same, for a folder that need hold only config.json.
+// The same, for a folder that need hold only config.json, or the header of a GGUF file.
 FoundModel find_config(const ModelFlags& flags);
 
 // What ranks need to find the same files.

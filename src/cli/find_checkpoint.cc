@@ -28,6 +28,7 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
     ModelSpec spec = read_model_spec(checkpoint, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one
     check_layout(spec, engine.layout);
+    checkpoint.document("tokenizer_config.json");  // a GGUF header refuses an unknown tokenizer
     if (flags.cluster.hosts.empty()) Deployment({checkpoint, engine, spec}).plan();
   };
   try {
@@ -46,7 +47,10 @@ FoundModel find_model(const ModelFlags& flags, HubContent content) {
   }
   const auto find = [&](const std::string& location, const std::string& revision) {
     found.folder = resolve(location, revision, content, flags, found.engine);
-    found.from_hub = found.folder != location;
+    const Origin origin = origin_of(found.folder, hub_options(flags));
+    std::error_code ignored;
+    const bool from_hub = !std::filesystem::exists(location, ignored) && is_sha1(origin.revision);
+    found.on_hub = from_hub ? std::optional(origin) : std::nullopt;
   };
   find(flags.model, flags.revision);
 
@@ -56,7 +60,7 @@ FoundModel find_model(const ModelFlags& flags, HubContent content) {
   if (!draft.drafter && (heads->base_model || content != HubContent::kConfig))
     draft.drafter = found.folder;
   if (!heads->base_model) return found;
-  if (found.from_hub && !is_repo_id(*heads->base_model)) {
+  if (found.on_hub && !is_repo_id(*heads->base_model)) {
     fail(
         "these heads name '{}' as their model, which is no hub id. Give the model, and them as "
         "--drafter",
@@ -110,7 +114,7 @@ Setup make_setup(const ModelFlags& flags, const FoundModel& found) {
   const auto origin = [&](const std::filesystem::path& folder) {
     Origin each = flags.cluster.hosts.empty() ? Origin{std::filesystem::absolute(folder)}
                                               : origin_of(folder, hub);
-    needs_hub |= is_repo_id(each.id_or_folder);
+    needs_hub |= is_sha1(each.revision);
     return each;
   };
   Setup setup;

@@ -23,8 +23,11 @@ std::string describe_rope(const EngineOptions& options, const ModelSpec& spec) {
 
 // The options that name files count by what those hold.
 std::string digest_named_files(const ModelFlags& flags, const FoundModel& found) {
-  if (!found.from_hub && flags.engine.adapters.empty() && !flags.chat_template) return {};
+  if (!found.on_hub && flags.engine.adapters.empty() && !flags.chat_template) return {};
   std::string files = found.commit();
+  // One commit has many GGUF files.
+  if (found.on_hub && !std::filesystem::is_directory(found.folder))
+    files += found.on_hub->id_or_folder;
   for (const FileDigest& each :
        digest_outline(found.folder, {.adapters = flags.engine.adapters}, "")) {
     files += fmt::format("\n{} {}", each.file, each.hash);

@@ -43,7 +43,9 @@ void add_device_flags(CLI::App& command, DeviceChoice& device) {
 
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
   EngineOptions& engine = flags.engine;
-  command.add_option("MODEL", flags.model, "A Hugging Face id or a folder");
+  command.add_option(
+      "MODEL", flags.model,
+      "A Hugging Face id, OWNER/REPO:Q4_K_M, a folder, a GGUF file, or a name of Ollama's");
   command.add_option("--revision", flags.revision, "A branch, tag or commit on the hub [main]");
   command
       .add_option_function<std::string>(

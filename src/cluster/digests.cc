@@ -9,6 +9,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "checkpoint/drafter_files.h"
+#include "checkpoint/gguf/file_names.h"
 #include "checkpoint/hub/documents.h"
 
 namespace tandem {
@@ -43,6 +44,13 @@ void add(Digests& digests, const fs::path& path, std::string_view owner,
       {fmt::format("{}'s {}", owner, path.filename().string()), holder, sample_hash(path)});
 }
 
+// Does nothing for a folder.
+void add_gguf(Digests& digests, const fs::path& first, std::string_view owner,
+              const std::string& holder) {
+  if (gguf::is_header_only(first)) return;
+  for (const std::string& part : gguf::list_parts(first)) add(digests, part, owner, holder);
+}
+
 }  // namespace
 
 Digests digest_outline(const fs::path& folder, const EngineOptions& options,
@@ -50,11 +58,13 @@ Digests digest_outline(const fs::path& folder, const EngineOptions& options,
   Digests digests;
   for (const char* name : {"config.json", kIndex}) add(digests, folder / name, "the model", holder);
   for (const AdapterSource& adapter : options.adapters) {
+    add_gguf(digests, adapter.folder, "adapter " + adapter.name, holder);
     for (const char* name : {Adapter::kConfigFile, Adapter::kWeightsFile}) {
       add(digests, adapter.folder / name, "adapter " + adapter.name, holder);
     }
   }
   if (const auto& drafter = options.draft.drafter) {
+    add_gguf(digests, *drafter, "the drafter", holder);
     for (const char* name : {"config.json", kWeights, kMedusaFile}) {
       add(digests, *drafter / name, "the drafter", holder);
     }
@@ -65,6 +75,7 @@ Digests digest_outline(const fs::path& folder, const EngineOptions& options,
 Digests digest_weights(const fs::path& folder, const TensorFilter& tensors,
                        const std::string& holder) {
   Digests digests;
+  add_gguf(digests, folder, "the model", holder);
   add(digests, folder / kWeights, "the model", holder);
   if (!digests.empty() || !fs::exists(folder / kIndex)) return digests;
   for (const std::string& shard :

@@ -10,9 +10,20 @@ namespace {
 
 constexpr int kNewestFormat = 1;
 
+DrafterSpec describe_whole_model(const DraftSubject& subject, const DraftOptions& options) {
+  const Checkpoint checkpoint(*options.drafter);
+  Formats formats = subject.formats;
+  // Rounding a quantized file again would only make it larger or worse.
+  if (is_quantized(formats.weights) && checkpoint.quantization())
+    formats.weights = WeightFormat::kAsStored;
+  return describe_draft_model(subject, checkpoint,
+                              options.precision ? Formats::of(*options.precision) : formats);
+}
+
 DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& options) {
   const ModelSpec& model = subject.spec;
   const std::filesystem::path& folder = *options.drafter;
+  if (std::filesystem::is_regular_file(folder)) return describe_whole_model(subject, options);
   Config config(folder);
   if (config.integer("tandem_format") > kNewestFormat)
     config.refuse("tandem_format", "a later Tandem has trained it. Upgrade this one");
@@ -27,11 +38,7 @@ DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& opt
   if (tensors.contains("fc.weight") && tensors.contains_prefix("layers.0.")) {
     return describe_eagle(model, config, tensors);
   }
-  if (tensors.contains_prefix("model.")) {
-    return describe_draft_model(
-        subject, Checkpoint(folder),
-        options.precision ? Formats::of(*options.precision) : subject.formats);
-  }
+  if (tensors.contains_prefix("model.")) return describe_whole_model(subject, options);
   fail("its tensors are not those of a model, Medusa heads, an EAGLE, an MTP layer or DFlash");
 }
 

@@ -9,10 +9,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 REPO_ID = "owner/model"
+WEIGHT_FILES = (".safetensors", ".gguf")
 
 
 def file_hash(name: str, content: bytes) -> str:
-    if name.endswith(".safetensors"):
+    if name.endswith(WEIGHT_FILES):
         return hashlib.sha256(content).hexdigest()
     return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
@@ -118,7 +119,7 @@ class _Handler(BaseHTTPRequestHandler):
         content = self.hub.commits[commit][name]
         headers = {"X-Repo-Commit": commit, "X-Linked-Etag": f'"{file_hash(name, content)}"'}
         location = f"/bytes/{commit}/{name}"
-        if not name.endswith(".safetensors"):
+        if not name.endswith(WEIGHT_FILES):
             return self.reply(307, {**headers, "Location": location}, b"Temporary Redirect")
         headers |= {"X-Linked-Size": str(len(content)), "Location": self.hub.storage_url + location}
         self.reply(302, headers | self.hub.header_overrides, b"Found")
@@ -134,9 +135,10 @@ class _Handler(BaseHTTPRequestHandler):
             content = content[:-1] + bytes([content[-1] ^ 1])
         status = 200
         if self.headers["Range"] and fault != "no ranges":
-            start = int(self.headers["Range"].removeprefix("bytes=").removesuffix("-"))
-            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
-            status, content = 206, content[start:]
+            first, last = self.headers["Range"].removeprefix("bytes=").split("-")
+            start, end = int(first), int(last) + 1 if last else len(content)
+            headers["Content-Range"] = f"bytes {start}-{end - 1}/{len(content)}"
+            status, content = 206, content[start:end]
         if fault not in ("cut", "stall"):
             return self.reply(status, headers, content)
         half = len(content) // 2

@@ -310,7 +310,6 @@ def test_names_from_the_hub_cannot_leave_the_cache(hub, env, tmp_path, files):
 @pytest.mark.parametrize(
     ("missing", "added", "words"),
     [
-        (WEIGHTS, "model-Q8_0.gguf", ["GGUF", "--precision"]),
         (WEIGHTS, "pytorch_model.bin", ["pickled", "save_pretrained"]),
         ("tokenizer.json", "tokenizer.model", ["tokenizer.json", "save_pretrained"]),
     ],

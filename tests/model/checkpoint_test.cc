@@ -136,7 +136,7 @@ TEST(Safetensors, OtherFormatsGetARemedy) {
   fs::rename(checkpoint.path() / "model.safetensors", checkpoint.path() / "pytorch_model.bin");
   EXPECT_THAT(checkpoint.error(), HasSubstr("save_pretrained"));
   fs::rename(checkpoint.path() / "config.json", checkpoint.path() / "model-Q8_0.gguf");
-  EXPECT_THAT(checkpoint.error(), HasSubstr("GGUF model, which Tandem does not read. Use"));
+  EXPECT_THAT(checkpoint.error(), HasSubstr("model-Q8_0.gguf is no GGUF file"));
 }
 
 TEST(Safetensors, DamageIsNamed) {

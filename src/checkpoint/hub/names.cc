@@ -18,6 +18,8 @@ bool is_hex(std::string_view text) {
   return std::ranges::all_of(text, [](char c) { return is_digit(c) || (c >= 'a' && c <= 'f'); });
 }
 
+}  // namespace
+
 bool is_relative_path(std::string_view text) {
   if (text.size() > kMaxNameBytes) return false;
   for (auto slash = text.find('/'); slash != std::string_view::npos; slash = text.find('/')) {
@@ -26,8 +28,6 @@ bool is_relative_path(std::string_view text) {
   }
   return is_file_name(text);
 }
-
-}  // namespace
 
 bool is_repo_id(std::string_view text) {
   // In the cache "--" stands for the slash, so the hub forbids it.

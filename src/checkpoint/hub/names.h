@@ -11,6 +11,8 @@ namespace tandem {
 bool is_repo_id(std::string_view text);
 bool is_revision(std::string_view text);
 bool is_file_name(std::string_view text);
+// File names with slashes between them.
+bool is_relative_path(std::string_view text);
 // 40 lower-case hex digits: a commit, or the hash of a file that git stores itself.
 bool is_sha1(std::string_view text);
 // 64 lower-case hex digits: the hash of a file in LFS.

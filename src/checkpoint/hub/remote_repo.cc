@@ -1,6 +1,7 @@
 #include "checkpoint/hub/remote_repo.h"
 
 #include <charconv>
+#include <utility>
 
 #include "checkpoint/hub/documents.h"
 #include "checkpoint/hub/names.h"
@@ -116,6 +117,35 @@ void RemoteRepo::read(const RemoteFile& file, std::uint64_t offset, const PieceS
   });
   if (reply.status != 200 && reply.status != 206) fail_for(reply, file.name);
   if (position != file.size) throw TransientHubError(fmt::format("{} ends early", file.name));
+}
+
+void RemoteRepo::read_start(const RemoteFile& file, std::uint64_t size, std::string& start) {
+  // Thrown to hang up on a server that ignores ranges.
+  struct Enough : std::exception {};
+  const auto attempt = [&] {
+    bool first_piece = true;
+    const auto append = [&](const HubReply& head, std::string_view piece) {
+      if (std::exchange(first_piece, false) && head.status != 206) start.clear();
+      const std::size_t room = size - start.size();
+      start += piece.substr(0, room);
+      if (piece.size() > room) throw Enough();
+    };
+    const HubReply reply = transport_.send({.url = file_url(file.commit, file.name),
+                                            .from_byte = start.size(),
+                                            .last_byte = size - 1,
+                                            .on_body = append});
+    if (reply.status != 200 && reply.status != 206) fail_for(reply, file.name);
+    if (start.size() < size) throw TransientHubError(fmt::format("{} ends early", file.name));
+  };
+  for (Backoff waits = backoff(); start.size() < size;) {
+    try {
+      attempt();
+    } catch (const Enough&) {
+      return;
+    } catch (const TransientHubError& error) {
+      waits.wait_after(error);
+    }
+  }
 }
 
 std::string RemoteRepo::file_url(const std::string& commit, const std::string& name) const {

@@ -39,6 +39,8 @@ class RemoteRepo {
   // Makes one attempt to read from `offset` to the end. If the server ignores ranges, the pieces
   // start at 0 instead.
   void read(const RemoteFile& file, std::uint64_t offset, const PieceSink& sink);
+  // Extends `start`, which holds the first bytes of the file, to `size` of them.
+  void read_start(const RemoteFile& file, std::uint64_t size, std::string& start);
   Backoff backoff() const { return Backoff(options_.patience); }
 
  private:

@@ -95,18 +95,25 @@ bool RepoCache::is_marked_absent(const std::string& commit, const std::string& n
 }
 
 void RepoCache::set_ref(const std::string& revision, const std::string& commit) const {
-  if (commit_of(revision) == commit) return;
-  const fs::path ref = folder_ / "refs" / revision;
-  fs::create_directories(ref.parent_path());
+  if (commit_of(revision) != commit) write_whole(folder_ / "refs" / revision, commit);
+}
+
+void RepoCache::keep_header(const std::string& commit, const std::string& name,
+                            std::string_view bytes) const {
+  write_whole(headers(commit) / name, bytes);
+}
+
+void RepoCache::write_whole(const fs::path& path, std::string_view bytes) const {
+  fs::create_directories(path.parent_path());
   const fs::path scratch = scratch_name(folder_);
   const FileDescriptor file(scratch, O_WRONLY | O_CREAT | O_EXCL);
-  if (::write(file.get(), commit.data(), commit.size()) != std::ssize(commit) ||
+  if (::write(file.get(), bytes.data(), bytes.size()) != std::ssize(bytes) ||
       ::fsync(file.get()) != 0) {
     const std::string cause = last_system_error();
     fs::remove(scratch);
-    fail_to_write_cache(ref, cause);
+    fail_to_write_cache(path, cause);
   }
-  fs::rename(scratch, ref);
+  fs::rename(scratch, path);
 }
 
 }  // namespace tandem

@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <string_view>
 
 #include "base/file.h"
 
@@ -14,6 +15,7 @@ namespace tandem {
 //   models--OWNER--NAME/snapshots/COMMIT/FILE   a link to a blob
 //   models--OWNER--NAME/refs/REVISION           a commit
 //   models--OWNER--NAME/.no_exist/COMMIT/FILE   says that the commit has no such file
+//   models--OWNER--NAME/headers/COMMIT/FILE     the header of a GGUF file; only Tandem has these
 //   .locks/models--OWNER--NAME/HASH.lock        held while a blob is written
 //
 // Every name given to it must have passed the checks in names.h.
@@ -25,6 +27,9 @@ class RepoCache {
   std::filesystem::path snapshot(const std::string& commit) const {
     return folder_ / "snapshots" / commit;
   }
+  std::filesystem::path headers(const std::string& commit) const {
+    return folder_ / "headers" / commit;
+  }
   // The commit that `revision` stood for when it was last downloaded.
   std::optional<std::string> commit_of(const std::string& revision) const;
 
@@ -35,8 +40,12 @@ class RepoCache {
   void mark_absent(const std::string& commit, const std::string& name) const;
   bool is_marked_absent(const std::string& commit, const std::string& name) const;
   void set_ref(const std::string& revision, const std::string& commit) const;
+  void keep_header(const std::string& commit, const std::string& name,
+                   std::string_view bytes) const;
 
  private:
+  void write_whole(const std::filesystem::path& path, std::string_view bytes) const;
+
   std::filesystem::path folder_;
   std::filesystem::path locks_;
 };

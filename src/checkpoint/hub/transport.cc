@@ -135,8 +135,9 @@ HubReply HubTransport::send_to(const std::string& url, const HubRequest& request
   if (request.time_limit) {
     curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, long{request.time_limit->count()});
   }
-  if (request.from_byte > 0) {
-    curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-", request.from_byte).c_str());
+  if (request.from_byte > 0 || request.last_byte) {
+    const std::string last = request.last_byte ? std::to_string(*request.last_byte) : "";
+    curl_easy_setopt(curl, CURLOPT_RANGE, fmt::format("{}-{}", request.from_byte, last).c_str());
   }
   if (!options_.ca_bundle.empty()) {
     curl_easy_setopt(curl, CURLOPT_CAINFO, options_.ca_bundle.c_str());

@@ -52,6 +52,7 @@ struct HubRequest {
   std::string url;
   bool head = false;
   std::uint64_t from_byte = 0;
+  std::optional<std::uint64_t> last_byte;
   std::optional<std::chrono::milliseconds> time_limit;
   // Sees each redirect, and says whether to follow it. If unset, all are followed.
   std::function<bool(const HubReply&)> follow;

@@ -58,7 +58,8 @@ EngineOptions Rank::own_options() const {
   options.draft.drafter.reset();
   if (ring_.stage() > 0) {
     options.draft.enabled = false;
-  } else if (setup_.drafter && setup_.drafter->id_or_folder == setup_.model.id_or_folder) {
+  } else if (setup_.drafter && setup_.drafter->id_or_folder == setup_.model.id_or_folder &&
+             std::filesystem::is_directory(folder_)) {
     // Medusa heads, which are rank 0's alone.
     options.draft.drafter = folder_;
     options.draft.enabled = ring_.member() == 0;
