@@ -27,7 +27,7 @@ def positive(text: str) -> int:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser("tandem train-drafter", description=__doc__)
     parser.add_argument("--tandem", required=True, help=argparse.SUPPRESS)
-    parser.add_argument("model", metavar="MODEL", help="a Hugging Face id or a folder")
+    parser.add_argument("model", metavar="MODEL", help="a Hugging Face id, a folder or a GGUF file")
     parser.add_argument("--kind", required=True, choices=["medusa", "eagle3", "mtp"])
     parser.add_argument("--out", required=True, type=Path, help="a folder for the drafter")
     parser.add_argument(
@@ -49,6 +49,8 @@ def parse_arguments() -> argparse.Namespace:
     if Path(arguments.model).is_dir():
         # The drafter's config names the model, and is read from other working folders.
         arguments.model = str(Path(arguments.model).resolve())
+    elif Path(arguments.model).is_file():
+        arguments.model = str(Path(arguments.model).absolute())  # a link's name finds GGUF parts
     config = arguments.out / "config.json"
     if config.exists() and b'"tandem_format"' not in config.read_bytes():
         parser.error(f"{config} is not of an earlier run, and would be overwritten")
