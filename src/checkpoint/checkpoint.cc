@@ -10,7 +10,10 @@ namespace tandem {
 Json Document::json() const { return parse_json_object(text, origin); }
 
 Checkpoint::Checkpoint(std::filesystem::path path) {
-  const std::optional<std::filesystem::path> file = gguf::find_file(path);
+  // A snapshot whose safetensors have yet to come may hold a GGUF file from earlier.
+  std::error_code ignored;
+  const bool has_config = std::filesystem::exists(path / "config.json", ignored);
+  const auto file = has_config ? std::nullopt : gguf::find_file(path);
   container_ = file ? open_gguf(*file) : open_folder(std::move(path));
 }
 

@@ -170,9 +170,6 @@ class ConfigMaker {
     if (!has_experts()) return;
     config_["moe_intermediate_size"] = expert_size();
     config_["norm_topk_prob"] = true;
-    for (std::int64_t layer = 0; layer < layers_; ++layer) {
-      if (!has_tensor(layer, "ffn_gate_inp.weight")) config_["mlp_only_layers"].push_back(layer);
-    }
   }
 
   void add_qwen35() {
