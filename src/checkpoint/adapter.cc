@@ -7,7 +7,10 @@
 
 #include "base/error.h"
 #include "checkpoint/config.h"
+#include "checkpoint/gguf/file_names.h"
+#include "checkpoint/gguf/lora.h"
 #include "checkpoint/module_pattern.h"
+#include "checkpoint/safetensors.h"
 
 namespace tandem {
 namespace {
@@ -154,43 +157,66 @@ struct Adapter::Settings {
   std::vector<std::string> unknown_keys;
 };
 
-Adapter::Adapter(const AdapterSource& source) : name_(source.name) {
+Adapter::Adapter(const AdapterSource& source, const Checkpoint& model) : name_(source.name) {
   naming_errors(name_, [&] {
-    require_files(source.folder);
-    Config config(source.folder, kConfigFile);
-    refuse_unsupported(config);
-    skip_inert_keys(config);
-    const auto integer = [](Config& from, std::string_view key) { return from.integer(key); };
-    settings_ = std::make_unique<Settings>(
-        Settings{.rank = {config, "r", "rank_pattern", integer},
-                 .alpha = {config, "lora_alpha", "alpha_pattern", std::mem_fn(&Config::number)},
-                 .rank_stabilized = config.flag("use_rslora").value_or(false),
-                 .context_length = config.integer("context_length", 2),
-                 .unknown_keys = config.unused_keys()});
-    tensors_ = std::make_unique<Safetensors>(source.folder / kWeightsFile, kConfigFile);
-    tensors_->skip(".visual.");
-    if (!tensors_->describe_unused()) fail("{} has no tensor for a language model", kWeightsFile);
+    if (const auto file = gguf::find_file(source.folder)) {
+      gguf::Lora lora = gguf::open_lora(*file, model.config());
+      tensors_ = std::move(lora.tensors);
+      alpha_ = lora.alpha;
+    } else {
+      open_peft(source.folder);
+    }
+    if (!tensors_->describe_unused()) fail("it has no tensor for a language model");
   });
+}
+
+void Adapter::open_peft(const fs::path& folder) {
+  require_files(folder);
+  Config config(folder, kConfigFile);
+  refuse_unsupported(config);
+  skip_inert_keys(config);
+  const auto integer = [](Config& from, std::string_view key) { return from.integer(key); };
+  settings_ = std::make_unique<Settings>(
+      Settings{.rank = {config, "r", "rank_pattern", integer},
+               .alpha = {config, "lora_alpha", "alpha_pattern", std::mem_fn(&Config::number)},
+               .rank_stabilized = config.flag("use_rslora").value_or(false),
+               .context_length = config.integer("context_length", 2),
+               .unknown_keys = config.unused_keys()});
+  tensors_ = std::make_unique<Safetensors>(folder / kWeightsFile, kConfigFile);
+  tensors_->skip(".visual.");
 }
 
 Adapter::Adapter(Adapter&&) noexcept = default;
 Adapter::~Adapter() = default;
 
-std::optional<int> Adapter::context_length() const { return settings_->context_length; }
+std::optional<int> Adapter::context_length() const {
+  return settings_ ? settings_->context_length : std::nullopt;
+}
 
-const std::vector<std::string>& Adapter::unknown_keys() const { return settings_->unknown_keys; }
+std::vector<std::string> Adapter::unknown_keys() const {
+  return settings_ ? settings_->unknown_keys : std::vector<std::string>();
+}
+
+int Adapter::rank_of(const std::string& module, const std::string& down) const {
+  if (settings_) return static_cast<int>(settings_->rank.of(module));
+  const TensorSource::Shape shape = tensors_->shape_of(down);
+  return shape.size() == 2 ? static_cast<int>(shape.front()) : 1;
+}
+
+double Adapter::scale_of(const std::string& module, double rank) const {
+  if (!settings_) return alpha_.value_or(rank) / rank;
+  return settings_->alpha.of(module) / (settings_->rank_stabilized ? std::sqrt(rank) : rank);
+}
 
 std::optional<StoredLowRank> Adapter::take(const std::string& module, int outputs, int inputs) {
   for (const std::string& name : spellings_of(module)) {
     const std::string stem = "base_model.model." + name + ".lora_";
     if (!tensors_->contains_prefix(stem)) continue;
     return naming_errors(name_, [&] {
-      const double rank = settings_->rank.of(name);
-      const auto size = static_cast<std::int64_t>(rank);
-      return StoredLowRank{
-          tensors_->take(stem + "A.weight", {size, inputs}),
-          tensors_->take(stem + "B.weight", {outputs, size}),
-          settings_->alpha.of(name) / (settings_->rank_stabilized ? std::sqrt(rank) : rank)};
+      const int rank = rank_of(name, stem + "A.weight");
+      return StoredLowRank{tensors_->take(stem + "A.weight", {rank, inputs}),
+                           tensors_->take(stem + "B.weight", {outputs, rank}),
+                           scale_of(name, rank)};
     });
   }
   return std::nullopt;

@@ -19,7 +19,7 @@ class PartFiles {
     tensors_->skip(".rotary_emb.inv_freq");
     adapters_.reserve(spec.adapters.size());
     for (const AdapterSpec& adapter : spec.adapters) {
-      adapters_.emplace_back(adapter.source).keep_only([&](std::string_view tensor) {
+      adapters_.emplace_back(adapter.source, checkpoint).keep_only([&](std::string_view tensor) {
         return is_idle_tensor(spec, tensor) ? part.ends : held(tensor);
       });
     }

@@ -57,8 +57,8 @@ void warn_of_unused_keys(Config& config, ModelSpec& spec) {
   }
 }
 
-void add_adapter(const AdapterSource& source, ModelSpec& spec) {
-  const Adapter adapter(source);
+void add_adapter(const AdapterSource& source, const Checkpoint& model, ModelSpec& spec) {
+  const Adapter adapter(source, model);
   AdapterSpec& added = spec.adapters.emplace_back(AdapterSpec{source, adapter.context_length()});
   if (added.context > spec.max_positions) {
     if (spec.score_factor != 1) {
@@ -67,7 +67,7 @@ void add_adapter(const AdapterSource& source, ModelSpec& spec) {
     }
     added.rope_scaling = {static_cast<double>(divide_up(*added.context, spec.max_positions))};
   }
-  for (const Safetensors::Shape& shape : adapter.shapes()) {
+  for (const TensorSource::Shape& shape : adapter.shapes()) {
     if (shape.size() == 2)
       added.padded_weights += round_up(shape[0], kPanel) * round_up(shape[1], kGroup);
   }
@@ -96,7 +96,7 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
   outer.skip({"medusa_num_layers", "base_model_name_or_path"});
   warn_of_unused_keys(outer, spec);
   if (inner) warn_of_unused_keys(*inner, spec);
-  for (const AdapterSource& source : options.adapters) add_adapter(source, spec);
+  for (const AdapterSource& source : options.adapters) add_adapter(source, checkpoint, spec);
   return spec;
 }
 

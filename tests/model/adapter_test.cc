@@ -36,7 +36,7 @@ class AdapterCopy : public Copy {
 };
 
 TEST(Adapter, RankFourAndAlphaTwelveUnderRsLoraScaleBySix) {
-  Adapter adapter({"mine", tiny_adapters("llama") / "rslora"});
+  Adapter adapter({"mine", tiny_adapters("llama") / "rslora"}, Checkpoint(tiny_model("llama")));
   EXPECT_EQ(adapter.take("model.layers.0.self_attn.q_proj", 144, 72)->scale, 6);
   EXPECT_FALSE(adapter.take("model.layers.0.self_attn.k_proj", 48, 72));
 }
