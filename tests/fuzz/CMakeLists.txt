@@ -1,6 +1,6 @@
 # Under `make fuzz` these are programs. Otherwise they are only compiled, so that they do not rot.
 add_custom_target(fuzzers)
-foreach(name IN ITEMS safetensors tokenizer jinja request schema regex)
+foreach(name IN ITEMS safetensors gguf tokenizer jinja request schema regex)
   if(TANDEM_SANITIZE MATCHES fuzzer)
     add_executable(fuzz_${name} ${name}.cc)
     target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)

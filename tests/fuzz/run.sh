@@ -6,7 +6,7 @@ here=$(dirname "$0")
 build=$1
 seconds=$2
 shift 2
-[ $# -gt 0 ] || set -- safetensors tokenizer jinja request schema regex
+[ $# -gt 0 ] || set -- safetensors gguf tokenizer jinja request schema regex
 
 for target in "$@"; do
   corpus=$build/corpus/$target

@@ -29,7 +29,7 @@ def random_weight(name: str, shape: tuple[int, ...], zero_centred_norms: bool) -
         return 0.15 * noise
     if name.endswith("A_log"):
         return spread_between(0.003, 0.8, shape[0]).log()  # from hundreds of tokens to about one
-    if name.endswith(("dt_bias", "conv1d.weight")):
+    if name.endswith(("dt_bias", "proj.bias", "conv1d.weight")):
         return 0.5 * noise
     if name.endswith((".gate.weight", ".router.weight")):
         return ROUTER_GAIN * noise / noise.norm(dim=-1, keepdim=True)

@@ -1,0 +1,209 @@
+"""GGUF files through the program: tokenizers, ways to name one, and damaged ones."""
+
+import hashlib
+import json
+import resource
+import shutil
+import struct
+import subprocess
+
+import gguf
+import numpy as np
+import pytest
+from gguf_files import GGUF, LLAMA, PARTS, read_gguf, write_gguf
+from program import TANDEM, TINY_MODELS, refusal, serve
+from text_support import Probe
+
+GOLDEN = json.loads((GGUF / "goldens.json").read_text())["llama"]
+TOKENIZERS = json.loads((GGUF / "tokenizers.json").read_text())
+KEYS, TENSORS = read_gguf(LLAMA)
+
+
+def prompt_logprobs(server, model="tgi"):
+    reply = server.client().completions.create(
+        model=model, prompt=GOLDEN["tokens"], max_tokens=0, echo=True, logprobs=0
+    )
+    return reply.choices[0].logprobs.token_logprobs[1:]
+
+
+def chat(server):
+    messages = [{"role": "user", "content": "Hello there"}]
+    options = {"max_tokens": 24, "seed": 1, "logprobs": True}
+    return server.client().chat.completions.create(model="tgi", messages=messages, **options)
+
+
+@pytest.mark.parametrize("vocabulary", TOKENIZERS["vocabularies"], ids=["BPE", "SentencePiece"])
+def test_tokens_equal_llama_cpps(vocabulary, tmp_path):
+    with Probe() as probe:
+        for number, case in enumerate(vocabulary["cases"]):
+            text = TOKENIZERS["text"].replace(case["left_out"], "")
+            keys = vocabulary["keys"] | case["keys"]
+            named = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+            path = write_gguf(tmp_path / f"{number}.gguf", {"general.architecture": "x"} | named)
+            probe("load", folder=path)
+            assert probe("encode", text=text, add_special=True) == case["ids"], case["keys"]
+            plain = text.partition("<")[0]
+            assert probe("round_trip", text=plain) == plain
+
+
+def test_a_file_chats_with_its_own_template_and_defaults(tmp_path):
+    path = write_gguf(tmp_path / "top.gguf", KEYS | {"general.sampling.top_k": 1}, TENSORS)
+    messages = [{"role": "user", "content": "Hello there"}]
+    with Probe() as probe:
+        probe("load", folder=TINY_MODELS / "llama")
+        expected = probe("chat", messages=messages)
+        probe("load", folder=path)
+        assert probe("chat", messages=messages) == expected
+    with serve(tmp_path) as server:
+        reply = chat(server)
+        greedy = server.client().chat.completions.create(
+            model="tgi", messages=messages, max_tokens=24, temperature=0
+        )
+        assert "warning" not in server.log
+    assert reply.choices[0].message == greedy.choices[0].message
+    assert reply.system_fingerprint.endswith("Q8_0")
+
+
+def test_ranks_parts_a_drafter_and_an_adapter_change_no_bit():
+    lora = ["--lora", f"mine={GGUF / 'llama-lora.gguf'}"]
+    flags = ["--pipeline", "2", "--drafter", str(GGUF / "qwen3.gguf"), "--speculate", "3"]
+    with (
+        serve(LLAMA, *lora, "--speculate", "off") as plain,
+        serve(PARTS[0], *lora, *flags) as ranks,
+    ):
+        assert chat(ranks).choices == chat(plain).choices
+        assert prompt_logprobs(ranks, "mine") == prompt_logprobs(plain, "mine")
+        assert prompt_logprobs(plain, "mine") != prompt_logprobs(plain)
+
+
+def test_an_mtp_layer_drafts():
+    with serve(GGUF / "qwen3_5.gguf", "--speculate", "2") as server:
+        chat(server)
+        drafted = [n for name, n in server.metrics().items() if name.endswith("_total:mtp")]
+    assert any(drafted)
+
+
+def test_nvfp4_takes_its_tensors_scale(tmp_path):
+    """Against the same weights as the gguf package unpacks them."""
+    name, kind = "blk.0.ffn_down.weight", gguf.GGMLQuantizationType.NVFP4
+    blocks = np.random.default_rng(0).integers(0, 127, (32, 36), np.uint8)
+    scale = np.array([1e-3], np.float32)
+    packed = {name: (blocks, kind), "blk.0.ffn_down.scale": (scale, None)}
+    unpacked = {name: (gguf.dequantize(blocks, kind).astype(np.float32) * scale, None)}
+    results = []
+    for number, (changed, precision) in enumerate(
+        [(unpacked, "f32"), (packed, "f32"), (packed, "stored")]
+    ):
+        path = write_gguf(tmp_path / f"{number}.gguf", KEYS, TENSORS | changed)
+        with serve(path, "--precision", precision) as server:
+            results.append(np.array(prompt_logprobs(server)))
+    assert results[1] == pytest.approx(results[0], abs=1e-3)
+    assert np.median(abs(results[2] - results[0])) < 0.05
+
+
+def test_a_model_of_ollamas(tmp_path):
+    digest = hashlib.sha256(LLAMA.read_bytes()).hexdigest()
+    store = tmp_path / ".ollama" / "models"
+    manifest = store / "manifests/registry.ollama.ai/library/tiny/latest"
+    manifest.parent.mkdir(parents=True)
+    (store / "blobs").mkdir()
+    shutil.copy(LLAMA, store / "blobs" / f"sha256-{digest}")
+    layer = {"mediaType": "application/vnd.ollama.image.model", "digest": f"sha256:{digest}"}
+    manifest.write_text(json.dumps({"layers": [layer]}))
+    env = {"HOME": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    with serve("tiny", "--precision", "f32", env=env) as server:
+        assert prompt_logprobs(server, "tiny") == pytest.approx(GOLDEN["logprobs"], abs=1e-3)
+
+    env = {"OLLAMA_MODELS": str(store), "HF_HUB_OFFLINE": "1"}
+    assert "ollama pull tiny:9b" in refusal("tiny:9b", env=env)
+    manifest.write_text(json.dumps({"layers": [layer | {"digest": "sha256:../../x"}]}))
+    assert "no SHA-256" in refusal("tiny:latest", env=env)
+    adapter = layer | {"mediaType": "application/vnd.ollama.image.adapter"}
+    manifest.write_text(json.dumps({"layers": [layer, adapter]}))
+    assert "--lora" in refusal("tiny:latest", env=env)
+
+
+def without(name):
+    return {key: value for key, value in TENSORS.items() if key != name}
+
+
+@pytest.mark.parametrize(
+    ("keys", "tensors", "words"),
+    [
+        ({"general.architecture": "gemma\n9"}, TENSORS, r"architecture 'gemma\x0a9'"),
+        ({"tokenizer.ggml.pre": "new-bpe"}, TENSORS, "pre-tokenizer 'new-bpe'"),
+        ({"tokenizer.ggml.model": "bert"}, TENSORS, "kind 'bert'"),
+        ({"tokenizer.ggml.token_type": [1]}, TENSORS, "an entry for each token"),
+        ({"llama.block_count": None}, TENSORS, "lacks the key llama.block_count"),
+        ({"llama.block_count": "2"}, TENSORS, "llama.block_count: it must be a number"),
+        ({"llama.block_count": 1}, TENSORS, "does not use in Tandem: blk.1."),
+        ({"llama.feed_forward_length": 96}, TENSORS, "shape [64, 32], but the model calls for"),
+        ({"llama.rope.scaling.type": "longrope"}, TENSORS, "it is 'longrope'"),
+        ({}, without("blk.1.attn_k.weight"), "no tensor for model.layers.1.self_attn.k_proj"),
+        ({}, TENSORS | {"x": (np.zeros(4, np.int32), None)}, "tensor x has the type I32"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_does_not_fit_is_named(tmp_path, keys, tensors, words):
+    assert words in refusal(write_gguf(tmp_path / "model.gguf", KEYS | keys, tensors))
+
+
+def test_misplaced_files_get_a_remedy(tmp_path):
+    assert "cannot open the file" in refusal(tmp_path / "absent.gguf")
+    assert "--lora" in refusal(GGUF / "llama-lora.gguf")
+    assert "not an adapter" in refusal(LLAMA, "--lora", f"a={LLAMA}")
+    assert "qwen35" in refusal(LLAMA, "--lora", f"a={GGUF / 'qwen3_5-lora.gguf'}")
+    assert "several GGUF files" in refusal(GGUF)
+    for part in PARTS[:2]:
+        shutil.copy(part, tmp_path)
+    assert f"{PARTS[2].name} is missing" in refusal(tmp_path)
+    shutil.copy(PARTS[1], tmp_path / PARTS[2].name)
+    assert "there twice" in refusal(tmp_path)
+    assert "one of 3 parts" in refusal(shutil.copy(PARTS[0], tmp_path / "renamed.gguf"))
+
+
+def text(value: bytes) -> bytes:
+    return struct.pack("<Q", len(value)) + value
+
+
+def header(tensors=0, keys=0, version=3):
+    return b"GGUF" + struct.pack("<IQQ", version, tensors, keys)
+
+
+def tensor(name=b"t", shape=(32,), kind=0, offset=0):
+    return text(name) + struct.pack(f"<I{len(shape)}QIQ", len(shape), *shape, kind, offset)
+
+
+DAMAGED = {
+    "no GGUF file": b"GGML" + bytes(40),
+    "git lfs pull": b"version https://git-lfs.github.com/spec/v1\n",
+    "version 1 of": header(version=1),
+    "big-endian": header(version=3 << 24),
+    "cut short within its header": LLAMA.read_bytes()[:3000],
+    "cut short: it has": LLAMA.read_bytes()[:-100],
+    "tensors, and the limit": header(tensors=1 << 60),
+    "keys, and the limit": header(keys=1 << 60),
+    "a name is longer": header(keys=1) + struct.pack("<Q", 1 << 60),
+    "larger than 64 MiB": header(keys=1) + text(b"k") + struct.pack("<IIQ", 9, 10, 1 << 61),
+    "no known type": header(keys=1) + text(b"k") + struct.pack("<IIQ", 9, 9, 1),
+    "given twice": header(keys=2) + (text(b"k") + struct.pack("<IB", 0, 1)) * 2,
+    "power of two": header(keys=1) + text(b"general.alignment") + struct.pack("<II", 4, 0),
+    "more than 2^28 rows": header(1) + tensor(shape=(32, 1 << 28, 1 << 28)),
+    "no whole blocks of Q4_K": header(1) + tensor(kind=12),
+    "outside the file": header(1) + tensor(offset=2**64 - 32),
+    "overlaps": header(2) + tensor() + tensor(b"u", offset=32) + bytes(512),
+}
+
+
+@pytest.mark.parametrize("words", DAMAGED)
+def test_a_damaged_header_is_refused_in_little_memory(tmp_path, words):
+    (tmp_path / "model.gguf").write_bytes(DAMAGED[words])
+    plan = subprocess.run(
+        [TANDEM, "plan", tmp_path / "model.gguf"],
+        capture_output=True,
+        text=True,
+        timeout=60,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_DATA, (256 << 20, 256 << 20)),
+    )
+    assert plan.returncode == 1
+    assert words in plan.stderr
