@@ -1,6 +1,6 @@
 """Remakes tests/fixtures/gguf with llama.cpp's converter and tokenizer, and the gguf package.
 
-It needs tools/requirements-goldens.txt, sentencepiece, llama.cpp's source, and its programs on PATH.
+It needs tools/requirements-goldens.txt, sentencepiece, llama.cpp's source, and llama.cpp on PATH.
 """
 
 import argparse

@@ -76,6 +76,20 @@ def test_ranks_parts_a_drafter_and_an_adapter_change_no_bit():
         assert prompt_logprobs(plain, "mine") != prompt_logprobs(plain)
 
 
+def test_version_2_with_a_sliding_window(tmp_path):
+    """Mistral has no biases. A window of 100 changes nothing before the 101st token."""
+    tensors = {name: each for name, each in TENSORS.items() if not name.endswith(".bias")}
+    results = []
+    for window in (0, 100):
+        keys = KEYS | {"llama.attention.sliding_window": window}
+        path = write_gguf(tmp_path / f"{window}.gguf", keys, tensors)
+        path.write_bytes(b"GGUF\2" + path.read_bytes()[5:])
+        with serve(path, "--precision", "f32") as server:
+            results.append(prompt_logprobs(server))
+    assert results[1][:100] == pytest.approx(results[0][:100], abs=1e-4)
+    assert results[1][100] != pytest.approx(results[0][100], abs=1e-4)
+
+
 def test_an_mtp_layer_drafts():
     with serve(GGUF / "qwen3_5.gguf", "--speculate", "2") as server:
         chat(server)

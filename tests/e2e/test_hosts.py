@@ -13,6 +13,7 @@ from http.server import ThreadingHTTPServer
 
 import mock_hub
 import pytest
+from gguf_files import PARTS
 from hosts import (
     FRONT_ADDRESS,
     descendants,
@@ -259,3 +260,16 @@ def test_each_host_downloads_only_its_own_shards(network, model, expected, tmp_p
     assert shards(network.hosts[0].home) == {"ends", "0", "1"}
     assert shards(network.hosts[1].home) == {"1", "2", "3"}
     assert shards(tmp_path) == set()
+
+
+def test_hosts_download_a_gguf_file_of_which_the_front_has_the_header(network, tmp_path):
+    with serve(PARTS[0], *FLAGS) as alone:
+        wanted = results(alone, WORK["short"])
+    with closing(SwitchHub()) as hub:
+        hub.publish({f"Q8_0/{part.name}": part.read_bytes() for part in PARTS})
+        env = {"PATH": os.environ["PATH"], "HOME": str(tmp_path), "HF_HOME": str(tmp_path / "hf")}
+        env |= {"HF_ENDPOINT": hub.url}
+        with serve(f"{mock_hub.REPO_ID}:q8_0", *network.flags(), *FLAGS, env=env) as server:
+            assert results(server, WORK["short"]) == wanted
+    assert len(list(network.hosts[1].home.rglob("*.gguf"))) == len(PARTS)
+    assert not list(tmp_path.rglob("*.gguf"))

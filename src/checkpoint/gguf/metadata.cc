@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::uint64_t kMostItems = 1 << 20;
 
-double number_at(ValueType type, const char* at) {
+double number_at(ValueType type, const void* at) {
   switch (type) {
     case ValueType::kI8:
       return read_as<std::int8_t>(at);
