@@ -11,12 +11,16 @@
 namespace tandem::gguf {
 namespace {
 
-// By general.file_type, the recipes whose name need not be that of their main type.
+// By general.file_type. Where rows do not fit a recipe's blocks, another type may fill most of a
+// file.
 constexpr std::pair<int, std::string_view> kRecipes[] = {
-    {10, "Q2_K"},   {11, "Q3_K_S"}, {12, "Q3_K_M"}, {13, "Q3_K_L"},
-    {14, "Q4_K_S"}, {15, "Q4_K_M"}, {16, "Q5_K_S"}, {17, "Q5_K_M"},
-    {18, "Q6_K"},   {21, "Q2_K_S"}, {22, "IQ3_XS"}, {27, "IQ3_M"},
-    {28, "IQ2_S"},  {29, "IQ2_M"},  {30, "IQ4_XS"}, {38, "MXFP4_MOE"}};
+    {2, "Q4_0"},    {3, "Q4_1"},    {7, "Q8_0"},    {8, "Q5_0"},     {9, "Q5_1"},
+    {10, "Q2_K"},   {11, "Q3_K_S"}, {12, "Q3_K_M"}, {13, "Q3_K_L"},  {14, "Q4_K_S"},
+    {15, "Q4_K_M"}, {16, "Q5_K_S"}, {17, "Q5_K_M"}, {18, "Q6_K"},    {19, "IQ2_XXS"},
+    {20, "IQ2_XS"}, {21, "Q2_K_S"}, {22, "IQ3_XS"}, {23, "IQ3_XXS"}, {24, "IQ1_S"},
+    {25, "IQ4_NL"}, {26, "IQ3_S"},  {27, "IQ3_M"},  {28, "IQ2_S"},   {29, "IQ2_M"},
+    {30, "IQ4_XS"}, {31, "IQ1_M"},  {36, "TQ1_0"},  {37, "TQ2_0"},   {38, "MXFP4_MOE"},
+    {39, "NVFP4"}};
 
 class GgufContainer final : public Checkpoint::Container {
  public:
