@@ -12,6 +12,17 @@
 #include "base/error.h"
 
 namespace tandem {
+namespace {
+
+FileStamp stamp_in(const struct stat& status) {
+  // Unsigned, since a file's time may be set to anything.
+  const auto nanoseconds = [](const timespec& time) {
+    return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+  };
+  return {status.st_ino, status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
+}
+
+}  // namespace
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
@@ -38,11 +49,18 @@ FileDescriptor::~FileDescriptor() {
   if (fd_ >= 0) ::close(fd_);
 }
 
+std::optional<FileStamp> FileStamp::of(const std::filesystem::path& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return stamp_in(status);
+}
+
 MappedFile::MappedFile(const std::filesystem::path& path) : path_(path), file_(path, O_RDONLY) {
   struct stat status{};
   if (::fstat(file_.get(), &status) != 0) {
     fail("cannot read {}: {}", path.string(), last_system_error());
   }
+  stamp_ = stamp_in(status);
   const auto size = static_cast<std::size_t>(status.st_size);
   if (size == 0) return;
   const void* address = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file_.get(), 0);

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <filesystem>
+#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -29,6 +31,18 @@ class FileDescriptor {
   int fd_;
 };
 
+// What tells one state of a file from another without reading it. No program can set the last.
+struct FileStamp {
+  std::uint64_t inode = 0;
+  std::int64_t size = 0;
+  std::uint64_t modified_ns = 0;
+  std::uint64_t changed_ns = 0;
+
+  // Nothing if there is no such file.
+  static std::optional<FileStamp> of(const std::filesystem::path& path);
+  bool operator==(const FileStamp&) const = default;
+};
+
 // A whole file, mapped read-only.
 class MappedFile {
  public:
@@ -38,6 +52,8 @@ class MappedFile {
   ~MappedFile();
 
   const std::filesystem::path& path() const { return path_; }
+  // As it was when it was opened.
+  const FileStamp& stamp() const { return stamp_; }
   std::span<const std::byte> bytes() const { return bytes_; }
   // Copies from `from`, within bytes(), without touching the mapping. Where that would raise
   // SIGBUS, since the file has shrunk or its disk has failed, this returns false.
@@ -48,6 +64,7 @@ class MappedFile {
  private:
   std::filesystem::path path_;
   FileDescriptor file_;
+  FileStamp stamp_;
   std::span<const std::byte> bytes_;
 };
 
