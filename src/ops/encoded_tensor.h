@@ -3,10 +3,13 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "ops/quantized_group.h"
 
 namespace tandem {
+
+class MappedFile;
 
 // A matrix that its file does not hold as plain rows of floats: it is quantized, or in another
 // order. A StoredTensor points to one, and may be a run of its rows. Any thread may read it.
@@ -22,6 +25,12 @@ class EncodedTensor {
     std::span<const int> input_order;
   };
 
+  // Where its numbers start in one of the tensors that it is read from.
+  struct Origin {
+    const MappedFile* file = nullptr;
+    const std::byte* first = nullptr;
+  };
+
   virtual ~EncodedTensor() = default;
 
   virtual Description describe() const = 0;
@@ -33,6 +42,8 @@ class EncodedTensor {
   [[nodiscard]] virtual bool fetch_row(int row, std::span<float> out) const = 0;
   // Says that the rows will not be read again soon.
   virtual void release(int first_row, int rows) const = 0;
+  // With its name, they tell it from all others. Without any, its packed form is not kept on disk.
+  virtual std::vector<Origin> origins() const { return {}; }
 };
 
 }  // namespace tandem

@@ -71,6 +71,11 @@ class ViewReader final : public EncodedTensor {
     tensor_.file->release({tensor_.row(view_.rows.first + first_row), rows * tensor_.row_bytes()});
   }
 
+  std::vector<Origin> origins() const override {
+    if (tensor_.file == nullptr) return {};
+    return {{tensor_.file, tensor_.row(view_.rows.first)}};
+  }
+
  private:
   bool has_levels() const { return type_.format && view_.has_whole_rows(); }
 

@@ -24,6 +24,7 @@ RawTensor MatrixRequest::take(const std::string& tensor,
   RawTensor raw = tensors.take_raw(tensor, types, shape);
   const std::size_t size = raw.bytes.size() / stack_size.value_or(1);
   raw.bytes = raw.bytes.subspan(index * size, size);
+  taken.push_back({raw.file, raw.bytes.data()});
   return raw;
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "checkpoint/safetensors.h"
+#include "ops/encoded_tensor.h"
 
 namespace tandem {
 
@@ -23,6 +24,7 @@ struct MatrixRequest {
   int columns = 0;
   std::optional<int> stack_size;
   int index = 0;  // in the stack
+  mutable std::vector<EncodedTensor::Origin> taken;
 
   // Of this matrix's part of a tensor.
   Shape shape_of(const std::string& tensor) const;

@@ -15,10 +15,11 @@ namespace {
 
 class ScaledTensor final : public EncodedTensor {
  public:
-  ScaledTensor(ScaledLevels parts, int rows, int columns)
+  ScaledTensor(ScaledLevels parts, const MatrixRequest& request)
       : parts_(std::move(parts)),
-        rows_(rows),
-        columns_(columns),
+        origins_(request.taken),
+        rows_(request.rows),
+        columns_(request.columns),
         block_(parts_.scales.block),
         scale_type_(float_type(parts_.scales.tensor.type)) {
     order_inputs();
@@ -98,6 +99,8 @@ class ScaledTensor final : public EncodedTensor {
     parts_.scales.tensor.file->release(parts_.scales.tensor.bytes);
     if (parts_.zeros) parts_.zeros->tensor.file->release(parts_.zeros->tensor.bytes);
   }
+
+  std::vector<Origin> origins() const override { return origins_; }
 
  private:
   // Of one row's group of inputs.
@@ -195,6 +198,7 @@ class ScaledTensor final : public EncodedTensor {
   }
 
   ScaledLevels parts_;
+  std::vector<Origin> origins_;
   int rows_;
   int columns_;
   BlockShape block_;
@@ -218,7 +222,7 @@ std::optional<WeightFormat> format_for_integers(int bits, bool centred,
 }
 
 std::unique_ptr<EncodedTensor> encode(ScaledLevels parts, const MatrixRequest& request) {
-  return std::make_unique<ScaledTensor>(std::move(parts), request.rows, request.columns);
+  return std::make_unique<ScaledTensor>(std::move(parts), request);
 }
 
 ScaleGrid take_scales(const MatrixRequest& request, const std::string& tensor, BlockShape block) {
