@@ -3,6 +3,7 @@
 #include <cstdint>
 
 #include "backends/cpu/instruction_set.h"
+#include "backends/cpu/matrix_cache.h"
 #include "backends/cpu/views.h"
 #include "base/arrivals.h"
 #include "ops/device.h"
@@ -34,6 +35,10 @@ class Cpu final : public Device, public Host {
   KernelRates measure_rates(const KernelShapes& shapes) override;
   MachineLimits measure_limits(WeightFormat format) override;
 
+  // pack_matrix(), through the cache if there is one.
+  Matrix pack(Arena& arena, const StoredMatrix& stored, WeightFormat format, Stay stay);
+  void use_cache(std::shared_ptr<MatrixCache> cache) { cache_ = std::move(cache); }
+
   Isa isa() const { return isa_; }
   Arrivals& arrivals() { return arrivals_; }
   KernelCounters& counters() { return counters_; }
@@ -42,6 +47,7 @@ class Cpu final : public Device, public Host {
   static constexpr int kLeastArrivals = 4096;
 
   Isa isa_;
+  std::shared_ptr<MatrixCache> cache_;
   Arrivals arrivals_;
   KernelCounters counters_;
 };

@@ -28,7 +28,7 @@ class CpuBackend final : public Backend {
   }
 
   Matrix pack(const StoredMatrix& stored, WeightFormat format) override {
-    return pack_matrix(cpu_, weights_, stored, format);
+    return cpu_.pack(weights_, stored, format, Stay::kForGood);
   }
 
   Vector load(const StoredVector& stored) override {
@@ -216,6 +216,11 @@ class CpuBackend final : public Backend {
 };
 
 }  // namespace
+
+Matrix Cpu::pack(Arena& arena, const StoredMatrix& stored, WeightFormat format, Stay stay) {
+  return cache_ ? cache_->pack(*this, arena, stored, format, stay)
+                : pack_matrix(*this, arena, stored, format);
+}
 
 std::unique_ptr<Backend> Cpu::open() { return std::make_unique<CpuBackend>(*this); }
 

@@ -134,9 +134,8 @@ Matrix pack_transposed(Cpu& cpu, Arena& arena, const StoredTensor& tensor, Weigh
   return pack_matrix(cpu, arena, {{&turned, 1}}, format);
 }
 
-}  // namespace
-
-Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
+// place(node's index, first byte, bytes) gives the memory of a share.
+Matrix share_panels(Cpu& cpu, Arena& arena, Matrix shape, int strip, const auto& place) {
   const ThreadPlacement& placement = cpu.pool().placement();
   const auto boundary = [&](int thread) {
     return divide_up(shape.panels() / strip * thread, cpu.threads()) * strip;
@@ -145,22 +144,40 @@ Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
   for (int index = 0; const NodeThreads& node : placement.nodes()) {
     const int first = boundary(node.first);
     const int end = boundary(node.end);
-    shares[index] = {
-        first, end,
-        arena.allocate_on(placement, index, shape.bytes_before(end) - shape.bytes_before(first))};
+    const std::size_t at = shape.bytes_before(first);
+    shares[index] = {first, end, place(index, at, shape.bytes_before(end) - at)};
     ++index;
   }
   shape.packed = address_of(std::as_bytes(shares).data());
   return shape;
 }
 
+}  // namespace
+
+bool is_biased(const StoredMatrix& stored) {
+  return stored.layout != StoredMatrix::kTransposed &&
+         std::ranges::any_of(stored.parts,
+                             [](const StoredLinear& part) { return part.bias.has_value(); });
+}
+
+Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip) {
+  return share_panels(cpu, arena, shape, strip, [&](int node, std::size_t, std::size_t bytes) {
+    return arena.allocate_on(cpu.pool().placement(), node, bytes);
+  });
+}
+
+Matrix point_to_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip, const std::byte* panels) {
+  return share_panels(cpu, arena, shape, strip, [&](int, std::size_t at, std::size_t) {
+    return const_cast<std::byte*>(panels + at);
+  });
+}
+
 Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFormat format) {
   if (stored.layout == StoredMatrix::kTransposed) {
     return pack_transposed(cpu, arena, stored.parts.front().weight, format);
   }
-  const int strip = stored.layout == StoredMatrix::kGated ? kGatedStrip : 1;
-  const bool biased = std::ranges::any_of(
-      stored.parts, [](const StoredLinear& part) { return part.bias.has_value(); });
+  const int strip = strip_of(stored);
+  const bool biased = is_biased(stored);
   const Matrix matrix =
       pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip), biased,
            stored.keeps_levels(format), [&](int output) { return find_source(stored, output); });

@@ -31,11 +31,18 @@ inline std::byte* panel_of(const Matrix& matrix, int panel) {
   return share.data + (matrix.bytes_before(panel) - matrix.bytes_before(share.first));
 }
 
+inline int strip_of(const StoredMatrix& stored) {
+  return stored.layout == StoredMatrix::kGated ? kGatedStrip : 1;
+}
+bool is_biased(const StoredMatrix& stored);
+
 // Gives `shape` zeroed memory, cut between the nodes at multiples of `strip` panels.
 Matrix allocate_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip = 1);
+// The same, with panels that are already packed, one after another, and stay where they are.
+Matrix point_to_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip, const std::byte* panels);
 
 // The source is released once it has been read, and the result does not depend on `cpu`. Throws if
-// a value is not finite.
+// a value is not finite. Results are kept on disk: raise kPackVersion if you change any.
 Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFormat format);
 
 }  // namespace tandem

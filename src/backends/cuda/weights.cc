@@ -116,7 +116,7 @@ void repack_panel(WeightFormat format, const std::byte* panel, int groups, std::
 Matrix upload_matrix(Cpu& cpu, DeviceArena& arena, const StoredMatrix& stored,
                      WeightFormat format) {
   Arena on_the_way;
-  const Matrix packed = pack_matrix(cpu, on_the_way, stored, format);
+  const Matrix packed = cpu.pack(on_the_way, stored, format, Stay::kBriefly);
   const std::span<std::byte> strips = on_the_way.allocate<std::byte>(packed.bytes());
   cpu.pool().for_each(packed.panels(), [&](int panel, int /*thread*/) {
     repack_panel(packed.format_of(panel), panel_of(packed, panel), packed.groups(),
