@@ -1,6 +1,7 @@
 #include "assembly/deployment.h"
 
 #include "assembly/open_cpu.h"
+#include "assembly/weight_cache/weight_cache.h"
 #include "backends/cuda/check/self_check.h"
 #include "base/clock.h"
 #include "base/error.h"
@@ -18,7 +19,9 @@ constexpr int kGpuPrefillRows = 2048;
 }  // namespace
 
 Deployment::Deployment(Blueprint blueprint)
-    : blueprint_(std::move(blueprint)), cpu_(open_cpu(blueprint_.options)) {
+    : blueprint_(std::move(blueprint)),
+      cpu_(open_cpu(blueprint_.options)),
+      cache_(attach_weight_cache(*cpu_, blueprint_)) {
   const DeviceChoice::Kind kind = blueprint_.options.device.kind;
   if (kind == DeviceChoice::kCuda || (kind == DeviceChoice::kAuto && cuda::has_driver())) {
     try {
@@ -65,7 +68,7 @@ void Deployment::take_gpu() {
 }
 
 Plan Deployment::plan() const {
-  if (!gpu_) return make_plan(blueprint_, host_memory_);
+  if (!gpu_) return make_plan(blueprint_, host_memory_, cache_ ? cache_->capacity() : 0);
   return make_plan(blueprint_, machines_of(blueprint_, split_, gpu_memory_, host_memory_));
 }
 
@@ -76,7 +79,8 @@ KernelRates Deployment::measure_rates() const {
   return gpu_ ? blend_rates(profile, split_, gpu_rates_, rates) : rates;
 }
 
-Deployment::Backends Deployment::open() const {
+Deployment::Backends Deployment::open(const Plan& plan) const {
+  if (plan.paged_bytes > 0) cache_->insist_on_mapping();
   return {device().open(), gpu_ && !split_.is_whole(blueprint_.profile) ? cpu_->open() : nullptr};
 }
 
@@ -88,6 +92,10 @@ std::unique_ptr<Trunk> Deployment::load_layers(const Backends& backends, const P
                                                      blueprint_.spec, plan.model, layers,
                                                      ContextGroup(), experts);
                     });
+}
+
+void Deployment::keep_weights() const {
+  if (cache_) cache_->publish();
 }
 
 DeviceStatus Deployment::status(const Plan* plan) const {

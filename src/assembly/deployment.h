@@ -6,6 +6,8 @@
 
 namespace tandem {
 
+class WeightCache;
+
 // The hardware of one process, and what each part of it will hold of a model. It takes no weights.
 class Deployment {
  public:
@@ -31,9 +33,11 @@ class Deployment {
   // Throws, with a remedy, if the model does not fit.
   Plan plan() const;
   KernelRates measure_rates() const;
-  Backends open() const;
+  Backends open(const Plan& plan) const;
   // Null if the main back end has all layers.
   std::unique_ptr<Trunk> load_layers(const Backends& backends, const Plan& plan) const;
+  // Once all is loaded, so that the next start finds it in the weight cache.
+  void keep_weights() const;
 
   DeviceStatus status(const Plan* plan = nullptr) const;
   // What was chosen, and why.
@@ -46,6 +50,7 @@ class Deployment {
 
   Blueprint blueprint_;
   std::unique_ptr<Cpu> cpu_;
+  std::shared_ptr<WeightCache> cache_;
   std::unique_ptr<cuda::Gpu> gpu_;
   std::string gpu_trouble_;
   std::int64_t gpu_memory_ = 0;

@@ -1,5 +1,7 @@
 #include "assembly/open_cpu.h"
 
+#include "assembly/blueprint.h"
+#include "assembly/weight_cache/weight_cache.h"
 #include "base/resources.h"
 #include "base/topology.h"
 
@@ -12,6 +14,13 @@ int thread_count(const EngineOptions& options) {
 std::unique_ptr<Cpu> open_cpu(const EngineOptions& options) {
   return std::make_unique<Cpu>(options.isa.value_or(supported_isas().back()),
                                place_threads(thread_count(options)));
+}
+
+std::shared_ptr<WeightCache> attach_weight_cache(Cpu& cpu, const Blueprint& blueprint) {
+  const EngineOptions& options = blueprint.options;
+  auto cache = WeightCache::open(options.weight_cache, blueprint.checkpoint, options.precision);
+  cpu.use_cache(cache);
+  return cache;
 }
 
 }  // namespace tandem

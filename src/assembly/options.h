@@ -3,6 +3,7 @@
 #include <optional>
 #include <vector>
 
+#include "assembly/weight_cache/options.h"
 #include "backends/cpu/instruction_set.h"
 #include "draft/speculation.h"
 #include "engine/engine.h"
@@ -48,6 +49,7 @@ struct EngineOptions {
   std::optional<EngineLimits> kept_limits;
   DeviceChoice device;
   int usual_prefill_rows = 512;  // the most in a step, without max_batch_prefill_tokens
+  WeightCacheOptions weight_cache;
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };

@@ -30,6 +30,24 @@ constexpr double kPipelineSeconds = 0.25;
 // Under --max-step-ms: rows that cost next to nothing are still taken.
 constexpr double kLeastStretch = 1.1;
 
+// Where experts are paged, the rest of the spare memory is better left to them.
+constexpr double kPagingPoolShare = 0.1;
+
+struct ExpertBytes {
+  std::int64_t all = 0;
+  std::int64_t unused = 0;  // by any one token
+};
+
+ExpertBytes count_expert_bytes(const ModelProfile& profile) {
+  ExpertBytes bytes;
+  for (int index = 0; index < profile.layers(); ++index) {
+    const CountingBackend::Work& work = profile.layer(index).work;
+    bytes.all += work.expert.bytes * work.experts;
+    bytes.unused += work.expert.bytes * (work.experts - work.experts_per_row);
+  }
+  return bytes;
+}
+
 // Of the model's `context` and its adapters' own.
 int longest_of(const ModelSpec& spec, int context) {
   for (const AdapterSpec& adapter : spec.adapters)
@@ -183,11 +201,38 @@ std::vector<CacheGroup> plan_cache(const Blueprint& blueprint, int pages) {
   return groups;
 }
 
-Plan make_plan(const Blueprint& blueprint, std::int64_t memory) {
-  const Machine only{"this machine",
-                     memory,
-                     {{ModelPart::whole(blueprint.spec), thread_count(blueprint.options)}}};
-  return make_plan(blueprint, {&only, 1});
+Plan make_plan(const Blueprint& blueprint, std::int64_t memory, std::int64_t disk_bytes) {
+  const int threads = thread_count(blueprint.options);
+  const ModelPart whole = ModelPart::whole(blueprint.spec);
+  Machine only{"this machine", memory, {{whole, threads}}};
+  const Footprint needed =
+      footprint_of(blueprint, whole, plan_steps(blueprint).max_rows(), threads);
+  const auto [all, unused] = count_expert_bytes(blueprint.profile);
+  const std::int64_t lacking = needed.bytes({}) + needed.all_page_bytes() - memory;
+  if (lacking <= 0 || lacking > unused) return make_plan(blueprint, {&only, 1});
+
+  // With room for the index, and for what aligns each matrix.
+  const std::int64_t on_disk = needed.weight_bytes + needed.weight_bytes / 256 + (4 << 20);
+  if (on_disk > disk_bytes) {
+    try {
+      return make_plan(blueprint, {&only, 1});
+    } catch (const Error& error) {
+      fail("{}. Its experts could also be paged from a weight cache of {}: see --weight-cache-gib",
+           error.what(), format_bytes(on_disk));
+    }
+  }
+  only.memory += unused;
+  only.pool_share = kPagingPoolShare;
+  Plan plan = make_plan(blueprint, {&only, 1});
+  plan.paged_bytes = all;
+  return plan;
+}
+
+std::string describe_paging(const Plan& plan) {
+  return fmt::format(
+      "the model is larger than memory, so its {} of experts are read from the weight cache as "
+      "tokens need them. The disk will set the speed",
+      format_bytes(plan.paged_bytes));
 }
 
 Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {

@@ -32,6 +32,7 @@ struct Plan {
   std::int64_t cache_bytes = 0;             // once the pool is full
   std::int64_t state_bytes = 0;             // likewise
   std::vector<std::int64_t> machine_bytes;  // all that each one needs
+  std::int64_t paged_bytes = 0;             // of experts, which do not all fit in memory
 };
 
 // All but the cache's options, so they need no memory to be known.
@@ -39,8 +40,10 @@ SchedulerOptions plan_steps(const Blueprint& blueprint);
 // The model's cache groups, if the first has this many pages.
 std::vector<CacheGroup> plan_cache(const Blueprint& blueprint, int pages);
 // Throws, with a remedy, if the model or the cache that was asked for does not fit in `memory`.
-Plan make_plan(const Blueprint& blueprint, std::int64_t memory);
+// Experts need not, if a weight cache of `disk_bytes` can hold the model.
+Plan make_plan(const Blueprint& blueprint, std::int64_t memory, std::int64_t disk_bytes = 0);
 // The same for several, of which the tightest decides. Its bytes are those of all together.
 Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines);
+std::string describe_paging(const Plan& plan);
 
 }  // namespace tandem

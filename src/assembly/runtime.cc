@@ -16,6 +16,7 @@ Plan plan_and_announce(const Deployment& deployment, const StateReader& reader) 
   if (reader.open) plan.model.hidden_states = reader.states;
   log_info("loading {} layers, into {} at {}", blueprint.spec.layers.size(),
            format_bytes(plan.weight_bytes), precision_name(blueprint.options.precision));
+  if (plan.paged_bytes > 0) log_warning("{}", describe_paging(plan));
   return plan;
 }
 
@@ -55,12 +56,13 @@ Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const Stat
     : deployment_(blueprint),
       plan_(plan_and_announce(deployment_, reader)),
       costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
-      backends_(deployment_.open()),
+      backends_(deployment_.open(plan_)),
       assembly_(deployment_.blueprint(), plan_, deployment_.cpu(), *backends_.main, costs_,
                 {.trunk = deployment_.load_layers(backends_, plan_),
                  .speculator = reader.open ? reader.open(*backends_.main) : nullptr}),
       engine_(assembly_.runner(), std::move(tokenizer), plan_.limits, LocalEngine::kUsualGrace,
               deployment_.status(&plan_)) {
+  deployment_.keep_weights();
   log_info("loaded a {} model of {} parameters: {} of {} weights, {} kernels, {} thread(s)",
            blueprint.spec.family, format_count(ModelCost(blueprint.profile).parameters()),
            format_bytes(plan_.weight_bytes), precision_name(blueprint.options.precision),

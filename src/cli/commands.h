@@ -98,6 +98,7 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
+void run_cache(WeightCacheOptions options, bool clear);
 // Takes the words behind the command's name.
 [[noreturn]] void run_train_drafter(std::span<char*> arguments);
 void run_record_states(const ModelFlags& flags, const RecordFlags& record);

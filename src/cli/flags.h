@@ -16,6 +16,10 @@ inline CLI::Option* add_count(CLI::App& command, const std::string& name, auto& 
 // Those that spread a model over ranks. Once they are parsed, they are checked against each other.
 void add_cluster_flags(CLI::App& command, ModelFlags& model);
 
+// Adding them turns the cache on.
+void add_weight_cache_flags(CLI::App& command, WeightCacheOptions& options);
+CLI::App& add_cache_command(CLI::App& app, WeightCacheOptions& options, std::string& action);
+
 // The flags of TGI's launcher that Tandem spells otherwise, or lacks. Add them before Tandem's own,
 // which then win.
 void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags);

@@ -93,6 +93,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       ->check(CLI::Range(2, kMostTokens).description(""));
   command.add_flag_callback(
       "--no-prefix-cache", [&] { engine.prefix_cache = false; }, "Never reuse a prompt's cache");
+  add_weight_cache_flags(command, engine.weight_cache);
 }
 
 void add_draft_flags(CLI::App& command, ModelFlags& flags) {
@@ -251,12 +252,14 @@ int run(int argc, char** argv) {
   BenchFlags bench_flags;
   PlanFlags plan_flags;
   RecordFlags record_flags;
+  std::string cache_action;
 
   CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's and TGI's APIs");
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
   CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
   app.add_subcommand("train-drafter", "Train a drafter for a model, on its own replies");
+  const CLI::App& cache = add_cache_command(app, model.engine.weight_cache, cache_action);
   const CLI::App& record = add_record_command(app, model, record_flags);
   add_tgi_flags(serve, model, serve_flags);
   for (CLI::App* command : {&serve, &chat, &plan, &bench}) {
@@ -282,6 +285,10 @@ int run(int argc, char** argv) {
   if (app.get_subcommands().empty()) {
     fmt::print(stderr, "{}", app.help());
     return 1;
+  }
+  if (cache) {
+    run_cache(model.engine.weight_cache, cache_action == "clear");
+    return 0;
   }
   if (model.model.empty()) {
     fail("MODEL is required. Give a Hugging Face id or a folder{}",

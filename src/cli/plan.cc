@@ -109,6 +109,7 @@ void print_memory(const Outlook& outlook) {
     print_row(label, "yes: a context of {} tokens, and a KV cache that grows to {} ({})",
               plan->limits.max_total_tokens, plan->limits.kv_cache_tokens,
               format_bytes(plan->cache_bytes));
+    if (plan->paged_bytes > 0) print_row("", "{}", describe_paging(*plan));
     for (const CacheGroup& group : std::span(plan->model.cache).subspan(1)) {
       print_row("", "layers with a window of {} tokens keep {} of them", *group.window,
                 group.pages * kPageTokens);
@@ -183,6 +184,7 @@ void write_memory(JsonWriter& json, const Outlook& outlook) {
   const EngineLimits limits =
       outlook.ranks ? outlook.ranks->outline().limits : outlook.plan.value_or(Plan()).limits;
   json.end_object().key("fits").boolean(fits).key("misfit").string_or_null(misfit);
+  json.key("paged_bytes").integer(outlook.plan && !outlook.ranks ? outlook.plan->paged_bytes : 0);
   json.key("max_total_tokens");
   fits ? json.integer(limits.max_total_tokens) : json.null();
   json.key("kv_cache_tokens");

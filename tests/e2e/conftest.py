@@ -1,7 +1,20 @@
+import tempfile
 from collections.abc import Iterator
 
 import pytest
 from program import REAL_MODEL, TINY_MODELS, Server, serve
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_weight_cache() -> Iterator[None]:
+    """Keeps the tests out of the user's."""
+    with (
+        tempfile.TemporaryDirectory(prefix="tandem-") as folder,
+        pytest.MonkeyPatch.context() as env,
+    ):
+        env.setenv("TANDEM_WEIGHT_CACHE_DIR", folder)
+        env.delenv("TANDEM_WEIGHT_CACHE_GIB", raising=False)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -57,6 +57,21 @@ TEST(Plan, FitsTheContextToMemoryOrGivesARemedy) {
   refused({.max_total_tokens = 100, .kv_cache_tokens = 32}, 64 * kGiB, "cannot hold one request");
 }
 
+TEST(Plan, ExpertsArePagedIfTheWeightCacheCanHoldThem) {
+  // Mixtral 8x7B: 44.6 GiB of experts at int8, of which a token takes a quarter.
+  const Blueprint mixtral = with(llama_8b(32768, R"("model_type": "mixtral", "num_local_experts": 8,
+        "num_experts_per_tok": 2)"),
+                                 {});
+  EXPECT_EQ(make_plan(mixtral, 64 * kGiB, 64 * kGiB).paged_bytes, 0);
+  const Plan paged = make_plan(mixtral, 24 * kGiB, 64 * kGiB);
+  EXPECT_EQ(paged.paged_bytes, std::int64_t{32} * 8 * 3 * 4096 * 14336 * 17 / 16);
+  EXPECT_THAT(paged.cache_bytes, between(kGiB, 2 * kGiB));
+  EXPECT_THAT([&] { make_plan(mixtral, 24 * kGiB, 40 * kGiB); },
+              ThrowsMessage<Error>(HasSubstr("paged from a weight cache of 46.")));
+  EXPECT_THROW(make_plan(mixtral, 12 * kGiB, 64 * kGiB), Error);
+  EXPECT_THROW(make_plan(with(llama_8b(), {}), 6 * kGiB, 64 * kGiB), Error);
+}
+
 TEST(Plan, AnAdapterHasItsOwnContextWithinTheFlagAndThePool) {
   ModelSpec spec = llama_8b(1000);
   spec.adapters = {{}, {.context = 4000}, {.context = 500}};

@@ -12,7 +12,7 @@ namespace tandem {
 namespace {
 
 std::filesystem::path quantized_model(const std::string& name) {
-  return tiny_model("llama").parent_path().parent_path() / "quantized" / name;
+  return fixtures() / "quantized" / name;
 }
 
 struct QuantizedCase {

@@ -20,12 +20,11 @@ using Logprobs = std::vector<std::vector<double>>;
 
 // Each position's logprobs, from one step that holds all of `tokens`, under the last adapter if
 // any.
-inline Logprobs all_logprobs(const std::filesystem::path& folder, Precision precision,
+inline Logprobs all_logprobs(Cpu& cpu, const std::filesystem::path& folder, Precision precision,
                              const std::vector<TokenId>& tokens, const SpecOptions& options = {}) {
   const int rows = static_cast<int>(tokens.size());
   std::vector<PageId> pages(divide_up(rows, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
-  Cpu cpu(supported_isas().back(), 2);
   const std::unique_ptr<Backend> backend = cpu.open();
   Transformer model(*backend, Checkpoint(folder), spec_in(folder, options),
                     {Formats::of(precision), rows, {{static_cast<int>(pages.size())}}, 1});
@@ -44,6 +43,12 @@ inline Logprobs all_logprobs(const std::filesystem::path& folder, Precision prec
       value -= std::log(total);
   }
   return result;
+}
+
+inline Logprobs all_logprobs(const std::filesystem::path& folder, Precision precision,
+                             const std::vector<TokenId>& tokens, const SpecOptions& options = {}) {
+  Cpu cpu(supported_isas().back(), 2);
+  return all_logprobs(cpu, folder, precision, tokens, options);
 }
 
 }  // namespace tandem

@@ -14,12 +14,14 @@ void follow(Network& network) {
   const ContextGroup group = rank.ring().group();
   const Blueprint& blueprint = rank.blueprint();
   Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, model, part.layers, group);
+  rank.keep_weights();
   const auto drafter = load_drafter_share(
       rank.ring(),
       {rank.host(), rank.backend(), blueprint.checkpoint, blueprint.spec, model, group},
       blueprint.speculation.learned());
   Worker worker(rank.ring(), rank.backend(), blueprint.spec, model, part.layers, stage,
                 drafter.get());
+  rank.keep_weights();
   Bytes loaded;
   network.send(0, loaded);
   rank.host().pool().adopt_caller();

@@ -95,9 +95,11 @@ void lead(Network& network, FrontLink& front) {
   const LayerRange layers = spread.stages.front();
   Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, plan.model, layers,
               ring.group());
+  rank.keep_weights();
   Worker worker(ring, rank.backend(), blueprint.spec, plan.model, layers, stage);
   Assembly assembly(blueprint, plan, rank.host(), rank.backend(), spread_costs(blueprint, spread),
                     wire_ring(ring, rank.backend(), blueprint.spec, plan.model, worker));
+  rank.keep_weights();
   Bytes loaded;
   for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "assembly/open_cpu.h"
+#include "assembly/weight_cache/weight_cache.h"
 #include "base/resources.h"
 #include "base/topology.h"
 #include "checkpoint/drafter_files.h"
@@ -32,6 +32,7 @@ Rank::Rank(Network& network, const Setup& setup)
                    })),
       blueprint_(Checkpoint(folder_), own_options()),
       device_(open_cpu(blueprint_.options)),
+      cache_(attach_weight_cache(*device_, blueprint_)),
       backend_(device_->open()) {}
 
 std::string Rank::name() const { return fmt::format("rank {}", ring_.network.rank()); }
@@ -76,6 +77,10 @@ Introduction Rank::introduce() {
                host().threads()};
   own.facts.rates = device_->measure_rates(blueprint_.profile.shapes);
   return own;
+}
+
+void Rank::keep_weights() {
+  if (cache_) cache_->publish();
 }
 
 Digests Rank::fetch(const ModelPart& part) {

@@ -2,9 +2,9 @@
 
 #include <filesystem>
 
+#include "assembly/open_cpu.h"
 #include "cluster/messages.h"
 #include "cluster/ring/ring.h"
-#include "ops/device.h"
 
 namespace tandem {
 
@@ -17,6 +17,8 @@ class Rank {
   Introduction introduce();
   // Finds or downloads the weights of its part.
   Digests fetch(const ModelPart& part);
+  // Gives the weight cache what it has loaded so far, which the ranks of its group may wait for.
+  void keep_weights();
 
   const Ring& ring() const { return ring_; }
   Host& host() { return device_->host(); }
@@ -33,7 +35,8 @@ class Rank {
   Ring ring_;
   std::filesystem::path folder_;
   Blueprint blueprint_;
-  std::unique_ptr<Device> device_;
+  std::unique_ptr<Cpu> device_;
+  std::shared_ptr<WeightCache> cache_;
   std::unique_ptr<Backend> backend_;
 };
 

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <span>
+
+#include "base/thread_pool.h"
+
+namespace tandem {
+
+// Tells of accidents, at the speed of memory. A change within one 8-byte word always shows.
+std::uint64_t checksum_of(std::span<const std::byte> bytes);
+
+// Of a part of a mapped file, whose pages it also brings in. Nothing if they cannot be read.
+std::optional<std::uint64_t> checksum_of_mapped(ThreadPool& pool, std::span<const std::byte> bytes);
+
+// madvise(2), on all the pages that `bytes` touch.
+int advise_on(std::span<const std::byte> bytes, int advice);
+
+}  // namespace tandem
