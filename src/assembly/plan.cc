@@ -30,8 +30,9 @@ constexpr double kPipelineSeconds = 0.25;
 // Under --max-step-ms: rows that cost next to nothing are still taken.
 constexpr double kLeastStretch = 1.1;
 
-// Where experts are paged, the rest of the spare memory is better left to them.
+// Where experts are paged, the spare memory is better left to them, once the context is useful.
 constexpr double kPagingPoolShare = 0.1;
+constexpr int kPagingContext = 8192;
 
 struct ExpertBytes {
   std::int64_t all = 0;
@@ -222,7 +223,9 @@ Plan make_plan(const Blueprint& blueprint, std::int64_t memory, std::int64_t dis
     }
   }
   only.memory += unused;
-  only.pool_share = kPagingPoolShare;
+  const auto useful = static_cast<double>(needed.all_page_bytes() * (kPagingContext / kPageTokens));
+  only.pool_share = std::clamp(useful / static_cast<double>(unused - lacking + 1), kPagingPoolShare,
+                               only.pool_share);
   Plan plan = make_plan(blueprint, {&only, 1});
   plan.paged_bytes = all;
   return plan;

@@ -66,6 +66,7 @@ TEST(Plan, ExpertsArePagedIfTheWeightCacheCanHoldThem) {
   const Plan paged = make_plan(mixtral, 24 * kGiB, 64 * kGiB);
   EXPECT_EQ(paged.paged_bytes, std::int64_t{32} * 8 * 3 * 4096 * 14336 * 17 / 16);
   EXPECT_THAT(paged.cache_bytes, between(kGiB, 2 * kGiB));
+  EXPECT_NEAR(make_plan(mixtral, 16 * kGiB, 64 * kGiB).limits.max_total_tokens, 8192, 16);
   EXPECT_THAT([&] { make_plan(mixtral, 24 * kGiB, 40 * kGiB); },
               ThrowsMessage<Error>(HasSubstr("paged from a weight cache of 46.")));
   EXPECT_THROW(make_plan(mixtral, 12 * kGiB, 64 * kGiB), Error);
