@@ -32,7 +32,7 @@ constexpr double kLeastStretch = 1.1;
 
 // Where experts are paged, the spare memory is better left to them, once the context is useful.
 constexpr double kPagingPoolShare = 0.1;
-constexpr int kPagingContext = 8192;
+constexpr int kPagingPages = 8192 / kPageTokens;
 
 struct ExpertBytes {
   std::int64_t all = 0;
@@ -223,7 +223,7 @@ Plan make_plan(const Blueprint& blueprint, std::int64_t memory, std::int64_t dis
     }
   }
   only.memory += unused;
-  const auto useful = static_cast<double>(needed.all_page_bytes() * (kPagingContext / kPageTokens));
+  const auto useful = static_cast<double>(needed.all_page_bytes() * kPagingPages);
   only.pool_share = std::clamp(useful / static_cast<double>(unused - lacking + 1), kPagingPoolShare,
                                only.pool_share);
   Plan plan = make_plan(blueprint, {&only, 1});

@@ -44,7 +44,7 @@ struct IndexCursor {
   T raw() {
     T value{};
     const std::string_view bytes = take(sizeof value);
-    if (!overran) std::memcpy(&value, bytes.data(), sizeof value);
+    if (!overran) std::memcpy(&value, bytes.data(), bytes.size());
     return value;
   }
   std::string text() { return std::string(take(raw<std::uint64_t>())); }

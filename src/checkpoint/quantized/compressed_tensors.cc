@@ -96,7 +96,7 @@ class CompressedTensorsReader final : public MatrixReader {
   explicit CompressedTensorsReader(std::vector<WeightScheme> schemes)
       : schemes_(std::move(schemes)) {
     // A matrix with zero points fits a symmetric scheme too.
-    std::ranges::stable_sort(schemes_, {}, &WeightScheme::symmetric);
+    std::ranges::sort(schemes_, {}, &WeightScheme::symmetric);
   }
 
   bool holds(const Safetensors& tensors, const std::string& name) const override {

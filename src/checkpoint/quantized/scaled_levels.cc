@@ -119,7 +119,7 @@ class ScaledTensor final : public EncodedTensor {
     } else if (!std::ranges::is_sorted(groups)) {
       order_.resize(columns_);
       std::iota(order_.begin(), order_.end(), 0);
-      std::ranges::stable_sort(order_, {}, [&](int input) { return groups[input]; });
+      std::ranges::sort(order_, {}, [&](int input) { return std::pair(groups[input], input); });
     }
   }
 
