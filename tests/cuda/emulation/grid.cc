@@ -74,7 +74,6 @@ void pause_at(State state) {
 boost::context::fiber make_fiber(Block& block, Thread& thread) {
   return {std::allocator_arg, boost::context::fixedsize_stack(kStackBytes),
           [&](boost::context::fiber&& scheduler) {
-            const FlushDenormals flush;  // as -ftz=true does
             thread.scheduler = std::move(scheduler);
             while (block.kernel != nullptr) {
               block.kernel(block.launch->job.data());
@@ -185,6 +184,12 @@ void Machine::run(Kernel kernel, const Launch& launch) {
     std::byte bytes[16];
   };
   constexpr int kGuardUnits = 64;
+  const FlushDenormals flush;  // as -ftz=true does; fibers inherit it
+#ifdef __x86_64__
+  // A switch between fibers is slow if their MXCSR differs, even in a flag that arithmetic has
+  // raised.
+  _mm_setcsr(_mm_getcsr() | _MM_EXCEPT_MASK);
+#endif
   const auto& [grid, threads, shared_bytes, variant] = launch.shape;
   Block& block = *(running = fibers_.get());
   block.kernel = kernel;
