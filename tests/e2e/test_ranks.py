@@ -207,8 +207,8 @@ def test_a_waiting_request_outlives_more_failures_than_allowed(single, model):
 
 def test_streams_with_drafts_survive_the_death_of_any_process(short_folder):
     model = DRAFTING / "qwen3_5"
-    flags = [*ONE_THREAD, "--rope-scaling", "linear", "--rope-factor", "4"]
-    bodies = greedy_and_sampled(20, 3000)
+    flags = [*ONE_THREAD, "--rope-scaling", "linear", "--rope-factor", "8"]
+    bodies = greedy_and_sampled(20, 7000)  # so that none ends before the last kill
     with serve(model, *flags, "--speculate", "off") as server:
         expected = results(server, bodies)
     env = os.environ | {"TMPDIR": short_folder}  # a launcher that is killed cannot tidy up
