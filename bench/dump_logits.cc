@@ -6,6 +6,7 @@
 
 #include "backends/cpu/cpu.h"
 #include "base/error.h"
+#include "base/log.h"
 #include "base/resources.h"
 #include "base/topology.h"
 #include "model/read_spec.h"
@@ -41,6 +42,7 @@ void dump(const std::filesystem::path& folder, Precision precision, int length, 
 }  // namespace tandem
 
 int main(int argc, char** argv) {
+  tandem::start_log(tandem::LogLevel::kWarning);
   if (argc != 5) tandem::fail("usage: dump_logits FOLDER PRECISION LENGTH FIRST");
   tandem::dump(argv[1], tandem::parse_precision(argv[2]), std::stoi(argv[3]), std::stoi(argv[4]));
 }

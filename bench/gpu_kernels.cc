@@ -183,5 +183,6 @@ void run(WeightFormat format, std::span<char*> row_counts) {
 int main(int argc, char** argv) {
   using namespace tandem;
   if (argc < 2) return std::fputs("usage: gpu_kernels int8|int4 [ROWS...]\n", stderr), 2;
-  cuda::run(Formats::of(parse_precision(argv[1])).weights, {argv + 2, argv + argc});
+  cuda::run(format_for_floats(Formats::of(parse_precision(argv[1])).weights),
+            {argv + 2, argv + argc});
 }

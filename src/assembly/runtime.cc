@@ -20,6 +20,18 @@ Plan plan_and_announce(const Deployment& deployment, const StateReader& reader) 
   return plan;
 }
 
+// Rounding harms a model the more, the fewer weights a token passes.
+void warn_of_int4(const Blueprint& blueprint) {
+  const std::int64_t active = ModelCost(blueprint.profile).active_parameters();
+  const bool mostly_4_bits = blueprint.profile.census.largest() == WeightFormat::kQ4K;
+  if (blueprint.options.precision != Precision::kInt4 || active > (mostly_4_bits ? 2e9 : 2e8))
+    return;
+  log_warning(
+      "int4 noticeably changes the replies of a model with only {} parameters for a token. "
+      "`tandem quantize` does better at the same size, and int8 far better",
+      format_count(active));
+}
+
 }  // namespace
 
 void log_plan(const Blueprint& blueprint, const Plan& plan) {
@@ -29,6 +41,7 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
   if (blueprint.options.precision == Precision::kStored)
     log_info("weights as stored in {}: {}", printable(spec.quantized->quantization.name),
              census.describe());
+  warn_of_int4(blueprint);
   if (const auto line = census.describe_widened()) log_warning("{}", *line);
   if (blueprint.options.max_batch_prefill_tokens > plan.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",

@@ -3,6 +3,16 @@
 #include "model/layers/norm.h"
 
 namespace tandem {
+namespace {
+
+// Its error goes straight into the logits.
+Matrix pack_head(const WeightLoader& root, const ModelSpec& spec) {
+  const WeightFormat asked = root.format();
+  return root.at(asked == WeightFormat::kMixed ? asked : at_least_int8(asked))
+      .pack_one({.weight = find_head(root, spec), .role = LinearRole::kSensitive});
+}
+
+}  // namespace
 
 WeightLoader language_model(const WeightLoader& root) {
   return root.module(root.spelled("model.language_model", "model"));
@@ -23,7 +33,7 @@ Ends::Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec)
       embedding_(find_embedding(root, spec)),
       embedding_scale_(spec.embedding_scale),
       final_norm_(load_norm(language_model(root), "norm", spec.hidden_size, spec.norm)),
-      head_(root.at(at_least_int8(root.format())).pack_one({find_head(root, spec)})),
+      head_(pack_head(root, spec)),
       logit_scale_(spec.logit_scale),
       head_input_(space.activations("head input", spec.hidden_size, head_.format)),
       logits_(space.tensor("logits", spec.vocab_size)) {}

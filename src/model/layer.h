@@ -19,13 +19,13 @@ struct LayerKit {
   LayerNeeds& needs;
   int hidden_size = 0;
   bool cache_only = false;  // no row will get past the layer's cache, so the rest may be left out
-  Workspace* expert_space = nullptr;  // on another back end, if that is to hold the experts
+  Workspace* expert_space = nullptr;       // on another back end, if that is to hold the experts
+  std::optional<StoredVector> input_norm;  // that a module's input passes
 
-  LayerKit module(const std::string& name) const {
-    return {weights.module(name), space, needs, hidden_size, cache_only, expert_space};
-  }
-  LayerKit at(WeightFormat format) const {
-    return {weights.at(format), space, needs, hidden_size, cache_only, expert_space};
+  LayerKit module(const std::string& name) const { return with(weights.module(name)); }
+  LayerKit at(WeightFormat format) const { return with(weights.at(format)); }
+  LayerKit with(WeightLoader other) const {
+    return {std::move(other), space, needs, hidden_size, cache_only, expert_space, input_norm};
   }
   // Room for the inputs of this kit's matrices.
   Activations activations(const std::string& use, int columns) const {

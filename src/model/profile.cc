@@ -90,8 +90,7 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
             .bytes;
   }
   census = backend.census();
-  shapes = {{formats.weights == WeightFormat::kAsStored ? census.largest() : formats.weights,
-             formats.cache},
+  shapes = {{is_rounded(formats.weights) ? formats.weights : census.largest(), formats.cache},
             hidden_size,
             backend.mlp_size(),
             layer_bytes + head.bytes + adapter_bytes,

@@ -30,7 +30,7 @@ Address<std::byte> CountingBackend::allocate(std::size_t bytes, Use use) {
 
 Matrix CountingBackend::pack(const StoredMatrix& stored, WeightFormat format) {
   Matrix matrix = stored.shape(format);
-  for (const auto& [weight, bias] : stored.parts) {
+  for (const auto& [weight, bias, role] : stored.parts) {
     matrix.packed.value += stored.layout == StoredMatrix::kChosenRows
                                ? stored.chosen_rows.size() * weight.columns
                                : values_in(weight);

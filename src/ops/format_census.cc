@@ -20,7 +20,7 @@ void FormatCensus::add(const StoredMatrix& stored, WeightFormat asked) {
   });
   if (asked != WeightFormat::kAsStored) return;
   const bool keeps_levels = stored.keeps_levels(asked);
-  for (const auto& [weight, bias] : stored.parts) {
+  for (const auto& [weight, bias, role] : stored.parts) {
     if (weight.encoded == nullptr) continue;
     const EncodedTensor::Description about = weight.encoded->describe();
     if ((keeps_levels && about.format) || about.bits_per_weight >= 16) continue;

@@ -31,8 +31,11 @@ enum class WeightFormat {
   kNvfp4,
   kZeroPointF16,
   kZeroPointBf16,
-  // No matrix has it. It asks for each tensor's own format, or else int8.
+  // No matrix has these two. They ask for each tensor's own format, or else int8; and for Q4_K, or
+  // a
+  // finer one where a linear's role or size calls for it.
   kAsStored,
+  kMixed,
 };
 constexpr int kRoundedFormats = static_cast<int>(WeightFormat::kInt4) + 1;
 constexpr int kPackedFormats = static_cast<int>(WeightFormat::kAsStored);
@@ -56,11 +59,11 @@ constexpr bool is_rounded(WeightFormat format) {
 
 // What floats become where `format` is asked for.
 constexpr WeightFormat format_for_floats(WeightFormat format) {
+  if (format == WeightFormat::kMixed) return WeightFormat::kQ4K;
   return format == WeightFormat::kAsStored ? WeightFormat::kInt8 : format;
 }
 
-// For the head, whose error goes straight into the logits, and for matrices too small to be worth
-// another error: adapters, and those that expand a latent.
+// For matrices too small to be worth another error: adapters, and those that expand a latent.
 constexpr WeightFormat at_least_int8(WeightFormat weights) {
   return is_quantized(weights) && weights != WeightFormat::kAsStored ? WeightFormat::kInt8
                                                                      : weights;

@@ -7,21 +7,28 @@
 namespace tandem {
 namespace {
 
-// Gives `matrix` its parts' own formats, unless they do not fit together.
-bool take_own_formats(const StoredMatrix& stored, Matrix& matrix) {
+// Gives `matrix` a format for each part, unless they do not fit together.
+bool take_formats_of_parts(const StoredMatrix& stored, WeightFormat asked, Matrix& matrix) {
+  if (asked != WeightFormat::kAsStored && asked != WeightFormat::kMixed) return false;
   if (stored.layout == StoredMatrix::kTransposed) return false;
-  const StoredTensor& first = stored.parts.front().weight;
-  const std::span<const int> order = own_input_order(first);
+  const auto order_of = [&](const StoredLinear& part) {
+    return asked == WeightFormat::kAsStored ? own_input_order(part.weight) : std::span<const int>();
+  };
+  const auto format_of = [&](const StoredLinear& part) {
+    return asked == WeightFormat::kAsStored ? own_format(part.weight).value_or(matrix.format)
+                                            : part.mixed_format();
+  };
+  const std::span<const int> order = order_of(stored.parts.front());
   if (!order.empty() && !stored.reorders_inputs) return false;
 
   Matrix own = matrix;
-  own.format = own_format(first).value_or(matrix.format);
+  own.format = format_of(stored.parts.front());
   WeightFormat last = own.format;
   std::size_t bands = 0;
   int output = stored.blank_outputs;
   for (const StoredLinear& part : stored.parts) {
-    if (!std::ranges::equal(own_input_order(part.weight), order)) return false;
-    const WeightFormat format = own_format(part.weight).value_or(matrix.format);
+    if (!std::ranges::equal(order_of(part), order)) return false;
+    const WeightFormat format = format_of(part);
     if (format != last) {
       if (stored.layout != StoredMatrix::kStacked || output % kPanel != 0 ||
           bands == own.later_bands.size()) {
@@ -37,6 +44,14 @@ bool take_own_formats(const StoredMatrix& stored, Matrix& matrix) {
 }
 
 }  // namespace
+
+// Narrow matrices suffer most from rounding, and take few bytes.
+WeightFormat StoredLinear::mixed_format() const {
+  constexpr int kNarrowest4Bit = 1024;
+  if (role == LinearRole::kSensitive) return WeightFormat::kQ6K;
+  const bool narrow = std::min(weight.rows, weight.columns) < kNarrowest4Bit;
+  return narrow && role == LinearRole::kUsual ? WeightFormat::kQ5K : WeightFormat::kQ4K;
+}
 
 std::optional<WeightFormat> own_format(const StoredTensor& tensor) {
   return tensor.encoded != nullptr ? tensor.encoded->describe().format : std::nullopt;
@@ -54,13 +69,13 @@ Matrix StoredMatrix::shape(WeightFormat asked) const {
   if (layout == kGated) matrix.outputs = 2 * round_up(first.rows, kPanel);
   if (layout == kChosenRows) matrix.outputs = static_cast<int>(chosen_rows.size());
   if (layout == kTransposed) std::swap(matrix.outputs, matrix.inputs);
-  if (asked == WeightFormat::kAsStored) take_own_formats(*this, matrix);
+  take_formats_of_parts(*this, asked, matrix);
   return matrix;
 }
 
 bool StoredMatrix::keeps_levels(WeightFormat asked) const {
   Matrix matrix{.format = format_for_floats(asked)};
-  return asked == WeightFormat::kAsStored && take_own_formats(*this, matrix);
+  return asked == WeightFormat::kAsStored && take_formats_of_parts(*this, asked, matrix);
 }
 
 std::span<const int> StoredMatrix::input_order(WeightFormat asked) const {

@@ -55,9 +55,32 @@ struct Matrix {
   }
 };
 
+// How much a linear's rounding harms the model, for its size.
+enum class LinearRole {
+  kUsual,
+  kSensitive,  // attention's values, and the head
+  kRouted,     // an expert, which few tokens pass
+};
+
 struct StoredLinear {
   StoredTensor weight;
   std::optional<StoredTensor> bias;
+  LinearRole role = LinearRole::kUsual;
+
+  // What WeightFormat::kMixed gives it.
+  WeightFormat mixed_format() const;
+};
+
+// What one vector is read from: a tensor's columns one after another, with `added` on each value.
+struct StoredVector {
+  StoredTensor tensor;
+  float added = 0;
+};
+
+// The weights that make a matrix's inputs. They tell which of those are large, without any text.
+struct InputHints {
+  std::optional<StoredVector> norm;
+  std::span<const StoredLinear> gate_and_up;  // if these come between
 };
 
 // What one matrix is packed from.
@@ -74,6 +97,7 @@ struct StoredMatrix {
   int blank_outputs = 0;
   std::span<const int> chosen_rows;
   bool reorders_inputs = false;  // its user will bring the inputs into input_order()
+  InputHints hints;              // for WeightFormat::kMixed
 
   // The matrix that it becomes, as yet without memory.
   Matrix shape(WeightFormat asked) const;
@@ -87,12 +111,6 @@ struct StoredMatrix {
 // The format that holds the tensor's levels, if there is one.
 std::optional<WeightFormat> own_format(const StoredTensor& tensor);
 std::span<const int> own_input_order(const StoredTensor& tensor);
-
-// What one vector is read from: a tensor's columns one after another, with `added` on each value.
-struct StoredVector {
-  StoredTensor tensor;
-  float added = 0;
-};
 
 // LoRA's update to one of the linears that are packed into a matrix: y += up(scale * down(x)). It
 // is never merged, so the rows of one batch can differ in it.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "ops/scalar/float_bits.h"
 
@@ -40,11 +41,12 @@ void for_each_factor(const LevelLayout& layout, auto& group, const GroupSlot& sl
 
 // Calls visit(quad, byte of its word, shift within that word, shift within a level, mask) for each
 // plane of each quad.
-void for_each_plane(const LevelLayout& layout, int group, int column, const auto& visit) {
+void for_each_plane(const LevelLayout& layout, const GroupSlot& slot, const auto& visit) {
   const auto plane = [&](int place, int bits, int lowest) {
-    const std::size_t first = std::size_t{kPanel} * (layout.block_at(group) + place) + 4 * column;
+    const std::size_t first =
+        std::size_t{1} * slot.outputs * (layout.block_at(slot.group) + place) + 4 * slot.output;
     for (int quad = 0; quad < kQuads; ++quad) {
-      visit(quad, first + quad * bits / 8 * 4 * kPanel, quad * bits % 8, lowest,
+      visit(quad, first + quad * bits / 8 * 4 * slot.outputs, quad * bits % 8, lowest,
             ((1U << bits) - 1) * kEachByte);
     }
   };
@@ -52,7 +54,75 @@ void for_each_plane(const LevelLayout& layout, int group, int column, const auto
   if (layout.high_bits() > 0) plane(layout.high_plane_at(), layout.high_bits(), layout.low_bits());
 }
 
+bool is_finite(const LevelLayout& layout, const QuantizedGroup& group) {
+  float largest = 0;
+  for (int part = 0; part < layout.parts; ++part) {
+    largest += std::abs(group.scale(part)) * 128 + std::abs(group.offset(layout, part));
+  }
+  return std::isfinite(largest);
+}
+
+void pack_group(const LevelLayout& layout, const QuantizedGroup& from, const GroupSlot& slot,
+                std::byte* out) {
+  for_each_plane(
+      layout, slot, [&](int quad, std::size_t at, int shift, int lowest, std::uint32_t mask) {
+        const auto levels = load_as<std::uint32_t>(&from.levels[4 * quad]);
+        store_as(out + at, load_as<std::uint32_t>(out + at) | (levels >> lowest & mask) << shift);
+      });
+  pack_factors(layout, from, slot, out);
+}
+
+// These are loading's hot loops, so each layout gets its own.
+template <int kFormat>
+struct InOneFormat {
+  static constexpr LevelLayout kLayout = level_layout(static_cast<WeightFormat>(kFormat));
+
+  [[gnu::flatten]] static bool pack(std::span<const QuantizedGroup> from, GroupSlot slot,
+                                    std::byte* out) {
+    bool finite = true;
+    for (const QuantizedGroup& group : from) {
+      finite &= is_finite(kLayout, group);
+      pack_group(kLayout, group, slot, out);
+      ++slot.group;
+    }
+    return finite;
+  }
+
+  [[gnu::flatten]] static void unpack(GroupSlot slot, const std::byte* from,
+                                      std::span<QuantizedGroup> out) {
+    for (QuantizedGroup& group : out) {
+      group = unpack_group(kLayout, slot, from);
+      ++slot.group;
+    }
+  }
+};
+
+constexpr int kFirstQuantized = static_cast<int>(WeightFormat::kInt8);
+constexpr auto kPackers = []<int... kIndex>(std::integer_sequence<int, kIndex...> /*all*/) {
+  return std::array{std::pair{&InOneFormat<kFirstQuantized + kIndex>::pack,
+                              &InOneFormat<kFirstQuantized + kIndex>::unpack}...};
+}(std::make_integer_sequence<int, kPackedFormats - kFirstQuantized>());
+
 }  // namespace
+
+bool pack_groups(WeightFormat format, std::span<const QuantizedGroup> from, GroupSlot slot,
+                 std::byte* out) {
+  return kPackers.at(static_cast<int>(format) - kFirstQuantized).first(from, slot, out);
+}
+
+void unpack_groups(WeightFormat format, GroupSlot slot, const std::byte* from,
+                   std::span<QuantizedGroup> out) {
+  kPackers.at(static_cast<int>(format) - kFirstQuantized).second(slot, from, out);
+}
+
+void pack_panel_groups(WeightFormat format, std::span<const PanelGroup> from, int first_group,
+                       std::byte* panel) {
+  for (int group = first_group; const PanelGroup& each : from) {
+    for (int column = 0; column < kPanel; ++column)
+      pack_groups(format, {&each[column], 1}, {kPanel, column, group}, panel);
+    ++group;
+  }
+}
 
 void dequantize(const LevelLayout& layout, const QuantizedGroup& group,
                 std::span<float, kGroup> out) {
@@ -65,14 +135,6 @@ void dequantize(const LevelLayout& layout, const QuantizedGroup& group,
   }
 }
 
-bool is_finite(const LevelLayout& layout, const QuantizedGroup& group) {
-  float largest = 0;
-  for (int part = 0; part < layout.parts; ++part) {
-    largest += std::abs(group.scale(part)) * 128 + std::abs(group.offset(layout, part));
-  }
-  return std::isfinite(largest);
-}
-
 void pack_factors(const LevelLayout& layout, const QuantizedGroup& from, const GroupSlot& slot,
                   std::byte* out) {
   for_each_factor(layout, from, slot, [&](Factor type, std::size_t at, float factor) {
@@ -82,38 +144,25 @@ void pack_factors(const LevelLayout& layout, const QuantizedGroup& from, const G
   });
 }
 
-void pack_group(const LevelLayout& layout, const QuantizedGroup& from, std::byte* panel, int group,
-                int column) {
-  for_each_plane(layout, group, column,
-                 [&](int quad, std::size_t at, int shift, int lowest, std::uint32_t mask) {
-                   const auto levels = load_as<std::uint32_t>(&from.levels[4 * quad]);
-                   store_as(panel + at, load_as<std::uint32_t>(panel + at) |
-                                            (levels >> lowest & mask) << shift);
-                 });
-  pack_factors(layout, from, {kPanel, column, group}, panel);
-}
-
-QuantizedGroup unpack_group(const LevelLayout& layout, const std::byte* panel, int group,
-                            int column) {
+QuantizedGroup unpack_group(const LevelLayout& layout, const GroupSlot& slot,
+                            const std::byte* from) {
   QuantizedGroup found;
-  for_each_plane(layout, group, column,
-                 [&](int quad, std::size_t at, int shift, int lowest, std::uint32_t mask) {
-                   std::uint8_t* levels = &found.levels[4 * quad];
-                   store_as(levels, load_as<std::uint32_t>(levels) |
-                                        (load_as<std::uint32_t>(panel + at) >> shift & mask)
-                                            << lowest);
-                 });
-  for_each_factor(layout, found, {kPanel, column, group},
-                  [&](Factor type, std::size_t at, float& factor) {
-                    if (type == Factor::kF32) {
-                      factor = load_as<float>(panel + at);
-                    } else if (type == Factor::kByte) {
-                      factor = load_as<std::int8_t>(panel + at);
-                    } else {
-                      const auto bits = load_as<std::uint16_t>(panel + at);
-                      factor = type == Factor::kF16 ? from_f16(bits) : from_bf16(bits);
-                    }
-                  });
+  for_each_plane(
+      layout, slot, [&](int quad, std::size_t at, int shift, int lowest, std::uint32_t mask) {
+        std::uint8_t* levels = &found.levels[4 * quad];
+        store_as(levels, load_as<std::uint32_t>(levels) |
+                             (load_as<std::uint32_t>(from + at) >> shift & mask) << lowest);
+      });
+  for_each_factor(layout, found, slot, [&](Factor type, std::size_t at, float& factor) {
+    if (type == Factor::kF32) {
+      factor = load_as<float>(from + at);
+    } else if (type == Factor::kByte) {
+      factor = load_as<std::int8_t>(from + at);
+    } else {
+      const auto bits = load_as<std::uint16_t>(from + at);
+      factor = type == Factor::kF16 ? from_f16(bits) : from_bf16(bits);
+    }
+  });
   return found;
 }
 

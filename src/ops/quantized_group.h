@@ -2,6 +2,7 @@
 
 // One output's group of quantized weights as plain numbers, and its place in a packed panel.
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <span>
@@ -32,10 +33,8 @@ struct QuantizedGroup {
 
 void dequantize(const LevelLayout& layout, const QuantizedGroup& group,
                 std::span<float, kGroup> out);
-// Whether every level would give a finite weight.
-bool is_finite(const LevelLayout& layout, const QuantizedGroup& group);
 
-// Where the factors of one of `outputs` outputs lie, which is alike on all back ends.
+// A group of one of the `outputs` outputs that lie side by side: kPanel in a panel.
 struct GroupSlot {
   int outputs;
   int output;
@@ -45,10 +44,18 @@ void pack_factors(const LevelLayout& layout, const QuantizedGroup& from, const G
                   std::byte* out);
 
 // In a plane of b bits, a column's 32-bit word holds 8 / b quads of consecutive inputs: byte i has
-// input i of each, from the lowest bits up. The panel must start as zeros.
-void pack_group(const LevelLayout& layout, const QuantizedGroup& from, std::byte* panel, int group,
-                int column);
-QuantizedGroup unpack_group(const LevelLayout& layout, const std::byte* panel, int group,
-                            int column);
+// input i of each, from the lowest bits up. `out` must start as zeros.
+// `slot` is that of the first. Returns false if some level would give a weight that is not finite.
+bool pack_groups(WeightFormat format, std::span<const QuantizedGroup> from, GroupSlot slot,
+                 std::byte* out);
+void unpack_groups(WeightFormat format, GroupSlot slot, const std::byte* from,
+                   std::span<QuantizedGroup> out);
+QuantizedGroup unpack_group(const LevelLayout& layout, const GroupSlot& slot,
+                            const std::byte* from);
+
+// One group of each of a panel's outputs.
+using PanelGroup = std::array<QuantizedGroup, kPanel>;
+void pack_panel_groups(WeightFormat format, std::span<const PanelGroup> from, int first_group,
+                       std::byte* panel);
 
 }  // namespace tandem

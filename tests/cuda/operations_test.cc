@@ -40,8 +40,8 @@ class Operations : public testing::TestWithParam<Precision> {
 
   bool emulated() const { return gpu_.info().name.starts_with("emulated"); }
 
-  Formats formats_ = Formats::of(GetParam());
-  WeightFormat format_ = formats_.weights;
+  WeightFormat format_ = kWeightFormats[static_cast<int>(GetParam())];
+  Formats formats_{format_, Formats::of(GetParam()).cache};
   Draws draw_{GTEST_FLAG_GET(random_seed) * kPrecisions.size() + static_cast<int>(GetParam())};
   Cpu scalar_{Isa::kScalar, 2};
   Gpu gpu_{0, scalar_};

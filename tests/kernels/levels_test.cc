@@ -53,8 +53,8 @@ void expect_product(std::span<const StoredLinear> parts, const std::vector<float
         double sum = 0;
         double size = 0;
         for (int i = 0; i < inputs; ++i) {
-          const double term =
-              1.0 * weights[i] * groups[i / kGroup].values[i % kGroup] * groups[i / kGroup].scale;
+          const Int8Inputs& group = groups[i / kGroup];
+          const double term = 1.0 * weights[i] * group.values[i % kGroup] * group.scale;
           sum += term;
           size += std::abs(term);
         }
@@ -131,9 +131,10 @@ TEST(Levels, ReorderedInputsStayWithinHalfAStep) {
     reorder(cpu, quantized_rows(cpu, arena, x, 1), as_vector(order), out);
     const auto* groups = reinterpret_cast<const Int8Inputs*>(on_host(out.data));
     std::vector<float> values(kColumns);
-    for (int i = 0; i < kColumns; ++i)
-      values[i] =
-          static_cast<float>(groups[i / kGroup].values[i % kGroup]) * groups[i / kGroup].scale;
+    for (int i = 0; i < kColumns; ++i) {
+      const Int8Inputs& group = groups[i / kGroup];
+      values[i] = static_cast<float>(group.values[i % kGroup]) * group.scale;
+    }
     return values;
   });
   for (int i = 0; i < kColumns; ++i) EXPECT_NEAR(actual[i], x[i * 37 % kColumns], 0.04);

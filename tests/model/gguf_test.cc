@@ -58,10 +58,9 @@ TEST(GgufTypes, UnpackAsInTheGgufPackage) {
                 reader->read_groups(row, 0, std::span(groups).first(3));
                 reader->read_groups(row, 3, std::span(groups).subspan(3));
                 std::vector<std::byte> panel(panel_bytes(*format, columns / kGroup));
-                for (int i = 0; i < std::ssize(groups); ++i)
-                  pack_group(layout, groups[i], panel.data(), i, 0);
+                pack_groups(*format, groups, {kPanel, 0, 0}, panel.data());
                 for (int i = 0; i < std::ssize(groups); ++i) {
-                  dequantize(layout, unpack_group(layout, panel.data(), i, 0),
+                  dequantize(layout, unpack_group(layout, {kPanel, 0, i}, panel.data()),
                              out.subspan(i * kGroup).first<kGroup>());
                 }
               }));

@@ -97,11 +97,11 @@ class Quantized : public testing::TestWithParam<QuantizedCase> {
     tensor.encoded->read_groups(row, 0, std::span(groups).first(1));
     const LevelLayout layout = level_layout(*about.format);
     std::vector<std::byte> panel(panel_bytes(*about.format, static_cast<int>(groups.size())));
+    pack_groups(*about.format, groups, {kPanel, 0, 0}, panel.data());
     std::vector<float> values(tensor.columns);
     for (int index = 0, place = 0; index < std::ssize(groups); ++index) {
-      pack_group(layout, groups[index], panel.data(), index, 0);
       std::array<float, kGroup> unpacked{};
-      dequantize(layout, unpack_group(layout, panel.data(), index, 0), unpacked);
+      dequantize(layout, unpack_group(layout, {kPanel, 0, index}, panel.data()), unpacked);
       for (const float value : unpacked) {
         values[about.input_order.empty() ? place : about.input_order[place]] = value;
         ++place;

@@ -14,15 +14,16 @@ namespace {
 // has its place in the key.
 class KeyText {
  public:
-  void add(const StoredMatrix& stored) {
-    const auto& [parts, layout, blank_outputs, chosen_rows, reorders_inputs] = stored;
-    add_values(parts.size(), layout, blank_outputs, reorders_inputs);
+  void add(const StoredMatrix& stored, WeightFormat asked) {
+    const auto& [parts, layout, blank_outputs, chosen_rows, reorders_inputs, hints] = stored;
+    add_values(layout, blank_outputs, reorders_inputs);
     add_list(chosen_rows);
-    for (const auto& [weight, bias] : parts) {
-      add(weight);
-      add_values(bias.has_value());
-      if (bias) add(*bias);
-    }
+    add(parts);
+    const auto& [norm, gate_and_up] = hints;
+    if (asked != WeightFormat::kMixed || !norm) return;
+    add(norm->tensor);
+    add_values(norm->added);
+    add(gate_and_up);
   }
 
   void add_values(const auto&... values) {
@@ -35,6 +36,15 @@ class KeyText {
   }
 
  private:
+  void add(std::span<const StoredLinear> linears) {
+    add_values(linears.size());
+    for (const auto& [weight, bias, role] : linears) {
+      add(weight);
+      add_values(role, bias.has_value());
+      if (bias) add(*bias);
+    }
+  }
+
   void add(const StoredTensor& tensor) {
     const auto& [type, rows, columns, data, file, name, scales, encoded, first_row] = tensor;
     add_values(type, rows, columns, first_row, scales.has_value(), encoded != nullptr);
@@ -93,7 +103,7 @@ class KeyText {
 std::optional<MatrixKey> MatrixKey::of(const StoredMatrix& stored, WeightFormat asked) {
   KeyText text;
   text.add_values(asked, stored.shape(asked).format);
-  text.add(stored);
+  text.add(stored, asked);
   return text.finish();
 }
 

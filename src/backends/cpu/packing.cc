@@ -9,7 +9,9 @@
 #include "base/check.h"
 #include "base/error.h"
 #include "ops/encoded_tensor.h"
+#include "ops/importance.h"
 #include "ops/kernel_table.h"
+#include "ops/rounding.h"
 #include "ops/stored_values.h"
 
 namespace tandem {
@@ -23,11 +25,10 @@ struct SourceRow {
 
 using PanelRows = std::array<SourceRow, kPanel>;
 
-// These two stop at a tensor with a value that is not finite, and return it.
+// These three stop at a tensor with a value that is not finite, and return it.
 
 const StoredTensor* copy_levels(const PanelRows& rows, int groups, WeightFormat format,
                                 std::byte* out) {
-  const LevelLayout layout = level_layout(format);
   std::array<QuantizedGroup, 4 * kSuperGroups> piece;
   for (int first = 0; first < groups; first += std::ssize(piece)) {
     const auto run = std::span(piece).first(std::min<int>(piece.size(), groups - first));
@@ -35,10 +36,7 @@ const StoredTensor* copy_levels(const PanelRows& rows, int groups, WeightFormat 
       const auto [linear, row] = rows[column];
       if (linear == nullptr) continue;
       linear->weight.encoded->read_groups(linear->weight.first_row + row, first, run);
-      for (int index = first; const QuantizedGroup& group : run) {
-        if (!is_finite(layout, group)) return &linear->weight;
-        pack_group(layout, group, out, index++, column);
-      }
+      if (!pack_groups(format, run, {kPanel, column, first}, out)) return &linear->weight;
     }
   }
   return nullptr;
@@ -46,7 +44,6 @@ const StoredTensor* copy_levels(const PanelRows& rows, int groups, WeightFormat 
 
 const StoredTensor* round_floats(const KernelTable& kernels, const PanelRows& rows, int inputs,
                                  WeightFormat format, std::byte* out) {
-  TANDEM_ASSERT(is_rounded(format));
   constexpr int kPiece = 33 * kGroup;  // an odd count spreads the rows over the cache sets
   alignas(kCacheLine) float pieces[kPanel][kPiece];
   for (int first = 0; first < inputs; first += kPiece) {
@@ -66,10 +63,30 @@ const StoredTensor* round_floats(const KernelTable& kernels, const PanelRows& ro
   return nullptr;
 }
 
+const StoredTensor* round_to_superblocks(const PanelRows& rows, int groups, WeightFormat format,
+                                         std::span<const float> importance, std::byte* out) {
+  const LevelLayout layout = level_layout(format);
+  std::array<TensorRow, kPanel> sources;
+  for (int column = 0; const auto& [linear, row] : rows)
+    sources[column++] = {linear != nullptr ? &linear->weight : nullptr, row};
+  std::array<F32Weights, kSuperGroups> blocks;
+  std::array<PanelGroup, kSuperGroups> rounded;
+  for (int first = 0; first < groups; first += kSuperGroups) {
+    const int count = std::min(kSuperGroups, groups - first);
+    const int input = first * kGroup;
+    if (const auto* broken = read_superblock(sources, input, std::span(blocks).first(count)))
+      return broken;
+    round_superblock(layout, blocks, importance.subspan(importance.empty() ? 0 : input),
+                     std::span(rounded).first(count));
+    pack_panel_groups(format, std::span(rounded).first(count), first, out);
+  }
+  return nullptr;
+}
+
 // `source_of` gives the SourceRow of each of the padded outputs.
 template <typename SourceOf>
 Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, bool keeps_levels,
-            const SourceOf& source_of) {
+            std::span<const float> importance, const SourceOf& source_of) {
   const std::span<float> bias = arena.allocate<float>(biased ? matrix.panels() * kPanel : 0);
   std::atomic<const StoredTensor*> broken = nullptr;
   const auto pack_one = [&](int panel) {
@@ -87,9 +104,10 @@ Matrix pack(Cpu& cpu, Arena& arena, Matrix matrix, bool biased, bool keeps_level
     const bool has_levels = keeps_levels && std::ranges::all_of(rows, [](const SourceRow& source) {
                               return source.linear == nullptr || own_format(source.linear->weight);
                             });
-    const StoredTensor* found = has_levels
-                                    ? copy_levels(rows, matrix.groups(), format, out)
-                                    : round_floats(cpu.kernels(), rows, matrix.inputs, format, out);
+    const StoredTensor* found =
+        has_levels           ? copy_levels(rows, matrix.groups(), format, out)
+        : is_rounded(format) ? round_floats(cpu.kernels(), rows, matrix.inputs, format, out)
+                             : round_to_superblocks(rows, matrix.groups(), format, importance, out);
     if (found != nullptr) broken = found;
   };
   // In stretches, so that a large matrix is never resident twice.
@@ -176,11 +194,14 @@ Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFor
   if (stored.layout == StoredMatrix::kTransposed) {
     return pack_transposed(cpu, arena, stored.parts.front().weight, format);
   }
-  const int strip = strip_of(stored);
-  const bool biased = is_biased(stored);
+  const std::vector<float> importance =
+      format == WeightFormat::kMixed ? guess_importance(cpu, stored.hints) : std::vector<float>();
+  TANDEM_ASSERT(importance.empty() ||
+                std::ssize(importance) >= stored.parts.front().weight.columns);
   const Matrix matrix =
-      pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip), biased,
-           stored.keeps_levels(format), [&](int output) { return find_source(stored, output); });
+      pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip_of(stored)),
+           is_biased(stored), stored.keeps_levels(format), importance,
+           [&](int output) { return find_source(stored, output); });
   for (const StoredLinear& part : stored.parts) release(part.weight);
   return matrix;
 }

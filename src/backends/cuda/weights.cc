@@ -104,8 +104,9 @@ void repack_panel(WeightFormat format, const std::byte* panel, int groups, std::
   const LevelLayout layout = level_layout(format);
   for (int group = 0; group < groups; ++group) {
     for (int column = 0; column < kPanel; ++column) {
-      repack(layout, unpack_group(layout, panel, group, column),
-             out + column / kStripOutputs * strip_bytes(format, groups), group,
+      QuantizedGroup levels;
+      unpack_groups(format, {kPanel, column, group}, panel, {&levels, 1});
+      repack(layout, levels, out + column / kStripOutputs * strip_bytes(format, groups), group,
              column % kStripOutputs);
     }
   }

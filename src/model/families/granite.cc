@@ -12,9 +12,9 @@ class GraniteLayer final : public Layer {
   GraniteLayer(const LayerKit& kit, const NormSpec& norm, const SelfAttention::Spec& attention,
                const typename FeedForward::Spec& feed_forward, float residual_multiplier)
       : input_norm_(kit, "input_layernorm", norm),
-        attention_(kit, attention),
+        attention_(input_norm_.feeding(kit), attention),
         post_attention_norm_(kit, "post_attention_layernorm", norm),
-        feed_forward_(kit, feed_forward),
+        feed_forward_(post_attention_norm_.feeding(kit), feed_forward),
         residual_multiplier_(residual_multiplier) {}
 
   void forward(StepContext& step, const Tensor& x) const override {

@@ -57,14 +57,18 @@ bool are_alike(std::span<const StoredExpert> experts, WeightFormat asked) {
 
 ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
   const auto find = kit.weights.has_module("experts.0") ? find_separate : find_fused;
-  const std::vector<StoredExpert> stored = find(kit, spec);
+  std::vector<StoredExpert> stored = find(kit, spec);
+  for (auto& [gate_up, down] : stored)
+    gate_up[0].role = gate_up[1].role = down.role = LinearRole::kRouted;
   const WeightFormat asked = kit.weights.format();
   const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend())
                                    .at(are_alike(stored, asked) ? asked : WeightFormat::kInt8);
   ExpertLayer layer;
   for (const auto& [gate_up, down] : stored) {
     layer.experts.push_back(
-        {weights.pack({gate_up, StoredMatrix::kGated}), weights.pack_one(down)});
+        {weights.pack(
+             {.parts = gate_up, .layout = StoredMatrix::kGated, .hints = {kit.input_norm}}),
+         weights.pack({.parts = {&down, 1}, .hints = {kit.input_norm, gate_up}})});
   }
   if (spec.biased) {
     layer.bias =

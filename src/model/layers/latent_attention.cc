@@ -18,7 +18,8 @@ LatentAttention::LatentAttention(const LayerKit& kit, const Spec& spec)
       down_(kit.module(spec.name), kit.hidden_size,
             {{"kv_a_proj_with_mqa", spec.latent_width(), spec.bias},
              spec.query_rank ? LinearSpec{"q_a_proj", *spec.query_rank, spec.bias}
-                             : LinearSpec{"q_proj", spec.heads * spec.query_size()}}),
+                             : LinearSpec{"q_proj", spec.heads * spec.query_size()}},
+            StoredMatrix::kStacked, {kit.input_norm}),
       latent_norm_(
           load_norm(kit.weights.module(spec.name), "kv_a_layernorm", shape_.rank, kInnerNorm)),
       output_(kit.module(spec.name), "o_proj", spec.heads * shape_.value_size, spec.bias),

@@ -30,11 +30,18 @@ class Norm {
  public:
   Norm() = default;  // leaves rows as they are
   Norm(const LayerKit& kit, const std::string& name, const NormSpec& spec)
-      : norm_(load_norm(kit.weights, name, kit.hidden_size, spec)) {}
+      : stored_{{kit.weights.tensor(name + ".weight", {kit.hidden_size}), spec.offset}},
+        norm_{kit.weights.load(*stored_), spec.epsilon} {}
 
+  // For the module that reads its output, while the layer loads.
+  LayerKit feeding(LayerKit kit) const {
+    kit.input_norm = stored_;
+    return kit;
+  }
   Input operator()(const Tensor& x) const { return {x, norm_}; }
 
  private:
+  std::optional<StoredVector> stored_;
   RmsNorm norm_;
 };
 

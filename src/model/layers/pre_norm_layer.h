@@ -16,9 +16,9 @@ class PreNormLayer final : public Layer {
   PreNormLayer(const LayerKit& kit, const NormSpec& norm, const typename Mixer::Spec& mixer,
                const typename FeedForward::Spec& feed_forward)
       : input_norm_(kit, "input_layernorm", norm),
-        mixer_(kit, mixer),
+        mixer_(input_norm_.feeding(kit), mixer),
         post_attention_norm_(kit, "post_attention_layernorm", norm),
-        feed_forward_(kit, feed_forward) {}
+        feed_forward_(post_attention_norm_.feeding(kit), feed_forward) {}
 
   void forward(StepContext& step, const Tensor& x) const override {
     step.add(x, mixer_(input_norm_(x), step));
@@ -37,7 +37,7 @@ template <typename Mixer>
 class MixerOnlyLayer final : public Layer {
  public:
   MixerOnlyLayer(const LayerKit& kit, const NormSpec& norm, const typename Mixer::Spec& mixer)
-      : input_norm_(kit, "input_layernorm", norm), mixer_(kit, mixer) {}
+      : input_norm_(kit, "input_layernorm", norm), mixer_(input_norm_.feeding(kit), mixer) {}
 
   void forward(StepContext& step, const Tensor& x) const override {
     step.add(x, mixer_(input_norm_(x), step));

@@ -48,13 +48,14 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
 }  // namespace
 
 Projection::Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
-                       StoredMatrix::Layout layout) {
+                       StoredMatrix::Layout layout, const InputHints& hints) {
   std::vector<StoredLinear> stored;
   stored.reserve(linears.size());
-  for (const auto& [name, outputs, bias] : linears) {
-    stored.push_back(kit.weights.linear(name, outputs, inputs, bias));
+  for (const auto& [name, outputs, bias, role] : linears) {
+    stored.emplace_back(kit.weights.linear(name, outputs, inputs, bias)).role = role;
   }
-  const StoredMatrix source{.parts = stored, .layout = layout, .reorders_inputs = true};
+  const StoredMatrix source{
+      .parts = stored, .layout = layout, .reorders_inputs = true, .hints = hints};
   matrix_ = kit.weights.pack(source);
   const std::span<const int> order = source.input_order(kit.weights.format());
   if (!order.empty()) {

@@ -11,13 +11,14 @@ struct LinearSpec {
   std::string name;
   int outputs = 0;
   bool bias = false;
+  LinearRole role = LinearRole::kUsual;
 };
 
 // Linears that read the same input, as one matrix, under each row's adapter.
 class Projection {
  public:
   Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
-             StoredMatrix::Layout layout = StoredMatrix::kStacked);
+             StoredMatrix::Layout layout = StoredMatrix::kStacked, const InputHints& hints = {});
 
   int outputs() const { return matrix_.outputs; }
   void operator()(const Activations& x, const Epilogue& epilogue, StepContext& step) const;
@@ -38,8 +39,9 @@ class Projection {
 // The linear with which a module ends, from its own width to the residual stream's.
 class OutputProjection final : public BranchEnd {
  public:
-  OutputProjection(const LayerKit& kit, const std::string& name, int inputs, bool bias)
-      : projection_(kit, inputs, {{name, kit.hidden_size, bias}}),
+  OutputProjection(const LayerKit& kit, const std::string& name, int inputs, bool bias,
+                   const InputHints& hints = {})
+      : projection_(kit, inputs, {{name, kit.hidden_size, bias}}, StoredMatrix::kStacked, hints),
         input_(kit.activations("branch", inputs)) {}
 
   // The module fills this, and then returns the branch.

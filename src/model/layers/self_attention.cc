@@ -13,7 +13,8 @@ SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
       qkv_(kit.module(spec.name), input_.columns,
            {{"q_proj", spec.heads.query_width(), spec.qkv_bias},
             {"k_proj", spec.heads.cache_width(), spec.qkv_bias},
-            {"v_proj", spec.heads.cache_width(), spec.qkv_bias}}),
+            {"v_proj", spec.heads.cache_width(), spec.qkv_bias, LinearRole::kSensitive}},
+           StoredMatrix::kStacked, {kit.input_norm}),
       output_(kit.module(spec.name), "o_proj", spec.heads.output_width(), spec.output_bias),
       projected_(kit.space.tensor("projected", qkv_.outputs())),
       scratch_(kit.space.reserve(spec.heads)) {

@@ -99,7 +99,7 @@ void multiply(const Tile& tile) {
   for (int column = 0; column < tile.columns; ++column) {
     std::array<float, kMaxTileRows> sums{};
     for (int group = 0; group < tile.groups; ++group) {
-      const QuantizedGroup weights = unpack_group(layout, tile.weights, group, column);
+      const QuantizedGroup weights = unpack_group(layout, {kPanel, column, group}, tile.weights);
       for (int row = 0; row < tile.rows; ++row) {
         const auto* x = reinterpret_cast<const Int8Inputs*>(tile.inputs + row * tile.input_stride);
         sums[row] = add_group(sums[row], layout, weights, x[group]);

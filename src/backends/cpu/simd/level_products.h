@@ -15,9 +15,9 @@ static consteval int raise_bits(const LevelLayout& layout) {
 }
 
 template <int kBits>
-[[gnu::always_inline]] static inline Words load_plane(const std::byte* plane, int quad, int column,
-                                                      int lowest_bit) {
-  const Words words = load_words(plane + (quad * kBits / 8 * kPanel + column) * 4);
+[[gnu::always_inline]] static inline Words load_plane(const std::byte* plane, int quad,
+                                                      std::ptrdiff_t column, int lowest_bit) {
+  const Words words = load_words(plane + column * 4 + quad * kBits / 8 * kPanel * 4);
   if constexpr (kBits == 8) return words;
   const int shift = quad * kBits % 8 - lowest_bit;
   const std::uint32_t mask = ((1U << kBits) - 1) * 0x01010101 << lowest_bit;
@@ -26,7 +26,8 @@ template <int kBits>
 
 // The raised values of four consecutive inputs.
 template <WeightFormat kFormat>
-[[gnu::always_inline]] static inline Words load_quad(const std::byte* block, int quad, int column) {
+[[gnu::always_inline]] static inline Words load_quad(const std::byte* block, int quad,
+                                                     std::ptrdiff_t column) {
   constexpr LevelLayout kLayout = level_layout(kFormat);
   const Words low = load_plane<kLayout.low_bits()>(block, quad, column, 0);
   if constexpr (kLayout.has_table()) {
@@ -40,7 +41,8 @@ template <WeightFormat kFormat>
 }
 
 template <Factor kType>
-[[gnu::always_inline]] static inline Floats load_factors(const std::byte* from, int column) {
+[[gnu::always_inline]] static inline Floats load_factors(const std::byte* from,
+                                                         std::ptrdiff_t column) {
   const std::byte* at = from + column * factor_bytes(kType);
   if constexpr (kType == Factor::kByte) return to_floats(widen_bytes(at));
   if constexpr (kType == Factor::kF16) return load(reinterpret_cast<const std::uint16_t*>(at));
@@ -58,7 +60,7 @@ class LevelReader {
  public:
   using Inputs = Int8Inputs;
 
-  [[gnu::always_inline]] LevelReader(const std::byte* panel, int column)
+  [[gnu::always_inline]] LevelReader(const std::byte* panel, std::ptrdiff_t column)
       : next_(panel), column_(column) {}
 
   template <int kRows>
@@ -82,7 +84,7 @@ class LevelReader {
   [[gnu::always_inline]] void read_commons() {
     TANDEM_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const int column = column_ + v * kLanes;
+      const std::ptrdiff_t column = column_ + v * kLanes;
       common_scales_[v] = load_factors<kLayout.common>(next_, column);
       if constexpr (kLayout.has_offsets()) {
         common_offsets_[v] =
@@ -140,7 +142,7 @@ class LevelReader {
     }
     TANDEM_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const int column = column_ + v * kLanes;
+      const std::ptrdiff_t column = column_ + v * kLanes;
       Floats scales = load_factors<kLayout.scale>(next_ + kLayout.scale_at(kPart) * kPanel, column);
       Floats offsets{};
       if constexpr (kLayout.has_offsets()) {
@@ -161,7 +163,7 @@ class LevelReader {
   }
 
   const std::byte* next_;
-  int column_;
+  std::ptrdiff_t column_;  // with an int, GCC keeps a register for each offset
   Floats common_scales_[kVectors];
   Floats common_offsets_[kVectors];
 };

@@ -75,6 +75,7 @@ Scenario band_scenario(const std::array<WeightFormat, 3>& formats, int rows, int
                                      trial.levels(formats[2], 40, inputs)};
             const std::vector<float> biases = trial.values(2 * kPanel);
             std::vector<StoredLinear> parts;
+            parts.reserve(tensors.size());
             for (const LevelTensor& tensor : tensors) {
               parts.push_back({tensor.stored(), stored_floats(biases, 1, tensor.stored().rows)});
             }

@@ -29,8 +29,9 @@ template <Codebook kCodebook>
 constexpr std::uint32_t table_word(int index) {
   std::uint32_t word = 0;
   for (int i = 0; i < 4; ++i) {
-    const int value = (kCodebook == Codebook::kIq4 ? kIq4Values : kFp4Values)[4 * index + i];
-    word |= static_cast<std::uint32_t>(value & 0xff) << 8 * i;
+    const auto byte = static_cast<std::uint8_t>(
+        (kCodebook == Codebook::kIq4 ? kIq4Values : kFp4Values)[4 * index + i]);
+    word |= std::uint32_t{byte} << 8 * i;
   }
   return word;
 }
