@@ -11,7 +11,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Rooms.cmake)
 
 # Includes point down this list, never up.
-foreach(room IN ITEMS cli api service http cluster assembly draft engine sampling
+foreach(room IN ITEMS cli api service http cluster quantize assembly draft engine sampling
                        grammar model cache text checkpoint backends/cuda backends/cpu ops base)
   add_subdirectory(src/${room})
 endforeach()

@@ -14,7 +14,8 @@ struct KnownMethod {
 constexpr KnownMethod kKnownMethods[] = {
     {"awq", read_awq},           {"compressed-tensors", read_compressed_tensors},
     {"fp8", read_fp8},           {"gptq", read_gptq},
-    {"modelopt", read_modelopt}, {"mxfp4", read_mxfp4}};
+    {"modelopt", read_modelopt}, {"mxfp4", read_mxfp4},
+    {"tandem", read_tandem}};
 
 // Older exports of the Model Optimizer say nothing in config.json.
 constexpr const char* kModelOptFile = "hf_quant_config.json";

@@ -169,6 +169,13 @@ std::vector<Safetensors::Shape> Safetensors::shapes() const {
   return shapes;
 }
 
+std::vector<std::string> Safetensors::names() const {
+  std::vector<std::string> names;
+  names.reserve(entries_.size());
+  for (const auto& [name, entry] : entries_) names.push_back(name);
+  return names;
+}
+
 Safetensors::Shape Safetensors::shape_of(const std::string& name) const {
   const Entry* entry = open(name);
   return entry != nullptr ? entry->shape : Shape{};

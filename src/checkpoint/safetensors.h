@@ -50,6 +50,7 @@ class Safetensors final : public TensorSource {
   std::optional<std::string> describe_unused() const override;
   void require_all_used() const override;
 
+  std::vector<std::string> names() const;
   // These two are empty if there is no such tensor.
   std::string_view type_of(const std::string& name) const;
   std::span<const std::byte> bytes_of(const std::string& name) const;

@@ -62,6 +62,12 @@ struct BenchFlags {
   bool json = false;
 };
 
+struct QuantizeFlags {
+  std::filesystem::path out;
+  std::optional<std::filesystem::path> text;  // else the model's own samples
+  int tokens = 16384;
+};
+
 struct RecordFlags {
   std::filesystem::path prompts;  // an object whose "prompts" are like chat requests
   std::filesystem::path data;
@@ -99,6 +105,7 @@ void run_chat(const ModelFlags& model, const ChatFlags& flags);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
 void run_cache(WeightCacheOptions options, bool clear);
+void run_quantize(ModelFlags model, const QuantizeFlags& flags);
 // Takes the words behind the command's name.
 [[noreturn]] void run_train_drafter(std::span<char*> arguments);
 void run_record_states(const ModelFlags& flags, const RecordFlags& record);

@@ -228,6 +228,19 @@ std::string remedy_for(std::string_view error, const CLI::App& app) {
   return "See --help";
 }
 
+CLI::App& add_quantize_command(CLI::App& app, ModelFlags& model, QuantizeFlags& flags) {
+  CLI::App& command = *app.add_subcommand(
+      "quantize", "Write a model in about 4 bits, calibrated to stay close to it");
+  add_model_flags(command, model);
+  command.get_option("--precision")->description("At which the model writes its samples [int8]");
+  command.add_option("--out", flags.out, "A new folder")->required();
+  command.add_option("--text", flags.text,
+                     "A UTF-8 file to calibrate on [the model's own samples]");
+  command.add_option("--tokens", flags.tokens, "To calibrate and to measure on [16384]")
+      ->check(CLI::Range(512, 1 << 20));
+  return command;
+}
+
 // For the trainer alone, so --help leaves it out.
 CLI::App& add_record_command(CLI::App& app, ModelFlags& model, RecordFlags& flags) {
   CLI::App& command = *app.add_subcommand("record-states")->group("");
@@ -251,6 +264,7 @@ int run(int argc, char** argv) {
   ChatFlags chat_flags;
   BenchFlags bench_flags;
   PlanFlags plan_flags;
+  QuantizeFlags quantize_flags;
   RecordFlags record_flags;
   std::string cache_action;
 
@@ -258,6 +272,7 @@ int run(int argc, char** argv) {
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
   CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
+  const CLI::App& quantize = add_quantize_command(app, model, quantize_flags);
   app.add_subcommand("train-drafter", "Train a drafter for a model, on its own replies");
   const CLI::App& cache = add_cache_command(app, model.engine.weight_cache, cache_action);
   const CLI::App& record = add_record_command(app, model, record_flags);
@@ -310,6 +325,7 @@ int run(int argc, char** argv) {
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_flags);
   if (bench) run_bench(model, bench_flags);
+  if (quantize) run_quantize(model, quantize_flags);
   if (record) run_record_states(model, record_flags);
   return 0;
 }

@@ -1,13 +1,16 @@
 add_library(exactness_trials STATIC checker.cc rank_trial.cc trial.cc)
 tandem_test_settings(exactness_trials tandem_ring GTest::gtest)
-tandem_test(exactness LINK exactness_trials tandem_ring)
+tandem_test(exactness LINK exactness_trials tandem_ring tandem_quantize)
 # The longest goes first.
 set_tests_properties(exactness PROPERTIES COST 100 ENVIRONMENT GTEST_FILTER=-*.OnTheGpu*)
 if(NOT TANDEM_SANITIZE)
   add_dependencies(exactness_test emulated-cuda)
-  add_test(NAME exactness_on_emulated_gpu COMMAND exactness_test --gtest_filter=*.OnTheGpu*)
-  set_tests_properties(exactness_on_emulated_gpu PROPERTIES COST 99
-                       ENVIRONMENT TANDEM_CUDA_LIBRARY=$<TARGET_FILE:emulated-cuda>)
+  # In halves, so that two cores share the longest test.
+  foreach(half IN ITEMS 0 1)
+    add_test(NAME exactness_on_emulated_gpu_${half} COMMAND exactness_test --gtest_filter=*.OnTheGpu*)
+    set_tests_properties(exactness_on_emulated_gpu_${half} PROPERTIES COST 99 ENVIRONMENT
+                         "TANDEM_CUDA_LIBRARY=$<TARGET_FILE:emulated-cuda>;GTEST_TOTAL_SHARDS=2;GTEST_SHARD_INDEX=${half}")
+  endforeach()
 endif()
 
 add_executable(layouts_test layouts.cc)

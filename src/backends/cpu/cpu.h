@@ -10,6 +10,8 @@
 
 namespace tandem {
 
+class ProductWatcher;
+
 // Which paths the kernels have taken.
 struct KernelCounters {
   std::uint64_t ragged_panels = 0;
@@ -42,6 +44,8 @@ class Cpu final : public Device, public Host {
   Isa isa() const { return isa_; }
   Arrivals& arrivals() { return arrivals_; }
   KernelCounters& counters() { return counters_; }
+
+  ProductWatcher* watcher = nullptr;
 
  private:
   static constexpr int kLeastArrivals = 4096;

@@ -10,6 +10,7 @@
 #include "backends/cpu/expert_mixer.h"
 #include "backends/cpu/latent.h"
 #include "backends/cpu/linear.h"
+#include "backends/cpu/product_watcher.h"
 #include "backends/cpu/reservations.h"
 #include "backends/cpu/rope.h"
 #include "backends/cpu/rows.h"
@@ -28,7 +29,9 @@ class CpuBackend final : public Backend {
   }
 
   Matrix pack(const StoredMatrix& stored, WeightFormat format) override {
-    return cpu_.pack(weights_, stored, format, Stay::kForGood);
+    const Matrix matrix = cpu_.pack(weights_, stored, format, Stay::kForGood);
+    if (cpu_.watcher != nullptr) cpu_.watcher->on_packed(stored, matrix);
+    return matrix;
   }
 
   Vector load(const StoredVector& stored) override {

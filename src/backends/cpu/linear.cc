@@ -4,6 +4,7 @@
 #include <limits>
 #include <numeric>
 
+#include "backends/cpu/product_watcher.h"
 #include "backends/cpu/strip.h"
 
 namespace tandem {
@@ -25,7 +26,10 @@ void for_each_strip(Cpu& cpu, std::span<const AnyProduct> products, int panels, 
   const Matrix& model = *products.front().matrix;
   const int strips = model.panels() / panels;
   int rows = 0;
-  for (const AnyProduct& product : products) rows += product.x.rows;
+  for (const AnyProduct& product : products) {
+    rows += product.x.rows;
+    if (cpu.watcher != nullptr) cpu.watcher->on_product(product.x, *product.matrix);
+  }
   rows = divide_up(rows, count);
   const Activations& shape = products.front().x;
   const std::size_t bytes = rows * Activations::row_bytes(shape.columns, shape.format);

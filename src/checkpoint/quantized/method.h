@@ -39,5 +39,6 @@ QuantMethod read_fp8(Config& settings);
 QuantMethod read_gptq(Config& settings);
 QuantMethod read_modelopt(Config& settings);
 QuantMethod read_mxfp4(Config& settings);
+QuantMethod read_tandem(Config& settings);
 
 }  // namespace tandem

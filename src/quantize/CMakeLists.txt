@@ -1,0 +1,1 @@
+tandem_room(quantize PUBLIC tandem_model tandem_cpu)

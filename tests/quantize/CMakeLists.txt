@@ -1,0 +1,1 @@
+tandem_test(quantize LINK tandem_quantize)
