@@ -14,7 +14,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 
 .PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
-        bench-models bench-step-errors bench-regression check-clients check-models \
+        bench-models bench-stored bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
 .NOTPARALLEL:
 
@@ -91,6 +91,13 @@ bench-models: dev-setup
 	PROGRAMS="llama-bench llama-quantize" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
 	.venv/bin/python bench/compare.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
 	  --models SmolLM3 Granite --rows prefill decode $(ARGS)
+
+# IK names the folder with ik_llama.cpp's llama-bench.
+bench-stored: dev-setup
+	cmake --build build -j $(JOBS) --target tandem dump_logits
+	PROGRAMS="llama-bench llama-quantize llama-perplexity" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/stored.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
+	  $(if $(IK),--ik "$(IK)") $(ARGS)
 
 bench-avx2: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

@@ -76,7 +76,7 @@ def parse_arguments() -> argparse.Namespace:
         "--models",
         nargs="+",
         choices=models.NAMES,
-        default=[name for name in models.NAMES if name != "1.7B"],
+        default=[name for name in models.NAMES if name not in ("360M", "1.7B")],
     )
     parser.add_argument("--rows", nargs="+", choices=ROWS, help="the default depends on the model")
     parser.add_argument("--threads", type=int, default=len(os.sched_getaffinity(0)))

@@ -9,6 +9,7 @@ from random_checkpoints import write_checkpoint
 
 PUBLISHED_MODELS = {
     "135M": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "360M": "HuggingFaceTB/SmolLM2-360M-Instruct",
     "1.7B": "HuggingFaceTB/SmolLM2-1.7B-Instruct",
     "SmolLM3": "HuggingFaceTB/SmolLM3-3B",
     "Granite": "ibm-granite/granite-3.1-1b-a400m-instruct",

@@ -44,6 +44,7 @@ class Peer:
     work: Path
     threads: int
     repeats: int
+    can_skip_warm_up: bool = True  # ik_llama.cpp lacks the flag, and warms up on one token
 
     def gguf(self, form: str) -> Path:
         path = self.work / f"{form}.gguf"
@@ -63,7 +64,7 @@ class Peer:
     def rate(self, form: str, flags: list[str], prompt_tokens: int, output_tokens: int) -> float:
         """Tokens a second, after a warm-up. One of the two counts must be zero."""
         prompts = ["-p", str(prompt_tokens)]
-        if prompt_tokens and self.repeats == 1:
+        if prompt_tokens and self.repeats == 1 and self.can_skip_warm_up:
             # Its own warm-up would be the whole prompt. A short one touches the weights as well.
             prompts = ["--no-warmup", "-p", f"{WARM_UP_TOKENS},{prompt_tokens}"]
         work = [*prompts, "-n", str(output_tokens), "-r", str(self.repeats), "-o", "json"]
