@@ -12,7 +12,7 @@ CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: build run package test test-arm sanitize tsan fuzz lint format bench bench-pacing \
+.PHONY: build run package test test-arm sanitize sanitize-build tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
@@ -41,12 +41,14 @@ test-arm:
 	cmake --build build/arm -j $(JOBS)
 	ctest --test-dir build/arm --output-on-failure --no-tests=error -j $(JOBS)
 
-sanitize:
+sanitize: sanitize-build
+	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
+
+sanitize-build:
 	@tools/setup.sh build test
 	cmake -S . -B build/sanitize $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitize \
 	  -DTANDEM_SANITIZE=address,undefined
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
-	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
 tsan: dev-setup
 	cmake -S . -B build/tsan $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DTANDEM_SANITIZE=thread

@@ -2,7 +2,11 @@ add_library(exactness_trials STATIC checker.cc rank_trial.cc trial.cc)
 tandem_test_settings(exactness_trials tandem_ring GTest::gtest)
 tandem_test(exactness LINK exactness_trials tandem_ring tandem_quantize)
 # The longest goes first.
-set_tests_properties(exactness PROPERTIES COST 100 ENVIRONMENT GTEST_FILTER=-*.OnTheGpu*)
+# Sanitizers have time for one precision here. The other rooms' tests take them through the rest.
+if(TANDEM_SANITIZE)
+  set(left_out :*/f32:*/bf16:*/int8)
+endif()
+set_tests_properties(exactness PROPERTIES COST 100 ENVIRONMENT GTEST_FILTER=-*.OnTheGpu*${left_out})
 if(NOT TANDEM_SANITIZE)
   add_dependencies(exactness_test emulated-cuda)
   # In halves, so that two cores share the longest test.
