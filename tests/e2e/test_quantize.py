@@ -55,7 +55,9 @@ def test_the_result_is_served_and_stays_near_the_model(family, tmp_path):
     assert float(re.search(r"KL divergence from f32 is ([\d.]+)", result.stdout)[1]) > 0
     exact = prompt_logprobs(TINY_MODELS / family, "--precision=f32")
     calibrated = np.median(np.abs(prompt_logprobs(tmp_path / "out") - exact))
-    assert 0 < calibrated < 0.2 * np.std(exact)
+    at_int8 = np.median(np.abs(prompt_logprobs(TINY_MODELS / family) - exact))
+    # Matrices this narrow get five bits, whose steps are eight times int8's.
+    assert 0 < calibrated < 8 * at_int8
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
 
 
