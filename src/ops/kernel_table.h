@@ -14,6 +14,9 @@
 namespace tandem {
 
 constexpr int kMaxTileRows = 8;
+// A tall tile has enough rows to pay for unpacking its weights first.
+constexpr int kFewestTallRows = 32;
+constexpr int kMostTallRows = 256;
 constexpr int kProbeProducts = 768;
 
 // A few rows of activations times one panel.
@@ -33,6 +36,8 @@ struct Tile {
   const std::byte* upcoming;
   int upcoming_lines;
 };
+
+using Multiply = void (*)(const Tile& tile);
 
 struct SpanQuery {
   const float* values;
@@ -73,7 +78,8 @@ struct DeltaJob {
 struct KernelTable {
   int one_pass_rows;  // a taller tile passes over its panel more than once
   int tile_rows[kActivationFormats];
-  void (*multiply[kPackedFormats])(const Tile& tile);
+  Multiply multiply[kPackedFormats];
+  Multiply multiply_tall[kPackedFormats];  // null where it would be no faster
   // Turns kPanel rows of kGroup floats, `stride` floats apart, into a block of weights.
   void (*pack[kRoundedFormats])(const float* rows, std::size_t stride, std::byte* out);
   // Turns `groups` runs of kGroup floats into groups of activations, `stride` bytes apart.

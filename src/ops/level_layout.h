@@ -45,6 +45,7 @@ struct LevelLayout {
   Factor common = Factor::kNone;  // of a superblock's factor on its scales, and that on its offsets
   int parts = 1;                  // of a group, each with its own scale and offset
   bool zero_point = false;        // the offset is to be multiplied by the scale
+  bool unpacked = false;          // each level has a byte to itself
 
 #define TANDEM_INLINE [[gnu::always_inline]] constexpr
   TANDEM_INLINE bool has_offsets() const { return offset != Factor::kNone; }
@@ -52,13 +53,14 @@ struct LevelLayout {
   TANDEM_INLINE bool has_table() const {
     return codebook == Codebook::kIq4 || codebook == Codebook::kFp4;
   }
-  TANDEM_INLINE int low_bits() const { return bits == 8 ? 8 : bits >= 4 ? 4 : 2; }
-  TANDEM_INLINE int high_bits() const { return bits - low_bits(); }
+  TANDEM_INLINE int stored_bits() const { return unpacked ? 8 : bits; }
+  TANDEM_INLINE int low_bits() const { return stored_bits() == 8 ? 8 : bits >= 4 ? 4 : 2; }
+  TANDEM_INLINE int high_bits() const { return stored_bits() - low_bits(); }
 
   // These count bytes for one output. Multiply by the outputs of a panel, or of a GPU's strip.
   TANDEM_INLINE int high_plane_at() const { return low_bits() * kGroup / 8; }
   TANDEM_INLINE int scale_at(int part) const {
-    return bits * kGroup / 8 + part * factor_bytes(scale);
+    return stored_bits() * kGroup / 8 + part * factor_bytes(scale);
   }
   TANDEM_INLINE int offset_at(int part) const {
     return scale_at(parts) + part * factor_bytes(offset);

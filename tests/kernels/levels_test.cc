@@ -6,6 +6,7 @@
 #include "backends/cpu/linear.h"
 #include "base/error.h"
 #include "kernels/compare.h"
+#include "ops/kernel_table.h"
 #include "ops/level_tensor.h"
 #include "ops/stored_values.h"
 #include "support/draws.h"
@@ -75,6 +76,19 @@ TEST(Levels, EveryFormatMatchesDoubles) {
       const StoredLinear part{tensor.stored()};
       expect_product({&part, 1}, draw.normals(rows * inputs), rows);
     }
+  }
+}
+
+TEST(Levels, TallTilesMatchDoublesAcrossSlices) {
+  Draws draw(7);
+  std::minstd_rand random(7);
+  for (const WeightFormat format : quantized_formats()) {
+    SCOPED_TRACE(format_name(format));
+    const int rows = draw.between(kFewestTallRows, kFewestTallRows + 5);
+    const int inputs = draw.between(1025, 1300);
+    const LevelTensor tensor = draw_levels(format, draw.between(33, 40), inputs, random);
+    const StoredLinear part{tensor.stored()};
+    expect_product({&part, 1}, draw.normals(rows * inputs), rows);
   }
 }
 

@@ -13,7 +13,6 @@ namespace {
 // The most activations that one task runs through, so that they stay in cache for the next.
 constexpr std::size_t kRowBlockBytes = 2 << 20;
 constexpr int kTasksPerThread = 4;
-constexpr int kFewestRowsPerBlock = 24;
 constexpr int kAnyBlocks = std::numeric_limits<int>::max();
 
 // Calls body(product, strip, its block of rows). Threads split products, panels and rows, never a
@@ -36,7 +35,7 @@ void for_each_strip(Cpu& cpu, std::span<const AnyProduct> products, int panels, 
   const int to_fit_cache = static_cast<int>(divide_up(bytes, kRowBlockBytes));
   const int to_feed_threads = divide_up(kTasksPerThread * cpu.threads(), count * strips);
   const int blocks = std::min(
-      {std::max(to_fit_cache, to_feed_threads), divide_up(rows, kFewestRowsPerBlock), most_blocks});
+      {std::max(to_fit_cache, to_feed_threads), std::max(1, rows / kFewestTallRows), most_blocks});
   // Tasks run through one NUMA node's panels after another, as the threads' shares of them do.
   const int passes = count * blocks;
   cpu.pool().for_each(passes * strips, [&](int task, int /*thread*/) {
@@ -102,7 +101,7 @@ void multiply(Cpu& cpu, std::span<const GatedProduct> products, const LoraUpdate
       cpu, products, kGatedStrip, kAnyBlocks, [&](const GatedProduct& product, Strip& strip, int) {
         const Activations& out = product.out;
         strip.for_each_tile([&](int row, int rows) {
-          alignas(kCacheLine) float halves[2][kMaxTileRows * kPanel];
+          alignas(kCacheLine) float halves[2][kMostTallRows * kPanel];
           for (const int half : {0, 1}) {
             const HostTensor tile{halves[half], rows, kPanel, kPanel};
             strip.multiply(row, strip.first_panel() + half, tile);

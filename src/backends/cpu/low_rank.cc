@@ -19,7 +19,7 @@ void reduce_low_rank(Cpu& cpu, const Activations& x, const LoraUpdates& updates)
       if (panel < 0 || panel >= part.down.panels()) continue;
       Strip strip(kernels, x, part.down, panel, 1, run.first_row, run.rows);
       strip.for_each_tile([&](int row, int rows) {
-        alignas(kCacheLine) float values[kMaxTileRows * kPanel];
+        alignas(kCacheLine) float values[kMostTallRows * kPanel];
         strip.multiply(row, panel, {values, rows, kPanel, kPanel});
         kernels.scale(values, part.scale, nullptr, rows * kPanel, values);
         kernels.encode[static_cast<int>(reduced.format)](
@@ -44,19 +44,22 @@ void add_low_rank(const KernelTable& kernels, const LoraUpdates& updates, int fi
       if (offset < 0 || offset % part.panel_step != 0 || own >= part.up.panels()) continue;
       const std::byte* weights = panel_of(part.up, own);
       const int lines = block_cache_lines(part.up.format);
-      kernels.multiply[static_cast<int>(part.up.format)](
-          {.weights = weights,
-           .inputs = on_host(reduced.group(first, part.first_group)),
-           .input_stride = reduced.stride,
-           .rows = end - first,
-           .groups = part.up.groups(),
-           .out = tile.row(first - first_row).data(),
-           .out_stride = tile.stride,
-           .columns = tile.columns,
-           .add = true,
-           .scale = scale,
-           .upcoming = weights + part.up.bytes_before(1),
-           .upcoming_lines = first == run->first_row ? lines : 0});
+      const int height = kernels.tile_rows[static_cast<int>(reduced.format)];
+      for (int row = first; row < end; row += height) {
+        kernels.multiply[static_cast<int>(part.up.format)](
+            {.weights = weights,
+             .inputs = on_host(reduced.group(row, part.first_group)),
+             .input_stride = reduced.stride,
+             .rows = std::min(height, end - row),
+             .groups = part.up.groups(),
+             .out = tile.row(row - first_row).data(),
+             .out_stride = tile.stride,
+             .columns = tile.columns,
+             .add = true,
+             .scale = scale,
+             .upcoming = weights + part.up.bytes_before(1),
+             .upcoming_lines = row == run->first_row ? lines : 0});
+      }
     }
   }
 }

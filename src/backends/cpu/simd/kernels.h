@@ -7,7 +7,7 @@
 #include "backends/cpu/isa/tables.h"
 #include "backends/cpu/simd/attend.h"
 #include "backends/cpu/simd/encode.h"
-#include "backends/cpu/simd/multiply.h"
+#include "backends/cpu/simd/multiply_tall.h"
 #include "backends/cpu/simd/probes.h"
 #include "backends/cpu/simd/recur.h"
 #include "backends/cpu/simd/rows.h"
@@ -24,6 +24,7 @@ static consteval KernelTable simd_kernels(std::integer_sequence<int, kFormats...
       .one_pass_rows = kOnePassRows,
       .tile_rows = {kFloatTileRows, kFloatTileRows, kIntTileRows},
       .multiply = {multiply<static_cast<WeightFormat>(kFormats)>...},
+      .multiply_tall = {tall_kernel<static_cast<WeightFormat>(kFormats)>()...},
       .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
                pack_block<Int4Weights>},
       .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode_int8},

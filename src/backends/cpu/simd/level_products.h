@@ -14,6 +14,17 @@ static consteval int raise_bits(const LevelLayout& layout) {
   return layout.codebook == Codebook::kCentred ? layout.bits - 1 : 0;
 }
 
+// The same weights in a form that needs no arithmetic to read. All formats come to one of five.
+static consteval LevelLayout unpacked_layout(const LevelLayout& layout) {
+  const bool offsets = layout.has_offsets();
+  return {.bits = raise_bits(layout) == 7 ? 8 : 4 + layout.parts,
+          .codebook = offsets ? Codebook::kUnsigned : Codebook::kCentred,
+          .scale = Factor::kF32,
+          .offset = offsets ? Factor::kF32 : Factor::kNone,
+          .parts = layout.parts,
+          .unpacked = true};
+}
+
 template <int kBits>
 [[gnu::always_inline]] static inline Words load_plane(const std::byte* plane, int quad,
                                                       std::ptrdiff_t column, int lowest_bit) {
@@ -25,10 +36,9 @@ template <int kBits>
 }
 
 // The raised values of four consecutive inputs.
-template <WeightFormat kFormat>
+template <LevelLayout kLayout>
 [[gnu::always_inline]] static inline Words load_quad(const std::byte* block, int quad,
                                                      std::ptrdiff_t column) {
-  constexpr LevelLayout kLayout = level_layout(kFormat);
   const Words low = load_plane<kLayout.low_bits()>(block, quad, column, 0);
   if constexpr (kLayout.has_table()) {
     const Bytes table = splat_table(kLayout.codebook == Codebook::kIq4 ? kIq4Values : kFp4Values);
@@ -55,7 +65,7 @@ template <Factor kType>
 namespace {
 
 // Walks along a panel, for the columns from `column` on.
-template <WeightFormat kFormat, int kVectors>
+template <LevelLayout kLayout, int kVectors>
 class LevelReader {
  public:
   using Inputs = Int8Inputs;
@@ -74,8 +84,38 @@ class LevelReader {
     next_ += kLayout.block_bytes() * kPanel;
   }
 
+  // Writes the group's block in unpacked_layout().
+  [[gnu::always_inline]] void unpack_group(int group, std::byte* block) {
+    constexpr LevelLayout kTo = unpacked_layout(kLayout);
+    constexpr std::uint32_t kFurther = kRaise == 0 ? 0 : (1 << raise_bits(kTo)) - (1 << kRaise);
+    if constexpr (kLayout.has_commons()) {
+      if (group % kSuperGroups == 0) read_commons();
+    }
+    TANDEM_UNROLL
+    for (int v = 0; v < kVectors; ++v) {
+      const std::ptrdiff_t column = column_ + v * kLanes;
+      const auto put = [&](int at, Floats x) {
+        store(reinterpret_cast<float*>(block + at * kPanel) + column, x);
+      };
+      TANDEM_UNROLL
+      for (int quad = 0; quad < kGroup / 4; ++quad)
+        put(4 * quad, as_floats(load_quad<kLayout>(next_, quad, column) + kFurther * 0x01010101));
+      TANDEM_UNROLL
+      for (int part = 0; part < kLayout.parts; ++part) {
+        const PartFactors factors = factors_of(part, v);
+        put(kTo.scale_at(part), factors.scales);
+        if constexpr (kLayout.has_offsets()) put(kTo.offset_at(part), factors.offsets);
+      }
+    }
+    next_ += kLayout.block_bytes() * kPanel;
+  }
+
  private:
-  static constexpr LevelLayout kLayout = level_layout(kFormat);
+  struct PartFactors {
+    Floats scales;
+    Floats offsets;
+  };
+
   static constexpr int kRaise = raise_bits(kLayout);
   static constexpr int kQuads = kGroup / 4 / kLayout.parts;
   static constexpr bool kWholeBytes = kRaise == 7;
@@ -92,6 +132,19 @@ class LevelReader {
       }
     }
     next_ += kLayout.common_bytes() * kPanel;
+  }
+
+  [[gnu::always_inline]] PartFactors factors_of(int part, int v) const {
+    const std::ptrdiff_t column = column_ + v * kLanes;
+    Floats scales = load_factors<kLayout.scale>(next_ + kLayout.scale_at(part) * kPanel, column);
+    Floats offsets{};
+    if constexpr (kLayout.has_offsets()) {
+      offsets = load_factors<kLayout.offset>(next_ + kLayout.offset_at(part) * kPanel, column);
+      if constexpr (kLayout.zero_point) offsets *= scales;
+      if constexpr (kLayout.has_commons()) offsets *= common_offsets_[v];
+    }
+    if constexpr (kLayout.has_commons()) scales *= common_scales_[v];
+    return {scales, offsets};
   }
 
   // -128 times the sum of a part's inputs.
@@ -129,7 +182,7 @@ class LevelReader {
       Words w[kVectors];
       TANDEM_UNROLL
       for (int v = 0; v < kVectors; ++v)
-        w[v] = load_quad<kFormat>(next_, quad, column_ + v * kLanes);
+        w[v] = load_quad<kLayout>(next_, quad, column_ + v * kLanes);
       TANDEM_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Words x = splat_word(&inputs[r]->values[4 * quad]);
@@ -142,15 +195,7 @@ class LevelReader {
     }
     TANDEM_UNROLL
     for (int v = 0; v < kVectors; ++v) {
-      const std::ptrdiff_t column = column_ + v * kLanes;
-      Floats scales = load_factors<kLayout.scale>(next_ + kLayout.scale_at(kPart) * kPanel, column);
-      Floats offsets{};
-      if constexpr (kLayout.has_offsets()) {
-        offsets = load_factors<kLayout.offset>(next_ + kLayout.offset_at(kPart) * kPanel, column);
-        if constexpr (kLayout.zero_point) offsets *= scales;
-        if constexpr (kLayout.has_commons()) offsets *= common_offsets_[v];
-      }
-      if constexpr (kLayout.has_commons()) scales *= common_scales_[v];
+      const auto [scales, offsets] = factors_of(kPart, v);
       TANDEM_UNROLL
       for (int r = 0; r < kRows; ++r) {
         const Inputs& x = *inputs[r];

@@ -32,19 +32,21 @@ template <int kRows, int kVectors>
   }
 }
 
-template <WeightFormat kFormat, int kVectors>
+// `kWeights` is a LevelLayout, or the WeightFormat of floats.
+template <auto kWeights, int kVectors>
 [[gnu::always_inline]] static inline auto read_panel(const std::byte* panel, int column) {
-  if constexpr (kFormat == WeightFormat::kF32) {
+  if constexpr (requires { kWeights.bits; }) {
+    return LevelReader<kWeights, kVectors>(panel, column);
+  } else if constexpr (kWeights == WeightFormat::kF32) {
     return FloatReader<F32Weights, F32Inputs>{panel, column};
-  } else if constexpr (kFormat == WeightFormat::kBf16) {
-    return FloatReader<Bf16Weights, Bf16Inputs>{panel, column};
   } else {
-    return LevelReader<kFormat, kVectors>(panel, column);
+    return FloatReader<Bf16Weights, Bf16Inputs>{panel, column};
   }
 }
 
-template <WeightFormat kFormat, int kRows>
-[[gnu::noinline]] static void multiply_rows(const Tile& tile) {
+// Each row's sums go on from its kPanel values in `so_far`, unless that is null.
+template <auto kWeights, int kRows>
+[[gnu::noinline]] static void multiply_rows(const Tile& tile, const float* so_far = nullptr) {
   constexpr int kVectors = tile_vectors(kRows);
   const std::byte* upcoming = tile.upcoming;
   // In a single pass the weights' offsets are constants, if GCC can see that there is only one.
@@ -53,7 +55,7 @@ template <WeightFormat kFormat, int kRows>
     // Each pass over the panel fetches its share, so that memory is never left idle.
     const int lines = tile.upcoming_lines * (column + kVectors * kLanes) / kPanel -
                       tile.upcoming_lines * column / kPanel;
-    auto reader = read_panel<kFormat, kVectors>(tile.weights, column);
+    auto reader = read_panel<kWeights, kVectors>(tile.weights, column);
     using Inputs = typename decltype(reader)::Inputs;
     const Inputs* inputs[kRows];
     Floats sums[kRows][kVectors];
@@ -63,7 +65,8 @@ template <WeightFormat kFormat, int kRows>
       __builtin_prefetch(tile.out + r * tile.out_stride + column, 1);
       __builtin_prefetch(tile.out + r * tile.out_stride + column + kVectors * kLanes - 1, 1);
       TANDEM_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = Floats{};
+      for (int v = 0; v < kVectors; ++v)
+        sums[r][v] = so_far != nullptr ? load(so_far + r * kPanel + column + v * kLanes) : Floats{};
     }
     for (int group = 0; group < tile.groups; ++group) {
       for (int line = 0; line < lines; ++line, upcoming += 64) __builtin_prefetch(upcoming, 0, 2);
@@ -78,8 +81,13 @@ template <WeightFormat kFormat, int kRows>
 template <WeightFormat kFormat>
 static void multiply(const Tile& tile) {
   constexpr int kMostRows = is_quantized(kFormat) ? kIntTileRows : kFloatTileRows;
-  with_count<kMostRows>(tile.rows,
-                        [&](auto rows) { multiply_rows<kFormat, decltype(rows)::value>(tile); });
+  with_count<kMostRows>(tile.rows, [&](auto rows) {
+    if constexpr (is_quantized(kFormat)) {
+      multiply_rows<level_layout(kFormat), decltype(rows)::value>(tile);
+    } else {
+      multiply_rows<kFormat, decltype(rows)::value>(tile);
+    }
+  });
 }
 
 }  // namespace tandem
