@@ -3,6 +3,7 @@
 #include <latch>
 
 #include "assembly/runtime.h"
+#include "base/byte_order_mark.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "service/prompt.h"
@@ -92,9 +93,7 @@ Samples read_samples(const Blueprint& model, const std::filesystem::path& text, 
   };
   std::vector<TokenId> all;
   try {
-    std::string content = read_file(text);
-    constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF";
-    if (content.starts_with(kByteOrderMark)) content.erase(0, kByteOrderMark.size());
+    std::string content = without_byte_order_mark(read_file(text));
     std::erase(content, '\r');
     all = tokenizer.encode_filtered(content, as_text);
   } catch (const Error& error) {

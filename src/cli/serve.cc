@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <sstream>
 
+#include "base/byte_order_mark.h"
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
@@ -32,10 +33,8 @@ std::vector<std::string> checked_keys(std::vector<std::string> keys, std::string
 // As editors save it: perhaps with a byte order mark, and with blanks around the lines.
 std::vector<std::string> read_key_file(const std::filesystem::path& path) {
   constexpr const char* kBlank = " \t\r";
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   std::vector<std::string> keys;
-  std::istringstream lines(text);
+  std::istringstream lines(without_byte_order_mark(read_file(path)));
   for (std::string line; std::getline(lines, line);) {
     line.erase(line.find_last_not_of(kBlank) + 1).erase(0, line.find_first_not_of(kBlank));
     if (!line.empty()) keys.push_back(line);

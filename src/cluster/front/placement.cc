@@ -5,6 +5,7 @@
 #include <charconv>
 #include <sstream>
 
+#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "base/log.h"
@@ -38,10 +39,8 @@ void check_host(const std::string& host) {
 }
 
 std::vector<std::string> read_host_file(const std::filesystem::path& path) {
-  std::string text = read_file(path);
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
   std::vector<std::string> hosts;
-  std::istringstream lines(text);
+  std::istringstream lines(without_byte_order_mark(read_file(path)));
   for (std::string line; std::getline(lines, line);) {
     line.erase(std::min(line.find('#'), line.size()));
     std::ranges::replace(line, '=', ' ');

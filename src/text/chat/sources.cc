@@ -1,5 +1,6 @@
 #include "text/chat/sources.h"
 
+#include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "text/jinja/from_json.h"
@@ -8,12 +9,6 @@ namespace tandem::chat {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::optional<Document> without_byte_order_mark(std::optional<Document> document) {
-  constexpr std::string_view kMark = "\xEF\xBB\xBF";
-  if (document && document->text.starts_with(kMark)) document->text.erase(0, kMark.size());
-  return document;
-}
 
 const jinja::Value* member(const jinja::Value& object, std::string_view key) {
   return object.dict() != nullptr ? object.dict()->find(key) : nullptr;
@@ -49,15 +44,17 @@ Sources read_from_json(const Document& document) {
 
 Sources find_sources(const Checkpoint& checkpoint, const std::optional<fs::path>& override_file) {
   if (override_file) {
-    const auto given =
-        without_byte_order_mark(Document{read_file(*override_file), override_file->string()});
+    const Document given{without_byte_order_mark(read_file(*override_file)),
+                         override_file->string()};
     if (override_file->extension() != ".json") return {given};
-    Sources sources = read_from_json(*given);
+    Sources sources = read_from_json(given);
     if (!sources.standard) fail("{} has no default chat_template", override_file->string());
     return sources;
   }
   const auto read = [&](std::string_view name) {
-    return without_byte_order_mark(checkpoint.document(name));
+    std::optional<Document> document = checkpoint.document(name);
+    if (document) document->text = without_byte_order_mark(std::move(document->text));
+    return document;
   };
   Sources sources{read("chat_template.jinja"), read("additional_chat_templates/tool_use.jinja")};
   for (const char* name : {"chat_template.json", "tokenizer_config.json"}) {
