@@ -14,14 +14,15 @@ from gguf_files import GGUF, LLAMA, PARTS, read_gguf, write_gguf
 from program import TANDEM, TINY_MODELS, refusal, serve
 from text_support import Probe
 
-GOLDEN = json.loads((GGUF / "goldens.json").read_text())["llama"]
+GOLDENS = json.loads((GGUF / "goldens.json").read_text())
+GOLDEN = GOLDENS["llama"]
 TOKENIZERS = json.loads((GGUF / "tokenizers.json").read_text())
 KEYS, TENSORS = read_gguf(LLAMA)
 
 
-def prompt_logprobs(server, model="tgi"):
+def prompt_logprobs(server, model="tgi", golden=GOLDEN):
     reply = server.client().completions.create(
-        model=model, prompt=GOLDEN["tokens"], max_tokens=0, echo=True, logprobs=0
+        model=model, prompt=golden["tokens"], max_tokens=0, echo=True, logprobs=0
     )
     return reply.choices[0].logprobs.token_logprobs[1:]
 
@@ -33,7 +34,7 @@ def chat(server):
 
 
 @pytest.mark.parametrize("vocabulary", TOKENIZERS["vocabularies"], ids=["BPE", "SentencePiece"])
-def test_tokens_equal_llama_cpps(vocabulary, tmp_path):
+def test_tokens_equal_the_references(vocabulary, tmp_path):
     with Probe() as probe:
         for number, case in enumerate(vocabulary["cases"]):
             text = TOKENIZERS["text"].replace(case["left_out"], "")
@@ -44,6 +45,105 @@ def test_tokens_equal_llama_cpps(vocabulary, tmp_path):
             assert probe("encode", text=text, add_special=True) == case["ids"], case["keys"]
             plain = text.partition("<")[0]
             assert probe("round_trip", text=plain) == plain
+
+
+def test_llama_3_is_known_by_its_tokens_where_a_file_names_no_pre_tokenizer(tmp_path):
+    vocabulary = TOKENIZERS["vocabularies"][0]
+    case = next(case for case in vocabulary["cases"] if case["keys"] == {"pre": "llama-bpe"})
+    keys = vocabulary["keys"] | {"pre": "default"}
+    unused = 128009 - len(keys["tokens"])
+    keys["tokens"] = keys["tokens"] + ["_"] * unused + ["<|eot_id|>"]
+    keys["token_type"] = keys["token_type"] + [5] * unused + [3]
+    named = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    with Probe() as probe:
+        probe("load", folder=write_gguf(tmp_path / "a.gguf", {"general.architecture": "x"} | named))
+        assert probe("encode", text=TOKENIZERS["text"], add_special=True) == case["ids"]
+
+
+def test_what_ends_a_reply(tmp_path):
+    """Qwen2's vocabulary has </s> as ordinary text."""
+    tokens, kinds = list(KEYS["tokenizer.ggml.tokens"]), list(KEYS["tokenizer.ggml.token_type"])
+    tokens[:2], kinds[:2] = ["</s>", "[EOS]"], [3, 1]
+    changes = {"tokens": tokens, "token_type": kinds, "eos_token_ids": [2, 100]}
+    keys = KEYS | {f"tokenizer.ggml.{key}": value for key, value in changes.items()}
+    with serve(write_gguf(tmp_path / "model.gguf", keys, TENSORS)) as server:
+        for token, reason in [(0, "stop"), (1, "length"), (100, "stop"), (101, "length")]:
+            reply = server.client().completions.create(
+                model="tgi", prompt=[5], max_tokens=2, logit_bias={token: 100}
+            )
+            assert reply.choices[0].finish_reason == reason, token
+
+
+def with_heads_by_layer(keys, tensors):
+    """As llama.cpp's converter writes Granite 4.0's models without Mamba layers."""
+    return keys | {"granite.attention.head_count_kv": [2, 2], "granite.expert_count": 0}, tensors
+
+
+def as_ollama_published(keys, tensors):
+    """See llama/compat/llama-ollama-compat.cpp in Ollama."""
+    keys = keys | {
+        "qwen35.block_count": 2,
+        "qwen35.nextn_predict_layers": None,
+        "qwen35.attention.recurrent_layers": None,
+        "qwen35.attention.head_count_kv": [0, 2],
+    }
+    renamed = {
+        name.replace("ssm_dt.bias", "ssm_dt").replace("blk.2.", "mtp.layers.0."): tensor
+        for name, tensor in tensors.items()
+    }
+    others = ["mtp.fc.weight", "v.blk.0.attn_q.weight", "mm.0.weight"]
+    return keys, renamed | dict.fromkeys(others, (np.zeros((32, 64), np.float16), None))
+
+
+def without_the_size_of_an_expert(keys, tensors):
+    """llama.cpp then divides the other by the three that are used."""
+    sizes = {"qwen3moe.expert_feed_forward_length": None, "qwen3moe.feed_forward_length": 96}
+    return keys | sizes, tensors
+
+
+def with_a_tensor_for_each_expert(keys, tensors):
+    """As Mixtral was first converted. Their types could differ within a layer."""
+    apart = {name: tensor for name, tensor in tensors.items() if "_exps." not in name}
+    for name, (data, kind) in tensors.items():
+        for expert, rows in enumerate(data if "_exps." in name else []):
+            floats = (gguf.dequantize(rows, kind).astype(np.float32), None)
+            apart[name.replace("_exps.", f".{expert}.")] = (rows, kind) if expert else floats
+    return keys, apart
+
+
+@pytest.mark.parametrize(
+    ("family", "change"),
+    [
+        ("granite", with_heads_by_layer),
+        ("qwen3_5", as_ollama_published),
+        ("qwen3_moe", without_the_size_of_an_expert),
+        ("mixtral", with_a_tensor_for_each_expert),
+    ],
+)
+def test_other_layouts_match_transformers(tmp_path, family, change):
+    def errors(path, precision):
+        with serve(path, "--precision", precision) as server:
+            actual = prompt_logprobs(server, golden=GOLDENS[family])
+        return abs(np.subtract(actual, GOLDENS[family]["logprobs"]))
+
+    original = GGUF / f"{family}.gguf"
+    changed = write_gguf(tmp_path / "model.gguf", *change(*read_gguf(original)))
+    assert errors(changed, "f32").max() < 1e-3
+    assert np.median(errors(changed, "stored")) < 1.25 * np.median(errors(original, "stored"))
+
+
+def test_yarns_attn_factor_is_passed_over_as_in_transformers(tmp_path):
+    """DeepSeek-R1-0528-Qwen3-8B has that one. 1 + 0.1 ln 4 is the default attention_factor."""
+    results = []
+    for number, gain in enumerate([None, 0.8782488562869419, 1.138629436111989, 1.5]):
+        yarn = {"type": "yarn", "factor": 4.0, "yarn_attn_factor": gain}
+        keys = KEYS | {f"llama.rope.scaling.{key}": value for key, value in yarn.items()}
+        path = write_gguf(tmp_path / f"{number}.gguf", keys, without("rope_freqs.weight"))
+        with serve(path, "--precision", "f32") as server:
+            results.append(prompt_logprobs(server))
+    assert results[1] == results[0]
+    assert results[2] == pytest.approx(results[0], abs=1e-3)
+    assert results[3] != pytest.approx(results[0], abs=1e-3)
 
 
 def test_a_file_chats_with_its_own_template_and_defaults(tmp_path):
@@ -152,6 +252,7 @@ def without(name):
         ({"llama.block_count": "2"}, TENSORS, "llama.block_count: it must be a number"),
         ({"llama.block_count": 1}, TENSORS, "does not use in Tandem: blk.1."),
         ({"llama.feed_forward_length": 96}, TENSORS, "shape [64, 32], but the model calls for"),
+        ({"llama.feed_forward_length": [64, 96]}, TENSORS, "layers of different sizes"),
         ({"llama.rope.scaling.type": "longrope"}, TENSORS, "it is 'longrope'"),
         ({}, without("blk.1.attn_k.weight"), "no tensor for model.layers.1.self_attn.k_proj"),
         ({}, TENSORS | {"x": (np.zeros(4, np.int32), None)}, "tensor x has the type I32"),

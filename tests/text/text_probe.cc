@@ -5,6 +5,7 @@
 #include <string>
 
 #include "base/error.h"
+#include "base/log.h"
 #include "text/chat_template.h"
 #include "text/detokenizer.h"
 #include "text/jinja/from_json.h"
@@ -83,6 +84,7 @@ class Probe {
 
 int main() {
   std::ios::sync_with_stdio(false);
+  tandem::start_log(tandem::LogLevel::kError);  // or else warnings would mix with the replies
   tandem::Probe probe;
   for (std::string line; std::getline(std::cin, line);) {
     tandem::Json reply;

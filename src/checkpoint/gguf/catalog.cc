@@ -54,6 +54,8 @@ class CatalogMaker {
 
  private:
   bool is_read_elsewhere(std::string_view name) const {
+    // Ollama's files hold the vision encoder and its projector too.
+    if (name.starts_with("v.") || name.starts_with("mm.")) return true;
     // These are for programs that round the inputs or the cache to fewer bits than Tandem does.
     for (const char* ending : {".input_scale", ".k_scale", ".v_scale"}) {
       if (name.ends_with(ending)) return true;

@@ -46,6 +46,7 @@ class Metadata {
 
   const std::string& origin() const { return origin_; }
   bool contains(std::string_view key) const { return values_.contains(key); }
+  bool is_list(std::string_view key) const { return contains(key) && values_.at(key).items; }
   std::optional<std::int64_t> integer(std::string_view key) const;
   // A float becomes the shortest decimal that rounds to it, as its config.json had it.
   std::optional<double> number(std::string_view key) const;

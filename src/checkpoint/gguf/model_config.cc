@@ -1,5 +1,6 @@
 #include "checkpoint/gguf/model_config.h"
 
+#include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
 
@@ -56,9 +57,22 @@ class ConfigMaker {
   std::optional<double> number(std::string_view name) const { return metadata_.number(key(name)); }
   // 0 stands for nothing.
   std::int64_t count(std::string_view name, std::int64_t otherwise = 0) const {
-    const std::int64_t value = metadata_.integer(key(name)).value_or(0);
+    const std::int64_t value = metadata_.is_list(key(name))
+                                   ? count_in_each_layer(name)
+                                   : metadata_.integer(key(name)).value_or(0);
     if (value < 0) refuse(name, "it must not be negative");
     return value > 0 ? value : otherwise;
+  }
+  // A layer that lacks the module has 0.
+  std::int64_t count_in_each_layer(std::string_view name) const {
+    std::vector<double> values = metadata_.numbers(key(name));
+    std::erase(values, 0);
+    if (values.empty()) return 0;
+    const auto [least, most] = std::ranges::minmax(values);
+    if (least != most) refuse(name, "layers of different sizes are not supported");
+    if (most != std::floor(most) || std::abs(most) > UINT32_MAX)
+      refuse(name, "it must list whole numbers of at most 32 bits");
+    return static_cast<std::int64_t>(most);
   }
   std::int64_t required(std::string_view name) const {
     if (count(name) == 0) metadata_.fail_lacking(key(name));
@@ -168,8 +182,20 @@ class ConfigMaker {
   void add_qwen3() {
     config_["model_type"] = has_experts() ? "qwen3_moe" : "qwen3";
     if (!has_experts()) return;
-    config_["moe_intermediate_size"] = expert_size();
-    config_["norm_topk_prob"] = true;
+    // Ollama's converter leaves out the first of these, and adds the second.
+    config_["moe_intermediate_size"] = count(
+        "expert_feed_forward_length", count("feed_forward_length") / required("expert_used_count"));
+    config_["norm_topk_prob"] = metadata_.flag(key("norm_top_k_prob")).value_or(true);
+  }
+
+  // Empty if the interval says it. Ollama's files give such layers no key heads.
+  std::vector<double> list_recurrent_layers() const {
+    if (metadata_.is_list(key("attention.head_count_kv"))) {
+      std::vector<double> layers = by_layer("attention.head_count_kv");
+      for (double& heads : layers) heads = heads == 0 ? 1 : 0;
+      if (std::ranges::count(layers, 1) > 0) return layers;
+    }
+    return by_layer("attention.recurrent_layers");
   }
 
   void add_qwen35() {
@@ -180,7 +206,7 @@ class ConfigMaker {
     config_["linear_key_head_dim"] = required("ssm.state_size");
     config_["linear_value_head_dim"] = required("ssm.inner_size") / required("ssm.time_step_rank");
     config_["full_attention_interval"] = count("full_attention_interval", 4);
-    for (const double recurrent : by_layer("attention.recurrent_layers")) {
+    for (const double recurrent : list_recurrent_layers()) {
       config_["layer_types"].push_back(recurrent != 0 ? "linear_attention" : "full_attention");
     }
     config_["mtp_num_hidden_layers"] = count("nextn_predict_layers");
@@ -250,12 +276,15 @@ class ConfigMaker {
     if (type == "linear") return rope;
     rope["original_max_position_embeddings"] =
         count("rope.scaling.original_context_length", required("context_length"));
-    for (const auto& [from, to] :
-         {std::pair("rope.scaling.yarn_beta_fast", "beta_fast"),
-          std::pair("rope.scaling.yarn_beta_slow", "beta_slow"),
-          std::pair("rope.scaling.yarn_attn_factor", "attention_factor")}) {
+    for (const auto& [from, to] : {std::pair("rope.scaling.yarn_beta_fast", "beta_fast"),
+                                   std::pair("rope.scaling.yarn_beta_slow", "beta_slow")}) {
       if (const auto value = number(from)) rope[to] = *value;
     }
+    // The converter writes attention_factor here, which YaRN makes larger than 1, or else
+    // attn_factor, which transformers and llama.cpp pass over. Published ones of those are at
+    // most 1.
+    if (const auto gain = number("rope.scaling.yarn_attn_factor"); gain > 1)
+      rope["attention_factor"] = *gain;
     if (const auto truncate = metadata_.flag(key("rope.scaling.yarn_truncate")))
       rope["truncate"] = *truncate;
     // The converter drops mscale, which equals the other in every published config.

@@ -1,5 +1,7 @@
 #include "checkpoint/gguf/module_names.h"
 
+#include <fmt/core.h>
+
 #include <charconv>
 
 namespace tandem::gguf {
@@ -170,6 +172,9 @@ std::vector<Module> ModuleNames::find_in_feed_forward(std::string_view name) con
   for (const std::string part : {"gate", "up", "down"}) {
     if (name == "ffn_" + part) return {{part + "_proj"}};
     if (name == "ffn_" + part + "_exps") return {of_experts(part, 0)};
+    // The first files of Mixtral have a tensor for each expert.
+    if (const std::string start = "ffn_" + part + "."; name.starts_with(start))
+      return {{fmt::format("experts.{}.{}_proj", name.substr(start.size()), part)}};
     if (name == "ffn_" + part + "_shexp") {
       return {{(is_hybrid() ? "shared_expert." : "shared_experts.") + part + "_proj"}};
     }

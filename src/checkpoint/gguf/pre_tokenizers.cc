@@ -26,10 +26,19 @@ constexpr std::string_view kTekken =
     R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*)"
     R"(|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
 constexpr std::string_view kGpt4o =
-    R"([^\r\n\p{L}\p{N}]?(?:[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
-    R"(|[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*))"
+    R"((?:[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]*[\p{Ll}\p{Lm}\p{Lo}\p{M}]+)"
+    R"(|[^\r\n\p{L}\p{N}]?[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}]+[\p{Ll}\p{Lm}\p{Lo}\p{M}]*))"
     R"((?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))?)"
     R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+// The original takes Han out of each class with &&, which PCRE2 lacks.
+constexpr std::string_view kKimi =
+    R"(\p{Han}+|(?:[^\r\n\p{L}\p{N}]?)"
+    R"((?:(?!\p{Han})[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])*(?:(?!\p{Han})[\p{Ll}\p{Lm}\p{Lo}\p{M}])+)"
+    R"(|[^\r\n\p{L}\p{N}]?)"
+    R"((?:(?!\p{Han})[\p{Lu}\p{Lt}\p{Lm}\p{Lo}\p{M}])+(?:(?!\p{Han})[\p{Ll}\p{Lm}\p{Lo}\p{M}])*))"
+    R"((?:'(?:[sStTmMdD]|[rRvV][eE]|[lL][lL]))?)"
+    R"(|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
+constexpr std::string_view kBloom = R"( ?[^(\s|.,!?…。，、।۔،)]+)";
 constexpr std::string_view kDeepSeek3 =
     R"([!-/:-@\[-`{-~][A-Za-z]+|[^\r\n\p{L}\p{P}\p{S}]?[\p{L}\p{M}]+)"
     R"(| ?[\p{P}\p{S}]+[\r\n]*|\s*[\r\n]+|\s+(?!\S)|\s+)";
@@ -59,13 +68,17 @@ constexpr std::string_view kThreeDigits = "[0-9][0-9][0-9]";
 constexpr PreTokenizer kPreTokenizers[] = {
     {"llama-bpe llama3 llama-v3 falcon3 midm-2.0 lfm2 ", {kLlama3}, true, true},
     {"glm4 glm5 ", {kLlama3}, true},
+    {"minicpm5 ", {R"(\p{N}{1,3})", kLlama3}, true},
     {"dbrx smaug-bpe chatglm-bpe ", {kLlama3}},
-    {"qwen2 deepseek-r1-qwen stablelm2 megrez kormo hunyuan ", {kQwen2}},
+    {"qwen2 deepseek-r1-qwen stablelm2 megrez kormo hunyuan f2llmv2 domyn-edge ", {kQwen2}},
     {"qwen35 ", {kQwen35}},
     {"smollm starcoder refact command-r codeshell exaone minerva-7b ", {kDigit, kGpt2}},
     {"gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum trillion granite-docling ", {kGpt2}},
     {"tekken pixtral ", {kTekken}, true, true},
     {"gpt-4o llama4 kanana2 ", {kGpt4o}},
+    {"kimi-k2 ", {kKimi}},
+    {"poro-chat bloom gpt3-finnish ", {kBloom}},
+    {"viking ", {kBloom, kDigit}},
     {"seed-coder ", {kSeedCoder}},
     {"deepseek-v3 hunyuan-dense joyai-llm ", {R"(\p{N}{1,3})", kDeepSeek3Scripts, kDeepSeek3}},
     {"deepseek-llm ",
@@ -75,10 +88,20 @@ constexpr PreTokenizer kPreTokenizers[] = {
     {"default ", {R"([\p{P}$+<=>^~|]+)", kGpt2, R"(\p{N}+)", kThreeDigits}},
 };
 
+// Ollama has published files of Llama 3 that name none, and knows them by their tokens too.
+std::string_view find_name(const Metadata& metadata, std::span<const std::string_view> tokens) {
+  constexpr std::size_t kLlama3EndOfTurn = 128009;
+  const std::string_view name = metadata.text("tokenizer.ggml.pre").value_or("");
+  if (!name.empty() && name != "default") return name;
+  return tokens.size() > kLlama3EndOfTurn && tokens[kLlama3EndOfTurn] == "<|eot_id|>" ? "llama-bpe"
+                                                                                      : "default";
+}
+
 }  // namespace
 
-const PreTokenizer& find_pre_tokenizer(const Metadata& metadata) {
-  const std::string_view name = metadata.text("tokenizer.ggml.pre").value_or("default");
+const PreTokenizer& find_pre_tokenizer(const Metadata& metadata,
+                                       std::span<const std::string_view> tokens) {
+  const std::string_view name = find_name(metadata, tokens);
   for (const PreTokenizer& known : kPreTokenizers) {
     for (std::string_view rest = known.names; !rest.empty();
          rest.remove_prefix(rest.find(' ') + 1)) {

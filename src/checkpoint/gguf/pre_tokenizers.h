@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <span>
 #include <string_view>
 
 #include "checkpoint/gguf/metadata.h"
@@ -13,9 +14,13 @@ struct PreTokenizer {
   std::array<std::string_view, 6> patterns;  // each cuts the pieces that those before it left
   bool ignores_merges = false;               // a word that is in the vocabulary is one token
   bool adds_bos = false;                     // unless the file says otherwise
+
+  // Converters name it for any that they do not know.
+  bool is_fallback() const { return names == "default "; }
 };
 
 // Throws, naming it, for one that Tandem does not know.
-const PreTokenizer& find_pre_tokenizer(const Metadata& metadata);
+const PreTokenizer& find_pre_tokenizer(const Metadata& metadata,
+                                       std::span<const std::string_view> tokens);
 
 }  // namespace tandem::gguf

@@ -15,6 +15,7 @@ constexpr std::string_view kTokensKey = "tokenizer.ggml.tokens";
 constexpr std::size_t kMostJsonBytes = 64 << 20;
 constexpr std::size_t kMostAddedTokens = 1 << 16;
 constexpr std::size_t kMostAddedBytes = 1 << 20;
+constexpr std::size_t kMostEndings = 256;
 constexpr std::size_t kLongestPiece = 256;  // bytes; finding a piece's merges takes their square
 
 // A file has room for one EOS, where generation_config.json had a list. Like llama.cpp, we know the
@@ -22,6 +23,8 @@ constexpr std::size_t kLongestPiece = 256;  // bytes; finding a piece's merges t
 constexpr std::string_view kEndingTokens[] = {
     "<|im_end|>",    "<|eot_id|>",      "<|eom_id|>",    "<|end|>",
     "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<｜end▁of▁sentence｜>"};
+// Some vocabularies have these as ordinary text.
+constexpr std::string_view kEndingControlTokens[] = {"</s>", "<|eot|>", "<EOT>", "[EOT]", "[EOS]"};
 
 void append_quoted(std::string& json, std::string_view text) {
   json += '"';
@@ -59,7 +62,7 @@ Vocabulary::Vocabulary(const Metadata& metadata)
         "llama, which is SentencePiece",
         metadata.origin(), printable(model.substr(0, 100)));
   }
-  if (model == "gpt2") byte_level_ = &find_pre_tokenizer(metadata);
+  if (model == "gpt2") byte_level_ = &find_pre_tokenizer(metadata, tokens_);
   if (tokens_.empty()) metadata.fail_lacking(kTokensKey);
 
   constexpr std::string_view kKindsKey = "tokenizer.ggml.token_type";
@@ -70,16 +73,30 @@ Vocabulary::Vocabulary(const Metadata& metadata)
   if (kinds_.empty()) kinds_.resize(tokens_.size(), kNormal);
   if (kinds_.size() < tokens_.size())
     metadata.refuse(kKindsKey, "it must have an entry for each token");
+  find_endings();
+}
 
+void Vocabulary::find_endings() {
   for (const std::string_view role : {"eos", "eot", "eom"}) {
     if (const auto id = find_id(role)) ending_ids_.push_back(*id);
   }
-  for (const std::string_view spelling : kEndingTokens) {
-    const auto found = std::ranges::find(tokens_, spelling);
-    if (found == tokens_.end()) continue;
-    ending_ids_.push_back(static_cast<int>(found - tokens_.begin()));
-    kinds_[ending_ids_.back()] = kControl;
+  // Ollama's converter keeps the list.
+  constexpr std::string_view kListKey = "tokenizer.ggml.eos_token_ids";
+  const std::vector<double> listed = metadata_.numbers(kListKey);
+  if (listed.size() > kMostEndings)
+    metadata_.refuse(kListKey, fmt::format("it has more than {} items", kMostEndings));
+  for (const double id : listed) {
+    if (id >= 0 && id < static_cast<double>(tokens_.size()))
+      ending_ids_.push_back(static_cast<int>(id));
   }
+  const auto add_spelled = [&](std::string_view spelling, bool only_as_control) {
+    const auto id = std::ranges::find(tokens_, spelling) - tokens_.begin();
+    if (id == std::ssize(tokens_) || (only_as_control && kinds_[id] != kControl)) return;
+    ending_ids_.push_back(static_cast<int>(id));
+    kinds_[id] = kControl;
+  };
+  for (const std::string_view spelling : kEndingTokens) add_spelled(spelling, false);
+  for (const std::string_view spelling : kEndingControlTokens) add_spelled(spelling, true);
 }
 
 std::optional<int> Vocabulary::find_id(std::string_view role) const {
@@ -98,10 +115,11 @@ void Vocabulary::require_moderate(const std::string& json) const {
 }
 
 std::string Vocabulary::tokenizer_json() const {
-  if (byte_level_ != nullptr && !metadata_.contains("tokenizer.ggml.pre")) {
+  if (byte_level_ != nullptr && byte_level_->is_fallback()) {
     log_warning(
-        "{} names no pre-tokenizer, so text may be cut otherwise than in training. Use a newer "
-        "file",
+        "{} names no pre-tokenizer of its own, so text may be cut otherwise than in training. Use "
+        "a "
+        "file from a newer converter",
         metadata_.origin());
   }
   std::string json = fmt::format(

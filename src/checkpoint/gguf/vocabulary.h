@@ -24,6 +24,7 @@ class Vocabulary {
   // As numbered in tokenizer.ggml.token_type.
   enum Kind { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused };
 
+  void find_endings();
   // `role` is such as "bos".
   std::optional<int> find_id(std::string_view role) const;
   bool is_listed(std::size_t id) const { return kinds_[id] != kUnused && !tokens_[id].empty(); }
