@@ -40,8 +40,12 @@ QuantMethod read_named_method(Config& settings, std::string_view key) {
 
 std::optional<QuantMethod> read_quant_method(const std::filesystem::path& folder) {
   Config config(folder);
-  for (const std::string_view key : {"quantization_config", "quantization"}) {
-    if (auto settings = config.section(key)) return read_named_method(*settings, key);
+  // compressed-tensors once wrote the second. A model that also sees may have them with its text's.
+  std::optional<Config> text = config.section("text_config");
+  for (const std::string_view key : {"quantization_config", "compression_config", "quantization"}) {
+    std::optional<Config> settings = config.section(key);
+    if (!settings && text) settings = text->section(key);
+    if (settings) return read_named_method(*settings, key);
   }
   if (!std::filesystem::exists(folder / kModelOptFile)) return std::nullopt;
   Config settings(folder, kModelOptFile);

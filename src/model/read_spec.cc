@@ -27,6 +27,7 @@ void refuse_other_tasks(Config& config) {
 }
 
 void warn_of_unused_keys(Config& config, ModelSpec& spec) {
+  config.skip({"quantization_config", "compression_config", "quantization"});  // the checkpoint's
   // These are about training, bookkeeping, images or other programs. The API reads the token ids.
   config.skip({"_name_or_path",
                "_attn_implementation_autoset",
@@ -82,7 +83,6 @@ void add_adapter(const AdapterSource& source, const Checkpoint& model, ModelSpec
 ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& options) {
   Config outer = checkpoint.config();
   const std::optional<Quantization> quantization = checkpoint.quantization();
-  outer.skip({"quantization_config", "quantization"});
   const Family& family = find_family(outer);
   refuse_other_tasks(outer);
   std::optional<Config> inner = family.multimodal ? outer.section("text_config") : std::nullopt;

@@ -182,6 +182,20 @@ struct QuantizedCopy : Copy {
   }
 };
 
+TEST(QuantizedConfig, IsFoundWhereVllmLooksForIt) {
+  const std::filesystem::path original = quantized_model("ct_w8a8");
+  const Json settings = read_json_file(original / "config.json")["quantization_config"];
+  for (const char* place : {"/compression_config", "/text_config/quantization_config"}) {
+    Json changes{{"quantization_config", nullptr}};
+    changes[Json::json_pointer(place)] = settings;
+    const QuantizedCopy copy("ct_w8a8");
+    copy.patch_file(changes.dump());
+    EXPECT_EQ(all_logprobs(copy.path(), Precision::kStored, {3, 4}),
+              all_logprobs(original, Precision::kStored, {3, 4}))
+        << place;
+  }
+}
+
 TEST(QuantizedConfig, WhatIsNotReadIsRefusedByName) {
   const auto weights = [](const std::string& keys) {
     return R"({"config_groups": {"group_0": {"weights": )" + keys + "}}}";
