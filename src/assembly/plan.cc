@@ -210,7 +210,11 @@ Plan make_plan(const Blueprint& blueprint, std::int64_t memory, std::int64_t dis
       footprint_of(blueprint, whole, plan_steps(blueprint).max_rows(), threads);
   const auto [all, unused] = count_expert_bytes(blueprint.profile);
   const std::int64_t lacking = needed.bytes({}) + needed.all_page_bytes() - memory;
-  if (lacking <= 0 || lacking > unused) return make_plan(blueprint, {&only, 1});
+  // Where the weights fit, paging may still make room for a pool that the options ask for.
+  const std::int64_t lacking_with_pool =
+      needed.bytes(plan_cache(blueprint, least_pages(blueprint.options))) - memory;
+  const std::int64_t shortfall = lacking > 0 ? lacking : lacking_with_pool;
+  if (shortfall <= 0 || shortfall > unused) return make_plan(blueprint, {&only, 1});
 
   // With room for the index, and for what aligns each matrix.
   const std::int64_t on_disk = needed.weight_bytes + needed.weight_bytes / 256 + (4 << 20);

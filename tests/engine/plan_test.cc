@@ -71,6 +71,13 @@ TEST(Plan, ExpertsArePagedIfTheWeightCacheCanHoldThem) {
               ThrowsMessage<Error>(HasSubstr("paged from a weight cache of 46.")));
   EXPECT_THROW(make_plan(mixtral, 12 * kGiB, 64 * kGiB), Error);
   EXPECT_THROW(make_plan(with(llama_8b(), {}), 6 * kGiB, 64 * kGiB), Error);
+
+  // The weights fit, but not with these 4 GiB of keys and values.
+  EXPECT_EQ(make_plan(mixtral, 48 * kGiB, 64 * kGiB).paged_bytes, 0);
+  const Plan longest =
+      make_plan(with(mixtral.spec, {.max_total_tokens = 32768}), 48 * kGiB, 64 * kGiB);
+  EXPECT_EQ(longest.paged_bytes, paged.paged_bytes);
+  EXPECT_EQ(longest.limits.max_total_tokens, 32768);
 }
 
 TEST(Plan, AnAdapterHasItsOwnContextWithinTheFlagAndThePool) {
