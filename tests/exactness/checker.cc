@@ -215,6 +215,17 @@ void Checker::check_families(const Scale& scale) {
   }
 }
 
+void Checker::check_files(const Scale& scale) {
+  const std::filesystem::path folder = fixtures() / "gguf";
+  const auto adapted = [&](const char* file) {
+    return SpecOptions{.adapters = {{"adapted", folder / file}}};
+  };
+  std::uint64_t next_seed = seed() * 4;
+  check(folder / "parts-00001-of-00003.gguf", scale, next_seed++, adapted("llama-lora.gguf"));
+  check(folder / "qwen3_5.gguf", scale, next_seed++, adapted("qwen3_5-lora.gguf"));
+  check(folder / "deepseek_v3.gguf", scale, next_seed++);
+}
+
 void Checker::check_trained_drafters(const Scale& scale) {
   std::uint64_t next_seed = seed() * 8;
   for (const char* drafter : {"medusa_v1", "medusa_v2", "eagle1", "eagle3"}) {

@@ -26,6 +26,8 @@ struct Checker {
   void check_trained_drafters(const Scale& scale);
   // Those whose weights are random, and small models.
   void check_further_drafters(const Scale& scale);
+  // Quantized GGUF files in parts, with reordered inputs and with experts, and their adapters.
+  void check_files(const Scale& scale);
   void check_rules(int settings_per_isa);
   void compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected);
   void spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const;

@@ -86,6 +86,13 @@ TEST_F(Layouts, EveryFamily) {
   EXPECT_EQ(coverage["steps that overlap"] > 0, layout.stages > 1);
 }
 
+TEST_F(Layouts, QuantizedFilesAndTheirAdapters) {
+  if (layout.stages > 2) GTEST_SKIP() << "these models have two layers";
+  precision = Precision::kStored;
+  check_files({6, 100, 12, 2, false, true});
+  EXPECT_GT(coverage["sequences beside another adapter"], 0);
+}
+
 TEST_F(Layouts, EveryDrafter) {
   check_trained_drafters({7, 100, 40, 4, false, false, true});
   for (const char* drafter : {"medusa", "eagle", "eagle3"}) {

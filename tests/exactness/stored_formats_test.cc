@@ -73,6 +73,12 @@ void check_stored_formats(bool on_gpu, const Scale& scale) {
 
 TEST(StoredFormats, OnEveryInstructionSet) { check_stored_formats(false, {5, 120, 16, 3, true}); }
 
+TEST(StoredFormats, WithAdapters) {
+  Checker checker{.precision = Precision::kStored};
+  checker.check_files({6, 100, 12, 2, true, true});
+  EXPECT_GT(checker.coverage["sequences beside another adapter"], 0);
+}
+
 TEST(StoredFormats, OnTheGpu) {
   if (!cuda::has_driver()) GTEST_SKIP() << "there is no GPU, and no emulation is named";
   check_stored_formats(true, {4, 60, 8, 2, false});
