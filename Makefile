@@ -61,7 +61,7 @@ fuzz:
 	@tools/setup.sh build test fuzz
 	cmake -S . -B build/fuzz $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DCMAKE_CXX_COMPILER=clang++-19 \
 	  -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS=-O1 -DTANDEM_SANITIZE=address,undefined,fuzzer-no-link
-	cmake --build build/fuzz -j $(JOBS) --target fuzzers
+	cmake --build build/fuzz -j $(JOBS) --target $(if $(TARGETS),$(addprefix fuzz_,$(TARGETS)),fuzzers)
 	tests/fuzz/run.sh build/fuzz $(or $(SECONDS),60) $(TARGETS)
 
 lint: dev-setup
