@@ -73,7 +73,7 @@ lint: dev-setup
 	tsc --project tools
 	cmake -S . -B build/lint $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON
 	cmake --build build/lint --target tandem_generated
-	run-clang-tidy-19 -p build/lint -config-file .clang-tidy -quiet -j $(JOBS) '^(?!.*(/generated/|_rpc.dir/))'
+	run-clang-tidy-22 -p build/lint -config-file .clang-tidy -quiet -j $(JOBS) '^(?!.*(/generated/|_rpc.dir/))'
 
 format: dev-setup
 	@tools/setup.sh lint

@@ -10,7 +10,8 @@ declare -A packages=(
     protobuf-compiler protobuf-compiler-grpc libopenmpi-dev openmpi-bin python3 python3-venv"
   [test]="chromium iproute2 libboost-context1.81-dev libgmock-dev libgtest-dev"
   [package]="dpkg-dev file"
-  [lint]="clang-format-19 clang-tidy-19 node-typescript"
+  # Before 22, clang-tidy also checks all system headers, and takes three times as long.
+  [lint]="clang-format-19 clang-tidy-22 node-typescript"
   [fuzz]="clang-19 libclang-rt-19-dev"
   [arm]="ccache cmake g++-aarch64-linux-gnu googletest libfmt-dev ninja-build qemu-user"
   [python]="python3 python3-venv"

@@ -160,7 +160,7 @@ TEST_F(Layouts, EachRankTakesItsShareOfAPromptAndOfTheDraftersPassOverIt) {
 
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
-  const int group_size = argc > 1 ? std::atoi(argv[1]) : 1;
+  const int group_size = argc > 1 ? std::stoi(argv[1]) : 1;
   tandem::Network network({group_size, 300, 1, [](int /*rank*/) { std::abort(); }});
   if (network.rank() > 0) {
     tandem::follow_trials(network);
