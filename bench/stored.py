@@ -15,7 +15,7 @@ from serving import BUILD, PROMPT_TOKENS, launch, random_prompt, warm_server
 from table import Side, header, ratios, row, spread, take_turns
 
 DECODED_TOKENS = 32
-TEXT_CHUNKS = 3
+TEXT_CHUNKS = 6
 PARTS = ["speed", "divergence", "int4", "start"]
 IK_SETTINGS = [[["-rtr", "1"], ["-rtr", "0"]], [["-fa", "1"], ["-fa", "0"]]]
 
