@@ -14,7 +14,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 
 .PHONY: build run package test test-arm sanitize sanitize-build tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
-        bench-models bench-stored bench-step-errors bench-regression check-clients check-models \
+        bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
 .NOTPARALLEL:
 
@@ -141,6 +141,10 @@ bench-drafted-ranks: dev-setup
 bench-ranks: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/ranks.py --work "$(CACHE)/bench" $(ARGS)
+
+bench-prefix-folder: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/python bench/prefix_folder.py $(ARGS)
 
 bench-grammar: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

@@ -38,12 +38,15 @@ Outcome outcome_of(Refusal refusal) {
 }  // namespace
 
 void PromptCall::generate(GenerationPlan plan, std::unique_ptr<ReplyListener> listener) const {
-  for (Request& request : plan.requests()) request.cache_salt = cache_salt;
+  for (Request& request : plan.requests()) {
+    request.cache_salt = cache_salt;
+    request.priority = priority;
+  }
   tandem::generate(std::move(plan), std::make_shared<HttpCaller>(*this), record,
                    std::move(listener));
 }
 
-void PromptCall::prepare(std::function<void()> task) const {
+void ApiCall::prepare(std::function<void()> task) const {
   exchange->post(Lane::kWorker, [call = *this, task = std::move(task)] {
     if (call.exchange->abandoned()) return;
     try {
@@ -58,7 +61,7 @@ void PromptCall::prepare(std::function<void()> task) const {
   });
 }
 
-void PromptCall::refuse(const RequestError& error) const {
+void ApiCall::refuse(const RequestError& error) const {
   HttpResponse response = error_response(error);
   const Refusal refusal = error.refusal();
   if (refusal == Refusal::kUnauthorized)

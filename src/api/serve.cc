@@ -49,6 +49,30 @@ Router make_loading_router() {
   return router;
 }
 
+std::string metrics_label(const ModelRegistry& models, const ModelCard& card) {
+  return models.is_fixed() ? "" : card.names.front();
+}
+
+bool are_healthy(const ModelRegistry& models) {
+  for (int index = 0; index < models.size(); ++index) {
+    if (const ModelLease model = models.peek(index); model && !model->healthy()) return false;
+  }
+  return true;
+}
+
+HttpResponse report_metrics(const ModelRegistry& models, Metrics& metrics) {
+  for (int index = 0; index < models.size(); ++index) {
+    const std::string label = metrics_label(models, models.card(index));
+    const ModelLease model = models.peek(index);
+    metrics.set_loaded(label, model != nullptr);
+    if (model == nullptr || model->generator() == nullptr) continue;
+    const Engine& engine = model->generator()->engine();
+    metrics.set_restarts(label, engine.cluster().restarts);
+    metrics.set_device(label, engine.device());
+  }
+  return {.content_type = "text/plain; version=0.0.4; charset=utf-8", .body = metrics.text()};
+}
+
 }  // namespace
 
 ApiServer::ApiServer(HttpListener listener, ApiOptions options)
@@ -56,27 +80,29 @@ ApiServer::ApiServer(HttpListener listener, ApiOptions options)
       url_(listener.url()),
       server_(std::move(listener), make_loading_router(), http_options(options_)) {}
 
-void ApiServer::serve(const ServedModel& model) {
-  const auto traffic = std::make_shared<Traffic>(model);
+void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
+  const auto traffic = std::make_shared<Traffic>(limits);
   traffic_ = traffic;
-  model.engine().observe([traffic](const StepReport& step) { traffic->metrics.add_step(step); });
+  models.observe([&models, traffic](const ModelCard& card, const ResidentModel& model) {
+    if (model.generator() == nullptr) return;
+    Engine& engine = model.generator()->engine();
+    const StepObserver watch =
+        traffic->metrics.watch_engine(metrics_label(models, card), engine.limits().kv_cache_tokens);
+    engine.observe([traffic, watch](const StepReport& step) { watch(step); });
+  });
 
   Router router = make_live_router();
-  const auto health = [&model, traffic] {
-    return model.engine().healthy() && !traffic->draining ? empty_response()
-                                                          : status_response("/", 503, "unhealthy");
+  const auto health = [&models, traffic] {
+    return are_healthy(models) && !traffic->draining ? empty_response()
+                                                     : status_response("/", 503, "unhealthy");
   };
   for (const char* path : {"/health", "/ping"}) router.add_page(path, health);
   page::add_routes(router, health);
-  router.add_page("/metrics", [&model, traffic] {
-    traffic->metrics.set_restarts(model.engine().cluster().restarts);
-    traffic->metrics.set_device(model.engine().device());
-    return HttpResponse{.content_type = "text/plain; version=0.0.4; charset=utf-8",
-                        .body = traffic->metrics.text()};
-  });
-  const PromptGate gate(model, traffic, options_.api_keys);
-  openai::add_routes(router, gate, model);
-  tgi::add_routes(router, gate, model, options_.http.workers);
+  router.add_page("/metrics",
+                  [&models, traffic] { return report_metrics(models, traffic->metrics); });
+  const PromptGate gate(models, traffic, options_.api_keys);
+  openai::add_routes(router, gate, models);
+  tgi::add_routes(router, gate, models, limits, options_.http.workers);
   server_.set_router(std::move(router));
 }
 

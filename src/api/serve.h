@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "http/server.h"
+#include "service/model_registry.h"
 #include "service/request_record.h"
 #include "service/served_model.h"
 
@@ -24,8 +25,9 @@ class ApiServer {
  public:
   ApiServer(HttpListener listener, ApiOptions options);
 
-  // `model` must outlive this object, or the return of wait().
-  void serve(const ServedModel& model);
+  // What it serves must outlive this object, or the return of wait().
+  void serve(const ModelRegistry& models, const ApiLimits& limits);
+  void serve(const ServedModel& model) { serve(only_model_.emplace(model), model.limits()); }
   // Logs "listening on URL", and returns after SIGINT, or once open requests are over after
   // SIGTERM.
   void wait();
@@ -34,6 +36,7 @@ class ApiServer {
   ApiOptions options_;
   std::string url_;
   std::shared_ptr<Traffic> traffic_;
+  std::optional<ModelRegistry> only_model_;
   HttpServer server_;
 };
 

@@ -1,5 +1,7 @@
 #include "assembly/assembly.h"
 
+#include "assembly/open_disk_tier.h"
+
 namespace tandem {
 
 Assembly::Assembly(const Blueprint& blueprint, const Plan& plan, Host& host, Backend& backend,
@@ -12,6 +14,7 @@ Assembly::Assembly(const Blueprint& blueprint, const Plan& plan, Host& host, Bac
                              wiring.group, wiring.hand_out, plan.scheduler.cache.prefix_cache},
                             plan.scheduler)),
       runner_(host, wiring.watch ? wiring.watch(model_) : model_, *speculator_, plan.scheduler,
-              std::move(costs), std::move(wiring.clock)) {}
+              std::move(costs), std::move(wiring.clock),
+              open_disk_tier(blueprint, plan, host.pool(), model_, *speculator_)) {}
 
 }  // namespace tandem

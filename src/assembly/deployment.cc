@@ -18,9 +18,9 @@ constexpr int kGpuPrefillRows = 2048;
 
 }  // namespace
 
-Deployment::Deployment(Blueprint blueprint)
+Deployment::Deployment(Blueprint blueprint, std::shared_ptr<ThreadPool> threads)
     : blueprint_(std::move(blueprint)),
-      cpu_(open_cpu(blueprint_.options)),
+      cpu_(open_cpu(blueprint_.options, std::move(threads))),
       cache_(attach_weight_cache(*cpu_, blueprint_)) {
   const DeviceChoice::Kind kind = blueprint_.options.device.kind;
   if (kind == DeviceChoice::kCuda || (kind == DeviceChoice::kAuto && cuda::has_driver())) {
@@ -33,7 +33,7 @@ Deployment::Deployment(Blueprint blueprint)
       gpu_trouble_ = error.what();
     }
   }
-  host_memory_ = available_memory();
+  host_memory_ = blueprint_.options.memory.budget.value_or(available_memory());
 }
 
 void Deployment::take_gpu() {

@@ -18,7 +18,7 @@ class Deployment {
   };
 
   // Throws if --device names a GPU that does not work, or has no room for any of the model.
-  explicit Deployment(Blueprint blueprint);
+  explicit Deployment(Blueprint blueprint, std::shared_ptr<ThreadPool> threads = nullptr);
 
   // With the options that suit the hardware.
   const Blueprint& blueprint() const { return blueprint_; }

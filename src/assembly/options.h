@@ -5,6 +5,7 @@
 
 #include "assembly/weight_cache/options.h"
 #include "backends/cpu/instruction_set.h"
+#include "cache/disk/options.h"
 #include "draft/speculation.h"
 #include "engine/engine.h"
 
@@ -29,6 +30,12 @@ struct DeviceChoice {
   std::optional<double> memory_gib;  // that may be taken of a GPU's
 };
 
+// Of a server with several models.
+struct MemoryShare {
+  std::optional<std::int64_t> budget;  // of them all, in place of what is available now
+  int kv_pools = 1;                    // that share what the weights leave
+};
+
 // What the user asked for. What is left out follows from the model and the machine.
 struct EngineOptions {
   Precision precision = Precision::kStored;
@@ -50,6 +57,8 @@ struct EngineOptions {
   DeviceChoice device;
   int usual_prefill_rows = 512;  // the most in a step, without max_batch_prefill_tokens
   WeightCacheOptions weight_cache;
+  PrefixFolderOptions prefix_folder;
+  MemoryShare memory;
 
   SpecOptions spec_options() const { return {max_total_tokens, rope, adapters}; }
 };

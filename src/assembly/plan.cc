@@ -16,6 +16,8 @@ constexpr int kStateShare = 6;
 constexpr int kDefaultSnapshots = 128;
 // By default the pool takes its share of the spare memory, and holds at most this many contexts.
 constexpr int kDefaultContexts = 32;
+// Beside other models' pools it takes less, but not under one context of up to this many pages.
+constexpr int kSharedContextPages = 32768 / kPageTokens;
 constexpr int kMostPages = (1 << 30) / kPageTokens;
 constexpr int kMostPrefillRows = 1 << 15;
 // By default a narrower cache group has at most this share of the first one's pages.
@@ -107,8 +109,10 @@ std::int64_t choose_pages(const ModelSpec& spec, const EngineOptions& options,
     }
     return pages;
   }
+  const std::int64_t share = std::max<std::int64_t>(usual_pages / options.memory.kv_pools,
+                                                    std::min(context_pages, kSharedContextPages));
   const std::int64_t pages =
-      std::min({usual_pages, std::int64_t{kDefaultContexts} * context_pages});
+      std::min({usual_pages, share, std::int64_t{kDefaultContexts} * context_pages});
   const std::int64_t kept =
       options.kept_limits ? divide_up(options.kept_limits->longest_context(), kPageTokens) : 0;
   return std::max<std::int64_t>({pages, std::min(kept, spare_pages), least_pages(options)});

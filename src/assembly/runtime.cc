@@ -65,8 +65,9 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
   log_info("speculation: {}", blueprint.speculation.describe());
 }
 
-Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader)
-    : deployment_(blueprint),
+Runtime::Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader,
+                 std::shared_ptr<ThreadPool> threads)
+    : deployment_(blueprint, std::move(threads)),
       plan_(plan_and_announce(deployment_, reader)),
       costs_(ModelCost(blueprint.profile), deployment_.measure_rates()),
       backends_(deployment_.open(plan_)),

@@ -18,9 +18,11 @@ struct StateReader {
 // A checkpoint, loaded on this machine and ready to generate.
 class Runtime {
  public:
-  Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader = {});
+  Runtime(const Blueprint& blueprint, LazyTokenizer tokenizer, const StateReader& reader = {},
+          std::shared_ptr<ThreadPool> threads = nullptr);
 
   Engine& engine() { return engine_; }
+  const Blueprint& blueprint() const { return deployment_.blueprint(); }
 
  private:
   Deployment deployment_;

@@ -73,6 +73,8 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
     for (int task = 0; task < tasks; ++task) call(state, task, 0);
     return;
   }
+  const int ticket = tickets_++;
+  for (int turn = turn_; turn != ticket;) turn = await_change(turn_, turn, sleeping_in_line_);
   call_ = call;
   state_ = state;
   unfinished_.store(tasks, std::memory_order_relaxed);
@@ -91,6 +93,8 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
   for (int left = unfinished_ -= done; left != 0;) {
     left = await_change(unfinished_, left, sleeping_callers_);
   }
+  ++turn_;
+  wake(turn_, sleeping_in_line_);
 }
 
 // Runs tasks until none is unclaimed, and returns how many it ran.

@@ -27,8 +27,8 @@ class ThreadPool {
   // For the thread that will call for_each from now on. Threads that it starts inherit its node.
   void adopt_caller() const { placement_->bind_calling_thread(0); }
 
-  // Calls body(task, thread) for each task in [0, tasks). One caller at a time; `body` must not
-  // throw.
+  // Calls body(task, thread) for each task in [0, tasks). Callers take turns, loop by loop, in
+  // the order of their coming. `body` must not throw.
   template <typename Body>
   void for_each(int tasks, const Body& body) {
     run(tasks, &body, [](const void* state, int task, int thread) {
@@ -71,6 +71,9 @@ class ThreadPool {
   alignas(64) std::atomic<int> unfinished_ = 0;
   alignas(64) std::atomic<int> sleeping_workers_ = 0;
   std::atomic<int> sleeping_callers_ = 0;
+  alignas(64) std::atomic<int> tickets_ = 0;
+  std::atomic<int> turn_ = 0;
+  std::atomic<int> sleeping_in_line_ = 0;
 };
 
 }  // namespace tandem

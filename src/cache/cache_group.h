@@ -11,6 +11,11 @@ namespace tandem {
 
 constexpr int kMostCacheGroups = 4;
 
+// Of what is cached for a page of tokens: its page in the group of that index, or the recurrent
+// state at its end.
+using CachePart = int;
+constexpr CachePart kSnapshotPart = kMostCacheGroups;
+
 // Layers that look equally far back share a pool of pages, and a page table in each sequence. A
 // model's groups are in order of their windows, widest first.
 struct CacheGroup {

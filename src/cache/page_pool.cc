@@ -44,7 +44,6 @@ std::span<const TokenId> PagePool::with_lookahead(std::span<const TokenId> token
   return tokens.first(std::min<std::size_t>(tokens.size(), length + options_.lookahead));
 }
 
-// Empty if `tokens` are too few.
 PrefixTree::PageTokens PagePool::page_tokens(std::span<const TokenId> tokens, int index) const {
   const int size = kPageTokens + options_.lookahead;
   if (index * kPageTokens + size > std::ssize(tokens)) return {};
@@ -256,6 +255,58 @@ void PagePool::drop(PageTable& table, int group, int index) {
     allocator.unuse(node->pages[group]);
   }
   allocator.unuse(id);
+}
+
+int PagePool::first_needed_page(CachePart part, int pages) const {
+  return part == kSnapshotPart ? pages - 1 : first_visible_page(part, pages * kPageTokens);
+}
+
+std::vector<PrefixTree::Node*> PagePool::find_nodes(const CacheScope& scope,
+                                                    std::span<const TokenId> tokens) {
+  std::vector<PrefixTree::Node*> nodes;
+  PrefixTree::Node* node = nullptr;
+  for (int index = 0; !page_tokens(tokens, index).empty(); ++index) {
+    node = tree_.find(node, scope, page_tokens(tokens, index));
+    if (node == nullptr) break;
+    nodes.push_back(node);
+  }
+  return nodes;
+}
+
+template <typename Body>
+void PagePool::Restoring::for_each_page(const Body& body) {
+  const int pages = static_cast<int>(nodes_.size());
+  for (int group = 0; group < pool_.groups(); ++group) {
+    for (int page = pages - 1; page >= pool_.first_needed_page(group, pages); --page) {
+      if (has({page, group})) body(pool_.groups_[group], nodes_[page]->pages[group]);
+    }
+  }
+}
+
+PagePool::Restoring::Restoring(PagePool& pool, const CacheScope& scope,
+                               std::span<const TokenId> tokens, int pages)
+    : pool_(pool), nodes_(pages) {
+  PrefixTree::Node* node = nullptr;
+  for (int page = 0; page < pages; ++page)
+    node = nodes_[page] = pool.tree_.find_or_add(node, scope, pool.page_tokens(tokens, page));
+  PrefixTree::hold(node);
+  for_each_page([](PageAllocator& allocator, PageId id) { allocator.use(id); });
+}
+
+PagePool::Restoring::~Restoring() {
+  for_each_page([](PageAllocator& allocator, PageId id) { allocator.unuse(id); });
+  pool_.tree_.release(nodes_.back());
+}
+
+std::optional<int> PagePool::Restoring::add(const Place& place) {
+  TANDEM_ASSERT(place.page >= pool_.first_needed_page(place.part, static_cast<int>(nodes_.size())));
+  PrefixTree::Node* node = nodes_[place.page];
+  if (place.part == kSnapshotPart) return pool_.states_.add_snapshot(node);
+  PageAllocator& allocator = pool_.groups_[place.part];
+  if (allocator.available() == 0) return std::nullopt;
+  const PageId id = allocator.allocate();
+  allocator.adopt(node, id);
+  return id;
 }
 
 void PagePool::check_invariants(std::span<const PageTable* const> tables) const {

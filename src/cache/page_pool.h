@@ -16,6 +16,7 @@ class PageTable {
  public:
   explicit PageTable(int adapter = 0, const Sha256& salt = {}) : scope_{adapter, salt} {}
 
+  const CacheScope& scope() const { return scope_; }
   int adapter() const { return scope_.adapter; }
   StateId state() const { return track_.state; }
   // Pages that have left their group's window are kNoPage.
@@ -98,6 +99,22 @@ class PagePool {
   void keep_states(PageTable& table, int first, std::span<const StateId> states,
                    std::span<const StateId> lent);
 
+  // For another tier of the prefix cache.
+  struct Place {
+    int page = 0;  // of a prefix
+    CachePart part = 0;
+  };
+  class Restoring;
+  // As much of `tokens` as the first `length` of them need to be looked up.
+  std::span<const TokenId> with_lookahead(std::span<const TokenId> tokens, int length) const;
+  // Empty if `tokens` are too few.
+  PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, int index) const;
+  // A hit of this many pages needs the part from this one on.
+  int first_needed_page(CachePart part, int pages) const;
+  // Of the first pages, as far as the tree knows them. Valid until the pool changes.
+  std::vector<PrefixTree::Node*> find_nodes(const CacheScope& scope,
+                                            std::span<const TokenId> tokens);
+
   int groups() const { return static_cast<int>(groups_.size()); }
   const PageAllocator& group(int index) const { return groups_[index]; }
   int pages_in_use(int index = 0) const { return group(index).size() - group(index).available(); }
@@ -115,9 +132,6 @@ class PagePool {
   };
 
   int first_visible_page(int group, int position) const;
-  // As much of `tokens` as the first `length` of them need to be looked up.
-  std::span<const TokenId> with_lookahead(std::span<const TokenId> tokens, int length) const;
-  PrefixTree::PageTokens page_tokens(std::span<const TokenId> tokens, int index) const;
   // Empty unless a published page ends behind `position`.
   static StatePool::Nodes nodes_up_to(const PageTable& table, int position);
   Match find_match(const PageTable& table, std::span<const TokenId> tokens);
@@ -130,6 +144,29 @@ class PagePool {
   PrefixTree tree_;
   StatePool states_;
   std::vector<PageAllocator> groups_;
+};
+
+// Adds to the prefix cache what a hit of some `pages` of `tokens` needs. While it lasts, no part of
+// that hit is evicted for another.
+class PagePool::Restoring {
+ public:
+  Restoring(PagePool& pool, const CacheScope& scope, std::span<const TokenId> tokens, int pages);
+  Restoring(const Restoring&) = delete;
+  Restoring& operator=(const Restoring&) = delete;
+  ~Restoring();
+
+  bool has(const Place& place) const { return nodes_[place.page]->id_of(place.part) >= 0; }
+  // Gives the page or the state, which the caller must fill at once, or nothing if there is no
+  // room.
+  std::optional<int> add(const Place& place);
+
+ private:
+  // Calls body(allocator, id) for the hit's pages that are there, the last first.
+  template <typename Body>
+  void for_each_page(const Body& body);
+
+  PagePool& pool_;
+  std::vector<PrefixTree::Node*> nodes_;  // it holds the last
 };
 
 }  // namespace tandem

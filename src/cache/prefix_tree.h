@@ -46,6 +46,9 @@ class PrefixTree {
     StateId snapshot = kNoState;  // of the recurrent state at the page's end
     int holders = 0;              // its children, and callers of hold()
     const Key* key = nullptr;
+
+    // The page or the state, which is negative if there is none.
+    int id_of(CachePart part) const { return part == kSnapshotPart ? snapshot : pages[part]; }
   };
 
   using Holders = std::map<const Node*, int>;

@@ -61,6 +61,12 @@ void StatePool::close(StateTrack& track) {
   track = {};
 }
 
+std::optional<StateId> StatePool::add_snapshot(Node* node) {
+  if (counts_.snapshots == 0 || !free_a_snapshot()) return std::nullopt;
+  add(node, take());
+  return node->snapshot;
+}
+
 // The sequence reads it until roll_back, so that no other offer can drop it.
 void StatePool::offer(StateTrack& track, Nodes nodes, StateId id) {
   if (!make_room(track, nodes)) return;
@@ -91,6 +97,11 @@ bool StatePool::make_room(StateTrack& track, Nodes nodes) {
   const int pages = static_cast<int>(nodes.size());
   if (counts_.snapshots == 0 || nodes.back()->snapshot != kNoState) return false;
   if (!is_landmark(track, pages) && !move_reply_snapshot(track, nodes)) return false;
+  return free_a_snapshot();
+}
+
+// Unless one is free already. Returns false if all are being read.
+bool StatePool::free_a_snapshot() {
   if (snapshot_count_ < counts_.snapshots) return true;
   const auto oldest = std::ranges::min_element(snapshots_, {}, [](const Snapshot& each) {
     return std::tuple(each.node == nullptr, each.readers, each.last_use);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -48,6 +49,8 @@ class StatePool {
   // Returns what the rows that are being scheduled start from. Take their snapshots first.
   StateId advance(StateTrack& track);
   void close(StateTrack& track);
+  // For a node that has none. The caller must fill it. Nothing if there is no room.
+  std::optional<StateId> add_snapshot(Node* node);
 
   // States for rows that may be taken back. No more may be out than StateCounts::lendable.
   StateId lend() { return take(); }
@@ -69,6 +72,7 @@ class StatePool {
 
   StateId take();
   bool make_room(StateTrack& track, Nodes nodes);
+  bool free_a_snapshot();
   bool move_reply_snapshot(StateTrack& track, Nodes nodes);
   void add(Node* node, StateId id);
   void stop_reading(const StateTrack& track);

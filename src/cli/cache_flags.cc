@@ -23,6 +23,21 @@ void add_weight_cache_flags(CLI::App& command, WeightCacheOptions& options) {
       ->envname("TANDEM_WEIGHT_CACHE_GIB");
 }
 
+void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options) {
+  CLI::Option* folder =
+      command
+          .add_option_function<std::string>(
+              "--prefix-cache-dir",
+              [&](const std::string& path) { options.path = std::filesystem::absolute(path); },
+              "Keep the prefix cache in this folder too, across restarts")
+          ->check(
+              [](const std::string& path) { return path.empty() ? "it must name a folder" : ""; })
+          ->excludes("--no-prefix-cache");
+  add_gib(command, "--prefix-cache-disk-gib", options.gib,
+          "The most that it takes there [half the free space, at most 64]")
+      ->needs(folder);
+}
+
 CLI::App& add_cache_command(CLI::App& app, WeightCacheOptions& options, std::string& action) {
   CLI::App& command = *app.add_subcommand("cache", "List or clear the cache of packed weights");
   command.add_option("ACTION", action, "[list]")->check(CLI::IsMember({"list", "clear"}));

@@ -29,6 +29,9 @@ struct ModelFlags {
 };
 
 struct ServeFlags {
+  std::vector<std::string> further_models;
+  std::optional<std::filesystem::path> models_dir;
+  std::optional<double> memory_gib;  // for all of them
   std::string host = "127.0.0.1";
   int port = 8080;
   std::vector<std::string> api_keys;
@@ -40,6 +43,8 @@ struct ServeFlags {
   bool json_log = false;
   bool log_polls = false;
   std::vector<std::string> notes;  // on how TGI's flags were taken
+
+  bool has_several_models() const { return !further_models.empty() || models_dir; }
 };
 
 struct ChatFlags {

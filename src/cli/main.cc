@@ -32,13 +32,8 @@ void add_device_flags(CLI::App& command, DeviceChoice& device) {
   };
   command.add_option_function<std::string>(
       "--device", choose, "cpu, cuda or cuda:N; auto takes a GPU that works [auto]");
-  command
-      .add_option("--gpu-memory-gib", device.memory_gib,
-                  "The most to take of a GPU's; the CPU keeps what does not fit [what is free]")
-      ->check([](const std::string& text) {
-        const double value = std::strtod(text.c_str(), nullptr);
-        return value > 0 && value <= 1e6 ? "" : "it must be above 0, and at most 1000000";
-      });
+  add_gib(command, "--gpu-memory-gib", device.memory_gib,
+          "The most to take of a GPU's; the CPU keeps what does not fit [what is free]");
 }
 
 void add_model_flags(CLI::App& command, ModelFlags& flags) {
@@ -131,6 +126,12 @@ void add_template_flag(CLI::App& command, ModelFlags& flags) {
 }
 
 void add_serve_flags(CLI::App& command, ServeFlags& flags) {
+  command.add_option("MORE", flags.further_models,
+                     "Further models, each loaded when it is first used");
+  command.add_option("--models-dir", flags.models_dir, "Serve every model in this folder too")
+      ->check(CLI::ExistingDirectory);
+  add_gib(command, "--memory-gib", flags.memory_gib,
+          "The most that the models take together [what is available]");
   command.add_option("--host", flags.host, "The address to listen on [127.0.0.1]");
   command.add_option("-p,--port", flags.port, "0 picks a free one [8080]")
       ->check(CLI::Range(0, 65535).description(""));
@@ -282,7 +283,10 @@ int run(int argc, char** argv) {
     add_draft_flags(*command, model);
     add_cluster_flags(*command, model);
   }
-  for (CLI::App* command : {&serve, &chat}) add_template_flag(*command, model);
+  for (CLI::App* command : {&serve, &chat}) {
+    add_template_flag(*command, model);
+    add_prefix_folder_flags(*command, model.engine.prefix_folder);
+  }
   add_serve_flags(serve, serve_flags);
   add_limit_flags(serve, serve_flags);
   read_tgi_variables(serve);
@@ -305,7 +309,9 @@ int run(int argc, char** argv) {
     run_cache(model.engine.weight_cache, cache_action == "clear");
     return 0;
   }
-  if (model.model.empty()) {
+  const bool describes_a_model = model.drafter || model.chat_template || !model.adapters.empty() ||
+                                 !serve_flags.aliases.empty();
+  if (model.model.empty() && (!serve_flags.models_dir || describes_a_model)) {
     fail("MODEL is required. Give a Hugging Face id or a folder{}",
          serve_flags.aliases.empty() ? "" : ", before --served-model-name");
   }
@@ -313,6 +319,12 @@ int run(int argc, char** argv) {
   if (model.has_ranks() && model.engine.device.kind == DeviceChoice::kCuda) {
     fail("ranks run on CPUs. Leave out --device cuda, or the flags that ask for several ranks");
   }
+  if (model.has_ranks() && serve_flags.has_several_models())
+    fail("ranks serve one model. Name only one, or leave out the flags that ask for several ranks");
+  if (model.has_ranks() && model.engine.prefix_folder.path)
+    fail(
+        "ranks keep their prefix cache in memory. Leave out --prefix-cache-dir, or the flags that "
+        "ask for several ranks");
   if (model.has_ranks()) model.engine.device.kind = DeviceChoice::kCpu;
   if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),

@@ -11,8 +11,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cli/commands.h"
-#include "cli/fingerprint.h"
-#include "cli/loaded_model.h"
+#include "cli/served_models.h"
 
 namespace tandem {
 namespace {
@@ -59,12 +58,6 @@ void allow_many_connections() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-std::vector<std::string> names_of(const std::vector<AdapterSource>& adapters) {
-  std::vector<std::string> names(adapters.size());
-  std::ranges::transform(adapters, names.begin(), &AdapterSource::name);
-  return names;
-}
-
 }  // namespace
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags) {
@@ -74,16 +67,8 @@ void run_serve(const ModelFlags& model, const ServeFlags& flags) {
   const ApiOptions options{
       .api_keys = find_api_keys(flags), .http = flags.http, .logs_polls = flags.log_polls};
   ApiServer server(HttpListener(flags.host, flags.port), options);
-  LoadedModel loaded(model);
-  const ServedModel served(loaded.checkpoint(), loaded.tokenizer(), loaded.engine(),
-                           {.id = model.model,
-                            .aliases = flags.aliases,
-                            .adapters = names_of(model.engine.adapters),
-                            .chat_template = model.chat_template,
-                            .variant = variant_of(model, flags.limits, loaded),
-                            .commit = loaded.found().commit(),
-                            .limits = flags.limits});
-  server.serve(served);
+  const std::unique_ptr<ModelRegistry> models = open_models(model, flags);
+  server.serve(*models, flags.limits);
   server.wait();
 }
 

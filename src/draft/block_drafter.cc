@@ -55,6 +55,7 @@ class BlockDrafter final : public Drafter {
   }
 
   DrafterKind kind() const override { return kDflash; }
+  void list_caches(CacheBytes& caches) const override { context_.list_caches(caches); }
 
   void advance(std::span<const Progress> sequences, const Tensor& hidden_states,
                const DraftBudget& budget) override {

@@ -30,6 +30,7 @@ class DraftLayer {
 
   DraftEnds load_ends(const DraftTarget& target, const DrafterSpec& spec, TensorSource& model);
   int hidden_size() const { return hidden_size_; }
+  const StepContext& context() const { return context_; }
 
   // Room for each row's embedding, followed by the model's hidden states or by one of its own that
   // was fed back.

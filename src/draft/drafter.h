@@ -12,6 +12,8 @@
 
 namespace tandem {
 
+class CacheBytes;
+
 // What a drafter keeps of one sequence outside the pages.
 class DrafterMemory {
  public:
@@ -86,6 +88,8 @@ class Drafter {
   virtual ~Drafter() = default;
 
   virtual DrafterKind kind() const = 0;
+  // Those that go by the model's page ids.
+  virtual void list_caches(CacheBytes& /*caches*/) const {}
   virtual std::unique_ptr<DrafterMemory> open(const Request& /*request*/) { return nullptr; }
   // With all of a sequence's tokens, and what open() gave for it.
   virtual void close(std::span<const TokenId> /*tokens*/, DrafterMemory* /*memory*/) {}

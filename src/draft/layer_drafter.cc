@@ -27,6 +27,7 @@ class LayerDrafter final : public Drafter {
   }
 
   DrafterKind kind() const override { return kind_; }
+  void list_caches(CacheBytes& caches) const override { net_.context().list_caches(caches); }
 
   void advance(std::span<const Progress> sequences, const Tensor& hidden_states,
                const DraftBudget& budget) override {

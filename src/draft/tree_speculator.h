@@ -19,6 +19,9 @@ class TreeSpeculator final : public Speculator {
                  int fixed_tokens, int width);
 
   bool active() const override { return true; }
+  void list_caches(CacheBytes& caches) const override {
+    for (const auto& drafter : drafters_) drafter->list_caches(caches);
+  }
   void open(const Sequence& sequence, const Request& request) override;
   void close(const Sequence& sequence) override;
   void plan(std::span<Sequence* const> decoding, const CostModel& costs,

@@ -35,7 +35,8 @@ struct Request {
   // Output tokens are scored by the distribution that they were drawn from, not the model's own.
   bool logprobs_after_sampling = false;
   std::vector<TokenId> prediction;  // of the output, to draft from
-  Rules rules;  // a grammar needs a stop token, which it allows once it is complete
+  Rules rules;       // a grammar needs a stop token, which it allows once it is complete
+  int priority = 0;  // the lower goes first
 };
 
 enum class FinishReason { kStopToken, kLength, kError };

@@ -64,6 +64,7 @@ void LocalEngine::run(const std::stop_token& stop) {
       take_arrivals(stop);
       if (const auto step = runner_.step()) report(*step);
     }
+    runner_.flush();
   } catch (const std::exception& error) {
     cause = fmt::format("the engine failed: {}", error.what());
     log_error("{}", cause);

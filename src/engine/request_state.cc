@@ -19,6 +19,7 @@ constexpr const char* kNotFinite =
 
 RequestState::RequestState(Request request, EventSink sink, const EngineLimits& limits, double now)
     : Sequence{.max_length = check_request(request, limits),
+               .priority = request.priority,
                .table = PageTable(request.adapter, request.cache_salt)},
       request_(std::move(request)),
       sink_(std::move(sink)),

@@ -1,5 +1,6 @@
 #include "engine/scheduler.h"
 
+#include <tuple>
 #include <utility>
 
 #include "base/check.h"
@@ -151,24 +152,32 @@ bool Scheduler::make_room() {
     // A speculator reads the first group after its step has run, and so out of the steps' order.
     pool_.slide(sequence->table, sequence->computed, sequence->steps_under_way == 0 ? 0 : 1);
   }
-  auto youngest = sequences_.rbegin();
   for (Sequence* sequence : sequences_) {
     const int end = std::min(sequence->known(), sequence->computed + 1);
     while (sequence->running && !pool_.grow(sequence->table, sequence->known(), end)) {
       if (under_way_ > 0) return false;
-      while (!(*youngest)->running) ++youngest;
-      release(**youngest);
-      (*youngest)->preempted = true;
+      Sequence& victim = choose_victim();
+      release(victim);
+      victim.preempted = true;
       ++preemptions_;
     }
   }
   return true;
 }
 
+// The oldest one that runs is spared, so that every sequence ends some time.
+Sequence& Scheduler::choose_victim() const {
+  const Sequence* oldest = *std::ranges::find_if(sequences_, &Sequence::running);
+  return *std::ranges::max(sequences_, {}, [&](const Sequence* each) {
+    return std::tuple(each->running, each != oldest, each->priority, each->id);
+  });
+}
+
 void Scheduler::rank_prompts() {
   const bool oldest_first = oldest_prompt_passed_ >= kPatience;
-  std::ranges::sort(prompts_.begin() + (oldest_first ? 1 : 0), prompts_.end(), {},
-                    [](const Sequence* each) { return std::pair(each->rows_left(), each->id); });
+  std::ranges::sort(
+      prompts_.begin() + (oldest_first ? 1 : 0), prompts_.end(), {},
+      [](const Sequence* each) { return std::tuple(each->priority, each->rows_left(), each->id); });
 }
 
 void Scheduler::add_prompts(Batch& batch, bool beside_streams) {

@@ -42,8 +42,9 @@ struct SchedulerOptions {
 
 // Continuous batching with chunked prefill. It fills steps that close the gap between known and
 // computed tokens: a row for each decoding sequence and the extra rows that pay, then prompts until
-// the time target, shortest first. When pages run out, the youngest sequence gives up its own and
-// waits to be recomputed. Every sequence must fit in the pool alone.
+// the time target, by priority and then shortest first. When pages run out, the youngest of the
+// least urgent sequences gives up its own and waits to be recomputed. Every sequence must fit in
+// the pool alone.
 //
 // Several steps can be under way. Every layer sees them in order, so one may read what the one
 // before writes. A sequence that they name keeps all of its pages in the first cache group.
@@ -80,6 +81,7 @@ class Scheduler {
   const SchedulerOptions& options() const { return options_; }
   const CostModel& costs() const { return costs_; }
   const PagePool& pool() const { return pool_; }
+  PagePool& pool() { return pool_; }
   int running() const { return running_; }
   int waiting() const { return static_cast<int>(sequences_.size()) - running_; }
   std::uint64_t preemptions() const { return preemptions_; }
@@ -88,6 +90,7 @@ class Scheduler {
 
  private:
   bool make_room();
+  Sequence& choose_victim() const;
   void release(Sequence& sequence);
   int sort_sequences();
   void add_decoding(Batch& batch);

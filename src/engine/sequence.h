@@ -13,6 +13,7 @@ struct Sequence {
   std::vector<TokenId> tokens;
   int max_length = 0;  // at which it ends
   int first_read = 0;  // logits are needed from this position on
+  int priority = 0;    // the lower goes first
 
   bool running = false;  // it holds pages
   bool preempted = false;

@@ -9,6 +9,8 @@
 
 namespace tandem {
 
+class CacheBytes;
+
 // A step, as far as extra rows have to fit into it.
 struct StepRoom {
   StepWork decoding;
@@ -45,6 +47,8 @@ class Speculator {
   virtual ~Speculator() = default;
 
   virtual bool active() const { return false; }
+  // Those that go by the model's page ids.
+  virtual void list_caches(CacheBytes& /*caches*/) const {}
   // The request lasts until close().
   virtual void open(const Sequence& /*sequence*/, const Request& /*request*/) {}
   virtual void close(const Sequence& /*sequence*/) {}

@@ -18,11 +18,13 @@ constexpr double kHeldPauseSeconds = 0.001;
 }  // namespace
 
 StepRunner::StepRunner(Host& host, Model& model, Speculator& speculator,
-                       const SchedulerOptions& options, CostModel costs, Clock clock)
+                       const SchedulerOptions& options, CostModel costs, Clock clock,
+                       std::unique_ptr<DiskTier> disk)
     : host_(host),
       model_(model),
       speculator_(speculator),
       scheduler_(options, std::move(costs), speculator),
+      disk_(std::move(disk)),
       clock_(std::move(clock)),
       stuck_after_(kNever),
       reports_(options.most_steps()) {
@@ -45,13 +47,19 @@ void StepRunner::add(std::shared_ptr<RequestState> request) {
   request->id = next_id_++;
   speculator_.open(*request, request->request());
   if (speculator_.active()) request->want_jump_forward();
-  scheduler_.add(*requests_.emplace_back(std::move(request)));
+  Sequence& sequence = *requests_.emplace_back(std::move(request));
+  if (!disk_ || !disk_->fetch(scheduler_.pool(), sequence.id, sequence.table.scope(),
+                              sequence.tokens, sequence.first_read)) {
+    scheduler_.add(sequence);
+  }
 }
 
 std::optional<StepReport> StepRunner::step() {
   resume_held(0);
   remove_ended();
+  tend_disk();
   const bool started = start_step();
+  if (disk_ && !started) disk_->pause();
   if (scheduler_.steps_under_way() == 0 && resume_held(kHeldPauseSeconds)) return std::nullopt;
   StepReport report;
   if (scheduler_.steps_under_way() > 0) {
@@ -123,6 +131,10 @@ std::optional<StepReport> StepRunner::finish_step() {
   report.drafting_seconds = now() - sampled;
   scheduler_.learn_overhead(report.drafting_seconds);
   expect(-report.expected_seconds);
+  for (const KeptRows& each : kept_) {
+    // A reply is stored at its end, since its snapshot moves until then.
+    if (each.rows.front() >= batch.first_prompt_row) store_prefix(*each.sequence);
+  }
   return report;
 }
 
@@ -237,8 +249,25 @@ void StepRunner::remove_ended() {
   std::erase_if(requests_, [&](const auto& request) {
     if (!request->ended() || !scheduler_.remove(*request)) return false;
     speculator_.close(*request);
+    store_prefix(*request);
+    if (disk_) disk_->close(request->id);
     return true;
   });
+}
+
+void StepRunner::store_prefix(const Sequence& sequence) {
+  if (!disk_) return;
+  disk_->store(scheduler_.pool(), sequence.id, sequence.table.scope(), sequence.tokens,
+               sequence.computed);
+}
+
+void StepRunner::tend_disk() {
+  if (!disk_) return;
+  TANDEM_ASSERT(scheduler_.steps_under_way() == 0);
+  while (const auto fetched = disk_->work(scheduler_.pool())) {
+    scheduler_.add(
+        **std::ranges::find(requests_, *fetched, [](const auto& each) { return each->id; }));
+  }
 }
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "cache/disk/disk_tier.h"
 #include "engine/request_state.h"
 #include "engine/scheduler.h"
 #include "engine/step_report.h"
@@ -18,20 +19,26 @@ namespace tandem {
 class StepRunner {
  public:
   StepRunner(Host& host, Model& model, Speculator& speculator, const SchedulerOptions& options,
-             CostModel costs, Clock clock = steady_seconds);
+             CostModel costs, Clock clock = steady_seconds,
+             std::unique_ptr<DiskTier> disk = nullptr);
 
   // For the thread that will call it from now on.
   void adopt_caller() { host_.pool().adopt_caller(); }
   // Requests' sequence ids count up from 0, in the order in which they are added.
   void add(std::shared_ptr<RequestState> request);
-  bool idle() const { return requests_.empty(); }
+  bool idle() const { return requests_.empty() && (!disk_ || disk_->idle()); }
   // Starts a step if one can start, and ends the oldest if it has run. Gives nothing, after a short
   // pause at most, while that one is with other ranks, or while all requests wait for masks.
   std::optional<StepReport> step();
+  // Hands the disk all that it has yet to keep. No step may be under way.
+  void flush() {
+    if (disk_) disk_->flush(scheduler_.pool());
+  }
   // Ends every request with an error, and lets go of it. No step may follow.
   void abort_all(const std::string& error);
 
   const Scheduler& scheduler() const { return scheduler_; }
+  const DiskTier* disk() const { return disk_.get(); }
   // Any thread may call these two.
   double now() const { return clock_(); }
   // Whether a step has been running for far longer than it can reasonably take.
@@ -55,11 +62,14 @@ class StepRunner {
   // Of the oldest step.
   RequestState& request_of(const Step::Row& row) const;
   void remove_ended();
+  void store_prefix(const Sequence& sequence);
+  void tend_disk();
 
   Host& host_;
   Model& model_;
   Speculator& speculator_;
   Scheduler scheduler_;
+  std::unique_ptr<DiskTier> disk_;  // may be null
   Clock clock_;
   std::atomic<double> stuck_after_;
   double expected_seconds_ = 0;      // of the steps under way

@@ -25,6 +25,7 @@ class Model {
   virtual void start(const Step& step) = 0;
   virtual std::optional<RemoteCost> finish(const Step& step) = 0;
   virtual void pause() {}
+  virtual void list_caches(CacheBytes& /*caches*/) const {}
   void forward(const Step& step) {
     start(step);
     while (!finish(step)) pause();

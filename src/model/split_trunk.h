@@ -20,6 +20,10 @@ class SplitTrunk final : public Trunk {
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& /*step*/) override { return output_; }
+  void list_caches(CacheBytes& caches) const override {
+    first_.layers->list_caches(caches);
+    second_.layers->list_caches(caches);
+  }
 
  private:
   Half first_;

@@ -25,6 +25,7 @@ class Stage final : public Trunk {
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& /*step*/) override { return output_; }
+  void list_caches(CacheBytes& caches) const override { context_.list_caches(caches); }
 
   const StepContext& context() const { return context_; }
 

@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "cache/cache_bytes.h"
 #include "model/branch.h"
 #include "model/row_exchange.h"
 #include "model/spec.h"
@@ -29,6 +30,7 @@ class StepContext {
   const RowDeal& deal() const { return deal_; }
   const KvStore& kv_store() const { return caches_; }
   const StateStore& state_store() const { return states_; }
+  void list_caches(CacheBytes& caches) const { caches.add(backend_, caches_, states_); }
 
   // For layers.
 

@@ -24,6 +24,7 @@ class Transformer final : public Model {
   void start(const Step& step) override;
   std::optional<RemoteCost> finish(const Step& step) override;
   void pause() override { trunk_->pause(); }
+  void list_caches(CacheBytes& caches) const override { trunk_->list_caches(caches); }
   HostTensor read_logits(int first, std::span<LogitRow> rows) override;
   Tensor hidden_states() const override { return hidden_states_; }
 

@@ -9,6 +9,8 @@
 
 namespace tandem {
 
+class CacheBytes;
+
 // The hidden states that are wanted of a model besides its logits.
 struct HiddenStateRequest {
   enum Final { kNone, kOfReadRows, kOfAllRows };
@@ -56,6 +58,8 @@ class Trunk {
   virtual std::optional<Output> finish(const Step& step) = 0;
   // Lets a moment pass, when there is nothing to do but to call finish() again.
   virtual void pause() {}
+  // Of the layers in this process.
+  virtual void list_caches(CacheBytes& /*caches*/) const {}
 };
 
 }  // namespace tandem

@@ -76,7 +76,8 @@ class GatheringListener final : public ReplyListener {
 
 std::vector<Reply> generate_blocking(GenerationPlan plan, const BlockingCallbacks& callbacks) {
   GatheredReplies gathered{std::vector<Reply>(plan.requests().size())};
-  auto record = std::make_shared<RequestRecord>(std::make_shared<Traffic>(plan.model()), true);
+  auto record =
+      std::make_shared<RequestRecord>(std::make_shared<Traffic>(plan.model().limits()), true);
   const auto caller = std::make_shared<WaitingCaller>();
   try {
     generate(std::move(plan), caller, std::move(record),

@@ -8,6 +8,8 @@
 
 #include <array>
 #include <cmath>
+#include <map>
+#include <mutex>
 
 namespace tandem {
 namespace {
@@ -33,16 +35,21 @@ Buckets error_buckets() {
 // Series of one name and different labels join one family.
 class Catalog {
  public:
+  explicit Catalog(prometheus::Registry& registry, std::string model = {})
+      : registry_(registry), model_(std::move(model)) {}
+
   Counter& counter(const char* name, const char* help, const Labels& labels = {}) {
-    return prometheus::BuildCounter().Name(name).Help(help).Register(registry_).Add(labels);
+    return prometheus::BuildCounter().Name(name).Help(help).Register(registry_).Add(
+        with_model(labels));
   }
   Gauge& gauge(const char* name, const char* help, const Labels& labels = {}) {
-    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add(labels);
+    return prometheus::BuildGauge().Name(name).Help(help).Register(registry_).Add(
+        with_model(labels));
   }
   Histogram& histogram(const char* name, const char* help, const Buckets& buckets,
                        const Labels& labels = {}) {
-    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry_).Add(labels,
-                                                                                      buckets);
+    return prometheus::BuildHistogram().Name(name).Help(help).Register(registry_).Add(
+        with_model(labels), buckets);
   }
   Histogram& duration(const char* name, const char* help, const Labels& labels = {}) {
     return histogram(name, help, duration_buckets(), labels);
@@ -51,10 +58,14 @@ class Catalog {
     return histogram(name, help, size_buckets());
   }
 
-  std::string text() const { return prometheus::TextSerializer().Serialize(registry_.Collect()); }
-
  private:
-  prometheus::Registry registry_;
+  Labels with_model(Labels labels) const {
+    if (!model_.empty()) labels["model"] = model_;
+    return labels;
+  }
+
+  prometheus::Registry& registry_;
+  std::string model_;
 };
 
 struct RequestSeries {
@@ -127,7 +138,7 @@ struct MethodSeries {
 };
 
 struct EngineSeries {
-  Catalog& add;
+  Catalog add;
   MethodSeries prefill{add, {{"method", "prefill"}}};
   MethodSeries decode{add, {{"method", "decode"}}};
   Counter& mixed = add.counter("tgi_batch_concat", "Steps in which prompts joined streams",
@@ -153,6 +164,37 @@ struct EngineSeries {
   ByDrafter<Counter*> accepted =
       by_drafter("tandem_draft_accepted_total", "Drafted tokens that were right");
 
+  // A model that is loaded again counts its preemptions from 0.
+  void add_step(const StepReport& step, double earlier_preemptions) {
+    MethodSeries& method = step.prefill_rows > 0 ? prefill : decode;
+    if (step.failed) {
+      method.count.Increment();
+      method.failure.Increment();
+      return;
+    }
+    if (step.prefill_rows + step.decode_rows > 0) {
+      method.add_step(step);
+      drafting.Observe(step.drafting_seconds);
+    }
+    for (int kind = 0; kind < kDrafterKinds; ++kind) {
+      drafted[kind]->Increment(step.drafts[kind].drafted);
+      accepted[kind]->Increment(step.drafts[kind].accepted);
+    }
+    if (step.prefill_rows > 0) prefill_rows.Observe(step.prefill_rows);
+    if (step.prefill_rows > 0 && step.decode_rows > 0) mixed.Increment();
+    if (step.started_sequences > 0) started.Observe(step.started_sequences);
+    sent.Increment(static_cast<double>(step.sent_bytes));
+    capacity.Set(static_cast<double>(step.kv_tokens));
+    tgi_capacity.Set(static_cast<double>(step.kv_tokens));
+    waiting.Set(step.waiting);
+    running.Set(step.running);
+    in_use.Set(static_cast<double>(step.kv_tokens_in_use));
+    tgi_in_use.Set(static_cast<double>(step.kv_tokens_in_use));
+    cached.Set(static_cast<double>(step.kv_tokens_cached));
+    preemptions.Increment(earlier_preemptions + static_cast<double>(step.preemptions) -
+                          preemptions.Value());
+  }
+
   ByDrafter<Counter*> by_drafter(const char* name, const char* help) {
     ByDrafter<Counter*> counters{};
     for (int kind = 0; kind < kDrafterKinds; ++kind) {
@@ -165,15 +207,21 @@ struct EngineSeries {
 }  // namespace
 
 struct Metrics::Series {
-  Catalog catalog;
+  prometheus::Registry registry;
+  Catalog catalog{registry};
   RequestSeries requests{catalog};
-  EngineSeries engine{catalog};
+  std::mutex mutex;
+  std::map<std::string, std::unique_ptr<EngineSeries>> engines;
+
+  EngineSeries& engine(const std::string& model) {
+    const std::scoped_lock lock(mutex);
+    std::unique_ptr<EngineSeries>& found = engines[model];
+    if (!found) found = std::make_unique<EngineSeries>(Catalog(registry, model));
+    return *found;
+  }
 };
 
-Metrics::Metrics(int kv_cache_tokens) : series_(std::make_unique<Series>()) {
-  series_->engine.capacity.Set(kv_cache_tokens);
-  series_->engine.tgi_capacity.Set(kv_cache_tokens);
-}
+Metrics::Metrics() : series_(std::make_unique<Series>()) {}
 
 Metrics::~Metrics() = default;
 
@@ -203,43 +251,28 @@ void Metrics::add_ending(const RequestSummary& request) {
   series.max_new_tokens.Observe(request.max_new_tokens);
 }
 
-void Metrics::add_step(const StepReport& step) {
-  EngineSeries& series = series_->engine;
-  MethodSeries& method = step.prefill_rows > 0 ? series.prefill : series.decode;
-  if (step.failed) {
-    method.count.Increment();
-    method.failure.Increment();
-    return;
-  }
-  if (step.prefill_rows + step.decode_rows > 0) {
-    method.add_step(step);
-    series.drafting.Observe(step.drafting_seconds);
-  }
-  for (int kind = 0; kind < kDrafterKinds; ++kind) {
-    series.drafted[kind]->Increment(step.drafts[kind].drafted);
-    series.accepted[kind]->Increment(step.drafts[kind].accepted);
-  }
-  if (step.prefill_rows > 0) series.prefill_rows.Observe(step.prefill_rows);
-  if (step.prefill_rows > 0 && step.decode_rows > 0) series.mixed.Increment();
-  if (step.started_sequences > 0) series.started.Observe(step.started_sequences);
-  series.sent.Increment(static_cast<double>(step.sent_bytes));
-  series.capacity.Set(static_cast<double>(step.kv_tokens));
-  series.tgi_capacity.Set(static_cast<double>(step.kv_tokens));
-  series.waiting.Set(step.waiting);
-  series.running.Set(step.running);
-  series.in_use.Set(static_cast<double>(step.kv_tokens_in_use));
-  series.tgi_in_use.Set(static_cast<double>(step.kv_tokens_in_use));
-  series.cached.Set(static_cast<double>(step.kv_tokens_cached));
-  series.preemptions.Increment(static_cast<double>(step.preemptions) - series.preemptions.Value());
+StepObserver Metrics::watch_engine(const std::string& model, int kv_cache_tokens) {
+  EngineSeries& series = series_->engine(model);
+  series.capacity.Set(kv_cache_tokens);
+  series.tgi_capacity.Set(kv_cache_tokens);
+  return [&series, earlier = series.preemptions.Value()](const StepReport& step) {
+    series.add_step(step, earlier);
+  };
 }
 
-void Metrics::set_restarts(int count) {
-  Counter& restarts = series_->engine.restarts;
+void Metrics::set_restarts(const std::string& model, int count) {
+  Counter& restarts = series_->engine(model).restarts;
   restarts.Increment(count - restarts.Value());
 }
 
-void Metrics::set_device(const DeviceStatus& device) {
-  Catalog& add = series_->catalog;
+void Metrics::set_loaded(const std::string& model, bool loaded) {
+  Catalog(series_->registry, model)
+      .gauge("tandem_model_loaded", "1 while the model is in memory")
+      .Set(loaded ? 1 : 0);
+}
+
+void Metrics::set_device(const std::string& model, const DeviceStatus& device) {
+  Catalog add(series_->registry, model);
   add.gauge("tandem_device_info", "What the model runs on",
             {{"device", device.id}, {"name", device.name}})
       .Set(1);
@@ -260,6 +293,8 @@ void Metrics::set_device(const DeviceStatus& device) {
       device.counters->fetched_bytes);
 }
 
-std::string Metrics::text() const { return series_->catalog.text(); }
+std::string Metrics::text() const {
+  return prometheus::TextSerializer().Serialize(series_->registry.Collect());
+}
 
 }  // namespace tandem

@@ -10,10 +10,10 @@
 namespace tandem {
 
 // The Prometheus series: TGI's, and Tandem's own. Any thread may call it, one at a time for
-// steps and for what is set.
+// what is set. An engine's series have the label `model`, unless that is empty.
 class Metrics {
  public:
-  explicit Metrics(int kv_cache_tokens);
+  Metrics();
   ~Metrics();
 
   void add_arrival();
@@ -21,9 +21,11 @@ class Metrics {
   // `tokens` came together, that long after the one before them.
   void add_later_tokens(int tokens, double seconds);
   void add_ending(const RequestSummary& request);
-  void add_step(const StepReport& step);
-  void set_restarts(int count);
-  void set_device(const DeviceStatus& device);
+  // The result lasts as long as this object.
+  StepObserver watch_engine(const std::string& model, int kv_cache_tokens);
+  void set_restarts(const std::string& model, int count);
+  void set_device(const std::string& model, const DeviceStatus& device);
+  void set_loaded(const std::string& model, bool loaded);
 
   // In Prometheus's text format.
   std::string text() const;

@@ -29,9 +29,9 @@ void RequestRecord::require_room() const {
       fmt::format("the server is overloaded, at its limit of {} open requests. Try again", most));
 }
 
-void RequestRecord::admit(const Engine& engine) const {
+void RequestRecord::admit(const Engine* engine) const {
   if (traffic_->draining) throw RequestError(Refusal::kUnavailable, "the server is shutting down");
-  if (!engine.takes_requests()) {
+  if (engine != nullptr && !engine->takes_requests()) {
     throw RequestError(Refusal::kUnavailable,
                        "the engine has failed or is stuck; see the server's log");
   }

@@ -16,9 +16,7 @@ namespace tandem {
 
 // What all of a server's requests share.
 struct Traffic {
-  explicit Traffic(const ServedModel& model)
-      : metrics(model.engine().limits().kv_cache_tokens),
-        most_open_choices(model.limits().max_concurrent_requests) {}
+  explicit Traffic(const ApiLimits& limits) : most_open_choices(limits.max_concurrent_requests) {}
 
   Metrics metrics;
   int most_open_choices;
@@ -40,8 +38,8 @@ class RequestRecord {
   ~RequestRecord() { end(Outcome::kDropped); }
 
   // Admission, which is quick enough to come before a body is parsed. Throws a RequestError if the
-  // server is draining or over its limit, or if the engine is down.
-  void admit(const Engine& engine) const;
+  // server is draining or over its limit, or if the engine, where that is known yet, is down.
+  void admit(const Engine* engine) const;
   // The request is valid, and these go to the engine if there is room for them all.
   void begin(std::span<const Request> requests, int choices_per_prompt);
   void set_reply_id(std::string id);

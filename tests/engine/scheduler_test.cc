@@ -220,6 +220,26 @@ TEST(Scheduler, AFloodOfShortPromptsDoesNotStarveALongOne) {
   EXPECT_EQ(long_one.known(), 101);
 }
 
+TEST(Priority, AnUrgentPromptOvertakesShorterOnesWithoutStarvingThem) {
+  Bench bench({.cache = {{{200}}}, .max_prefill_rows = 20});
+  const Sequence& background = bench.add(repeated(5, 20), 1);
+  bench.add(repeated(6, 200), 1).priority = -1;
+  for (int step = 0; step < Scheduler::kPatience; ++step) EXPECT_EQ(bench.step(), (Rows{{2, 20}}));
+  bench.step();
+  EXPECT_EQ(background.known(), 21);
+}
+
+TEST(Priority, AFullPoolPreemptsTheLeastUrgentButTheOldest) {
+  Bench bench({.cache = {{{4}}}});
+  bench.add(repeated(5, 8), 3).priority = 2;
+  bench.add(repeated(6, 8), 3).priority = 1;
+  bench.add(repeated(7, 16), 3);
+  bench.add(repeated(8, 8), 3);
+  bench.step();
+  EXPECT_EQ(bench.step(), (Rows{{1, 1}, {3, 1}, {4, 1}}));
+  bench.finish();
+}
+
 TEST(Scheduler, ALongPromptThatWaitsForPagesIsNotStarvedEither) {
   Bench bench({.cache = {{{8}}}});
   bench.add(repeated(4, 10), 6);

@@ -6,6 +6,7 @@
 #include <iostream>
 
 #include "support/grammars.h"
+#include "support/scratch_folder.h"
 #include "support/tiny_models.h"
 
 namespace tandem {
@@ -156,6 +157,8 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
                        .draft = {.enabled = false}}};
   const auto expected = run_trial(checkpoint, spec, alone, arrivals, ignored);
 
+  // What one setting writes there, those on other instruction sets and devices read.
+  const ScratchFolder prefixes;
   for (const Isa isa : isas) {
     for (int i = 0; i < (isa == Isa::kScalar && !on_gpu ? 1 : scale.settings_per_isa); ++i) {
       Setting setting{alone.options, draw.bits()};
@@ -185,6 +188,9 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
         if (draw.one_in(5)) arrival.resumed_after = draw.between(1, scale.longest_output);
       }
       if (scale.letters && i == 2) crowd(drawn, arrivals, scale.requests * pages);
+      if (network == nullptr && i % 3 == 0) drawn.prefix_folder.path = prefixes.path();
+      for (int priority = 0; Arrival & arrival : arrivals)
+        arrival.request.priority = (priority++ * i) % 3;
       if (on_gpu) setting.gpu = draw_gpu_split(draw, spec, i);
       if (network != nullptr)
         spread(setting, draw_split(draw, spec, layout.stages), draw.one_of({1, 1, 12}));

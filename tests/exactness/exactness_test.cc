@@ -46,6 +46,7 @@ TEST_P(Exactness, TrainedDrafters) {
     }
   }
   EXPECT_GT(coverage["preemptions"], 0);
+  EXPECT_GT(coverage["pages and snapshots from the disk"], 0);
   EXPECT_GT(coverage["tokens from the prefix cache"], 0);
 }
 
@@ -62,7 +63,8 @@ TEST_P(Exactness, OnTheGpuTinyModels) {
   for (const char* what :
        {"graphs replayed", "layers left to the CPU", "layers whose experts were left to the CPU",
         "rows that gave only their best token", "sequences beside another adapter",
-        "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache"}) {
+        "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache",
+        "pages and snapshots from the disk"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
 }

@@ -43,6 +43,7 @@ class SpoiledStage final : public Trunk {
   }
 
   std::optional<Output> finish(const Step& step) override { return stage_.finish(step); }
+  void list_caches(CacheBytes& caches) const override { stage_.list_caches(caches); }
 
  private:
   // These bytes are NaN in both of the cache's types.

@@ -72,6 +72,7 @@ class WatchedModel final : public Model {
   }
 
   void pause() override { model_.pause(); }
+  void list_caches(CacheBytes& caches) const override { model_.list_caches(caches); }
   Tensor hidden_states() const override { return model_.hidden_states(); }
 
   // The engine gets only what it asks for, so that its best tokens are put to the test.
@@ -232,6 +233,8 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   }
   EXPECT_EQ(runner.scheduler().pool().pages_in_use(), 0);
 
+  if (const DiskTier* disk = runner.disk())
+    coverage["pages and snapshots from the disk"] += disk->restored();
   if (gpu) {
     coverage["graphs replayed"] += gpu->counters().graph_replays;
     coverage["layers left to the CPU"] += std::ssize(spec.layers) - setting.gpu->layers;

@@ -76,14 +76,15 @@ class CheckedExchange final : public Exchange {
 struct Api {
   Api() {
     start_log(LogLevel::kError, LogFormat::kText);
-    const PromptGate gate(model, std::make_shared<Traffic>(model), {});
-    openai::add_routes(router, gate, model);
-    tgi::add_routes(router, gate, model, 1);
+    const PromptGate gate(models, std::make_shared<Traffic>(model.limits()), {});
+    openai::add_routes(router, gate, models);
+    tgi::add_routes(router, gate, models, {}, 1);
   }
 
   InstantEngine engine;
   Checkpoint checkpoint{TANDEM_FIXTURES "/models/llama"};
   ServedModel model{checkpoint, LazyTokenizer(checkpoint), engine, {.id = "tiny"}};
+  ModelRegistry models{model};
   Router router{[](std::string_view, int status, std::string_view message) {
     return openai::status_response(status, message);
   }};

@@ -90,10 +90,10 @@ TEST_F(GenerateTest, TheEnginesRefusalOrFailureLeavesNothingRunning) {
 }
 
 TEST_F(GenerateTest, AdmissionCountsChoices) {
-  const auto traffic = std::make_shared<Traffic>(*model_);
+  const auto traffic = std::make_shared<Traffic>(model_->limits());
   const auto refusal = [&]() -> std::optional<Refusal> {
     try {
-      RequestRecord(traffic, true).admit(engine_);
+      RequestRecord(traffic, true).admit(&engine_);
     } catch (const RequestError& error) {
       return error.refusal();
     }

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "api/grammar_fields.h"
+#include "api/prompt_gate.h"
 #include "service/request_error.h"
 
 namespace tandem::openai {
@@ -25,7 +26,7 @@ NamedModel read_model_name(const JsonField& field, const ServedModel& model) {
   if (const auto adapter = model.find_adapter(name)) return {name, *adapter};
   // TGI's clients send these when they were given no name.
   if (name.empty() || name == "tgi" || name == "dummy") return {model.names().front()};
-  throw unknown_model(name, model);
+  throw unknown_model(name, ModelRegistry(model));
 }
 
 NamedModel read_model(const JsonField& body, const ServedModel& model) {
@@ -156,14 +157,6 @@ int read_max_tokens(const JsonField& body, int absent, int least) {
       field.refuse(fmt::format("must be at least {}, or -1 for no cap", least));
   }
   return cap < 0 ? kNoCap : cap;
-}
-
-RequestError unknown_model(std::string_view name, const ServedModel& model) {
-  return {Refusal::kUnknownModel,
-          fmt::format("the model '{}' does not exist here. This server has '{}'{}", name,
-                      model.names().front(),
-                      model.adapters().empty() ? "" : ", and the adapters that /v1/models lists"),
-          "model"};
 }
 
 }  // namespace tandem::openai

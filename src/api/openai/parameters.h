@@ -34,6 +34,4 @@ Parameters read_parameters(const JsonField& body, const ServedModel& model);
 // The cap on output tokens, under any of its names. -1 gives the largest int.
 int read_max_tokens(const JsonField& body, int absent, int least);
 
-RequestError unknown_model(std::string_view name, const ServedModel& model);
-
 }  // namespace tandem::openai

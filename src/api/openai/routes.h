@@ -6,6 +6,6 @@
 namespace tandem::openai {
 
 // Adds the routes under /v1.
-void add_routes(Router& router, const PromptGate& gate, const ServedModel& model);
+void add_routes(Router& router, const PromptGate& gate, const ModelRegistry& models);
 
 }  // namespace tandem::openai

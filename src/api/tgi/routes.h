@@ -6,6 +6,7 @@
 namespace tandem::tgi {
 
 // Adds the routes of Text Generation Inference, other than health and metrics.
-void add_routes(Router& router, const PromptGate& gate, const ServedModel& model, int workers);
+void add_routes(Router& router, const PromptGate& gate, const ModelRegistry& models,
+                const ApiLimits& limits, int workers);
 
 }  // namespace tandem::tgi

@@ -5,12 +5,10 @@
 #include <optional>
 #include <span>
 
+#include "base/checksum.h"
 #include "base/thread_pool.h"
 
 namespace tandem {
-
-// Tells of accidents, at the speed of memory. A change within one 8-byte word always shows.
-std::uint64_t checksum_of(std::span<const std::byte> bytes);
 
 // Of a part of a mapped file, whose pages it also brings in. Nothing if they cannot be read.
 std::optional<std::uint64_t> checksum_of_mapped(ThreadPool& pool, std::span<const std::byte> bytes);

@@ -25,10 +25,12 @@ struct KernelCounters {
 class Cpu final : public Device, public Host {
  public:
   // Throws if the processor lacks `isa`.
-  Cpu(Isa isa, std::shared_ptr<const ThreadPlacement> placement)
-      : Host(kernels_for(isa), std::move(placement)), isa_(isa) {
+  Cpu(Isa isa, std::shared_ptr<ThreadPool> pool)
+      : Host(kernels_for(isa), std::move(pool)), isa_(isa) {
     arrivals_.reserve(kLeastArrivals);
   }
+  Cpu(Isa isa, std::shared_ptr<const ThreadPlacement> placement)
+      : Cpu(isa, std::make_shared<ThreadPool>(std::move(placement))) {}
   Cpu(Isa isa, int threads) : Cpu(isa, std::make_shared<ThreadPlacement>(threads)) {}
 
   std::string_view kernels_name() const override { return isa_name(isa_); }

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "base/thread_pool.h"
+#include "cli/commands.h"
+#include "service/model_registry.h"
+
+namespace tandem {
+
+struct ModelToServe {
+  ModelFlags flags;
+  std::string id;
+  std::vector<std::string> aliases;
+  ApiLimits limits;
+};
+
+std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model);
+// One of several. It is found or downloaded now, and planned within its flags' memory budget.
+ModelSource find_generator(ModelToServe model, std::shared_ptr<ThreadPool> threads);
+
+}  // namespace tandem

@@ -1,0 +1,81 @@
+#include "cli/served_models.h"
+
+#include <set>
+
+#include "assembly/open_cpu.h"
+#include "base/log.h"
+#include "base/resources.h"
+#include "base/units.h"
+#include "checkpoint/model_folder.h"
+#include "cli/generator_source.h"
+
+namespace tandem {
+namespace {
+
+// The flags that name files, names or positions are about the first MODEL.
+ModelFlags flags_for_another(const ModelFlags& first, std::string model) {
+  ModelFlags flags{.model = std::move(model), .hub_cache = first.hub_cache, .engine = first.engine};
+  flags.engine.rope = {};
+  flags.engine.adapters.clear();
+  return flags;
+}
+
+std::vector<ModelToServe> list_models_to_serve(const ModelFlags& first, const ServeFlags& flags) {
+  std::vector<ModelToServe> models;
+  std::set<std::string> taken(flags.aliases.begin(), flags.aliases.end());
+  for (const AdapterSource& adapter : first.engine.adapters) taken.insert(adapter.name);
+  if (!first.model.empty()) {
+    taken.insert(first.model);
+    models.push_back({first, first.model, flags.aliases, flags.limits});
+  }
+  for (const std::string& model : flags.further_models) {
+    if (!taken.insert(model).second) fail("the name {} is given twice", printable(model));
+    models.push_back({flags_for_another(first, model), model, {}, flags.limits});
+  }
+  if (!flags.models_dir) return models;
+  for (const auto& [name, path] : list_model_folder(*flags.models_dir)) {
+    if (taken.insert(name).second) {
+      models.push_back({flags_for_another(first, path), name, {}, flags.limits});
+    } else {
+      log_warning("leaving out {}, since its name is taken", printable(path.string()));
+    }
+  }
+  if (models.empty()) {
+    fail("{} has no GGUF file, and no folder with a config.json",
+         printable(flags.models_dir->string()));
+  }
+  return models;
+}
+
+std::unique_ptr<ModelRegistry> open_several(std::vector<ModelToServe> models, std::int64_t budget) {
+  const std::shared_ptr<ThreadPool> threads = start_threads(models.front().flags.engine);
+  std::vector<ModelSource> sources;
+  for (ModelToServe& model : models) {
+    model.flags.engine.memory = {budget, static_cast<int>(models.size())};
+    try {
+      const ModelCard& card = sources.emplace_back(find_generator(model, threads)).card;
+      log_info("serving {}, which takes up to {} once it is loaded", printable(model.id),
+               format_bytes(card.memory_bytes));
+    } catch (const std::runtime_error& error) {
+      log_error("leaving out {}: {}", printable(model.id), error.what());
+    }
+  }
+  if (sources.empty()) fail("none of the models can run here; the lines above say why");
+  log_info("the models share {} thread(s) and {}, and each is loaded when it is first used",
+           threads->threads(), format_bytes(budget));
+  return std::make_unique<ModelRegistry>(std::move(sources), budget);
+}
+
+}  // namespace
+
+std::unique_ptr<ModelRegistry> open_models(const ModelFlags& first, const ServeFlags& flags) {
+  std::vector<ModelToServe> models = list_models_to_serve(first, flags);
+  std::optional<std::int64_t> budget;
+  if (flags.memory_gib) budget = static_cast<std::int64_t>(*flags.memory_gib * (1 << 30));
+  if (flags.has_several_models())
+    return open_several(std::move(models), budget.value_or(available_memory()));
+  models.front().flags.engine.memory.budget = budget;
+  return load_only_generator(models.front());
+}
+
+}  // namespace tandem
