@@ -321,6 +321,8 @@ int run(int argc, char** argv) {
   }
   if (model.has_ranks() && serve_flags.has_several_models())
     fail("ranks serve one model. Name only one, or leave out the flags that ask for several ranks");
+  if (model.has_ranks() && serve_flags.memory_gib)
+    fail("ranks take what their hosts have. Leave out --memory-gib, or give --kv-cache-tokens");
   if (model.has_ranks() && model.engine.prefix_folder.path)
     fail(
         "ranks keep their prefix cache in memory. Leave out --prefix-cache-dir, or the flags that "

@@ -37,6 +37,25 @@ def on_the_cpu(model, bodies, *flags):
         return results(server, bodies)
 
 
+@pytest.mark.parametrize("family", ["qwen3_5", "deepseek_v3", "mistral"])
+def test_each_device_goes_on_from_the_prefixes_that_the_other_has_stored(family, tmp_path):
+    def ask(device, length, *flags):
+        body = {
+            "prompt": list(range(5, 5 + length)),
+            "max_tokens": 4,
+            "temperature": 0,
+            "logprobs": 2,
+        }
+        with serve(TINY_MODELS / family, f"--device={device}", *flags, env=emulated()) as server:
+            reply = server.post("/v1/completions", body).json()
+        return reply["usage"]["prompt_tokens_details"]["cached_tokens"], reply["choices"]
+
+    folder = f"--prefix-cache-dir={tmp_path}"
+    assert ask("cpu", 20, folder)[0] == 0
+    assert ask("cuda", 36, folder)[0] == 16
+    assert ask("cpu", 52, folder) == (32, ask("cpu", 52)[1])
+
+
 def test_auto_takes_the_gpu_and_replies_as_the_cpu_does():
     model, adapter = TINY_MODELS / "llama", f"--lora=a={TINY_ADAPTERS / 'llama/all'}"
     bodies = [*BODIES, request(9, 8, model="a"), request(5, 9, guided_regex="[a-f]{30}")]

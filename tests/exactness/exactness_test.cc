@@ -63,8 +63,7 @@ TEST_P(Exactness, OnTheGpuTinyModels) {
   for (const char* what :
        {"graphs replayed", "layers left to the CPU", "layers whose experts were left to the CPU",
         "rows that gave only their best token", "sequences beside another adapter",
-        "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache",
-        "pages and snapshots from the disk"}) {
+        "states resumed from a snapshot", "steps past a window", "tokens from the prefix cache"}) {
     EXPECT_GT(coverage[what], 0) << what;
   }
 }

@@ -88,7 +88,7 @@ bool DiskTier::fetch(PagePool& pool, SequenceId id, const CacheScope& scope,
 void DiskTier::store(const PagePool& pool, SequenceId id, const CacheScope& scope,
                      std::span<const TokenId> tokens, int computed) {
   auto found = std::ranges::find(stores_, id, [](const Store& each) { return each.prefix.id; });
-  if (found == stores_.end()) found = stores_.insert(found, {{id, scope}});
+  if (found == stores_.end()) found = stores_.insert(found, Store{{id, scope}});
   extend(found->prefix, pool, tokens, computed);
 }
 
