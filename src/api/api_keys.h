@@ -14,7 +14,7 @@ inline std::optional<std::string_view> find_key(const std::vector<std::string>& 
                                                 const HttpRequest& request) {
   if (keys.empty()) return "";
   for (const std::string& key : keys) {
-    if (request.has_bearer_token(key)) return key;
+    if (request.has_bearer_token(key) || request.has_api_key(key)) return key;
   }
   return std::nullopt;
 }

@@ -58,6 +58,22 @@ std::optional<AnswerFormat> read_format(const JsonField& field) {
   return any_object(field);
 }
 
+std::optional<AnswerFormat> read_flat_format(const JsonField& field) {
+  if (!field) return std::nullopt;
+  const std::string& type = field["type"].string();
+  if (type == "text") return std::nullopt;
+  if (type == "json_object") return any_object(field);
+  if (type != "json_schema") field["type"].refuse("must be text, json_object or json_schema");
+  return read_schema(field["schema"]);
+}
+
+std::optional<AnswerFormat> read_json_or_schema(const JsonField& field) {
+  if (!field.is_active()) return std::nullopt;
+  if (!field.is_string()) return read_schema(field);
+  if (field.string() != "json") field.refuse("must be 'json' or a JSON schema");
+  return any_object(field);
+}
+
 std::optional<AnswerFormat> read_any_format(const JsonField& body) {
   const JsonField outputs = body["structured_outputs"];
   refuse_if_active(body, {"grammar_lazy", "structural_tag"});

@@ -10,6 +10,7 @@ inline int http_status(Refusal refusal) {
     case Refusal::kUnauthorized:
       return 401;
     case Refusal::kUnknownModel:
+    case Refusal::kUnknownResponse:
       return 404;
     case Refusal::kOverloaded:
       return 429;

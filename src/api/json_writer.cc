@@ -33,6 +33,21 @@ JsonWriter& JsonWriter::string(std::string_view text) {
   return append('"');
 }
 
+JsonWriter& JsonWriter::json(std::string_view text) {
+  raw("");
+  while (!text.empty()) {
+    const Utf8Character character = first_character(text);
+    text.remove_prefix(character.size);
+    if (character.code < 0x20) continue;  // a blank between values
+    if (needs_escape(character.code)) {
+      text_ += fmt::format("\\u{:04x}", static_cast<unsigned>(character.code));
+    } else {
+      append_utf8(text_, character.code);
+    }
+  }
+  return *this;
+}
+
 JsonWriter& JsonWriter::integer(std::int64_t value) { return raw(std::to_string(value)); }
 
 JsonWriter& JsonWriter::number(float value) { return raw(fmt::format("{}", value)); }

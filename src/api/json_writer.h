@@ -24,6 +24,9 @@ class JsonWriter {
   // The shortest digits that read back as the same float. `value` must be finite.
   JsonWriter& number(float value);
   JsonWriter& null() { return raw("null"); }
+  // `text` must be valid JSON. It is put on one line.
+  JsonWriter& json(std::string_view text);
+  JsonWriter& value(const JsonWriter& whole) { return raw(whole.text()); }
 
   const std::string& text() const& { return text_; }
   std::string text() && { return std::move(text_); }

@@ -14,6 +14,9 @@ class HttpCaller final : public Caller {
   void on_abandoned(std::function<void()> callback) override {
     call_.exchange->on_abandoned(std::move(callback));
   }
+  void on_silence(const std::function<void()>& callback) override {
+    call_.exchange->on_silence(callback);
+  }
   bool abandoned() const override { return call_.exchange->abandoned(); }
 
  private:
@@ -44,6 +47,12 @@ void PromptCall::generate(GenerationPlan plan, std::unique_ptr<ReplyListener> li
   }
   tandem::generate(std::move(plan), std::make_shared<HttpCaller>(*this), record,
                    std::move(listener));
+}
+
+void PromptCall::answer(std::string json, std::int64_t prompt_tokens) const {
+  const TokenUsage usage{.prompt = prompt_tokens};
+  record->end(Outcome::kSuccess, &usage);
+  exchange->respond({.body = std::move(json)});
 }
 
 void ApiCall::prepare(std::function<void()> task) const {

@@ -30,6 +30,8 @@ struct PromptCall : ApiCall {
   // Runs the plan for as long as the client stays. It may throw, before the listener hears
   // anything.
   void generate(GenerationPlan plan, std::unique_ptr<ReplyListener> listener) const;
+  // Ends a request that generates nothing.
+  void answer(std::string json, std::int64_t prompt_tokens) const;
 };
 
 struct EncoderCall : ApiCall {

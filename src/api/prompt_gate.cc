@@ -56,6 +56,12 @@ void PromptGate::add(Router& router, const EncoderRoute& route) const {
   add_route(router, route.path, {start, route.error_response, route.task});
 }
 
+std::string_view PromptGate::require_key(const HttpRequest& request) const {
+  if (const auto key = find_key(api_keys_, request)) return *key;
+  throw RequestError(Refusal::kUnauthorized,
+                     "the API key is missing or wrong. Send it as 'Authorization: Bearer KEY'");
+}
+
 void PromptGate::add_route(Router& router, std::string_view path, Route route) const {
   router.add("POST", std::string(path), Lane::kNetwork,
              [gate = *this, route = std::move(route)](HttpRequest request,
@@ -71,37 +77,33 @@ void PromptGate::admit(const Route& route, HttpRequest request,
                          traffic_, route.runs_the_model && route.task == ModelTask::kGenerate,
                          log_summary_to(std::move(request.log))),
                      route.error_response};
-  const std::optional<std::string_view> key = find_key(api_keys_, request);
-  if (!key) {
-    return call.refuse({Refusal::kUnauthorized,
-                        "the API key is missing or wrong. Send it as 'Authorization: Bearer KEY'"});
-  }
+  std::string key;
   try {
+    key = require_key(request);
     const ServedModel* only = models_.is_fixed() ? models_.peek(0)->generator() : nullptr;
     call.record->admit(only != nullptr ? &only->engine() : nullptr);
   } catch (const RequestError& error) {
     return call.refuse(error);
   }
-  call.prepare(
-      [gate = *this, route, call, key = std::string(*key), body = std::move(request.body)] {
-        const JsonDocument document(body);
-        const auto start = [=, ignored = gate.ignored_](ModelLease lease) {
-          ApiCall with_model = call;
-          with_model.lease = std::move(lease);
-          const auto read = [&](const JsonField& root) {
-            if (!gate.models_.is_fixed()) root["model"];  // which has chosen the model
-            route.start(root, with_model, key);
-          };
-          route.runs_the_model ? ignored->watch(document, read) : read(document.root());
-        };
-        const auto later = [start, call](ModelLease lease, const std::string& failure) {
-          if (lease == nullptr) return call.refuse({Refusal::kUnavailable, failure});
-          call.prepare([start, lease = std::move(lease)] { start(lease); });
-        };
-        if (ModelLease lease =
-                gate.models_.acquire(gate.choose_model(route, document.root()["model"]), later))
-          start(std::move(lease));
-      });
+  call.prepare([gate = *this, route, call, key, body = std::move(request.body)] {
+    const JsonDocument document(body);
+    const auto start = [=, ignored = gate.ignored_](ModelLease lease) {
+      ApiCall with_model = call;
+      with_model.lease = std::move(lease);
+      const auto read = [&](const JsonField& root) {
+        if (!gate.models_.is_fixed()) root["model"];  // which has chosen the model
+        route.start(root, with_model, key);
+      };
+      route.runs_the_model ? ignored->watch(document, read) : read(document.root());
+    };
+    const auto later = [start, call](ModelLease lease, const std::string& failure) {
+      if (lease == nullptr) return call.refuse({Refusal::kUnavailable, failure});
+      call.prepare([start, lease = std::move(lease)] { start(lease); });
+    };
+    if (ModelLease lease =
+            gate.models_.acquire(gate.choose_model(route, document.root()["model"]), later))
+      start(std::move(lease));
+  });
 }
 
 int PromptGate::choose_model(const Route& route, const JsonField& name) const {

@@ -16,7 +16,7 @@ namespace tandem {
 struct PromptRoute {
   std::string_view path;  // a literal
   // Runs on a worker. A bad request throws before anything is sent.
-  void (*start)(const JsonField& body, const PromptCall& call);
+  std::function<void(const JsonField& body, const PromptCall& call)> start;
   HttpResponse (*error_response)(const RequestError& error);
   bool generates = true;
   // Its clients send names of their own, which then stand for the first model that generates.
@@ -42,6 +42,8 @@ class PromptGate {
 
   void add(Router& router, const PromptRoute& route) const;
   void add(Router& router, const EncoderRoute& route) const;
+  // The key that the request bears, for a route that needs no model. Throws a RequestError.
+  std::string_view require_key(const HttpRequest& request) const;
 
  private:
   struct Route;

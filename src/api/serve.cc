@@ -1,9 +1,16 @@
 #include "api/serve.h"
 
+#include "api/anthropic/errors.h"
+#include "api/anthropic/routes.h"
 #include "api/api_keys.h"
+#include "api/editors/errors.h"
+#include "api/editors/routes.h"
+#include "api/ollama/errors.h"
+#include "api/ollama/routes.h"
 #include "api/openai/errors.h"
 #include "api/openai/routes.h"
 #include "api/page/routes.h"
+#include "api/responses/routes.h"
 #include "api/tgi/errors.h"
 #include "api/tgi/routes.h"
 #include "base/log.h"
@@ -13,16 +20,24 @@ namespace {
 
 using SharedExchange = std::shared_ptr<Exchange>;
 
+auto error_format_of(std::string_view path) {
+  if (path.starts_with("/v1/messages")) return anthropic::status_response;
+  if (path.starts_with("/v1")) return openai::status_response;
+  if (path.starts_with("/api/")) return ollama::status_response;
+  return path == "/infill" ? &editors::status_response : &tgi::status_response;
+}
+
 HttpResponse status_response(std::string_view path, int status, std::string_view message) {
-  HttpResponse response = path.starts_with("/v1") ? openai::status_response(status, message)
-                                                  : tgi::status_response(status, message);
+  HttpResponse response = error_format_of(path)(status, message);
   response.reason = message;
   return response;
 }
 
 HttpOptions http_options(const ApiOptions& options) {
   HttpOptions http = options.http;
-  if (!options.logs_polls) http.quiet_paths = {"/live", "/health", "/ping", "/metrics", "/info"};
+  if (!options.logs_polls)
+    http.quiet_paths = {"/live", "/health",   "/ping",   "/metrics",
+                        "/info", "/api/tags", "/api/ps", "/api/version"};
   // Whoever lacks a key must not use up the room for large bodies.
   http.wants_body = [keys = options.api_keys](const HttpRequest& head) {
     return find_key(keys, head).has_value();
@@ -102,6 +117,10 @@ void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
                   [&models, traffic] { return report_metrics(models, traffic->metrics); });
   const PromptGate gate(models, traffic, options_.api_keys);
   openai::add_routes(router, gate, models);
+  responses::add_routes(router, gate);
+  anthropic::add_routes(router, gate);
+  ollama::add_routes(router, gate, models);
+  editors::add_routes(router, gate);
   tgi::add_routes(router, gate, models, limits, options_.http.workers);
   server_.set_router(std::move(router));
 }

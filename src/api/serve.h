@@ -12,7 +12,7 @@
 namespace tandem {
 
 struct ApiOptions {
-  // If there are any, routes that take a prompt need one as a Bearer token.
+  // If there are any, routes that take a prompt need one, as a Bearer token or as x-api-key.
   std::vector<std::string> api_keys;
   HttpOptions http;
   bool logs_polls = false;  // of health, metrics and /info, even if they succeed

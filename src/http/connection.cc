@@ -68,11 +68,12 @@ class HttpConnection final : public Connection,
     end_reply();
   }
 
-  void begin_events(const HttpHeaders& headers) override {
+  void begin_events(const StreamHead& head) override {
     phase_ = Phase::kStreaming;
     keep_alive_ = keep_alive_ && http_1_1_;  // without chunks, only closing can end the stream
-    append_status(200, headers);
-    append_header(output_, "Content-Type", "text/event-stream; charset=utf-8");
+    filler_ = head.filler;
+    append_status(200, head.headers);
+    append_header(output_, "Content-Type", head.content_type);
     append_header(output_, "Cache-Control", "no-cache");
     append_header(output_, "X-Accel-Buffering", "no");  // for nginx
     if (http_1_1_) append_header(output_, "Transfer-Encoding", "chunked");
@@ -328,7 +329,10 @@ class HttpConnection final : public Connection,
     silence_timer_.async_wait([self = shared_from_this()](error_code error) {
       if (error || self->phase_ != Phase::kStreaming) return;
       const auto silence = Timer::clock_type::now() - self->last_event_;
-      if (silence >= self->server_.options.keep_alive_interval) self->send_events(":\n\n", false);
+      if (silence >= self->server_.options.keep_alive_interval) {
+        self->send_events(self->filler_, false);
+        if (self->exchange_) self->exchange_->report_silence();
+      }
       if (self->phase_ == Phase::kStreaming) self->await_silence();
     });
   }
@@ -419,6 +423,7 @@ class HttpConnection final : public Connection,
   std::string path_;
   HttpHeaders cors_headers_;
   Timer::time_point last_event_;
+  std::string filler_;
   bool keep_alive_ = false;
   bool http_1_1_ = true;
   bool head_only_ = false;

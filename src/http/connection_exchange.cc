@@ -15,8 +15,8 @@ void ConnectionExchange::respond(HttpResponse response) {
   with_connection([response = std::move(response)](Connection& to) { to.respond(response); });
 }
 
-void ConnectionExchange::begin_events(HttpHeaders headers) {
-  with_connection([headers = std::move(headers)](Connection& to) { to.begin_events(headers); });
+void ConnectionExchange::begin_events(StreamHead head) {
+  with_connection([head = std::move(head)](Connection& to) { to.begin_events(head); });
 }
 
 void ConnectionExchange::send_events(std::string events) {
@@ -27,6 +27,18 @@ void ConnectionExchange::send_events(std::string events) {
 void ConnectionExchange::end_events(std::string last_events) {
   with_connection(
       [events = std::move(last_events)](Connection& to) { to.send_events(events, true); });
+}
+
+void ConnectionExchange::on_silence(std::function<void()> callback) {
+  const std::scoped_lock lock(mutex_);
+  if (!detached_) on_silence_ = std::move(callback);
+}
+
+void ConnectionExchange::report_silence() {
+  std::unique_lock lock(mutex_);
+  const std::function<void()> callback = on_silence_;
+  lock.unlock();
+  if (callback) callback();
 }
 
 void ConnectionExchange::on_abandoned(std::function<void()> callback) {
@@ -60,11 +72,13 @@ void ConnectionExchange::post(Lane lane, std::function<void()> task) {
 void ConnectionExchange::detach(bool abandoned) {
   connection_ = nullptr;
   std::function<void()> callback;
+  std::function<void()> released;  // outside the lock
   {
     const std::scoped_lock lock(mutex_);
     detached_ = true;
     abandoned_ = abandoned;
     callback.swap(on_abandoned_);
+    released.swap(on_silence_);
   }
   if (abandoned && callback) callback();
 }

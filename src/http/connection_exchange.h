@@ -23,7 +23,7 @@ class Connection {
   virtual ~Connection() = default;
 
   virtual void respond(const HttpResponse& response) = 0;
-  virtual void begin_events(const HttpHeaders& headers) = 0;
+  virtual void begin_events(const StreamHead& head) = 0;
   virtual void send_events(std::string_view events, bool last) = 0;
   // Answers with an error, or breaks off a stream, if a reply is being made.
   virtual void fail_reply(int status, std::string_view message) = 0;
@@ -41,15 +41,17 @@ class ConnectionExchange final : public Exchange,
       : connection_(&connection), dispatcher_(std::move(dispatcher)) {}
 
   void respond(HttpResponse response) override;
-  void begin_events(HttpHeaders headers) override;
+  void begin_events(StreamHead head) override;
   void send_events(std::string events) override;
   void end_events(std::string last_events) override;
+  void on_silence(std::function<void()> callback) override;
   void on_abandoned(std::function<void()> callback) override;
   bool abandoned() const override;
   void post(Lane lane, std::function<void()> task) override;
 
   // The connection calls this when the reply has ended, or never will.
   void detach(bool abandoned);
+  void report_silence();
 
  private:
   template <typename Action>
@@ -62,6 +64,7 @@ class ConnectionExchange final : public Exchange,
   bool detached_ = false;
   bool abandoned_ = false;
   std::function<void()> on_abandoned_;
+  std::function<void()> on_silence_;
 };
 
 }  // namespace tandem

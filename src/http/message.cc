@@ -46,6 +46,10 @@ bool HttpRequest::has_bearer_token(std::string_view token) const {
          equal_in_constant_time(value.substr(kScheme.size()), token);
 }
 
+bool HttpRequest::has_api_key(std::string_view key) const {
+  return equal_in_constant_time(header("x-api-key"), key);
+}
+
 bool HttpRequest::asks_for(std::string_view media_type) const {
   for (std::string_view ranges = header("Accept"); !ranges.empty();) {
     std::string_view range = take_header_item(ranges, ',');
@@ -99,6 +103,11 @@ void append_event(std::string& events, std::string_view data) {
     data.remove_prefix(end + 1 - data.begin());
   }
   events += '\n';
+}
+
+void append_named_event(std::string& events, std::string_view name, std::string_view data) {
+  events.append("event: ").append(name) += '\n';
+  append_event(events, data);
 }
 
 }  // namespace tandem

@@ -23,6 +23,8 @@ struct HttpRequest {
   std::string_view header(std::string_view name) const;
   // Whether it has `Authorization: Bearer TOKEN`. The time taken tells nothing about `token`.
   bool has_bearer_token(std::string_view token) const;
+  // The same for Anthropic's `x-api-key: KEY`.
+  bool has_api_key(std::string_view key) const;
   // Whether `Accept` names that media type itself, with a weight above 0. Wildcards do not count.
   bool asks_for(std::string_view media_type) const;
 };
@@ -42,5 +44,6 @@ std::string path_of_target(std::string_view target);
 
 // Appends a server-sent event that carries `data`.
 void append_event(std::string& events, std::string_view data);
+void append_named_event(std::string& events, std::string_view name, std::string_view data);
 
 }  // namespace tandem

@@ -25,7 +25,7 @@ struct HttpOptions {
   // For silence between requests or inside a body, and for a client that reads nothing. It is above
   // the 60 s of common proxies, so that they are the ones to close an idle connection.
   std::chrono::milliseconds idle_timeout = std::chrono::seconds(75);
-  // A silent stream gets a comment this often. It is below the 5 s at which httpx gives up.
+  // A silent stream gets its filler this often. It is below the 5 s at which httpx gives up.
   std::chrono::milliseconds keep_alive_interval = std::chrono::seconds(4);
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(90);
   int workers = 4;

@@ -40,7 +40,8 @@ struct Tool {
   // As templates take it: {"type": "function", "function": {"name", "description", "parameters"}}.
   // Many print it whole, so it keeps the client's order of keys.
   Json definition;
-  bool strict = false;  // calls must fit the schema
+  bool strict = false;    // calls must fit the schema
+  bool deferred = false;  // it can be called, but is not listed: a message shows it when it is due
   std::string name_param;
   std::string schema_param;
 };

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cstdint>
+#include <string>
 
 #include "base/error.h"
 
@@ -13,6 +14,11 @@ inline std::uint64_t system_entropy() {
   std::uint64_t bits = 0;
   if (::getentropy(&bits, sizeof bits) != 0) fail("the system gives no random numbers");
   return bits;
+}
+
+// 128 bits, in hexadecimal.
+inline std::string random_id() {
+  return fmt::format("{:016x}{:016x}", system_entropy(), system_entropy());
 }
 
 }  // namespace tandem

@@ -19,7 +19,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
         record_(std::move(record)),
         listener_(std::move(listener)),
         needs_every_token_(plan.streamed() || !plan.text().stop.empty() ||
-                           !plan.text().endings.empty()),
+                           !plan.text().endings.empty() || plan.text().lines.any()),
         shows_stop_token_(plan.text().include_stop),
         tokenizer_(plan.model().tokenizer()),
         checks_(plan.checks()),
@@ -54,6 +54,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
       self->cancel_all();
       self->record_->end(Outcome::kDropped);
     });
+    caller_->on_silence([self] { self->note_silence(); });
     end_turn();
   }
 
@@ -84,16 +85,29 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
     post_turn();
   }
 
+  void note_silence() {
+    {
+      const std::scoped_lock lock(mutex_);
+      if (cancelled_) return;
+      silent_ = has_urgent_mail_ = true;
+      if (std::exchange(turn_taken_, true)) return;
+    }
+    post_turn();
+  }
+
   void post_turn() {
     caller_->post(work_, [self = shared_from_this()] { self->take_turn(); });
   }
 
   void take_turn() {
+    bool silent = false;
     {
       const std::scoped_lock lock(mutex_);
       opened_.swap(mailbox_);
       has_urgent_mail_ = false;
+      silent = std::exchange(silent_, false);
     }
+    if (silent) listener_->on_silence();
     for (Mail& mail : opened_) {
       Choice& choice = choices_[mail.choice];
       if (choice.finished) continue;
@@ -194,6 +208,7 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
   std::vector<std::unique_ptr<Generation>> generations_;
   std::vector<Mail> mailbox_;
   bool has_urgent_mail_ = false;
+  bool silent_ = false;
   bool turn_taken_ = true;  // at first by start()
   bool cancelled_ = false;
 };

@@ -24,6 +24,8 @@ class Caller {
   // Calls `callback` once if the caller leaves before the end; at once if it has.
   virtual void on_abandoned(std::function<void()> callback) = 0;
   virtual bool abandoned() const = 0;
+  // Calls `callback` now and then while a stream has had nothing to send, if the caller minds that.
+  virtual void on_silence(const std::function<void()>& /*callback*/) {}
 };
 
 // Compiles the plan's grammar, starts its requests, and cancels them if the caller leaves. If the

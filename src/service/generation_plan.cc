@@ -17,7 +17,7 @@ void require_prompt_fits(const Request& request, const ServedModel& model,
   const int context = model.engine().limits().context(request.adapter);
   if (length + std::min(request.max_tokens, 1) > context) {
     throw RequestError(
-        Refusal::kContextLength,
+        Overflow{length, model.max_input_tokens(request.adapter)},
         fmt::format("this model's maximum context length is {} tokens, output included, but the "
                     "prompt has {} tokens. Shorten it, or start Tandem with a larger "
                     "--max-total-tokens",
@@ -25,7 +25,7 @@ void require_prompt_fits(const Request& request, const ServedModel& model,
         param);
   }
   if (const auto most = model.limits().max_input_tokens; most && length > *most) {
-    throw RequestError(Refusal::kContextLength,
+    throw RequestError(Overflow{length, *most},
                        fmt::format("a prompt may have {} tokens, but this one has {}. Shorten it, "
                                    "or start Tandem with a larger --max-input-tokens",
                                    *most, length),

@@ -7,14 +7,6 @@
 namespace tandem {
 namespace {
 
-// Adds the BOS that the tokenizer puts before raw prompts, unless the template has written it.
-void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
-  const std::vector<TokenId> added = tokenizer.encode("", true);
-  if (added.empty() || added.front() != tokenizer.bos_id()) return;
-  if (tokens.empty() || tokens.front() != added.front())
-    tokens.insert(tokens.begin(), added.front());
-}
-
 // The effort also sets the switch that most templates have in its place, as in vLLM.
 Json template_variables_of(const Conversation& conversation) {
   Json variables = conversation.template_variables;
@@ -26,11 +18,18 @@ Json template_variables_of(const Conversation& conversation) {
 
 }  // namespace
 
+void add_missing_bos(std::vector<TokenId>& tokens, const Tokenizer& tokenizer) {
+  const std::vector<TokenId> added = tokenizer.encode("", true);
+  if (added.empty() || added.front() != tokenizer.bos_id()) return;
+  if (tokens.empty() || tokens.front() != added.front())
+    tokens.insert(tokens.begin(), added.front());
+}
+
 ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversation) {
   if (conversation.messages.empty())
     throw field_error(conversation.messages_param, "must be an array of at least one message");
   check_tools(conversation);
-  const Json tools = conversation.offers_tools() ? tool_definitions(conversation) : Json();
+  const Json tools = conversation.offers_tools() ? listed_tool_definitions(conversation) : Json();
   const Json variables = template_variables_of(conversation);
   try {
     const ChatTemplate& chat_template = model.chat_template();
@@ -48,14 +47,17 @@ ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversat
   }
 }
 
+void require_prompt_bytes(const ServedModel& model, std::size_t bytes, const std::string& param) {
+  if (bytes <= model.max_prompt_bytes()) return;
+  throw RequestError(Refusal::kContextLength,
+                     fmt::format("'{}' has {} bytes, over the limit of {}. Shorten it", param,
+                                 bytes, model.max_prompt_bytes()),
+                     param);
+}
+
 std::vector<TokenId> encode_raw_prompt(const ServedModel& model, std::string_view text,
                                        bool add_special_tokens, const std::string& param) {
-  if (text.size() > model.max_prompt_bytes()) {
-    throw RequestError(Refusal::kContextLength,
-                       fmt::format("'{}' has {} bytes, over the limit of {}. Shorten it", param,
-                                   text.size(), model.max_prompt_bytes()),
-                       param);
-  }
+  require_prompt_bytes(model, text.size(), param);
   return model.tokenizer().encode(text, add_special_tokens);
 }
 

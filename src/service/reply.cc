@@ -17,7 +17,9 @@ void Reply::append(Reply delta) {
   }
   std::ranges::move(delta.tokens, std::back_inserter(tokens));
   if (!delta.prompt_scores.empty()) prompt_scores = std::move(delta.prompt_scores);
-  if (delta.end) end = delta.end;
+  if (!delta.end) return;
+  end = delta.end;
+  stop_string = std::move(delta.stop_string);
 }
 
 Message Reply::to_message() const {

@@ -34,6 +34,7 @@ struct Reply {
   std::vector<ReplyToken> tokens;
   std::vector<ScoredToken> prompt_scores;  // only in the first delta
   std::optional<ReplyEnd> end;             // only in the last
+  std::string stop_string;                 // of TextOptions::stop, if one ended it
 
   bool says_nothing() const { return reasoning.empty() && text.empty() && calls.empty(); }
   void append(Reply delta);

@@ -18,6 +18,8 @@ class ReplyListener {
   // The engine has accepted every choice.
   virtual void on_start() {}
   virtual void on_delta(std::size_t choice, Reply delta) = 0;
+  // A stream has sent nothing for some seconds: the time for a sign of life.
+  virtual void on_silence() {}
   // No more deltas are waiting: the time to send what has gathered.
   virtual void on_pause() {}
   // One of these comes last, unless the client leaves.

@@ -33,6 +33,7 @@ void add_part(ReplyPart part, Reply& delta) {
 ReplyStream::ReplyStream(const Tokenizer& tokenizer, const TextOptions& options)
     : detokenizer_(tokenizer, options.detokenizer),
       stops_(options.stop),
+      line_stops_(options.lines),
       include_stop_(options.include_stop),
       min_tokens_(options.min_tokens),
       parser_(options.reply),
@@ -95,10 +96,15 @@ void ReplyStream::parse(std::string_view text, Reply& delta) {
 void ReplyStream::add_text(std::string_view piece, Reply& delta) {
   characters_ += count_characters(piece);
   if (token_count_ <= min_tokens_) return parse(piece, delta);
-  parse(stops_.push(piece), delta);
-  if (!stops_.stopped()) return;
-  if (include_stop_) parse(stops_.match(), delta);
-  end_reply(ReplyEnd::kStopString, delta);
+  parse(stops_.push(line_stops_.push(piece)), delta);
+  if (stops_.stopped()) {
+    if (include_stop_) parse(stops_.match(), delta);
+    end_reply(ReplyEnd::kStopString, delta);
+    if (delta.end == ReplyEnd::kStopString) delta.stop_string = stops_.match();
+  } else if (line_stops_.stopped()) {
+    parse(stops_.finish(), delta);
+    end_reply(ReplyEnd::kLength, delta);
+  }
 }
 
 }  // namespace tandem

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "engine/engine.h"
+#include "service/line_stops.h"
 #include "service/reply.h"
 #include "text/detokenizer.h"
 #include "text/reply/reply_parser.h"
@@ -23,6 +24,7 @@ struct TextOptions {
   // TGI's stop strings, which need `spell_tokens`: the output ends after a token if the tokens'
   // texts then end with one of these.
   std::vector<std::string> endings;
+  LineLimits lines;
   ReplyForm reply;  // plan_chat() sets it
 };
 
@@ -48,6 +50,7 @@ class ReplyStream {
 
   Detokenizer detokenizer_;
   StopStrings stops_;
+  LineStops line_stops_;
   bool include_stop_;
   int min_tokens_;
   ReplyParser parser_;

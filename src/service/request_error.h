@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstdint>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -14,9 +16,16 @@ enum class Refusal {
   kTemplate,  // the chat template refuses the messages, or there is none
   kContextLength,
   kUnknownModel,
+  kUnknownResponse,  // that the request would continue
   kUnauthorized,
   kOverloaded,
   kUnavailable
+};
+
+// A prompt's length, and the longest that would do.
+struct Overflow {
+  std::int64_t tokens = 0;
+  std::int64_t most = 0;
 };
 
 // Why a request is refused. Each wire format words it in its own shape.
@@ -25,11 +34,17 @@ class RequestError : public FieldError {
   RequestError(Refusal refusal, const std::string& message, std::string param = "")
       : FieldError(message, std::move(param)), refusal_(refusal) {}
   RequestError(Refusal refusal, const FieldError& error) : FieldError(error), refusal_(refusal) {}
+  RequestError(Overflow overflow, const std::string& message, std::string param)
+      : FieldError(message, std::move(param)),
+        refusal_(Refusal::kContextLength),
+        overflow_(overflow) {}
 
   Refusal refusal() const { return refusal_; }
+  const std::optional<Overflow>& overflow() const { return overflow_; }
 
  private:
   Refusal refusal_;
+  std::optional<Overflow> overflow_;
 };
 
 }  // namespace tandem

@@ -45,6 +45,10 @@ struct RequestSummary {
   double total_seconds = 0;
 
   double inference_seconds() const { return total_seconds - validation_seconds - queue_seconds; }
+  double prefill_seconds() const {
+    return first_token_seconds - validation_seconds - queue_seconds;
+  }
+  double decode_seconds() const { return total_seconds - first_token_seconds; }
   double seconds_per_token() const {
     return tokens.completion == 0
                ? 0

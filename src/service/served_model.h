@@ -40,7 +40,9 @@ class ServedModel {
   Engine& engine() const { return engine_; }
   const Tokenizer& tokenizer() const { return tokenizer_; }
   GrammarCompiler& grammar_compiler() const { return grammar_compiler_; }
-  // Throws an Error, meant for the client, if the model has no usable template.
+  // Whether it has a usable chat template.
+  bool can_chat() const { return why_no_chat_.empty(); }
+  // Throws an Error, meant for the client, unless it can chat.
   const ChatTemplate& chat_template() const;
 
   // The id, then its aliases.

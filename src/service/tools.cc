@@ -50,6 +50,14 @@ Json tool_definitions(const Conversation& conversation) {
   return definitions;
 }
 
+Json listed_tool_definitions(const Conversation& conversation) {
+  Json definitions;
+  for (const Tool& tool : conversation.tools) {
+    if (!tool.deferred) definitions.push_back(tool.definition);
+  }
+  return definitions;
+}
+
 bool allows_parallel_calls(const ToolChoice& choice) { return choice.parallel && !choice.name; }
 
 AllowedCalls allowed_calls(const Conversation& conversation, const CallFormat& format,

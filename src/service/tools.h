@@ -11,6 +11,8 @@ void check_tools(const Conversation& conversation);
 
 // The definitions, as an array.
 Json tool_definitions(const Conversation& conversation);
+// Those that the chat template gets. Null if there are none.
+Json listed_tool_definitions(const Conversation& conversation);
 
 bool allows_parallel_calls(const ToolChoice& choice);
 

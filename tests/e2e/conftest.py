@@ -2,6 +2,7 @@ import tempfile
 from collections.abc import Iterator
 
 import pytest
+import scripted
 from program import REAL_MODEL, TINY_MODELS, Server, serve
 
 
@@ -30,3 +31,11 @@ def real_server() -> Iterator[Server]:
     """A real instruct model from the hub, with default flags."""
     with serve(REAL_MODEL) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def scripted_server(tmp_path_factory: pytest.TempPathFactory) -> Iterator[scripted.Scripted]:
+    """A model named `scripted` that answers cues as scripted.SCRIPT says, behind API keys."""
+    folder = scripted.write_model(tmp_path_factory.mktemp("scripted"))
+    with serve(folder, *scripted.FLAGS) as server:
+        yield scripted.Scripted(server, folder)

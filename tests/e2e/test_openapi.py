@@ -5,6 +5,7 @@ import re
 
 import pytest
 import requests
+import scripted
 from openapi_schema_validator import OAS31Validator
 from program import REPO
 
@@ -40,6 +41,21 @@ POSTS = [
     ("/invocations", COMPLETION),
     ("/tokenize", {"inputs": "a b"}),
     ("/chat_tokenize", CHAT),
+    ("/tokenize", {"content": "a é", "with_pieces": True}),
+    ("/tokenize", {"prompt": "a b", "return_token_strs": True}),
+    ("/detokenize", {"tokens": [5, 6]}),
+    ("/v1/messages/count_tokens", CHAT),
+    ("/api/show", {"model": "tiny"}),
+]
+WEATHER = {"model": "scripted", "messages": [{"role": "user", "content": "#weather"}]}
+# These need a model that reasons, calls tools and fills in the middle.
+SCRIPTED_POSTS = [
+    ("/v1/messages", WEATHER | {"tools": [{"name": "weather"}], "thinking": {"type": "adaptive"}}),
+    ("/v1/responses", {"input": "#weather", "tools": [{"type": "function", "name": "weather"}]}),
+    ("/v1/responses", {"input": "#patch", "tools": [{"type": "custom", "name": "patch"}]}),
+    ("/api/chat", WEATHER | {"tools": scripted.TOOLS, "logprobs": True}),
+    ("/api/generate", {"model": "scripted", "prompt": "#weather"}),
+    ("/infill", {"input_prefix": "#code", "input_suffix": "", "n_cmpl": 2}),
 ]
 
 
@@ -71,6 +87,8 @@ def check_reply(description, path, reply):
     kind = reply.headers["Content-Type"].split(";")[0]
     if kind == "text/event-stream":
         values = [json.loads(data) for data in re.findall(rb"(?m)^data: (\{.*)$", reply.content)]
+    elif kind == "application/x-ndjson":
+        values = [json.loads(line) for line in reply.content.splitlines()]
     else:
         values = [reply.json() if kind == "application/json" else reply.text]
     assert values
@@ -107,6 +125,15 @@ def test_it_names_exactly_the_routes_that_are_served(tiny_server, description):
 def test_requests_and_their_replies_fit(tiny_server, description, path, body):
     request_validator(description, path).validate(body)
     reply = tiny_server.post(path, body)
+    assert reply.status_code == 200, reply.text
+    check_reply(description, path, reply)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize(("path", "body"), SCRIPTED_POSTS)
+def test_scripted_replies_fit(scripted_server, description, path, body, stream):
+    request_validator(description, path).validate(body)
+    reply = scripted_server.post(path, body | {"stream": stream})
     assert reply.status_code == 200, reply.text
     check_reply(description, path, reply)
 

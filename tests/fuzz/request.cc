@@ -3,8 +3,12 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/anthropic/routes.h"
+#include "api/editors/routes.h"
+#include "api/ollama/routes.h"
 #include "api/openai/errors.h"
 #include "api/openai/routes.h"
+#include "api/responses/routes.h"
 #include "api/tgi/routes.h"
 #include "base/log.h"
 #include "engine/request_state.h"
@@ -52,17 +56,22 @@ class CheckedExchange final : public Exchange {
     require(response.status < 500 && Json::accept(response.body));
     end();
   }
-  void begin_events(HttpHeaders /*headers*/) override {}
+  void begin_events(StreamHead /*head*/) override {}
+  // Of server-sent events, or of lines of JSON.
   void send_events(std::string events) override {
-    for (std::string_view rest = events; !rest.empty(); rest.remove_prefix(rest.find("\n\n") + 2)) {
-      const std::string_view data = rest.substr(6, rest.find("\n\n") - 6);
-      require(data == "[DONE]" || Json::accept(data));
+    require(events.empty() || events.ends_with('\n'));
+    for (std::string_view rest = events; !rest.empty(); rest.remove_prefix(rest.find('\n') + 1)) {
+      std::string_view line = rest.substr(0, rest.find('\n'));
+      if (line.starts_with("data: ")) line.remove_prefix(6);
+      require(line.empty() || line.starts_with("event: ") || line == "[DONE]" ||
+              Json::accept(line));
     }
   }
   void end_events(std::string last_events) override {
     send_events(std::move(last_events));
     end();
   }
+  void on_silence(std::function<void()> /*callback*/) override {}
   void on_abandoned(std::function<void()> /*callback*/) override {}
   bool abandoned() const override { return false; }
   void post(Lane /*lane*/, std::function<void()> task) override { task(); }
@@ -78,6 +87,10 @@ struct Api {
     start_log(LogLevel::kError, LogFormat::kText);
     const PromptGate gate(models, std::make_shared<Traffic>(model.limits()), {});
     openai::add_routes(router, gate, models);
+    responses::add_routes(router, gate);
+    anthropic::add_routes(router, gate);
+    ollama::add_routes(router, gate, models);
+    editors::add_routes(router, gate);
     tgi::add_routes(router, gate, models, {}, 1);
   }
 
@@ -95,7 +108,9 @@ struct Api {
 void fuzz(std::string_view input) {
   static Api api;
   for (const char* path :
-       {"/v1/chat/completions", "/v1/completions", "/", "/tokenize", "/chat_tokenize"}) {
+       {"/v1/chat/completions", "/v1/completions", "/", "/tokenize", "/chat_tokenize",
+        "/detokenize", "/infill", "/v1/responses", "/v1/messages", "/v1/messages/count_tokens",
+        "/api/chat", "/api/generate", "/api/show"}) {
     const auto exchange = std::make_shared<CheckedExchange>();
     api.router.dispatch({.method = "POST", .path = path, .body = std::string(input)}, exchange);
     require(exchange->ended);

@@ -1,5 +1,6 @@
 #include "api/openai/chat.h"
 
+#include "api/logprobs_json.h"
 #include "api/openai/conversation.h"
 #include "api/openai/parameters.h"
 #include "api/openai/response.h"
@@ -46,37 +47,15 @@ class ChatFormat final : public ChoiceFormat {
     if (!streamed) json.key("refusal").null();
     json.end_object().key("logprobs");
     if (options_.logprobs) {
-      write_logprobs(json, reply.tokens);
+      write_token_logprobs(json.begin_object().key("content"), reply.tokens, tokenizer_,
+                           options_.tokens_as_ids);
+      json.key("refusal").null().end_object();
     } else {
       json.null();
     }
   }
 
  private:
-  void write_logprobs(JsonWriter& json, const std::vector<ReplyToken>& tokens) const {
-    json.begin_object().key("content").begin_array();
-    for (const ReplyToken& placed : tokens) {
-      const ScoredToken& scored = placed.scored;
-      write_token(json.begin_object(), scored.token, scored.logprob);
-      json.key("top_logprobs").begin_array();
-      for (const TokenLogprob& top : scored.top) {
-        write_token(json.begin_object(), top.token, top.logprob);
-        json.end_object();
-      }
-      json.end_array().end_object();
-    }
-    json.end_array().key("refusal").null().end_object();
-  }
-
-  void write_token(JsonWriter& json, TokenId token, float logprob) const {
-    const std::string_view bytes = tokenizer_.token_bytes(token);
-    json.key("token").string(options_.tokens_as_ids ? token_id_name(token) : bytes);
-    json.key("logprob").number(finite_logprob(logprob));
-    json.key("bytes").begin_array();
-    for (const unsigned char byte : bytes) json.integer(byte);
-    json.end_array();
-  }
-
   const Tokenizer& tokenizer_;
   ResponseOptions options_;
 };

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <iterator>
 
+#include "api/logprobs_json.h"
 #include "api/openai/parameters.h"
 #include "api/openai/response.h"
 #include "service/infill.h"
@@ -165,9 +165,7 @@ std::optional<Infill> read_infill(const JsonField& body, const Tokenizer& tokeni
   const JsonField suffix = body["suffix"];
   if (!suffix.is_active()) return std::nullopt;
   if (body["echo"].is_active()) suffix.refuse("cannot be combined with 'echo'");
-  std::optional<Infill> infill = find_infill(tokenizer);
-  if (!infill) refuse_unsupported(suffix, "This model has no fill-in-the-middle tokens");
-  return infill;
+  return require_infill(suffix, tokenizer);
 }
 
 }  // namespace
@@ -185,8 +183,7 @@ void start_completion(const JsonField& body, const PromptCall& call) {
 
   Request& request = parameters.generation.request;
   request.max_tokens = read_max_tokens(body, kDefaultMaxTokens, 0);
-  if (infill && !body["ignore_eos"].is_active())
-    std::ranges::copy(infill->stop_tokens, std::back_inserter(request.stop_tokens));
+  if (infill && !body["ignore_eos"].is_active()) infill->add_stop_tokens(request.stop_tokens);
   if (const JsonField logprobs = body["logprobs"]) {
     parameters.ask_for_logprobs(logprobs.integer_or(0, 0, model.limits().max_top_n_tokens), limits);
     if (echo) request.prompt_logprobs = request.logprobs;

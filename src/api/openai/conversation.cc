@@ -2,13 +2,11 @@
 
 #include <algorithm>
 
+#include "api/chat_fields.h"
 #include "api/shared_fields.h"
 
 namespace tandem::openai {
 namespace {
-
-constexpr std::size_t kMaxItems = 1 << 16;  // of messages, or of one's parts or calls
-constexpr std::size_t kMaxTools = 1 << 12;
 
 void add_line(std::optional<std::string>& text, std::string_view line) {
   text ? text->append("\n").append(line) : text.emplace(line);
@@ -41,12 +39,6 @@ void read_parts(const JsonField& content, Message& message) {
   add_line(message.reasoning, *reasoning);
 }
 
-// For a field that is meant to be a string, but that some clients send as an object or a number.
-std::string as_text(const JsonField& field, std::string_view absent = "") {
-  if (!field) return std::string(absent);
-  return field.is_string() ? field.string() : field.json()->dump();
-}
-
 // Of a tool, or of a call or a choice of one.
 JsonField function_name(const JsonField& entry) {
   if (const JsonField type = entry["type"]; type && type.string() != "function") {
@@ -55,13 +47,6 @@ JsonField function_name(const JsonField& entry) {
   JsonField name = entry["function"]["name"];
   if (name.string().empty()) name.refuse("must not be empty");
   return name;
-}
-
-Role read_role(const JsonField& field) {
-  const auto* const found = std::ranges::find(kRoleNames, field.string());
-  if (found != std::end(kRoleNames)) return static_cast<Role>(found - std::begin(kRoleNames));
-  field.refuse(
-      fmt::format("must be system, developer, user, assistant or tool, not '{}'", field.string()));
 }
 
 // Clients have several names for it.
@@ -151,12 +136,17 @@ PromptEnd read_prompt_end(const JsonField& body) {
 
 }  // namespace
 
+std::vector<Tool> read_tools(const JsonField& field) {
+  std::vector<Tool> tools;
+  for (const JsonField& tool : field.items(kMaxTools)) tools.push_back(read_tool(tool));
+  return tools;
+}
+
 Conversation read_conversation(const JsonField& body) {
   Conversation conversation;
   for (const JsonField& message : body["messages"].items(kMaxItems))
     conversation.messages.push_back(read_message(message));
-  for (const JsonField& tool : body["tools"].items(kMaxTools))
-    conversation.tools.push_back(read_tool(tool));
+  conversation.tools = read_tools(body["tools"]);
   conversation.tool_choice = read_tool_choice(body["tool_choice"], conversation.tools);
   conversation.tool_choice.parallel = body["parallel_tool_calls"].boolean_or(true);
   if (const JsonField kwargs = body["chat_template_kwargs"]; !kwargs.members().empty())

@@ -15,6 +15,8 @@ std::string_view code_of(Refusal refusal) {
       return "context_length_exceeded";
     case Refusal::kUnknownModel:
       return "model_not_found";
+    case Refusal::kUnknownResponse:
+      return "previous_response_not_found";
     case Refusal::kUnauthorized:
       return "invalid_api_key";
     case Refusal::kOverloaded:

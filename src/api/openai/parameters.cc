@@ -1,11 +1,9 @@
 #include "api/openai/parameters.h"
 
 #include <algorithm>
-#include <charconv>
 #include <limits>
 
 #include "api/grammar_fields.h"
-#include "api/prompt_gate.h"
 #include "service/request_error.h"
 
 namespace tandem::openai {
@@ -13,21 +11,6 @@ namespace {
 
 constexpr int kMaxN = 128;
 constexpr std::size_t kMaxStopTokens = 1024;
-constexpr float kSmallestTopP = 1e-9F;
-
-struct NamedModel {
-  std::string name;
-  int adapter = 0;
-};
-
-NamedModel read_model_name(const JsonField& field, const ServedModel& model) {
-  if (!field) return {model.names().front()};
-  const std::string& name = field.string();
-  if (const auto adapter = model.find_adapter(name)) return {name, *adapter};
-  // TGI's clients send these when they were given no name.
-  if (name.empty() || name == "tgi" || name == "dummy") return {model.names().front()};
-  throw unknown_model(name, ModelRegistry(model));
-}
 
 NamedModel read_model(const JsonField& body, const ServedModel& model) {
   NamedModel named = read_model_name(body["model"], model);
@@ -36,38 +19,6 @@ NamedModel read_model(const JsonField& body, const ServedModel& model) {
   if (adapter == named.adapter) return named;
   if (named.adapter != 0) id.refuse("must not differ from the adapter that 'model' names");
   return {id.string(), adapter};
-}
-
-std::vector<LogitBias> read_logit_bias(const JsonField& field, int vocab_size) {
-  std::vector<LogitBias> biases;
-  for (const auto& [key, value] : field.members()) {
-    TokenId token = -1;
-    std::from_chars(key.begin(), key.end(), token);
-    if (token < 0 || token >= vocab_size || key != std::to_string(token)) {
-      field.refuse(
-          fmt::format("must have token ids from 0 to {} as keys, not '{}'", vocab_size - 1, key));
-    }
-    biases.push_back({token, value.number_or(0, -100, 100)});
-  }
-  return biases;
-}
-
-void read_sampling(const JsonField& body, int vocab_size, SamplingOptions& sampling) {
-  sampling.logit_bias = read_logit_bias(body["logit_bias"], vocab_size);
-  if (const JsonField alias = body["repeat_penalty"]; alias.is_active())
-    sampling.repetition_penalty = alias.number_or(1, 0.01, 100);
-  sampling.repetition_penalty =
-      body["repetition_penalty"].number_or(sampling.repetition_penalty, 0.01, 100);
-  sampling.frequency_penalty =
-      body["frequency_penalty"].number_or(sampling.frequency_penalty, -2, 2);
-  sampling.presence_penalty = body["presence_penalty"].number_or(sampling.presence_penalty, -2, 2);
-  sampling.temperature = body["temperature"].number_or(sampling.temperature, 0, 2);
-  if (sampling.temperature < kColdestTemperature) sampling.temperature = 0;
-  sampling.top_k =
-      std::clamp(body["top_k"].saturated_integer_or(sampling.top_k, -1), 0, vocab_size);
-  sampling.top_p = std::max(body["top_p"].number_or(sampling.top_p, 0, 1), kSmallestTopP);
-  sampling.min_p = body["min_p"].number_or(sampling.min_p, 0, 1);
-  sampling.typical_p = body["typical_p"].positive_number_or(sampling.typical_p, 1);
 }
 
 void read_stop_tokens(const JsonField& body, int vocab_size, std::vector<TokenId>& stop_tokens) {

@@ -34,8 +34,7 @@ class ResponseWriter {
       : options_(std::move(options)),
         format_(std::move(format)),
         streamed_(plan.streamed()),
-        id_(fmt::format("{}-{:016x}{:016x}", format_->id_prefix(), system_entropy(),
-                        system_entropy())) {
+        id_(fmt::format("{}-{}", format_->id_prefix(), random_id())) {
     opening_.begin_object();
     opening_.key("id").string(id_);
     opening_.key("object").string(format_->object_name(streamed_));

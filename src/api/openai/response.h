@@ -35,7 +35,4 @@ class ChoiceFormat {
 void respond(const PromptCall& call, GenerationPlan plan, const ResponseOptions& options,
              std::unique_ptr<ChoiceFormat> format);
 
-// How return_tokens_as_token_ids spells a token.
-inline std::string token_id_name(TokenId token) { return "token_id:" + std::to_string(token); }
-
 }  // namespace tandem::openai

@@ -158,7 +158,7 @@ class StreamedResponse final : public ReplyListener, ResponseWriter {
   StreamedResponse(const PromptCall& call, const Parameters& parameters)
       : ResponseWriter(call, parameters) {}
 
-  void on_start() override { exchange_->begin_events(compute_headers()); }
+  void on_start() override { exchange_->begin_events({compute_headers()}); }
 
   void on_delta(std::size_t /*choice*/, Reply delta) override {
     const Reply& reply = candidates_.front().reply;

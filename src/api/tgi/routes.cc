@@ -71,7 +71,6 @@ void add_routes(Router& router, const PromptGate& gate, const ModelRegistry& mod
   gate.add(router, {"/generate", generate, error_response});
   gate.add(router, {"/generate_stream", generate_stream, error_response});
   gate.add(router, {"/invocations", invoke, error_response});
-  gate.add(router, {"/tokenize", tokenize, error_response, false});
   gate.add(router, {"/chat_tokenize", tokenize_chat, error_response, false});
   router.add_page("/info",
                   [&models, limits, workers] { return describe(models, limits, workers); });

@@ -8,14 +8,9 @@
 namespace tandem::tgi {
 namespace {
 
-// A token takes some fifty bytes of the reply.
-constexpr std::size_t kMaxTokens = 1 << 20;
-
 void write_tokens(JsonWriter& json, const Tokenizer& tokenizer, const JsonField& source,
                   std::string_view text, std::span<const TokenId> tokens, std::size_t first) {
-  if (tokens.size() > kMaxTokens) {
-    source.refuse(fmt::format("gives {} tokens, over the limit of {}", tokens.size(), kMaxTokens));
-  }
+  require_few_tokens(source, tokens.size());
   const std::vector<TextSpan> spans = tokenizer.locate(text, tokens);
   json.begin_array();
   for (std::size_t i = first; i < tokens.size(); ++i) {
@@ -27,13 +22,13 @@ void write_tokens(JsonWriter& json, const Tokenizer& tokenizer, const JsonField&
   json.end_array();
 }
 
-void respond(const PromptCall& call, JsonWriter json, std::int64_t token_count) {
-  const TokenUsage usage{.prompt = token_count};
-  call.record->end(Outcome::kSuccess, &usage);
-  call.exchange->respond({.body = std::move(json).text()});
-}
-
 }  // namespace
+
+void require_few_tokens(const JsonField& source, std::size_t count) {
+  constexpr std::size_t kMaxTokens = 1 << 20;
+  if (count > kMaxTokens)
+    source.refuse(fmt::format("gives {} tokens, over the limit of {}", count, kMaxTokens));
+}
 
 void tokenize(const JsonField& body, const PromptCall& call) {
   const Tokenizer& tokenizer = call.model.tokenizer();
@@ -43,7 +38,7 @@ void tokenize(const JsonField& body, const PromptCall& call) {
   JsonWriter json;
   write_tokens(json, tokenizer, inputs, inputs.string(), tokens,
                truncated_count(body["parameters"], tokens.size(), call.model));
-  respond(call, std::move(json), std::ssize(tokens));
+  call.answer(std::move(json).text(), std::ssize(tokens));
 }
 
 void tokenize_chat(const JsonField& body, const PromptCall& call) {
@@ -52,7 +47,7 @@ void tokenize_chat(const JsonField& body, const PromptCall& call) {
   json.begin_object().key("tokenize_response");
   write_tokens(json, call.model.tokenizer(), body["messages"], prompt.text, prompt.tokens, 0);
   json.key("templated_text").string(prompt.text).end_object();
-  respond(call, std::move(json), std::ssize(prompt.tokens));
+  call.answer(std::move(json).text(), std::ssize(prompt.tokens));
 }
 
 }  // namespace tandem::tgi

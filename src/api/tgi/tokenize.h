@@ -9,4 +9,7 @@ namespace tandem::tgi {
 void tokenize(const JsonField& body, const PromptCall& call);
 void tokenize_chat(const JsonField& body, const PromptCall& call);
 
+// A token takes up to some fifty bytes of a reply.
+void require_few_tokens(const JsonField& source, std::size_t count);
+
 }  // namespace tandem::tgi

@@ -75,7 +75,9 @@ void describe_tools(std::span<const Tool> tools, const CallFormat& format, Turns
   Turn& system = turns.front();
   system.add_break("\n\n");
   system.add("You can call these functions:\n");
-  for (const Tool& tool : tools) system.add(tool.definition.at("function").dump() + "\n");
+  for (const Tool& tool : tools) {
+    if (!tool.deferred) system.add(tool.definition.at("function").dump() + "\n");
+  }
   system.add("\nTo call one, write:\n");
   const ToolCall example{.name = "FUNCTION_NAME",
                          .arguments = format.has_xml_arguments ? R"({"PARAMETER": "VALUE"})"

@@ -1,0 +1,116 @@
+#include "api/ollama/models.h"
+
+#include <algorithm>
+
+#include "api/json_writer.h"
+#include "api/ollama/timestamp.h"
+#include "api/prompt_gate.h"
+#include "service/infill.h"
+
+namespace tandem::ollama {
+namespace {
+
+// A loaded model leaves only when its memory is needed.
+constexpr std::string_view kNever = "2200-01-01T00:00:00Z";
+
+int context_of(const ModelCard& card, std::string_view name) {
+  const auto found = std::ranges::find(card.adapters, name);
+  return card.contexts[found == card.adapters.end() ? 0 : 1 + (found - card.adapters.begin())];
+}
+
+// Clients tell models apart by it. It does not cover the weights.
+std::string digest_of(const ModelCard& card, std::string_view name) {
+  std::string digits;
+  for (const std::uint8_t byte : sha256_of({name, card.commit, card.precision}))
+    digits += fmt::format("{:02x}", byte);
+  return digits;
+}
+
+void write_details(JsonWriter& json, const ModelCard& card) {
+  const double millions = static_cast<double>(card.parameters) / 1e6;
+  json.key("details").begin_object().key("parent_model").string("").key("format").string("");
+  json.key("family").string(card.family);
+  json.key("families").begin_array().string(card.family).end_array();
+  json.key("parameter_size")
+      .string(millions < 1000 ? fmt::format("{:.0f}M", millions)
+                              : fmt::format("{:.1f}B", millions / 1000));
+  json.key("quantization_level").string(card.precision).end_object();
+}
+
+// Leaves the object open.
+void begin_entry(JsonWriter& json, const ModelCard& card, std::string_view name) {
+  json.begin_object().key("name").string(name).key("model").string(name);
+  json.key("digest").string(digest_of(card, name));
+  write_details(json, card);
+}
+
+// Only a loaded model's template and tokenizer are known.
+std::vector<std::string_view> capabilities_of(const ModelCard& card, const ModelLease& lease) {
+  if (card.task == ModelTask::kEmbed) return {"embedding"};
+  if (card.task == ModelTask::kRerank) return {};
+  if (lease == nullptr) return {"completion", "tools"};
+  const ServedModel& model = *lease->generator();
+  std::vector<std::string_view> capabilities = {"completion"};
+  if (model.can_chat()) capabilities.emplace_back("tools");
+  if (model.can_chat() && model.chat_template().habits().thinks)
+    capabilities.emplace_back("thinking");
+  if (find_infill(model.tokenizer())) capabilities.emplace_back("insert");
+  return capabilities;
+}
+
+}  // namespace
+
+HttpResponse list_models(const ModelRegistry& models) {
+  JsonWriter json;
+  json.begin_object().key("models").begin_array();
+  for (int index = 0; index < models.size(); ++index) {
+    const ModelCard card = models.card(index);
+    if (card.task == ModelTask::kRerank) continue;  // Ollama has no route for it
+    for (const auto* names : {&card.names, &card.adapters}) {
+      for (const std::string& name : *names) {
+        begin_entry(json, card, name);
+        json.key("modified_at").string(timestamp(card.created));
+        json.key("size").integer(card.weight_bytes).end_object();
+      }
+    }
+  }
+  return {.body = json.end_array().end_object().text()};
+}
+
+HttpResponse list_loaded_models(const ModelRegistry& models) {
+  JsonWriter json;
+  json.begin_object().key("models").begin_array();
+  for (int index = 0; index < models.size(); ++index) {
+    if (models.peek(index) == nullptr) continue;
+    const ModelCard card = models.card(index);
+    begin_entry(json, card, card.names.front());
+    json.key("size").integer(std::max(card.memory_bytes, card.weight_bytes));
+    json.key("expires_at").string(kNever);
+    json.key("context_length").integer(card.contexts.front()).end_object();
+  }
+  return {.body = json.end_array().end_object().text()};
+}
+
+HttpResponse show_model(std::string_view name, const ModelRegistry& models) {
+  const std::optional<int> index = models.find(name);
+  if (!index) throw unknown_model(name, models);
+  const ModelCard card = models.card(*index);
+  const int context = context_of(card, name);
+  const std::vector<std::string_view> capabilities = capabilities_of(card, models.peek(*index));
+  JsonWriter json;
+  json.begin_object().key("modified_at").string(timestamp(card.created));
+  // Continue reads the context from the first, and fills in the middle if the second has .Suffix.
+  json.key("parameters").string(fmt::format("num_ctx {}", context));
+  const bool inserts = std::ranges::count(capabilities, "insert") > 0;
+  json.key("template").string(inserts ? "{{ .Prompt }}{{ .Suffix }}" : "{{ .Prompt }}");
+  write_details(json, card);
+  json.key("model_info").begin_object().key("general.architecture").string(card.family);
+  json.key("general.basename").string(card.names.front());
+  json.key("general.parameter_count").integer(card.parameters);
+  json.key(card.family + ".context_length").integer(context).end_object();
+  json.key("capabilities").begin_array();
+  for (const std::string_view capability : capabilities) json.string(capability);
+  return {.body = json.end_array().end_object().text()};
+}
+
+}  // namespace tandem::ollama
