@@ -164,6 +164,7 @@ check-clients: build
 	python3 -m venv build/clients
 	build/clients/bin/pip install --quiet --requirement tools/requirements-clients.txt
 	build/clients/bin/python tools/check_clients.py
+	build/clients/bin/python tools/check_agents.py $(ARGS)
 
 # Downloads 9 GB.
 check-tool-calls: dev-setup

@@ -11,17 +11,20 @@ TANDEM = Path(__file__).parents[1] / "build/tandem"
 
 
 @contextmanager
-def serve(program: Path, model: str, *flags: str) -> Iterator[str]:
-    """Gives the server's address."""
+def serve(program: Path, model: str, *flags: str, log: list[str] | None = None) -> Iterator[str]:
+    """Gives the server's address. `log` gets the later lines of its log, once it has stopped."""
     command = [str(program), "serve", model, "--port", "0", *flags]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:
-            log = ""
+            start = ""
             for line in process.stderr or []:
-                log += line
+                start += line
                 if match := re.search(r"listening on (http://\S+:\d+)", line):
                     yield match[1]
+                    if log is not None:
+                        process.terminate()
+                        log.extend(process.stderr or [])
                     return
-            sys.exit(f"{program} did not start:\n{log}")
+            sys.exit(f"{program} did not start:\n{start}")
         finally:
             process.terminate()
