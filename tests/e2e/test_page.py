@@ -244,6 +244,38 @@ def test_errors_are_shown_and_lose_no_text(page):
     expect(page.locator(".turn")).to_have_count(0)
 
 
+def test_chats_outlast_a_reload_and_keep_their_model(blank):
+    page = blank
+    names = [str(TINY_MODELS / name) for name in ("llama", "qwen2")]
+    with serve(names[0], names[1]) as server:
+        page.goto(server.url)
+        expect(page.locator("#model option")).to_have_count(2)
+        page.locator("#model").select_option(names[1])
+        script(page, event(reasoning_content="Hm"), event(True, content="**Kept**"))
+        assert send(page, "First")["model"] == names[1]
+        finished(page)
+        page.evaluate(HOLD_STREAM)
+        page.fill("#message", "Second")
+        page.press("#message", "Enter")
+        page.evaluate("(bytes) => feed(bytes)", list(event(content="Half").encode()))
+        expect(page.get_by_text("Half")).to_be_visible()
+
+        page.reload()
+        expect(page.locator(".answer strong .drafted")).to_have_text("Kept")
+        expect(finished(page)).to_contain_text(re.compile("Second.*Half.*Stopped"))
+        expect(page.locator("#model")).to_have_value(names[1])
+        page.get_by_role("button", name="New chat").click()
+        expect(page.locator(".turn")).to_have_count(0)
+        page.locator("#chats").select_option(label="First")
+        page.get_by_label("Max tokens").fill("2")
+        contents = [message["content"] for message in send(page, "Third")["messages"]]
+        assert contents == ["First", "**Kept**", "Second", "Half", "Third"]
+        expect(finished(page).locator(".error")).to_be_hidden()
+        page.get_by_role("button", name="Delete this chat").click()
+        page.reload()
+        expect(page.locator("#chats option")).to_have_text(["A new one"])
+
+
 def test_the_panel_behind_a_prefix_on_a_narrow_dark_screen(blank, tiny_server):
     page = blank
     ranks = [

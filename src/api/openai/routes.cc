@@ -24,6 +24,7 @@ void write_model(JsonWriter& json, std::string_view name, const ModelRegistry& m
   json.key("owned_by").string("tandem");
   json.key("max_model_len").integer(card.contexts[adapter]);
   if (adapter != 0) json.key("parent").string(card.names.front());
+  if (adapter == 0 && name != card.names.front()) json.key("alias_of").string(card.names.front());
   json.key("task").string(kTaskNames[static_cast<int>(card.task)]);
   json.key("loaded").boolean(models.peek(index) != nullptr);
   json.end_object();

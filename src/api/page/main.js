@@ -3,13 +3,15 @@
 import { ApiError, streamChat } from "./api.js";
 import { byId, setText } from "./dom.js";
 import { Reply } from "./reply.js";
+import { deleteChat, newChatId, saveChat, savedChats, setShownChat, shownChat } from "./saved_chats.js";
 import { watchServer } from "./server_panel.js";
-import { requestFields } from "./settings.js";
+import { chooseModel, chosenModel, requestFields } from "./settings.js";
 import { Turn } from "./turn.js";
 
 // Drawing competes with the model when both run on one machine.
 const DRAW_PERIOD_MS = 50;
 const FOLLOW_WITHIN_PX = 40;
+const TITLE_LENGTH = 60;
 
 const message = byId("message", HTMLTextAreaElement);
 const scroller = byId("scroller", HTMLElement);
@@ -19,11 +21,58 @@ const sendButton = byId("send", HTMLButtonElement);
 const stopButton = byId("stop", HTMLButtonElement);
 const sideButton = byId("toggle-side", HTMLButtonElement);
 const tint = byId("tint", HTMLInputElement);
+const chats = byId("chats", HTMLSelectElement);
 
 /** @type {Turn[]} */
 const turns = [];
 /** @type {AbortController | null} */
 let running = null;
+let chatId = "";
+
+function listChats() {
+  const saved = savedChats();
+  const options = saved.map(({ id, turns: [first] }) => new Option(first.question.slice(0, TITLE_LENGTH), id));
+  const isSaved = saved.some(({ id }) => id === chatId);
+  chats.replaceChildren(new Option("A new one", ""), ...options);
+  chats.value = isSaved ? chatId : "";
+  byId("delete-chat", HTMLButtonElement).hidden = !isSaved;
+}
+
+function save() {
+  const saved = turns.map(({ question, reply }) => ({ question, reply: reply.save() }));
+  if (saved.length === 0) deleteChat(chatId);
+  const kept = saved.length === 0 || saveChat({ id: chatId, time: Date.now(), model: chosenModel(), turns: saved });
+  setText("unsaved", kept ? "" : "This chat is not saved: the browser's storage is full or turned off.");
+  listChats();
+}
+
+/** Keeps what has come of a reply that is under way. */
+function interrupt() {
+  if (!running || running.signal.aborted) return;
+  running.abort();
+  turns[turns.length - 1].reply.stopped = true;
+  save();
+}
+
+/** Starts a new chat unless `id` is that of a saved one.
+ * @param {string} id */
+function openChat(id) {
+  interrupt();
+  showSide(false);
+  const chat = savedChats().find((each) => each.id === id);
+  chatId = chat?.id ?? newChatId();
+  setShownChat(chatId);
+  keepTurns(0);
+  if (chat) chooseModel(chat.model);
+  for (const { question, reply } of chat?.turns ?? []) {
+    const turn = addTurn(question);
+    turn.reply = Reply.restore(reply);
+    turn.draw(false);
+  }
+  scroller.scrollTop = scroller.scrollHeight;
+  setText("unsaved", "");
+  listChats();
+}
 
 /** @param {AbortController | null} controller */
 function setRunning(controller) {
@@ -74,6 +123,7 @@ async function generate() {
   setRunning(null);
   draw(turn);
   setText("announcer", reply.content.text);
+  if (turns.includes(turn)) save();
 }
 
 /** Returns the reason. */
@@ -87,11 +137,17 @@ function askForKey() {
 }
 
 /** @param {string} question */
-function ask(question) {
+function addTurn(question) {
   const turn = new Turn(question, { regenerate: generate, edit: editLast });
   turns.push(turn);
   byId("turns", HTMLElement).append(turn.node);
   byId("welcome", HTMLElement).hidden = true;
+  return turn;
+}
+
+/** @param {string} question */
+function ask(question) {
+  addTurn(question);
   generate();
 }
 
@@ -111,6 +167,7 @@ function keepTurns(count) {
 function editLast() {
   message.value = [turns[turns.length - 1].question, message.value].filter(Boolean).join("\n\n");
   keepTurns(turns.length - 1);
+  save();
 }
 
 /** @param {boolean} open */
@@ -141,11 +198,17 @@ document.addEventListener("keydown", (event) => {
 });
 stopButton.onclick = () => running?.abort();
 sideButton.onclick = () => showSide(!document.body.classList.contains("side-open"));
-byId("new-chat", HTMLButtonElement).onclick = () => {
-  running?.abort();
-  showSide(false);
-  keepTurns(0);
+byId("new-chat", HTMLButtonElement).onclick = () => openChat("");
+byId("delete-chat", HTMLButtonElement).onclick = () => {
+  const doomed = chatId;
+  openChat("");
+  deleteChat(doomed);
+  listChats();
 };
+chats.onchange = () => openChat(chats.value);
+window.addEventListener("storage", listChats);
+// A reload ends the stream before it hides the page.
+for (const event of ["beforeunload", "pagehide"]) window.addEventListener(event, interrupt);
 for (const example of byId("examples", HTMLElement).querySelectorAll("button")) {
   example.onclick = () => ask(example.textContent ?? "");
 }
@@ -154,4 +217,5 @@ for (const example of byId("examples", HTMLElement).querySelectorAll("button")) 
 const applyTint = () => document.body.classList.toggle("tinted", tint.checked);
 tint.onchange = applyTint;
 applyTint();
+openChat(shownChat());
 watchServer();

@@ -1,5 +1,7 @@
 import { MarkedText } from "./marked_text.js";
 
+/** @typedef {{content: string[], reasoning: string[], calls: string[][], summary: string, error: string}} SavedReply */
+
 // Tokens that arrive in one burst tell nothing about speed.
 const SHORTEST_TIMED_SECONDS = 0.02;
 
@@ -19,6 +21,29 @@ export class Reply {
   // Chunks stand in for tokens until the usage arrives.
   #tokens = 0;
   #drafted = 0;
+  #savedSummary = "";
+
+  /** @param {SavedReply} saved */
+  static restore({ content, reasoning, calls, summary, error }) {
+    const reply = new Reply();
+    reply.content = new MarkedText(content[0], content[1]);
+    reply.reasoning = new MarkedText(reasoning[0], reasoning[1]);
+    calls.forEach(([name, text, marks], i) => reply.calls.set(i, { name, input: new MarkedText(text, marks) }));
+    reply.error = error;
+    reply.#savedSummary = summary;
+    return reply;
+  }
+
+  /** @returns {SavedReply} */
+  save() {
+    return {
+      content: [this.content.text, this.content.marks],
+      reasoning: [this.reasoning.text, this.reasoning.marks],
+      calls: [...this.calls.values()].map(({ name, input }) => [name, input.text, input.marks]),
+      summary: this.summary(),
+      error: this.error,
+    };
+  }
 
   /** @param {import("./api.js").Chunk} chunk */
   add({ choices: [choice], usage }) {
@@ -48,6 +73,7 @@ export class Reply {
   }
 
   summary() {
+    if (this.#savedSummary) return this.#savedSummary;
     const parts = [];
     if (this.stopped) parts.push("Stopped");
     if (this.finishReason === "length") parts.push("Cut at the token limit");

@@ -2,7 +2,7 @@
 
 import { ApiError, get } from "./api.js";
 import { byId, element, setText, updateChildren } from "./dom.js";
-import { offerAdapters } from "./settings.js";
+import { chosenModel, offerModels } from "./settings.js";
 
 /** @typedef {{host: string, first_layer: number, layers: number}} Rank */
 
@@ -60,24 +60,17 @@ function showRanks(ranks) {
   updateChildren(byId("ranks", HTMLElement), rows);
 }
 
-async function showModels() {
-  /** @type {{data: {id: string, parent?: string}[]}} */
-  const { data } = await (await get("v1/models")).json();
-  offerAdapters(data.filter((model) => model.parent).map((model) => model.id));
-}
-
 let ready = false;
 
 async function refresh() {
   let state = "Ready";
   try {
     const info = await (await get("info")).json();
-    setText("model-name", info.model_id);
+    offerModels((await (await get("v1/models")).json()).data);
+    setText("model-name", chosenModel() || info.model_id);
     setText("version", `Tandem ${info.version}`);
     showRanks(info.ranks);
     showMetrics(await (await get("metrics")).text());
-    // A server that has come back may serve other adapters.
-    if (!ready) await showModels();
     await get("health").catch(() => (state = "Not serving"));
   } catch (error) {
     state = error instanceof ApiError && error.status === 503 ? "Loading the model" : "Unreachable";
