@@ -165,6 +165,7 @@ check-clients: build
 	build/clients/bin/pip install --quiet --requirement tools/requirements-clients.txt
 	build/clients/bin/python tools/check_clients.py
 	build/clients/bin/python tools/check_agents.py $(ARGS)
+	build/clients/bin/python tools/check_open_webui.py
 
 # Downloads 9 GB.
 check-tool-calls: dev-setup

@@ -24,6 +24,7 @@ from local_server import TANDEM, serve
 from scripted_model import call, write_scripted_model
 
 SMOLLM3 = "HuggingFaceTB/SmolLM3-3B"
+SMOLLM3_FILES = ["tokenizer.json", "chat_template.jinja"]
 MODEL = "scripted"
 KEY = "local-key"
 CONTEXT = 65536
@@ -159,7 +160,11 @@ def check(agent: Agent, tandem: Path, tokenizer: Path, template: Path) -> bool:
     return passed
 
 
-def raise_loopback() -> None:
+def isolate(is_isolated: bool, *flags: str) -> None:
+    """Runs this program anew in a network namespace, with `flags`, and returns only in there."""
+    if not is_isolated:
+        again = [sys.executable, *sys.argv, *flags, "--isolated"]
+        sys.exit(subprocess.run(["unshare", "--map-root-user", "--net", *again]).returncode)
     if [name for _, name in socket.if_nameindex()] != ["lo"]:
         sys.exit("the network namespace has more than loopback")
     set_flags, up = 0x8914, 1  # SIOCSIFFLAGS, IFF_UP
@@ -176,13 +181,10 @@ def main() -> None:
     parser.add_argument("--chat-template", type=Path, help="another, with Hermes's calls")
     parser.add_argument("--isolated", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    files = ["tokenizer.json", "chat_template.jinja"]
-    folder = arguments.folder or Path(snapshot_download(SMOLLM3, allow_patterns=files))
-    if not arguments.isolated:
-        again = [sys.executable, *sys.argv, "--folder", str(folder), "--isolated"]
-        sys.exit(subprocess.run(["unshare", "--map-root-user", "--net", *again]).returncode)
-    raise_loopback()
-    tokenizer, template = folder / files[0], arguments.chat_template or folder / files[1]
+    folder = arguments.folder or Path(snapshot_download(SMOLLM3, allow_patterns=SMOLLM3_FILES))
+    isolate(arguments.isolated, "--folder", str(folder))
+    tokenizer, template = (folder / name for name in SMOLLM3_FILES)
+    template = arguments.chat_template or template
     results = [check(agent, arguments.tandem, tokenizer, template) for agent in AGENTS]
     sys.exit(0 if all(results) else 1)
 
