@@ -7,8 +7,10 @@
 #include "base/token.h"
 #include "ops/epilogue.h"
 #include "ops/experts.h"
+#include "ops/layer_norm.h"
 #include "ops/logit_row.h"
 #include "ops/matrix.h"
+#include "ops/pooling.h"
 #include "ops/recurrent_state.h"
 #include "ops/rope_table.h"
 #include "ops/softmax.h"
@@ -92,6 +94,9 @@ class Backend {
                            std::span<const int> table_of, const Tensor& out) = 0;
   virtual void normalize(const Tensor& x, const RmsNorm& norm, const Activations& out) = 0;
   virtual void normalize(const Tensor& x, const RmsNorm& norm, const Tensor& out) = 0;
+  // `out` may be `x`. The result also goes into `rounded` in `basis`, unless that has no columns.
+  virtual void layer_norm(const Tensor& x, const LayerNorm& norm, const Tensor& out,
+                          const Activations& rounded, Basis basis) = 0;
   // Column i of `out` is column order[i] of `x`, quantized anew. Both are in int8.
   virtual void reorder(const Activations& x, const Vector& order, const Activations& out) = 0;
   // out = rms_norm(x) * silu(gates), head by head. Overwrites `x`.
@@ -99,6 +104,10 @@ class Backend {
                                const Activations& out) = 0;
   // x += silu(gates), which it overwrites.
   virtual void add_silu(const Tensor& x, const Tensor& gates) = 0;
+  // x += y
+  virtual void add(const Tensor& x, const Tensor& y) = 0;
+  // x = function(x)
+  virtual void activate(const Tensor& x, Nonlinearity function) = 0;
 
   // Products.
 
@@ -117,6 +126,9 @@ class Backend {
   // Overwrites `queries`. With latents, each head's output is an Activations::part of `out`.
   virtual void attention(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, Scratch scratch, const Activations& out) = 0;
+  // Makes a row of `out` of each text's rows in `x`.
+  virtual void pool(std::span<const PooledRows> texts, const Tensor& x, Pooling pooling,
+                    const Tensor& out) = 0;
   // In order, since one may read what another has written.
   virtual void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) = 0;
   // Each row is a latent, then the key that all heads share. Normalizes the one, rotates the

@@ -75,6 +75,7 @@ void CountingBackend::linear(const Activations& x, const Matrix& matrix, const E
   if (x.rows == 0) return;
   work_.matrices = work_.matrices + counted(matrix);
   if (const auto* gate = std::get_if<Gate>(&epilogue)) mlp_size_ = gate->out.columns;
+  if (const auto* activate = std::get_if<Activate>(&epilogue)) mlp_size_ = activate->out.columns;
 }
 
 void CountingBackend::linear_by_head(const Activations& x, std::span<const Matrix> matrices,

@@ -91,6 +91,11 @@ class CountingBackend final : public Backend {
   void normalize_gated(const Tensor&, const RmsNorm&, const Tensor&, const Activations&) override {}
   void reorder(const Activations&, const Vector&, const Activations&) override {}
   void add_silu(const Tensor&, const Tensor&) override {}
+  void layer_norm(const Tensor&, const LayerNorm&, const Tensor&, const Activations&,
+                  Basis) override {}
+  void add(const Tensor&, const Tensor&) override {}
+  void activate(const Tensor&, Nonlinearity) override {}
+  void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {}
   void copy_pages(std::span<const PageCopy>, const PagedCache&) override {}
   void store_latents(const Tensor&, const LatentShape&, const RmsNorm&, const Tensor&,
                      std::span<const RowPlace>, const PagedCache&) override {}

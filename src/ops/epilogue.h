@@ -7,6 +7,7 @@
 #include <span>
 #include <variant>
 
+#include "ops/nonlinearity.h"
 #include "ops/paged_cache.h"
 #include "ops/tensor.h"
 
@@ -24,6 +25,12 @@ struct Gate {
   Activations out;
 };
 
+// out = function(y)
+struct Activate {
+  Nonlinearity function = Nonlinearity::kGelu;
+  Activations out;
+};
+
 // For rows of queries, keys and values: normalizes the heads if asked to, rotates as much of each
 // query and key as there are angles for, and caches the keys and values. The queries stay in `out`.
 struct RotateAndCache {
@@ -34,6 +41,6 @@ struct RotateAndCache {
   PagedCache cache;
 };
 
-using Epilogue = std::variant<Store, Gate, RotateAndCache>;
+using Epilogue = std::variant<Store, Gate, Activate, RotateAndCache>;
 
 }  // namespace tandem

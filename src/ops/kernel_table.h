@@ -10,6 +10,7 @@
 #include <cstdint>
 
 #include "ops/layout.h"
+#include "ops/nonlinearity.h"
 
 namespace tandem {
 
@@ -102,6 +103,13 @@ struct KernelTable {
   void (*gate)(float* gate, const float* up, int count);
   // x *= sigmoid(gate). `gate` may be `x`.
   void (*sigmoid_gate)(float* x, const float* gate, int count);
+  // x = function(x), indexed by Nonlinearity.
+  void (*activate[kNonlinearities])(float* x, int count);
+  // out = (x - mean) / sqrt(variance + epsilon) * weights + bias. `out` may be `x`.
+  void (*layer_norm)(const float* x, const float* weights, const float* bias, float epsilon,
+                     int count, float* out);
+  // The Walsh-Hadamard transform of each run of kGroup values, unscaled.
+  void (*hadamard)(float* x, int groups);
   // sum += x * factor
   void (*add_scaled)(float* sum, const float* x, float factor, int count);
   // out = x * factor, times `weights` unless null. `out` may be `x`.

@@ -143,10 +143,11 @@ int attention_tasks(const std::vector<int>& positions) {
   HostCache cache{{.type = CacheType::kF16, .shape = kHeads}};
   cache.data =
       address_of(arena.allocate<std::byte>(kHeads.cache_heads * cache.head_bytes()).data());
-  const std::vector<PageId> pages(std::ranges::max(positions) / kPageTokens + 1);
   const int rows = static_cast<int>(positions.size());
+  // Each stream's page table starts at another entry.
+  const std::vector<PageId> pages(std::ranges::max(positions) / kPageTokens + rows);
   std::vector<RowPlace> places(rows);
-  for (int row = 0; row < rows; ++row) places[row] = {positions[row], pages.data()};
+  for (int row = 0; row < rows; ++row) places[row] = {positions[row], &pages[row]};
   std::vector<int> tasks;
   cpu.pool().trace(&tasks);
   PagedAttention(cpu, arena, kHeads, rows)

@@ -220,6 +220,22 @@ TEST(RecordedBits, NormAndSoftmax) {
   });
 }
 
+TEST(RecordedBits, LayerNormAndNonlinearities) {
+  expect_recorded("972b06a82d4ef26b", [](Recording& run) {
+    for (const int size : {1, 2, 7, 16, 31, 100, 1025}) {
+      const HostTensor x = run.tensor(3, size, 60);
+      const LayerNorm norm{as_vector(run.floats(size, 4)), as_vector(run.floats(size)), 1e-12F};
+      const Activations out = allocate_activations(run.arena, 3, size, ActivationFormat::kInt8);
+      layer_norm(run.cpu, x, norm, x, out, Basis::kHadamard);
+      run.add(out);
+      run.add(x);
+      for (int function = 0; function < kNonlinearities; ++function)
+        activate(run.cpu, x.slice_rows(function, 1), static_cast<Nonlinearity>(function));
+      run.add(x);
+    }
+  });
+}
+
 TEST(RecordedBits, Routing) {
   expect_recorded("d05980b8ea011741", [](Recording& run) {
     for (const bool sigmoid : {false, true}) {

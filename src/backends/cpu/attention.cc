@@ -74,9 +74,10 @@ void PagedAttention::run(const HostTensor& queries, std::span<const RowPlace> pl
 
 void PagedAttention::find_blocks(const Call& call) {
   blocks_.clear();
+  // Rows that attend in both directions all stand at their sequence's last position.
   const auto follows = [&](int row) {
-    return call.places[row].pages == call.places[row - 1].pages &&
-           call.places[row].position == call.places[row - 1].position + 1;
+    const int advance = call.places[row].position - call.places[row - 1].position;
+    return call.places[row].pages == call.places[row - 1].pages && (advance == 0 || advance == 1);
   };
   for (int first = 0, end = 0; first < call.queries.rows; first = end) {
     ++end;
@@ -214,10 +215,14 @@ void PagedAttention::finish(const Call& call, const Block& block, Heads heads) c
       const std::span<float> output = values.subspan(head * stride, size);
       kernels.scale(output_of(whole), 1 / whole->sum, nullptr, size, output.data());
       if (shape_.gated) kernels.sigmoid_gate(output.data(), &values[(2 * head + 1) * size], size);
-      if (finishes_by_head()) encode_row(kernels, output, call.out.part(head, size), row);
     }
     if (!finishes_by_head()) encode_row(kernels, values, call.out, row);
   }
+  if (!finishes_by_head()) return;
+  const HostTensor rows = call.queries.slice_rows(block.first_row, block.rows);
+  const Activations out = call.out.slice_rows(block.first_row, block.rows);
+  for (int head = heads.first; head < heads.end; ++head)
+    encode_rows(kernels, rows.slice_columns(head * stride, size), out.part(head, size));
 }
 
 Partial* PagedAttention::partial(int slot, int head) const {

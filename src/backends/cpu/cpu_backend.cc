@@ -10,6 +10,7 @@
 #include "backends/cpu/expert_mixer.h"
 #include "backends/cpu/latent.h"
 #include "backends/cpu/linear.h"
+#include "backends/cpu/pooling.h"
 #include "backends/cpu/product_watcher.h"
 #include "backends/cpu/reservations.h"
 #include "backends/cpu/rope.h"
@@ -122,6 +123,13 @@ class CpuBackend final : public Backend {
     tandem::normalize(cpu_, on_host(x), norm, on_host(out));
   }
 
+  void layer_norm(const Tensor& x, const LayerNorm& norm, const Tensor& out,
+                  const Activations& rounded, Basis basis) override {
+    TANDEM_ASSERT(x.columns == out.columns && x.columns == norm.weights.size &&
+                  x.columns == norm.bias.size);
+    tandem::layer_norm(cpu_, on_host(x), norm, on_host(out), rounded, basis);
+  }
+
   void reorder(const Activations& x, const Vector& order, const Activations& out) override {
     TANDEM_ASSERT(x.format == ActivationFormat::kInt8 && x.columns == order.size);
     tandem::reorder(cpu_, x, order, out);
@@ -136,6 +144,12 @@ class CpuBackend final : public Backend {
     tandem::add_silu(cpu_, on_host(x), on_host(gates));
   }
 
+  void add(const Tensor& x, const Tensor& y) override { add_rows(cpu_, on_host(x), on_host(y)); }
+
+  void activate(const Tensor& x, Nonlinearity function) override {
+    tandem::activate(cpu_, on_host(x), function);
+  }
+
   void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
               const LoraUpdates& updates) override {
     if (x.rows == 0) return;
@@ -146,6 +160,9 @@ class CpuBackend final : public Backend {
       tandem::linear(cpu_, {x, &matrix, on_host(store->out), store->add, store->scale}, updates);
     } else if (const auto* gate = std::get_if<Gate>(&epilogue)) {
       gated_linear(cpu_, {x, &matrix, gate->out}, updates);
+    } else if (const auto* activation = std::get_if<Activate>(&epilogue)) {
+      TANDEM_ASSERT(activation->out.columns == matrix.outputs);
+      activated_linear(cpu_, x, matrix, *activation, updates);
     } else {
       const auto& [out, norms, angles, places, cache] = std::get<RotateAndCache>(epilogue);
       const RotateAndStore rotation(cpu_, on_host(out), norms, on_host(angles), places, {cache});
@@ -175,6 +192,11 @@ class CpuBackend final : public Backend {
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
     if (queries.rows == 0) return;
     attentions_.get(scratch, queries.rows).run(on_host(queries), places, layer, out);
+  }
+
+  void pool(std::span<const PooledRows> texts, const Tensor& x, Pooling pooling,
+            const Tensor& out) override {
+    pool_rows(cpu_, texts, on_host(x), pooling, on_host(out));
   }
 
   void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) override {

@@ -127,6 +127,33 @@ void gated_linear(Cpu& cpu, const GatedProduct& product, const LoraUpdates& upda
   multiply(cpu, {&product, 1}, updates);
 }
 
+void activated_linear(Cpu& cpu, const Activations& x, const Matrix& matrix,
+                      const Activate& activate, const LoraUpdates& updates) {
+  const KernelTable& kernels = cpu.kernels();
+  const Activations& out = activate.out;
+  const Product product{x, &matrix};
+  for_each_strip(cpu, std::span(&product, 1), 1, kAnyBlocks,
+                 [&](const Product&, Strip& strip, int) {
+                   // Tiles gather here, since quantizing is quicker for many groups at once.
+                   constexpr int kEnoughRows = 48;
+                   alignas(kCacheLine) float values[(kEnoughRows + kMostTallRows) * kPanel];
+                   const int panel = strip.first_panel();
+                   int held = 0;
+                   strip.for_each_tile([&](int row, int rows) {
+                     const HostTensor tile{values + held * kPanel, rows, kPanel, kPanel};
+                     strip.multiply(row, panel, tile);
+                     if (!updates.runs.empty()) add_low_rank(kernels, updates, row, panel, tile, 1);
+                     held += rows;
+                     if (held < kEnoughRows && row + rows < strip.first_row() + strip.rows())
+                       return;
+                     kernels.activate[static_cast<int>(activate.function)](values, held * kPanel);
+                     kernels.encode[static_cast<int>(out.format)](
+                         values, held, on_host(out.group(row + rows - held, panel)), out.stride);
+                     held = 0;
+                   });
+                 });
+}
+
 void linear_each(Cpu& cpu, std::span<const Product> products) { multiply(cpu, products, {}); }
 
 void gated_linear_each(Cpu& cpu, std::span<const GatedProduct> products) {

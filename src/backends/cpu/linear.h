@@ -26,6 +26,9 @@ struct GatedProduct {
 void linear(Cpu& cpu, const Product& product, const LoraUpdates& updates = {},
             const CpuEpilogue* epilogue = nullptr);
 void gated_linear(Cpu& cpu, const GatedProduct& product, const LoraUpdates& updates = {});
+// out = function(x W^T + bias), ready for the next matrix.
+void activated_linear(Cpu& cpu, const Activations& x, const Matrix& matrix,
+                      const Activate& activate, const LoraUpdates& updates = {});
 
 // Several products with matrices of one shape, in one loop over the threads.
 void linear_each(Cpu& cpu, std::span<const Product> products);

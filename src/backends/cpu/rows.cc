@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <cstring>
 
 #include "ops/kernel_table.h"
 #include "ops/stored_values.h"
@@ -62,6 +63,18 @@ void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTen
   });
 }
 
+void layer_norm(Cpu& cpu, const HostTensor& x, const LayerNorm& norm, const HostTensor& out,
+                const Activations& rounded, Basis basis) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    cpu.kernels().layer_norm(x.row(row).data(), on_host(norm.weights.data), on_host(norm.bias.data),
+                             norm.epsilon, x.columns, out.row(row).data());
+    encode_pieces(cpu.kernels(), rounded, row, [&](int first, int count, float* piece) {
+      std::copy_n(&out.row(row)[first], count, piece);
+      if (basis == Basis::kHadamard) cpu.kernels().hadamard(piece, count / kGroup);
+    });
+  });
+}
+
 void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activations& out) {
   cpu.for_each_row(x.rows, x.columns, [&](int row) {
     const auto* groups = reinterpret_cast<const Int8Inputs*>(on_host(x.group(row, 0)));
@@ -80,6 +93,18 @@ void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates) {
     float* gate = gates.row(row).data();
     cpu.kernels().sigmoid_gate(gate, gate, x.columns);
     cpu.kernels().add_scaled(x.row(row).data(), gate, 1, x.columns);
+  });
+}
+
+void add_rows(Cpu& cpu, const HostTensor& x, const HostTensor& y) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    cpu.kernels().add_scaled(x.row(row).data(), y.row(row).data(), 1, x.columns);
+  });
+}
+
+void activate(Cpu& cpu, const HostTensor& x, Nonlinearity function) {
+  cpu.for_each_row(x.rows, x.columns, [&](int row) {
+    cpu.kernels().activate[static_cast<int>(function)](x.row(row).data(), x.columns);
   });
 }
 
@@ -117,6 +142,25 @@ void encode_row(const KernelTable& kernels, std::span<const float> x, const Acti
                 int row) {
   encode_pieces(kernels, out, row,
                 [&](int first, int count, float* piece) { std::copy_n(&x[first], count, piece); });
+}
+
+// The kernel takes many groups at once, so they are gathered down the rows if those have few.
+void encode_rows(const KernelTable& kernels, const HostTensor& x, const Activations& out) {
+  constexpr int kRowsAtOnce = 16;
+  if (x.columns % kGroup != 0 || x.columns / kGroup >= std::min(x.rows, kRowsAtOnce)) {
+    for (int row = 0; row < x.rows; ++row) encode_row(kernels, x.row(row), out, row);
+    return;
+  }
+  alignas(kCacheLine) float groups[kRowsAtOnce][kGroup];
+  for (int first = 0; first < x.rows; first += kRowsAtOnce) {
+    const int rows = std::min(kRowsAtOnce, x.rows - first);
+    for (int group = 0; group < x.columns / kGroup; ++group) {
+      for (int i = 0; i < rows; ++i)
+        std::memcpy(groups[i], &x.row(first + i)[group * kGroup], sizeof(groups[i]));
+      kernels.encode[static_cast<int>(out.format)](groups[0], rows,
+                                                   on_host(out.group(first, group)), out.stride);
+    }
+  }
 }
 
 }  // namespace tandem

@@ -17,10 +17,17 @@ void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor&
 // out = rms_norm(x), ready for a matrix.
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out);
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& out);
+// Also into `rounded`, unless that has no columns.
+void layer_norm(Cpu& cpu, const HostTensor& x, const LayerNorm& norm, const HostTensor& out,
+                const Activations& rounded = {}, Basis basis = Basis::kPlain);
 // Column i of `out` is column order[i] of `x`.
 void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activations& out);
 // x += silu(gates), which it overwrites.
 void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates);
+// x += y
+void add_rows(Cpu& cpu, const HostTensor& x, const HostTensor& y);
+// x = function(x)
+void activate(Cpu& cpu, const HostTensor& x, Nonlinearity function);
 // out[i] = x[rows[i]]
 void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out);
 // out = x, ready for a matrix.
@@ -32,5 +39,7 @@ void keep_rows(Cpu& cpu, const HostTensor& x, std::span<const int> kept);
 void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm);
 void encode_row(const KernelTable& kernels, std::span<const float> x, const Activations& out,
                 int row);
+// The same for several rows, which is quicker if they are short.
+void encode_rows(const KernelTable& kernels, const HostTensor& x, const Activations& out);
 
 }  // namespace tandem

@@ -11,6 +11,7 @@
 #include "backends/cuda/gpu.h"
 #include "backends/cuda/rows.h"
 #include "backends/cuda/weights.h"
+#include "base/error.h"
 
 namespace tandem::cuda {
 namespace {
@@ -18,6 +19,10 @@ namespace {
 // From its first value to its last.
 std::size_t extent_bytes(const Tensor& x) {
   return x.rows == 0 ? 0 : ((x.rows - 1) * x.stride + x.columns) * sizeof(float);
+}
+
+[[noreturn]] void lack(std::string_view operation) {
+  fail("the GPU has no kernel for {}. Use --device cpu", operation);
 }
 
 class CudaBackend final : public Backend {
@@ -176,6 +181,17 @@ class CudaBackend final : public Backend {
                   {{x.rows, blocks_for(x.columns)}});
   }
 
+  // Only encoders use these, and they run on the CPU.
+  void layer_norm(const Tensor&, const LayerNorm&, const Tensor&, const Activations&,
+                  Basis) override {
+    lack("LayerNorm");
+  }
+  void add(const Tensor&, const Tensor&) override { lack("a plain sum"); }
+  void activate(const Tensor&, Nonlinearity) override { lack("GELU and tanh"); }
+  void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {
+    lack("pooling");
+  }
+
   void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
               const LoraUpdates& updates) override {
     if (x.rows == 0) return;
@@ -184,6 +200,8 @@ class CudaBackend final : public Backend {
       products_.store(x, matrix, *store, updates);
     } else if (const auto* gate = std::get_if<Gate>(&epilogue)) {
       products_.gate(x, matrix, gate->out, updates);
+    } else if (std::holds_alternative<Activate>(epilogue)) {
+      lack("a plain MLP");
     } else {
       // A head's outputs lie in several blocks, so this one takes a kernel of its own.
       const auto& rotation = std::get<RotateAndCache>(epilogue);

@@ -225,6 +225,56 @@ void apply_gate(float* gate, const float* up, int count) {
   for (int i = 0; i < count; ++i) gate[i] = gate[i] / (1 + exp_f32(-gate[i])) * up[i];
 }
 
+// max(x, 0) - |x| Phi(-|x|), which loses no digits on either side.
+float gelu_of(float x) {
+  const float size = std::abs(x);
+  const float t = 1 / std::fma(size, kNormalTailSlope, 1.0F);
+  float series = kNormalTailSeries[0];
+  for (int term = 1; term < 5; ++term) series = std::fma(series, t, kNormalTailSeries[term]);
+  const float tail = series * t * exp_f32(x * x * -0.5F);
+  return std::fma(-size, tail, x > 0 ? x : 0.0F);
+}
+
+float gelu_tanh_of(float x) {
+  return x / (1 + exp_f32(-x * std::fma(x * x, kGeluTanhCubic, kGeluTanhLinear)));
+}
+
+float tanh_of(float x) {
+  if (std::isnan(x)) return x;
+  const float small = exp_f32(std::abs(x) * -2);
+  const float result = (1 - small) / (1 + small);
+  return x < 0 ? -result : result;
+}
+
+template <float kFunction(float)>
+void apply_to_each(float* x, int count) {
+  for (int i = 0; i < count; ++i) x[i] = kFunction(x[i]);
+}
+
+// In two passes, since a large mean would swamp the variance in one.
+void layer_norm(const float* x, const float* weights, const float* bias, float epsilon, int count,
+                float* out) {
+  Lanes sums{};
+  for (int i = 0; i < count; ++i) sums[i % kSumLanes] += x[i];
+  const float mean = total(sums) / static_cast<float>(count);
+  Lanes squares{};
+  for (int i = 0; i < count; ++i)
+    squares[i % kSumLanes] = std::fma(x[i] - mean, x[i] - mean, squares[i % kSumLanes]);
+  const float factor = 1 / std::sqrt(total(squares) / static_cast<float>(count) + epsilon);
+  for (int i = 0; i < count; ++i) out[i] = std::fma((x[i] - mean) * factor, weights[i], bias[i]);
+}
+
+void hadamard(float* x, int groups) {
+  for (int distance = 1; distance < kGroup; distance *= 2) {
+    for (int i = 0; i < groups * kGroup; ++i) {
+      if ((i & distance) != 0) continue;
+      const float low = x[i];
+      x[i] = low + x[i + distance];
+      x[i + distance] = low - x[i + distance];
+    }
+  }
+}
+
 void round_to_f16(const float* x, int count, std::uint16_t* out) {
   for (int i = 0; i < count; ++i) out[i] = to_f16(x[i]);
 }
@@ -279,6 +329,9 @@ consteval KernelTable scalar_kernels(std::integer_sequence<int, kStored...> /*fo
       .convolve = convolve,
       .gate = apply_gate,
       .sigmoid_gate = sigmoid_gate,
+      .activate = {apply_to_each<gelu_of>, apply_to_each<gelu_tanh_of>, apply_to_each<tanh_of>},
+      .layer_norm = layer_norm,
+      .hadamard = hadamard,
       .add_scaled = add_scaled,
       .scale = scale,
       .rotate = rotate,

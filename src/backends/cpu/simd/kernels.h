@@ -7,7 +7,9 @@
 #include "backends/cpu/isa/tables.h"
 #include "backends/cpu/simd/attend.h"
 #include "backends/cpu/simd/encode.h"
+#include "backends/cpu/simd/hadamard.h"
 #include "backends/cpu/simd/multiply_tall.h"
+#include "backends/cpu/simd/nonlinearities.h"
 #include "backends/cpu/simd/probes.h"
 #include "backends/cpu/simd/recur.h"
 #include "backends/cpu/simd/rows.h"
@@ -27,13 +29,17 @@ static consteval KernelTable simd_kernels(std::integer_sequence<int, kFormats...
       .multiply_tall = {tall_kernel<static_cast<WeightFormat>(kFormats)>()...},
       .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
                pack_block<Int4Weights>},
-      .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode_int8},
+      .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode_int8<>},
       .attend = {attend<float>, attend<std::uint16_t>},
       .fold = fold,
       .recur = recur,
       .convolve = convolve,
       .gate = apply_gate,
       .sigmoid_gate = sigmoid_gate,
+      .activate = {apply_to_lanes<gelu_lanes>, apply_to_lanes<gelu_tanh_lanes>,
+                   apply_to_lanes<tanh_lanes>},
+      .layer_norm = layer_norm_row,
+      .hadamard = hadamard_groups,
       .add_scaled = add_scaled,
       .scale = scale,
       .rotate = rotate,

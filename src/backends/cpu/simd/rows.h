@@ -39,6 +39,28 @@ static inline float sum_squares(const float* x, int count) {
   return total(sums);
 }
 
+static inline void layer_norm_row(const float* x, const float* weights, const float* bias,
+                                  float epsilon, int count, float* out) {
+  Floats sums[kSumVectors] = {};
+  for (int i = 0; i < count; i += kSumLanes) {
+    for (int v = 0; v < kSumVectors; ++v)
+      sums[v] += load_first(x + i + v * kLanes, count - i - v * kLanes, 0);
+  }
+  const float mean = total(sums) / static_cast<float>(count);
+  Floats squares[kSumVectors] = {};
+  for (int i = 0; i < count; i += kSumLanes) {
+    for (int v = 0; v < kSumVectors; ++v) {
+      const Floats centred = load_first(x + i + v * kLanes, count - i - v * kLanes, mean) - mean;
+      squares[v] = fma(centred, centred, squares[v]);
+    }
+  }
+  const float factor = 1 / __builtin_sqrtf(total(squares) / static_cast<float>(count) + epsilon);
+  int i = 0;
+  for (; i + kLanes <= count; i += kLanes)
+    store(out + i, fma((load(x + i) - mean) * factor, load(weights + i), load(bias + i)));
+  for (; i < count; ++i) out[i] = __builtin_fmaf((x[i] - mean) * factor, weights[i], bias[i]);
+}
+
 static inline float largest(const float* x, int count) {
   const int whole = count / kLanes * kLanes;
   Floats best = load_first(x + whole, count - whole, -kInfinity);

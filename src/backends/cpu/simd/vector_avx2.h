@@ -78,6 +78,9 @@ static inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 static inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }
 static inline Floats to_floats(Ints x) { return _mm256_cvtepi32_ps(__m256i(x)); }
 static inline Ints round_to_ints(Floats x) { return Ints(_mm256_cvtps_epi32(x)); }
+static inline Floats less_nearest_integer(Floats x) {
+  return x - _mm256_round_ps(x, _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC);
+}
 static inline unsigned equal_lanes(Floats a, Floats b) {
   return _mm256_movemask_ps(__m256(a == b));
 }

@@ -74,6 +74,9 @@ static inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 static inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }
 static inline Floats to_floats(Ints x) { return _mm512_cvtepi32_ps(__m512i(x)); }
 static inline Ints round_to_ints(Floats x) { return Ints(_mm512_cvtps_epi32(x)); }
+static inline Floats less_nearest_integer(Floats x) {
+  return _mm512_reduce_ps(x, _MM_FROUND_TO_NEAREST_INT);
+}
 static inline unsigned equal_lanes(Floats a, Floats b) { return _mm512_cmpeq_ps_mask(a, b); }
 
 static inline float largest_lane(Floats x) { return _mm512_reduce_max_ps(x); }

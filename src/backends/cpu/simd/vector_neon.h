@@ -77,6 +77,7 @@ static inline Floats min(Floats a, Floats b) { return a < b ? a : b; }
 static inline Floats max(Floats a, Floats b) { return a > b ? a : b; }
 static inline Floats to_floats(Ints x) { return vcvtq_f32_s32(x); }
 static inline Ints round_to_ints(Floats x) { return vcvtnq_s32_f32(x); }
+static inline Floats less_nearest_integer(Floats x) { return x - vrndnq_f32(x); }
 static inline unsigned equal_lanes(Floats a, Floats b) {
   return vaddvq_u32(Words(a == b) & Words{1, 2, 4, 8});
 }
