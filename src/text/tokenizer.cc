@@ -26,13 +26,15 @@ struct Tokenizer::Impl {
   bpe::StringList bytes;      // by id
   std::vector<bool> special;  // by id
 
-  explicit Impl(const Checkpoint& checkpoint) : definition(bpe::read_definition(checkpoint)) {
-    std::vector<std::string_view> spellings = definition.model.vocabulary().spellings_by_id();
+  Impl(const Checkpoint& checkpoint, const std::optional<EncodeOnly>& encode_only)
+      : definition(bpe::read_definition(checkpoint, encode_only)) {
+    std::vector<std::string_view> spellings = definition.vocabulary().spellings_by_id();
     for (const AddedToken& token : definition.added_tokens) {
       spellings.resize(std::max<std::size_t>(spellings.size(), token.id + 1));
     }
-    for (const auto& ids : {definition.frame.before, definition.frame.after}) {
-      if (std::ranges::any_of(ids, [&](TokenId id) { return id >= std::ssize(spellings); })) {
+    for (const auto& parts : {definition.frames.single, definition.frames.pair}) {
+      if (std::ranges::any_of(
+              parts, [&](const FramePart& part) { return part.id >= std::ssize(spellings); })) {
         fail(
             "tokenizer.json: the post-processor adds an id that is no token. Correct it, or "
             "download it again");
@@ -51,7 +53,8 @@ struct Tokenizer::Impl {
       }
     }
     for (std::size_t id = 0; id < spellings.size(); ++id) {
-      bytes.push_back(definition.decoder.bytes_of(spellings[id], added[id]));
+      bytes.push_back(encode_only ? std::string()
+                                  : definition.decoder.bytes_of(spellings[id], added[id]));
     }
   }
 
@@ -75,8 +78,10 @@ class Tokenizer::Impl::Encoding {
       : tokenizer_(tokenizer),
         filter_(filter),
         tokens_(tokens),
-        banned_(filter ? tokenizer.special : std::vector<bool>()),
-        words_(tokenizer.definition.model, banned_) {}
+        banned_(filter ? tokenizer.special : std::vector<bool>()) {
+    if (const auto* model = std::get_if<bpe::Model>(&tokenizer.definition.model))
+      merger_.emplace(*model, banned_);
+  }
 
   void add_text(std::string_view text) {
     if (text.size() > kMaxTextBytes) fail("the text is longer than {} bytes", kMaxTextBytes);
@@ -118,33 +123,47 @@ class Tokenizer::Impl::Encoding {
       const bpe::Piece piece{.text = std::string_view(normal.text).substr(begin, end - begin),
                              .starts_input = offset + begin == 0};
       pre_tokenize(tokenizer_.definition.pre_tokenizer, piece,
-                   [&](std::string_view word) { words_.encode(word, tokens_); });
+                   [&](std::string_view word) { add_word(word); });
     };
     tokenizer_.normalized_tokens.split(normal.text, allow, visit);
+  }
+
+  void add_word(std::string_view word) {
+    if (merger_) return merger_->encode(word, tokens_);
+    const bpe::AnyModel& model = tokenizer_.definition.model;
+    if (const auto* pieces = std::get_if<WordPiece>(&model)) return pieces->encode(word, tokens_);
+    std::get<Unigram>(model).encode(word, tokens_);
   }
 
   const Impl& tokenizer_;
   const AddedTokenFilter& filter_;
   std::vector<TokenId>& tokens_;
   std::vector<bool> banned_;
-  bpe::WordEncoder words_;
+  std::optional<bpe::WordEncoder> merger_;
 };
 
-Tokenizer::Tokenizer(const Checkpoint& checkpoint)
-    : impl_(std::make_unique<const Impl>(checkpoint)) {}
+Tokenizer::Tokenizer(const Checkpoint& checkpoint, std::optional<EncodeOnly> encode_only)
+    : impl_(std::make_unique<const Impl>(checkpoint, encode_only)) {}
 Tokenizer::Tokenizer(Tokenizer&&) noexcept = default;
 Tokenizer& Tokenizer::operator=(Tokenizer&&) noexcept = default;
 Tokenizer::~Tokenizer() = default;
 
 std::vector<TokenId> Tokenizer::encode(std::string_view text, bool add_special_tokens) const {
   std::vector<TokenId> tokens = encode_filtered(text, nullptr);
-  if (add_special_tokens) {
-    const bpe::Frame& frame = impl_->definition.frame;
-    tokens.insert(tokens.begin(), frame.before.begin(), frame.before.end());
-    tokens.insert(tokens.end(), frame.after.begin(), frame.after.end());
+  if (!add_special_tokens) return tokens;
+  std::vector<TokenId> framed;
+  for (const FramePart& part : frame()) {
+    if (part.kind == FramePart::kToken) {
+      framed.push_back(part.id);
+    } else {
+      framed.insert(framed.end(), tokens.begin(), tokens.end());
+    }
   }
-  return tokens;
+  return framed;
 }
+
+std::span<const FramePart> Tokenizer::frame() const { return impl_->definition.frames.single; }
+std::span<const FramePart> Tokenizer::pair_frame() const { return impl_->definition.frames.pair; }
 
 std::vector<TokenId> Tokenizer::encode_filtered(std::string_view text,
                                                 const AddedTokenFilter& filter) const {

@@ -37,11 +37,27 @@ struct TextSpan {
 using AddedTokenFilter =
     std::function<bool(const AddedToken& token, std::size_t begin, std::size_t end)>;
 
-// A `tokenizer.json` BPE tokenizer. Any number of threads may use one.
+// What the post-processor makes of a text, or of a pair, is a list of these.
+struct FramePart {
+  enum Kind { kToken, kFirstText, kSecondText };
+
+  Kind kind = kToken;
+  TokenId id = 0;
+  int type = 0;  // its token type, which tells a pair's texts apart
+};
+
+// Asks for a tokenizer that only encodes. It may then be WordPiece or Unigram too, and have
+// normalizers that lose text. It cannot locate tokens, and gives no token any bytes.
+struct EncodeOnly {
+  bool lowercase = false;  // before its own normalizer
+};
+
+// A `tokenizer.json` tokenizer, which is BPE if it is to decode. Any number of threads may use one.
 class Tokenizer {
  public:
   // Reads tokenizer.json, and tokenizer_config.json and special_tokens_map.json if they exist.
-  explicit Tokenizer(const Checkpoint& checkpoint);
+  explicit Tokenizer(const Checkpoint& checkpoint,
+                     std::optional<EncodeOnly> encode_only = std::nullopt);
   Tokenizer(Tokenizer&&) noexcept;
   Tokenizer& operator=(Tokenizer&&) noexcept;
   ~Tokenizer();
@@ -54,6 +70,10 @@ class Tokenizer {
   // Where each of the tokens that `text` was encoded as came from, in whole characters. A token
   // that the tokenizer added gets an empty span.
   std::vector<TextSpan> locate(std::string_view text, std::span<const TokenId> tokens) const;
+
+  std::span<const FramePart> frame() const;
+  // Empty unless the tokenizer only encodes, and has one.
+  std::span<const FramePart> pair_frame() const;
 
   // What the token stands for in mid-text, which may be part of a character. Empty for an id
   // outside the vocabulary, as the rows that pad an embedding are.

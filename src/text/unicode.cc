@@ -73,10 +73,27 @@ bool is_printable(char32_t code) {
   return code == ' ' || in_categories(code, UTF8PROC_CATEGORY_LU, UTF8PROC_CATEGORY_SO);
 }
 
+bool is_nonspacing_mark(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_MN; }
+
+bool is_control_or_private(char32_t code) {
+  return in_categories(code, UTF8PROC_CATEGORY_CC, UTF8PROC_CATEGORY_CO);
+}
+
 bool is_upper(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_LU; }
 bool is_lower(char32_t code) { return utf8proc_category(code) == UTF8PROC_CATEGORY_LL; }
 char32_t to_upper(char32_t code) { return utf8proc_toupper(code); }
 char32_t to_lower(char32_t code) { return utf8proc_tolower(code); }
+
+std::size_t first_grapheme_size(std::string_view text) {
+  Utf8Character last = first_character(text);
+  std::size_t size = last.size;
+  for (utf8proc_int32_t state = 0; size < text.size(); size += last.size) {
+    const Utf8Character next = first_character(text.substr(size));
+    if (utf8proc_grapheme_break_stateful(last.code, next.code, &state)) break;
+    last = next;
+  }
+  return size;
+}
 
 std::string to_normal_form(std::string_view text, NormalForm form) {
   Codes codes = decompose(text, form.compatibility);

@@ -1,11 +1,13 @@
 #include "text/bpe/definition.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
 
 #include "base/error.h"
 #include "base/json.h"
+#include "text/base64.h"
 
 namespace tandem::bpe {
 namespace {
@@ -15,6 +17,7 @@ constexpr std::uint64_t kMaxTokenId = 1 << 22;
 // Pre-tokenizer steps run inside one another.
 constexpr std::size_t kMaxSteps = 64;
 constexpr int kMaxJsonDepth = 32;
+constexpr std::string_view kPunctuationMark = R"([\p{P}$+<=>^`|~])";
 constexpr std::string_view kGpt2Words =
     R"('s|'t|'re|'ve|'m|'ll|'d| ?\p{L}+| ?\p{N}+| ?[^\s\p{L}\p{N}]+|\s+(?!\S)|\s+)";
 
@@ -44,6 +47,7 @@ TokenId to_id(const Json& value) {
 struct LargeTables {
   StringList spellings;
   std::vector<TokenId> ids;
+  std::vector<double> scores;  // of a Unigram model, whose ids are its pieces' places
   StringList merges;
   std::vector<std::uint32_t> ranks;  // only a GGUF file's SentencePiece model gives them
   std::string section;
@@ -61,6 +65,11 @@ struct LargeTables {
     if (table == "vocab" && depth == 3) {
       if (event == Event::key) spellings.push_back(value.get_ref<const std::string&>());
       if (event == Event::value) ids.push_back(to_id(value));
+    } else if (table == "vocab" && event == Event::value && value.is_string()) {
+      ids.push_back(to_id(spellings.size()));
+      spellings.push_back(value.get_ref<const std::string&>());
+    } else if (table == "vocab" && event == Event::value) {
+      scores.push_back(value.get<double>());
     } else if (table == "merges" && event == Event::value) {
       add_merge(value.get_ref<const std::string&>(), /*is_half=*/depth > 3);
     } else if (table == "merges" && event == Event::array_end && merges.size() % 2 != 0) {
@@ -83,23 +92,50 @@ struct LargeTables {
   }
 };
 
-Model read_model(const Json& model, LargeTables tables) {
-  const std::string type = model.value("type", model.contains("merges") ? "BPE" : "without merges");
-  if (type != "BPE") fail("a model of type {} is not supported, only BPE", type);
+Vocabulary take_vocabulary(LargeTables& tables) {
+  if (tables.ids.empty() || tables.ids.size() != tables.spellings.size()) {
+    fail("the vocabulary must map tokens to ids");
+  }
+  return {std::move(tables.spellings), std::move(tables.ids)};
+}
+
+Model read_bpe(const Json& model, LargeTables tables) {
   for (const char* key : {"dropout", "continuing_subword_prefix", "end_of_word_suffix"}) {
     const Json& value = field(model, key);
     const bool off = value.is_string() ? value.get<std::string>().empty() : value == 0;
     if (!value.is_null() && !off) fail("BPE with {} is not supported", key);
   }
-  if (tables.ids.empty() || tables.ids.size() != tables.spellings.size()) {
-    fail("the vocabulary must map tokens to ids");
-  }
   ModelOptions options{.fuse_unk = flag(model, "fuse_unk"),
                        .byte_fallback = flag(model, "byte_fallback"),
                        .ignore_merges = flag(model, "ignore_merges")};
   if (!field(model, "unk_token").is_null()) options.unk_token = text_of(model, "unk_token");
-  return {Vocabulary(std::move(tables.spellings), std::move(tables.ids)), tables.merges,
-          tables.ranks, options};
+  return {take_vocabulary(tables), tables.merges, tables.ranks, options};
+}
+
+Unigram read_unigram(const Json& model, LargeTables tables) {
+  if (flag(model, "byte_fallback")) fail("Unigram with byte_fallback is not supported");
+  if (!model.at("vocab").is_array() || tables.scores.size() != tables.spellings.size())
+    fail("each piece must have one score");
+  return {take_vocabulary(tables), std::move(tables.scores), to_id(model.at("unk_id"))};
+}
+
+// Early files do not name the type.
+std::string type_of_model(const Json& model) {
+  if (model.contains("type")) return text_of(model, "type");
+  if (model.contains("merges")) return "BPE";
+  if (model.contains("unk_id")) return "Unigram";
+  return model.contains("max_input_chars_per_word") ? "WordPiece" : "without merges";
+}
+
+AnyModel read_model(const Json& model, LargeTables tables, bool encode_only) {
+  const std::string type = type_of_model(model);
+  if (type == "BPE") return read_bpe(model, std::move(tables));
+  if (!encode_only) fail("a model of type {} is not supported, only BPE", type);
+  if (type == "Unigram") return read_unigram(model, std::move(tables));
+  if (type != "WordPiece") fail("a model of type {} is not supported", type);
+  return WordPiece(take_vocabulary(tables), text_of(model, "unk_token"),
+                   text_of(model, "continuing_subword_prefix"),
+                   model.at("max_input_chars_per_word").get<std::size_t>());
 }
 
 // The steps of a stage, which is null, one step, or a Sequence that lists them under `list_key`.
@@ -120,7 +156,24 @@ Pattern read_pattern(const Json& step) {
                                     : Pattern::regex(text_of(pattern, "Regex"));
 }
 
-Normalizer read_normalizer(const Json& stage) {
+// transformers lets tokenizer_config.json overrule the step.
+BertCleanup read_bert_cleanup(const Json& step, const Json& config) {
+  const bool lowercases = flag(config, "do_lower_case", flag(step, "lowercase"));
+  return {.drops_controls = flag(step, "clean_text"),
+          .spaces_ideographs =
+              flag(config, "tokenize_chinese_chars", flag(step, "handle_chinese_chars")),
+          .strips_accents =
+              flag(config.contains("strip_accents") ? config : step, "strip_accents", lowercases),
+          .lowercases = lowercases};
+}
+
+bool has_class(const Json& config, std::string_view start) {
+  const Json& name = field(config, "tokenizer_class");
+  return name.is_string() && name.get_ref<const std::string&>().starts_with(start);
+}
+
+// `encoder_config` is the tokenizer_config.json of one that only encodes.
+Normalizer read_normalizer(const Json& stage, const Json* encoder_config) {
   Normalizer normalizer;
   for (const Json* step : steps_of(stage, "normalizers")) {
     const std::string type = text_of(*step, "type");
@@ -130,6 +183,15 @@ Normalizer read_normalizer(const Json& stage) {
       normalizer.emplace_back(Prepend{text_of(*step, "prepend")});
     } else if (type == "Replace") {
       normalizer.emplace_back(Replace{read_pattern(*step), text_of(*step, "content")});
+    } else if (encoder_config != nullptr && type == "BertNormalizer") {
+      const bool overruled = has_class(*encoder_config, "BertTokenizer");
+      normalizer.emplace_back(read_bert_cleanup(*step, overruled ? *encoder_config : Json()));
+    } else if (encoder_config != nullptr && type == "Lowercase") {
+      normalizer.emplace_back(BertCleanup{.lowercases = true});
+    } else if (encoder_config != nullptr && type == "Strip") {
+      normalizer.emplace_back(StripSpace{flag(*step, "strip_left"), flag(*step, "strip_right")});
+    } else if (encoder_config != nullptr && type == "Precompiled") {
+      normalizer.emplace_back(CharacterMap(from_base64(text_of(*step, "precompiled_charsmap"))));
     } else {
       fail("the normalizer {} is not supported", type);
     }
@@ -158,8 +220,13 @@ MarkSpaces read_metaspace(const Json& step) {
   fail("the prepend_scheme {} is not supported", scheme);
 }
 
-PreTokenizer read_pre_tokenizer(const Json& stage) {
+Split split_at_white_space() { return {Pattern::regex(R"(\s+)"), Split::Behavior::kRemoved}; }
+
+PreTokenizer read_pre_tokenizer(const Json& stage, const Json* encoder_config) {
   PreTokenizer steps;
+  // transformers gives this class that step, whatever the file says.
+  if (encoder_config != nullptr && has_class(*encoder_config, "XLMRobertaTokenizer"))
+    steps.emplace_back(split_at_white_space());
   for (const Json* step : steps_of(stage, "pretokenizers")) {
     const std::string type = text_of(*step, "type");
     if (type == "Split") {
@@ -168,7 +235,7 @@ PreTokenizer read_pre_tokenizer(const Json& stage) {
       const bool individual = flag(*step, "individual_digits");
       steps.emplace_back(Split{Pattern::regex(individual ? R"(\p{N})" : R"(\p{N}+)")});
     } else if (type == "Punctuation") {
-      steps.emplace_back(Split{Pattern::regex(R"([\p{P}$+<=>^`|~])"), read_behavior(*step)});
+      steps.emplace_back(Split{Pattern::regex(kPunctuationMark), read_behavior(*step)});
     } else if (type == "ByteLevel") {
       if (flag(*step, "add_prefix_space")) steps.emplace_back(MarkSpaces{" "});
       if (flag(*step, "use_regex", true)) steps.emplace_back(Split{Pattern::regex(kGpt2Words)});
@@ -178,6 +245,10 @@ PreTokenizer read_pre_tokenizer(const Json& stage) {
       steps.emplace_back(marking);
       if (!flag(*step, "split", true)) continue;
       steps.emplace_back(Split{Pattern::literal(marking.marker), Split::Behavior::kMergedWithNext});
+    } else if (encoder_config != nullptr &&
+               (type == "WhitespaceSplit" || type == "BertPreTokenizer")) {
+      steps.emplace_back(split_at_white_space());
+      if (type == "BertPreTokenizer") steps.emplace_back(Split{Pattern::regex(kPunctuationMark)});
     } else {
       fail("the pre-tokenizer {} is not supported", type);
     }
@@ -185,28 +256,63 @@ PreTokenizer read_pre_tokenizer(const Json& stage) {
   return steps;
 }
 
-Frame read_frame(const Json& stage) {
-  Frame frame;
+std::vector<FramePart> read_template(const Json& step, const char* key, int second_texts) {
+  std::vector<FramePart> parts;
+  for (const Json& part : step.at(key)) {
+    const bool is_text = part.contains("Sequence");
+    const Json& piece = part.at(is_text ? "Sequence" : "SpecialToken");
+    const std::string name = text_of(piece, "id");
+    const int type = piece.contains("type_id") ? to_id(piece["type_id"]) : 0;
+    if (is_text) {
+      parts.push_back({name == "A" ? FramePart::kFirstText : FramePart::kSecondText, 0, type});
+      continue;
+    }
+    for (const Json& id : step.at("special_tokens").at(name).at("ids"))
+      parts.push_back({FramePart::kToken, to_id(id), type});
+  }
+  if (std::ranges::count(parts, FramePart::kFirstText, &FramePart::kind) != 1 ||
+      std::ranges::count(parts, FramePart::kSecondText, &FramePart::kind) != second_texts) {
+    fail("TemplateProcessing must use the text exactly once");
+  }
+  return parts;
+}
+
+// BertProcessing and RobertaProcessing are fixed templates.
+Frames read_fixed_frames(const Json& step, bool is_bert) {
+  const FramePart open{FramePart::kToken, to_id(step.at("cls").at(1))};
+  const FramePart close{FramePart::kToken, to_id(step.at("sep").at(1))};
+  const int second_type = is_bert ? 1 : 0;
+  Frames frames{{open, {FramePart::kFirstText}, close}};
+  frames.pair = frames.single;
+  if (!is_bert) frames.pair.push_back(close);
+  frames.pair.push_back({FramePart::kSecondText, 0, second_type});
+  frames.pair.push_back({FramePart::kToken, close.id, second_type});
+  return frames;
+}
+
+Frames read_frames(const Json& stage, bool encode_only) {
+  std::optional<Frames> frames;
   for (const Json* step : steps_of(stage, "processors")) {
     const std::string type = text_of(*step, "type");
     if (type == "ByteLevel") continue;  // it only trims offsets
-    if (type != "TemplateProcessing") fail("the post-processor {} is not supported", type);
-    std::vector<TokenId> before;
-    int texts = 0;
-    for (const Json& part : step->at("single")) {
-      if (part.contains("Sequence")) {
-        ++texts;
-        continue;
-      }
-      const std::string name = text_of(part.at("SpecialToken"), "id");
-      for (const Json& id : step->at("special_tokens").at(name).at("ids")) {
-        (texts == 0 ? before : frame.after).push_back(to_id(id));
-      }
+    Frames outer;
+    if (encode_only && (type == "BertProcessing" || type == "RobertaProcessing")) {
+      outer = read_fixed_frames(*step, type == "BertProcessing");
+    } else if (type == "TemplateProcessing") {
+      outer.single = read_template(*step, "single", 0);
+      if (encode_only && !field(*step, "pair").empty())
+        outer.pair = read_template(*step, "pair", 1);
+    } else {
+      fail("the post-processor {} is not supported", type);
     }
-    if (texts != 1) fail("TemplateProcessing must use the text exactly once");
-    frame.before.insert(frame.before.begin(), before.begin(), before.end());
+    if (frames) {
+      const auto text = std::ranges::find(outer.single, FramePart::kFirstText, &FramePart::kind);
+      outer.single.insert(outer.single.erase(text), frames->single.begin(), frames->single.end());
+      outer.pair.clear();
+    }
+    frames = std::move(outer);
   }
-  return frame;
+  return frames.value_or(Frames());
 }
 
 Decoder read_decoder(const Json& stage) {
@@ -248,17 +354,19 @@ AddedToken read_added_token(const Json& token, TokenId id) {
           .normalized = flag(token, "normalized", !special)};
 }
 
-Definition read_tokenizer_json(const std::string& text) {
+Definition read_tokenizer_json(const std::string& text, const Json* encoder_config) {
+  const bool encode_only = encoder_config != nullptr;
   LargeTables tables;
   const auto take = [&](int depth, Json::parse_event_t event, Json& value) {
     return tables.take(depth, event, value);
   };
   const Json file = Json::parse(text, take);
-  Definition definition{.model = read_model(file.at("model"), std::move(tables)),
-                        .normalizer = read_normalizer(field(file, "normalizer")),
-                        .pre_tokenizer = read_pre_tokenizer(field(file, "pre_tokenizer")),
-                        .frame = read_frame(field(file, "post_processor")),
-                        .decoder = read_decoder(field(file, "decoder"))};
+  Definition definition{
+      .model = read_model(file.at("model"), std::move(tables), encode_only),
+      .normalizer = read_normalizer(field(file, "normalizer"), encoder_config),
+      .pre_tokenizer = read_pre_tokenizer(field(file, "pre_tokenizer"), encoder_config),
+      .frames = read_frames(field(file, "post_processor"), encode_only),
+      .decoder = encode_only ? Decoder() : read_decoder(field(file, "decoder"))};
   for (const Json& token : field(file, "added_tokens")) {
     definition.added_tokens.push_back(read_added_token(token, to_id(token.at("id"))));
   }
@@ -286,7 +394,7 @@ void apply_config(const Json& config, Definition& definition) {
     const std::optional<std::string> spelling = spelling_of(token);
     if (!spelling) return;
     if (name.ends_with("_token")) definition.named_tokens.emplace(name, *spelling);
-    const std::optional<TokenId> id = definition.model.vocabulary().find(*spelling);
+    const std::optional<TokenId> id = definition.vocabulary().find(*spelling);
     if (id && added.insert(*spelling).second) {
       definition.added_tokens.push_back({.id = *id, .content = *spelling, .special = true});
     }
@@ -314,7 +422,8 @@ auto reading(const Document& document, const Read& read) {
 
 }  // namespace
 
-Definition read_definition(const Checkpoint& checkpoint) {
+Definition read_definition(const Checkpoint& checkpoint,
+                           const std::optional<EncodeOnly>& encode_only) {
   const std::optional<Document> main = checkpoint.document("tokenizer.json");
   if (!main) {
     fail(
@@ -322,7 +431,13 @@ Definition read_definition(const Checkpoint& checkpoint) {
         "save_pretrained() to write one.",
         checkpoint.path().string());
   }
-  Definition definition = reading(*main, [&] { return read_tokenizer_json(main->text); });
+  const auto settings = encode_only ? checkpoint.document("tokenizer_config.json") : std::nullopt;
+  const Json encoder_config = settings ? settings->json() : Json::object();
+  Definition definition = reading(*main, [&] {
+    return read_tokenizer_json(main->text, encode_only ? &encoder_config : nullptr);
+  });
+  if (encode_only && encode_only->lowercase)
+    definition.normalizer.emplace(definition.normalizer.begin(), BertCleanup{.lowercases = true});
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {
     const std::optional<Document> document = checkpoint.document(name);
     if (!document) continue;

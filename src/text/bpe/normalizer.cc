@@ -1,6 +1,7 @@
 #include "text/bpe/normalizer.h"
 
 #include <algorithm>
+#include <concepts>
 #include <utility>
 
 namespace tandem::bpe {
@@ -68,6 +69,11 @@ void rewrite(const NormalForm& form, Rewriter& rewriter) {
     rewriter.replace(begin + same, end, std::string_view(after).substr(same));
     done = end;
   }
+}
+
+// Only encoders have such steps, and nothing locates their tokens.
+void rewrite(const std::invocable<std::string_view> auto& step, Rewriter& rewriter) {
+  rewriter.replace(0, rewriter.input().size(), step(rewriter.input()));
 }
 
 }  // namespace

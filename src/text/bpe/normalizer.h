@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "text/bpe/pattern.h"
+#include "text/encoder/character_map.h"
+#include "text/encoder/cleanup.h"
 #include "text/unicode.h"
 
 namespace tandem::bpe {
@@ -21,7 +23,8 @@ struct Replace {
   std::string content;
 };
 
-using NormalizerStep = std::variant<NormalForm, Prepend, Replace>;
+using NormalizerStep =
+    std::variant<NormalForm, Prepend, Replace, BertCleanup, StripSpace, CharacterMap>;
 using Normalizer = std::vector<NormalizerStep>;
 
 struct ByteRange {
