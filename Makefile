@@ -15,7 +15,8 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 .PHONY: build run package test test-arm sanitize sanitize-build tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
-        check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens clean
+        check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens \
+        bench-embeddings check-encoders encoder-goldens clean
 .NOTPARALLEL:
 
 build:
@@ -146,6 +147,11 @@ bench-prefix-folder: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/prefix_folder.py $(ARGS)
 
+bench-embeddings: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-encoders.txt
+	.venv/bin/python bench/embeddings.py --work "$(CACHE)/bench" $(ARGS)
+
 bench-grammar: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/grammar.py $(ARGS)
@@ -178,6 +184,12 @@ check-models: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
 	.venv/bin/python tools/check_models.py --work "$(CACHE)/references" $(ARGS)
 
+# Downloads 800 MB, and installs PyTorch.
+check-encoders: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-encoders.txt
+	.venv/bin/python tools/check_encoders.py $(ARGS)
+
 # Trains each kind of drafter for a tiny model. It installs PyTorch.
 check-training: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
@@ -187,6 +199,10 @@ check-training: dev-setup
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
 	.venv/bin/python tools/make_goldens.py $(ARGS)
+
+encoder-goldens: dev-setup
+	.venv/bin/pip install --quiet --requirement tools/requirements-encoders.txt
+	.venv/bin/python tools/make_encoders.py
 
 clean:
 	rm -rf build .venv

@@ -5,6 +5,7 @@
 #include "api/api_keys.h"
 #include "api/editors/errors.h"
 #include "api/editors/routes.h"
+#include "api/embeddings/routes.h"
 #include "api/ollama/errors.h"
 #include "api/ollama/routes.h"
 #include "api/openai/errors.h"
@@ -122,6 +123,7 @@ void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
   ollama::add_routes(router, gate, models);
   editors::add_routes(router, gate);
   tgi::add_routes(router, gate, models, limits, options_.http.workers);
+  embeddings::add_routes(router, gate);
   server_.set_router(std::move(router));
 }
 

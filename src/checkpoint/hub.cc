@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "checkpoint/adapter.h"
 #include "checkpoint/drafter_files.h"
+#include "checkpoint/encoder_files.h"
 #include "checkpoint/gguf/file_names.h"
 #include "checkpoint/hub/documents.h"
 #include "checkpoint/hub/download.h"
@@ -163,7 +164,17 @@ fs::path download(const HubName& model, const HubOptions& options, const RepoCac
 
   const bool config_only = options.content == HubContent::kConfig;
   if (!config_only || !listing.files.contains(kConfig)) require_servable(id, listing);
+  const auto fetch_from_modules = [&](const char* name) {
+    for (const EncoderModule& module : read_encoder_modules(Checkpoint(snapshot))) {
+      const std::string path = module.folder + "/" + name;
+      if (listing.files.contains(path)) fetch(path);
+    }
+  };
   fetch(kConfig);
+  for (const char* name : {kModulesFile, kTextSettingsFile, kPromptsFile}) {
+    if (listing.files.contains(name)) fetch(name);
+  }
+  fetch_from_modules(kConfig);
   if (config_only) {
     remember_model(cache, options.revision, listing.commit);
     return snapshot;
@@ -173,6 +184,7 @@ fs::path download(const HubName& model, const HubOptions& options, const RepoCac
   for (const char* name : kOptionalFiles) {
     listing.files.contains(name) ? fetch(name) : cache.mark_absent(listing.commit, name);
   }
+  fetch_from_modules(kWeights);
   if (options.content == HubContent::kText) {
     // The weights are for other machines to fetch.
   } else if (listing.files.contains(kWeights)) {

@@ -96,6 +96,8 @@ struct FoundModel {
 // Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
 // cannot run here is refused before its weights come. Other hosts fetch their own.
 FoundModel find_checkpoint(const ModelFlags& flags);
+// The same, but it may be an embedder or a reranker too.
+FoundModel find_served_checkpoint(const ModelFlags& flags);
 // The same, for a folder that need hold only config.json, or the header of a GGUF file.
 FoundModel find_config(const ModelFlags& flags);
 

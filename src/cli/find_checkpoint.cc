@@ -6,6 +6,7 @@
 #include "checkpoint/hub.h"
 #include "checkpoint/hub/names.h"
 #include "cli/commands.h"
+#include "model/encoder/encoder_spec.h"
 
 namespace tandem {
 namespace {
@@ -16,15 +17,28 @@ HubOptions hub_options(const ModelFlags& flags) {
   return hub;
 }
 
+enum class Encoders { kRefused, kTaken };
+
+// Returns whether it is an embedder or a reranker.
+bool check_encoder(const Checkpoint& checkpoint, Encoders encoders) {
+  if (!is_encoder(checkpoint)) return false;
+  if (encoders == Encoders::kRefused)
+    fail("this model embeds or reranks, and does not generate text. Only `tandem serve` runs it");
+  read_encoder_spec(checkpoint);
+  return true;
+}
+
 std::filesystem::path resolve(const std::string& location, const std::string& revision,
                               HubContent content, const ModelFlags& flags,
-                              const EngineOptions& engine = {}) {
+                              const EngineOptions& engine = {},
+                              Encoders encoders = Encoders::kRefused) {
   HubOptions hub = hub_options(flags);
   hub.revision = revision;
   hub.content = content;
   hub.check_config = [&](const std::filesystem::path& folder) {
     if (content == HubContent::kDrafter) return;
     const Checkpoint checkpoint(folder);
+    if (check_encoder(checkpoint, encoders)) return;
     ModelSpec spec = read_model_spec(checkpoint, engine.spec_options());
     spec.mtp.reset();  // only the weights can tell whether there is one
     check_layout(spec, engine.layout);
@@ -38,7 +52,7 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
   }
 }
 
-FoundModel find_model(const ModelFlags& flags, HubContent content) {
+FoundModel find_model(const ModelFlags& flags, HubContent content, Encoders encoders) {
   FoundModel found{.engine = flags.engine};
   DraftOptions& draft = found.engine.draft;
   if (flags.drafter && !draft.enabled) log_warning("--drafter has no effect with --speculate off");
@@ -46,7 +60,7 @@ FoundModel find_model(const ModelFlags& flags, HubContent content) {
     draft.drafter = resolve(*flags.drafter, "main", HubContent::kDrafter, flags);
   }
   const auto find = [&](const std::string& location, const std::string& revision) {
-    found.folder = resolve(location, revision, content, flags, found.engine);
+    found.folder = resolve(location, revision, content, flags, found.engine, encoders);
     const Origin origin = origin_of(found.folder, hub_options(flags));
     std::error_code ignored;
     const bool from_hub = !std::filesystem::exists(location, ignored) && is_sha1(origin.revision);
@@ -55,7 +69,10 @@ FoundModel find_model(const ModelFlags& flags, HubContent content) {
   find(flags.model, flags.revision);
 
   const auto heads = read_medusa_folder(found.folder);
-  if (!heads) return found;
+  if (!heads) {
+    check_encoder(Checkpoint(found.folder), encoders);
+    return found;
+  }
   // A config alone does not bring the heads of a whole model.
   if (!draft.drafter && (heads->base_model || content != HubContent::kConfig))
     draft.drafter = found.folder;
@@ -97,13 +114,23 @@ AdapterFlag parse_adapter(std::string text) {
   return flag;
 }
 
+HubContent content_to_run(const ModelFlags& flags) {
+  return flags.cluster.hosts.empty() ? HubContent::kModel : HubContent::kText;
+}
+
 }  // namespace
 
 FoundModel find_checkpoint(const ModelFlags& flags) {
-  return find_model(flags, flags.cluster.hosts.empty() ? HubContent::kModel : HubContent::kText);
+  return find_model(flags, content_to_run(flags), Encoders::kRefused);
 }
 
-FoundModel find_config(const ModelFlags& flags) { return find_model(flags, HubContent::kConfig); }
+FoundModel find_served_checkpoint(const ModelFlags& flags) {
+  return find_model(flags, content_to_run(flags), Encoders::kTaken);
+}
+
+FoundModel find_config(const ModelFlags& flags) {
+  return find_model(flags, HubContent::kConfig, Encoders::kRefused);
+}
 
 Setup make_setup(const ModelFlags& flags, const FoundModel& found) {
   check_layout(read_model_spec(Checkpoint(found.folder), found.engine.spec_options()),

@@ -51,18 +51,18 @@ void add_sizes(ModelCard& card, const Blueprint& blueprint) {
 
 }  // namespace
 
-std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model) {
-  auto resident = std::make_unique<ResidentGenerator>(model, find_checkpoint(model.flags), nullptr);
+std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model, FoundModel found) {
+  auto resident = std::make_unique<ResidentGenerator>(model, std::move(found), nullptr);
   ModelCard card = card_of(*resident->generator());
   if (const Blueprint* blueprint = resident->blueprint()) add_sizes(card, *blueprint);
   return std::make_unique<ModelRegistry>(std::move(card), std::move(resident));
 }
 
-ModelSource find_generator(ModelToServe model, std::shared_ptr<ThreadPool> threads) {
+ModelSource find_generator(ModelToServe model, FoundModel found,
+                           std::shared_ptr<ThreadPool> threads) {
   // One flag is for models of all lengths, so a shorter one keeps its own.
   EngineOptions& options = model.flags.engine;
   const std::optional<int> context = std::exchange(options.max_total_tokens, std::nullopt);
-  FoundModel found = find_checkpoint(model.flags);
   const Checkpoint checkpoint(found.folder);
   if (context) {
     options.max_total_tokens = found.engine.max_total_tokens =

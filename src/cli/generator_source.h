@@ -15,8 +15,9 @@ struct ModelToServe {
   ApiLimits limits;
 };
 
-std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model);
-// One of several. It is found or downloaded now, and planned within its flags' memory budget.
-ModelSource find_generator(ModelToServe model, std::shared_ptr<ThreadPool> threads);
+std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model, FoundModel found);
+// One of several. It is planned now, within its flags' memory budget.
+ModelSource find_generator(ModelToServe model, FoundModel found,
+                           std::shared_ptr<ThreadPool> threads);
 
 }  // namespace tandem

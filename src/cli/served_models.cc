@@ -7,7 +7,9 @@
 #include "base/resources.h"
 #include "base/units.h"
 #include "checkpoint/model_folder.h"
+#include "cli/encoder_source.h"
 #include "cli/generator_source.h"
+#include "model/encoder/encoder_spec.h"
 
 namespace tandem {
 namespace {
@@ -47,13 +49,23 @@ std::vector<ModelToServe> list_models_to_serve(const ModelFlags& first, const Se
   return models;
 }
 
+ModelSource find_one_of_several(const ModelToServe& model,
+                                const std::shared_ptr<ThreadPool>& threads) {
+  // The context that is asked for may be too long for this one.
+  ModelFlags flags = model.flags;
+  flags.engine.max_total_tokens.reset();
+  const FoundModel found = find_served_checkpoint(flags);
+  return is_encoder(Checkpoint(found.folder)) ? find_encoder(model, found, threads)
+                                              : find_generator(model, found, threads);
+}
+
 std::unique_ptr<ModelRegistry> open_several(std::vector<ModelToServe> models, std::int64_t budget) {
   const std::shared_ptr<ThreadPool> threads = start_threads(models.front().flags.engine);
   std::vector<ModelSource> sources;
   for (ModelToServe& model : models) {
     model.flags.engine.memory = {budget, static_cast<int>(models.size())};
     try {
-      const ModelCard& card = sources.emplace_back(find_generator(model, threads)).card;
+      const ModelCard& card = sources.emplace_back(find_one_of_several(model, threads)).card;
       log_info("serving {}, which takes up to {} once it is loaded", printable(model.id),
                format_bytes(card.memory_bytes));
     } catch (const std::runtime_error& error) {
@@ -74,8 +86,11 @@ std::unique_ptr<ModelRegistry> open_models(const ModelFlags& first, const ServeF
   if (flags.memory_gib) budget = static_cast<std::int64_t>(*flags.memory_gib * (1 << 30));
   if (flags.has_several_models())
     return open_several(std::move(models), budget.value_or(available_memory()));
-  models.front().flags.engine.memory.budget = budget;
-  return load_only_generator(models.front());
+  ModelToServe& only = models.front();
+  only.flags.engine.memory.budget = budget;
+  const FoundModel found = find_served_checkpoint(only.flags);
+  return is_encoder(Checkpoint(found.folder)) ? load_only_encoder(only, found)
+                                              : load_only_generator(only, found);
 }
 
 }  // namespace tandem

@@ -15,6 +15,8 @@ Matrix pack_head(const WeightLoader& root, const ModelSpec& spec) {
 }  // namespace
 
 WeightLoader language_model(const WeightLoader& root) {
+  // An embedder's checkpoint holds that module alone.
+  if (root.has_module("layers") || root.has_module("embed_tokens")) return root;
   return root.module(root.spelled("model.language_model", "model"));
 }
 

@@ -9,10 +9,10 @@ namespace {
 
 // -1 for a tensor outside the layers.
 int layer_of(std::string_view tensor) {
-  constexpr std::string_view kLayers = ".layers.";
+  const std::string_view marker = tensor.starts_with("layers.") ? "layers." : ".layers.";
   int layer = -1;
-  if (const std::size_t found = tensor.find(kLayers); found != tensor.npos) {
-    std::from_chars(tensor.data() + found + kLayers.size(), tensor.data() + tensor.size(), layer);
+  if (const std::size_t found = tensor.find(marker); found != tensor.npos) {
+    std::from_chars(tensor.data() + found + marker.size(), tensor.data() + tensor.size(), layer);
   }
   return layer;
 }

@@ -16,9 +16,10 @@ const Family& find_family(Config& config) {
   config.refuse("model_type", "it must be one of " + known);
 }
 
-void refuse_other_tasks(Config& config) {
+void refuse_other_tasks(Config& config, bool generates) {
   for (const std::string& name :
        config.texts("architectures").value_or(std::vector<std::string>{})) {
+    if (!generates && name.ends_with("Model")) continue;
     if (!name.ends_with("ForCausalLM") && !name.ends_with("ForConditionalGeneration")) {
       config.refuse("architectures", name + " does not generate text. Use a ...ForCausalLM model");
     }
@@ -84,7 +85,7 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
   Config outer = checkpoint.config();
   const std::optional<Quantization> quantization = checkpoint.quantization();
   const Family& family = find_family(outer);
-  refuse_other_tasks(outer);
+  refuse_other_tasks(outer, options.generates);
   std::optional<Config> inner = family.multimodal ? outer.section("text_config") : std::nullopt;
   Config& config = inner ? *inner : outer;
 

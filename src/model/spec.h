@@ -75,6 +75,7 @@ struct SpecOptions {
   std::optional<int> max_total_tokens;  // some kinds of RoPE depend on it
   RopeOverride rope;
   std::vector<AdapterSource> adapters;
+  bool generates = true;  // else only its hidden states are read, and it needs no head
 };
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "ops/hadamard.h"
 #include "ops/stored_values.h"
 
 namespace tandem {
@@ -48,11 +49,21 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
 }  // namespace
 
 Projection::Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
-                       StoredMatrix::Layout layout, const InputHints& hints) {
+                       StoredMatrix::Layout layout, const InputHints& hints, Basis basis) {
   std::vector<StoredLinear> stored;
   stored.reserve(linears.size());
   for (const auto& [name, outputs, bias, role] : linears) {
     stored.emplace_back(kit.weights.linear(name, outputs, inputs, bias)).role = role;
+  }
+  std::vector<std::vector<float>> transformed;
+  if (basis == Basis::kHadamard) {
+    TANDEM_ASSERT(kit.weights.adapters() == 0);
+    for (StoredLinear& linear : stored) {
+      const StoredTensor plain = linear.weight;
+      linear.weight =
+          stored_floats(transformed.emplace_back(in_hadamard_basis(plain)), plain.rows, inputs);
+      linear.weight.name = plain.name;
+    }
   }
   const StoredMatrix source{
       .parts = stored, .layout = layout, .reorders_inputs = true, .hints = hints};

@@ -18,7 +18,8 @@ struct LinearSpec {
 class Projection {
  public:
   Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
-             StoredMatrix::Layout layout = StoredMatrix::kStacked, const InputHints& hints = {});
+             StoredMatrix::Layout layout = StoredMatrix::kStacked, const InputHints& hints = {},
+             Basis basis = Basis::kPlain);
 
   int outputs() const { return matrix_.outputs; }
   void operator()(const Activations& x, const Epilogue& epilogue, StepContext& step) const;

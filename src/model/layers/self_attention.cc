@@ -6,16 +6,19 @@ namespace tandem {
 
 SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
     : bidirectional_(spec.bidirectional),
+      keeps_cache_(spec.keeps_cache),
       scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
-      cache_(kit.needs.add_cache({spec.heads, spec.window})),
+      cache_(spec.keeps_cache || kit.needs.caches.empty()
+                 ? kit.needs.add_cache({spec.heads, spec.window})
+                 : CacheSlot{0}),
       rope_(kit.needs.add_rope(spec.rope)),
       input_(kit.activations("input", spec.input_size.value_or(kit.hidden_size))),
       qkv_(kit.module(spec.name), input_.columns,
-           {{"q_proj", spec.heads.query_width(), spec.qkv_bias},
-            {"k_proj", spec.heads.cache_width(), spec.qkv_bias},
-            {"v_proj", spec.heads.cache_width(), spec.qkv_bias, LinearRole::kSensitive}},
-           StoredMatrix::kStacked, {kit.input_norm}),
-      output_(kit.module(spec.name), "o_proj", spec.heads.output_width(), spec.output_bias),
+           {{spec.linears[0], spec.heads.query_width(), spec.qkv_bias},
+            {spec.linears[1], spec.heads.cache_width(), spec.qkv_bias},
+            {spec.linears[2], spec.heads.cache_width(), spec.qkv_bias, LinearRole::kSensitive}},
+           StoredMatrix::kStacked, {kit.input_norm}, spec.input_basis),
+      output_(kit.module(spec.name), spec.linears[3], spec.heads.output_width(), spec.output_bias),
       projected_(kit.space.tensor("projected", qkv_.outputs())),
       scratch_(kit.space.reserve(spec.heads)) {
   if (!spec.head_norms) return;
@@ -24,16 +27,16 @@ SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
                  load_norm(weights, "k_norm", spec.heads.head_size, *spec.head_norms)};
 }
 
-Tensor SelfAttention::cache(const Input& input, StepContext& step) const {
+Tensor SelfAttention::cache(const Activations& x, StepContext& step) const {
   const PagedCache& paged = step.cache(cache_).cache;
-  qkv_(input.into(input_, step),
-       RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), paged},
+  qkv_(x, RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), paged},
        step);
-  return step.finish_caching(cache_, projected_.slice_columns(0, paged.shape.query_width()));
+  const Tensor queries = projected_.slice_columns(0, paged.shape.query_width());
+  return keeps_cache_ ? step.finish_caching(cache_, queries) : step.rows_of(queries);
 }
 
-Branch SelfAttention::operator()(const Input& input, StepContext& step) const {
-  const Tensor queries = cache(input, step);
+Branch SelfAttention::operator()(const Activations& x, StepContext& step) const {
+  const Tensor queries = cache(x, step);
   const auto& [paged, group, window] = step.cache(cache_);
   step.backend().attention(queries, bidirectional_ ? step.last_places(cache_) : step.places(cache_),
                            {paged, scale_, window}, scratch_, output_.input(step));

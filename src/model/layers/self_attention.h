@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 
 #include "model/layers/projection.h"
@@ -22,17 +23,29 @@ class SelfAttention {
     std::optional<int> input_size;  // if not the hidden size
     std::string name = "self_attn";
     bool bidirectional = false;  // a row also sees its sequence's later rows in the step
+    // If not, each step brings its sequences whole, and all layers take turns with one cache.
+    bool keeps_cache = true;
+    std::array<std::string, 4> linears = {"q_proj", "k_proj", "v_proj", "o_proj"};
+    Basis input_basis = Basis::kPlain;
   };
 
   // `kit` is that of the module that holds this one.
   SelfAttention(const LayerKit& kit, const Spec& spec);
 
-  Branch operator()(const Input& input, StepContext& step) const;
+  Branch operator()(const Input& input, StepContext& step) const {
+    return (*this)(input.into(input_, step), step);
+  }
+  Branch operator()(const Activations& x, StepContext& step) const;
   // Only adds the rows' keys and values to the cache. Returns the queries of those that go on.
-  Tensor cache(const Input& input, StepContext& step) const;
+  Tensor cache(const Input& input, StepContext& step) const {
+    return cache(input.into(input_, step), step);
+  }
 
  private:
+  Tensor cache(const Activations& x, StepContext& step) const;
+
   bool bidirectional_;
+  bool keeps_cache_;
   float scale_;
   CacheSlot cache_;
   RopeSlot rope_;
