@@ -83,6 +83,9 @@ ModelSource find_generator(ModelToServe model, FoundModel found,
   card.contexts.insert(card.contexts.end(), plan.limits.adapter_contexts.begin(),
                        plan.limits.adapter_contexts.end());
   add_sizes(card, deployment.blueprint());
+  card.read_abilities = [folder = found.folder, file = model.flags.chat_template] {
+    return read_abilities(Checkpoint(folder), file);
+  };
   return {std::move(card),
           [model = std::move(model), found = std::move(found), threads = std::move(threads)] {
             return std::make_unique<ResidentGenerator>(model, found, threads);

@@ -269,7 +269,8 @@ int run(int argc, char** argv) {
   RecordFlags record_flags;
   std::string cache_action;
 
-  CLI::App& serve = *app.add_subcommand("serve", "Serve a model over OpenAI's and TGI's APIs");
+  CLI::App& serve = *app.add_subcommand(
+      "serve", "Serve models over OpenAI's, Anthropic's, Ollama's and TGI's APIs");
   CLI::App& chat = *app.add_subcommand("chat", "Talk in the terminal, or answer piped input once");
   CLI::App& plan = *app.add_subcommand("plan", "Show what serving would need and reach here");
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");

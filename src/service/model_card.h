@@ -1,9 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
+
+#include "service/text_abilities.h"
 
 namespace tandem {
 
@@ -27,6 +30,8 @@ struct ModelCard {
   std::int64_t weight_bytes = 0;
 
   std::int64_t memory_bytes = 0;  // that it counts against the budget while it is loaded
+  // For a generator that is not loaded. It may take a second, or throw.
+  std::function<TextAbilities()> read_abilities;
 };
 
 }  // namespace tandem

@@ -80,6 +80,7 @@ class Scripted:
     def __init__(self, server: Server, folder: Path) -> None:
         self.server = server
         self.url = server.url
+        self.folder = folder
         self.tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
     def post(self, path, body, **options):

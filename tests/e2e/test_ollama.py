@@ -6,6 +6,7 @@ import re
 import ollama
 import pytest
 import requests
+from program import TINY_MODELS, serve
 from scripted import (
     CODE,
     CONTEXT,
@@ -94,6 +95,14 @@ def test_it_streams_unless_told_not_to(scripted_server):
     reply = scripted_server.post("/api/generate", {"model": MODEL, "prompt": "#greet"})
     assert reply.headers["Content-Type"] == "application/x-ndjson"
     assert "".join(json.loads(line)["response"] for line in reply.content.splitlines()) == GREETING
+
+
+def test_a_model_shows_what_it_can_do_before_it_is_loaded(scripted_server):
+    with serve(TINY_MODELS / "llama", str(scripted_server.folder)) as server:
+        client = ollama.Client(server.url)
+        shown = client.show(str(scripted_server.folder))
+        assert shown.capabilities == ["completion", "tools", "thinking", "insert"]
+        assert not client.ps().models
 
 
 def test_what_clients_ask_before_they_chat(client, scripted_server):

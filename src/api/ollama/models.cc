@@ -5,7 +5,6 @@
 #include "api/json_writer.h"
 #include "api/ollama/timestamp.h"
 #include "api/prompt_gate.h"
-#include "service/infill.h"
 
 namespace tandem::ollama {
 namespace {
@@ -44,17 +43,14 @@ void begin_entry(JsonWriter& json, const ModelCard& card, std::string_view name)
   write_details(json, card);
 }
 
-// Only a loaded model's template and tokenizer are known.
 std::vector<std::string_view> capabilities_of(const ModelCard& card, const ModelLease& lease) {
   if (card.task == ModelTask::kEmbed) return {"embedding"};
   if (card.task == ModelTask::kRerank) return {};
-  if (lease == nullptr) return {"completion", "tools"};
-  const ServedModel& model = *lease->generator();
+  const TextAbilities abilities = lease ? abilities_of(*lease->generator()) : card.read_abilities();
   std::vector<std::string_view> capabilities = {"completion"};
-  if (model.can_chat()) capabilities.emplace_back("tools");
-  if (model.can_chat() && model.chat_template().habits().thinks)
-    capabilities.emplace_back("thinking");
-  if (find_infill(model.tokenizer())) capabilities.emplace_back("insert");
+  if (abilities.chats) capabilities.emplace_back("tools");
+  if (abilities.thinks) capabilities.emplace_back("thinking");
+  if (abilities.fills_in_the_middle) capabilities.emplace_back("insert");
   return capabilities;
 }
 
