@@ -20,7 +20,6 @@ EMBEDDERS = [
 RERANKERS = ["cross-encoder/ms-marco-MiniLM-L6-v2"]
 LARGEST_ERROR = 1e-4  # at f32
 LEAST_COSINE = 0.999  # at the default precision
-STRAY_SHARE = 0.01  # of the texts may miss it, since a few amplify any rounding tenfold
 PRECISIONS = [["--precision", "f32"], []]
 
 
@@ -66,7 +65,7 @@ def check(program: Path, model: str, reranks: bool, texts: list[str]) -> bool:
         f"{cosines.min():.5f} at least, and under {LEAST_COSINE} for {strays} of {len(cosines)}",
         flush=True,
     )
-    return bool(error <= LARGEST_ERROR and strays <= STRAY_SHARE * len(cosines))
+    return bool(error <= LARGEST_ERROR and strays == 0)
 
 
 def main() -> None:

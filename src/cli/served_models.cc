@@ -1,5 +1,6 @@
 #include "cli/served_models.h"
 
+#include <algorithm>
 #include <set>
 
 #include "assembly/open_cpu.h"
@@ -49,28 +50,44 @@ std::vector<ModelToServe> list_models_to_serve(const ModelFlags& first, const Se
   return models;
 }
 
-ModelSource find_one_of_several(const ModelToServe& model,
-                                const std::shared_ptr<ThreadPool>& threads) {
-  // The context that is asked for may be too long for this one.
-  ModelFlags flags = model.flags;
-  flags.engine.max_total_tokens.reset();
-  const FoundModel found = find_served_checkpoint(flags);
-  return is_encoder(Checkpoint(found.folder)) ? find_encoder(model, found, threads)
-                                              : find_generator(model, found, threads);
+// Calls `action`. If that throws, the log says why the model is left out.
+template <typename Action>
+void try_for(const ModelToServe& model, const Action& action) {
+  try {
+    action();
+  } catch (const std::runtime_error& error) {
+    log_error("leaving out {}: {}", printable(model.id), error.what());
+  }
 }
 
 std::unique_ptr<ModelRegistry> open_several(std::vector<ModelToServe> models, std::int64_t budget) {
+  struct Located {
+    ModelToServe& model;
+    FoundModel found;
+    bool encodes;
+  };
+  std::vector<Located> located;
+  for (ModelToServe& model : models) {
+    model.flags.engine.memory.budget = budget;
+    try_for(model, [&] {
+      // The context that is asked for may be too long for this one.
+      ModelFlags flags = model.flags;
+      flags.engine.max_total_tokens.reset();
+      const FoundModel found = find_served_checkpoint(flags);
+      located.push_back({model, found, is_encoder(Checkpoint(found.folder))});
+    });
+  }
+  const auto generators = static_cast<int>(std::ranges::count(located, false, &Located::encodes));
   const std::shared_ptr<ThreadPool> threads = start_threads(models.front().flags.engine);
   std::vector<ModelSource> sources;
-  for (ModelToServe& model : models) {
-    model.flags.engine.memory = {budget, static_cast<int>(models.size())};
-    try {
-      const ModelCard& card = sources.emplace_back(find_one_of_several(model, threads)).card;
-      log_info("serving {}, which takes up to {} once it is loaded", printable(model.id),
-               format_bytes(card.memory_bytes));
-    } catch (const std::runtime_error& error) {
-      log_error("leaving out {}: {}", printable(model.id), error.what());
-    }
+  for (Located& each : located) {
+    each.found.engine.memory.kv_pools = std::max(generators, 1);
+    try_for(each.model, [&] {
+      sources.push_back(each.encodes ? find_encoder(each.model, each.found, threads)
+                                     : find_generator(each.model, each.found, threads));
+      log_info("serving {}, which takes up to {} once it is loaded", printable(each.model.id),
+               format_bytes(sources.back().card.memory_bytes));
+    });
   }
   if (sources.empty()) fail("none of the models can run here; the lines above say why");
   log_info("the models share {} thread(s) and {}, and each is loaded when it is first used",
