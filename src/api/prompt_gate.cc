@@ -41,7 +41,7 @@ struct PromptGate::Route {
 void PromptGate::add(Router& router, const PromptRoute& route) const {
   const auto start = [route](const JsonField& body, const ApiCall& call, std::string_view key) {
     const ServedModel& model = *call.lease->generator();
-    call.record->admit(&model.engine());
+    RequestRecord::require_working(model.engine());
     route.start(body, {call, model, read_cache_salt(body, key), read_priority(body)});
   };
   add_route(
@@ -100,8 +100,9 @@ void PromptGate::admit(const Route& route, HttpRequest request,
       if (lease == nullptr) return call.refuse({Refusal::kUnavailable, failure});
       call.prepare([start, lease = std::move(lease)] { start(lease); });
     };
-    if (ModelLease lease =
-            gate.models_.acquire(gate.choose_model(route, document.root()["model"]), later))
+    if (ModelLease lease = gate.models_.acquire(
+            gate.choose_model(route, document.root()["model"]),
+            {later, [exchange = call.exchange] { return exchange->abandoned(); }}))
       start(std::move(lease));
   });
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <utility>
 
 #include "assembly/options.h"
@@ -28,6 +29,7 @@ struct Blueprint {
         profile(spec, Formats::of(options.precision)),
         speculation({checkpoint, spec, profile.formats}, options.draft) {}
 
+  std::chrono::system_clock::time_point made = std::chrono::system_clock::now();
   Checkpoint checkpoint;
   EngineOptions options;
   ModelSpec spec;

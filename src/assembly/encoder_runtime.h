@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "assembly/open_cpu.h"
-#include "engine/encoder_engine.h"
+#include "engine/local_encoder_engine.h"
 #include "model/encoder/encoder.h"
 
 namespace tandem {
@@ -35,7 +35,7 @@ class EncoderRuntime {
   std::unique_ptr<Cpu> cpu_;
   std::unique_ptr<Backend> backend_;
   Encoder encoder_;
-  EncoderEngine engine_;
+  LocalEncoderEngine engine_;
 };
 
 }  // namespace tandem

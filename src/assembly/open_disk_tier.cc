@@ -20,13 +20,23 @@ std::vector<std::string> deciding_files(const std::filesystem::path& path) {
   std::vector<std::string> files;
   for (const auto& entry : std::filesystem::directory_iterator(path)) {
     const std::string name = entry.path().filename();
-    if (name == "tokenizer_config.json" || name == "generation_config.json") continue;
+    if (name == "tokenizer_config.json" || name == "generation_config.json" ||
+        name.ends_with("processor_config.json"))
+      continue;
     if (name.ends_with(".safetensors") || name.ends_with("config.json") ||
         name.ends_with(".index.json"))
       files.push_back(entry.path());
   }
   std::ranges::sort(files);
   return files;
+}
+
+bool has_changed_since(const std::filesystem::path& file,
+                       std::chrono::system_clock::time_point time) {
+  const std::optional<FileStamp> stamp = FileStamp::of(file);
+  if (!stamp) return true;
+  const std::chrono::sys_time changed{std::chrono::nanoseconds(stamp->changed_ns)};
+  return changed >= time && changed <= std::chrono::system_clock::now();
 }
 
 // By content, so that a copy on another machine has the same. The folder remembers it.
@@ -55,10 +65,15 @@ std::unique_ptr<DiskTier> open_disk_tier(const Blueprint& blueprint, const Plan&
   if (!options.prefix_folder.path || !options.prefix_cache) return nullptr;
   TANDEM_ASSERT(options.layout.ranks() == 1);
   auto folder = std::make_unique<PrefixFolder>(options.prefix_folder);
+  bool replaced = false;
   const auto content_of = [&](const std::filesystem::path& path) {
     std::string sums;
-    for (const std::string& file : deciding_files(path))
-      sums += fmt::format("{} ", checksum_of_file(file, *folder, threads));
+    for (const std::filesystem::path file : deciding_files(path)) {
+      // In a folder, a name decides whether a file is loaded.
+      const std::string name = file.extension() == ".gguf" ? "" : file.filename();
+      sums += fmt::format("{}/{}/", name, checksum_of_file(file, *folder, threads));
+      replaced |= has_changed_since(file, blueprint.made);
+    }
     return sums;
   };
 
@@ -84,6 +99,12 @@ std::unique_ptr<DiskTier> open_disk_tier(const Blueprint& blueprint, const Plan&
   std::vector identities{sha256_of({settings, weights, drafter})};
   for (const AdapterSource& adapter : options.adapters)
     identities.push_back(sha256_of({settings, weights, drafter, content_of(adapter.folder)}));
+  if (replaced) {
+    log_warning(
+        "the model's files changed while it was loaded, so no prefixes are kept until the next "
+        "start");
+    return nullptr;
+  }
   log_info("prefixes are kept in {}, up to {}", folder->path().string(),
            format_bytes(folder->capacity()));
   return std::make_unique<DiskTier>(std::move(folder), std::move(identities), std::move(bytes));

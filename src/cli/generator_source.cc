@@ -75,8 +75,14 @@ ModelSource find_generator(ModelToServe model, FoundModel found,
                  .adapters = names_of(options.adapters),
                  .contexts = {plan.limits.max_total_tokens},
                  .commit = found.commit(),
-                 .created = std::time(nullptr),
-                 .memory_bytes = std::min(plan.machine_bytes.back(), *options.memory.budget)};
+                 .created = std::time(nullptr)};
+  std::span<const std::int64_t> bytes = plan.machine_bytes;
+  if (deployment.has_gpu()) {
+    card.gpu_share = std::min(
+        1.0, static_cast<double>(bytes.front()) / static_cast<double>(deployment.gpu_memory()));
+    bytes = bytes.subspan(1);
+  }
+  if (!bytes.empty()) card.memory_bytes = std::min(bytes.front(), *options.memory.budget);
   for (const std::string& alias : model.aliases) {
     if (std::ranges::count(card.names, alias) == 0) card.names.push_back(alias);
   }

@@ -85,8 +85,8 @@ std::unique_ptr<ModelRegistry> open_several(std::vector<ModelToServe> models, st
     try_for(each.model, [&] {
       sources.push_back(each.encodes ? find_encoder(each.model, each.found, threads)
                                      : find_generator(each.model, each.found, threads));
-      log_info("serving {}, which takes up to {} once it is loaded", printable(each.model.id),
-               format_bytes(sources.back().card.memory_bytes));
+      log_info("serving {}, which takes up to {} of the host's memory once it is loaded",
+               printable(each.model.id), format_bytes(sources.back().card.memory_bytes));
     });
   }
   if (sources.empty()) fail("none of the models can run here; the lines above say why");

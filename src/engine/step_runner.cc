@@ -49,7 +49,7 @@ void StepRunner::add(std::shared_ptr<RequestState> request) {
   if (speculator_.active()) request->want_jump_forward();
   Sequence& sequence = *requests_.emplace_back(std::move(request));
   if (!disk_ || !disk_->fetch(scheduler_.pool(), sequence.id, sequence.table.scope(),
-                              sequence.tokens, sequence.first_read)) {
+                              sequence.tokens, sequence.first_read, sequence.priority)) {
     scheduler_.add(sequence);
   }
 }
@@ -261,12 +261,22 @@ void StepRunner::store_prefix(const Sequence& sequence) {
                sequence.computed);
 }
 
+// A fetch may take as long as the last step did, unless the disk keeps it waiting.
 void StepRunner::tend_disk() {
+  constexpr int kMostPauses = 20;
   if (!disk_) return;
   TANDEM_ASSERT(scheduler_.steps_under_way() == 0);
-  while (const auto fetched = disk_->work(scheduler_.pool())) {
-    scheduler_.add(
-        **std::ranges::find(requests_, *fetched, [](const auto& each) { return each->id; }));
+  const double deadline = steady_seconds() + reports_.front().seconds();
+  for (int pauses = 0; pauses < kMostPauses; disk_->pause()) {
+    const std::uint64_t before = disk_->restored();
+    bool any_added = false;
+    while (const auto id = disk_->work(scheduler_.pool())) {
+      scheduler_.add(
+          **std::ranges::find(requests_, *id, [](const auto& each) { return each->id; }));
+      any_added = true;
+    }
+    if (any_added || !disk_->is_fetching() || steady_seconds() > deadline) return;
+    pauses = disk_->restored() > before ? 0 : pauses + 1;
   }
 }
 

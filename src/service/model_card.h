@@ -29,7 +29,9 @@ struct ModelCard {
   std::int64_t parameters = 0;
   std::int64_t weight_bytes = 0;
 
-  std::int64_t memory_bytes = 0;  // that it counts against the budget while it is loaded
+  // What it takes while it is loaded: of the host's budget, and of the GPU's memory.
+  std::int64_t memory_bytes = 0;
+  double gpu_share = 0;
   // For a generator that is not loaded. It may take a second, or throw.
   std::function<TextAbilities()> read_abilities;
 };

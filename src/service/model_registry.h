@@ -9,6 +9,7 @@
 
 namespace tandem {
 
+class ModelShelf;
 class ServedModel;
 class ServedEncoder;
 
@@ -34,8 +35,11 @@ struct ModelSource {
 // leave when their memory is needed, idle ones first. Any thread may call it.
 class ModelRegistry {
  public:
-  // Gets a lease, or else null and the cause. It must be quick, and must not throw.
-  using Arrival = std::function<void(ModelLease lease, const std::string& failure)>;
+  // Both must be quick, and must not throw.
+  struct Waiter {
+    std::function<void(ModelLease lease, const std::string& failure)> on_arrival;  // of either
+    std::function<bool()> has_left;
+  };
   using Observer = std::function<void(const ModelCard&, const ResidentModel&)>;
 
   // No model may need more than the budget.
@@ -56,15 +60,13 @@ class ModelRegistry {
 
   // Null unless it is loaded. This does not count as a use.
   ModelLease peek(int index) const;
-  // Returns a lease if the model is ready. Else it returns null, and another thread calls `later`.
-  ModelLease acquire(int index, Arrival later) const;
+  // Returns a lease if the model is ready. Else it returns null, and another thread tells `waiter`.
+  ModelLease acquire(int index, Waiter waiter) const;
   // It hears of the models that are loaded now, and of each later one before any request does.
   void observe(Observer observer) const;
 
  private:
-  class Shelf;
-
-  std::shared_ptr<Shelf> shelf_;  // leases may outlive the registry
+  std::shared_ptr<ModelShelf> shelf_;  // leases may outlive the registry
   std::jthread loader_;
 };
 

@@ -31,11 +31,14 @@ void RequestRecord::require_room() const {
 
 void RequestRecord::admit(const Engine* engine) const {
   if (traffic_->draining) throw RequestError(Refusal::kUnavailable, "the server is shutting down");
-  if (engine != nullptr && !engine->takes_requests()) {
-    throw RequestError(Refusal::kUnavailable,
-                       "the engine has failed or is stuck; see the server's log");
-  }
+  if (engine != nullptr) require_working(*engine);
   require_room();
+}
+
+void RequestRecord::require_working(const Engine& engine) {
+  if (engine.takes_requests()) return;
+  throw RequestError(Refusal::kUnavailable,
+                     "the engine has failed or is stuck; see the server's log");
 }
 
 void RequestRecord::begin(std::span<const Request> requests, int choices_per_prompt) {

@@ -40,6 +40,8 @@ class RequestRecord {
   // Admission, which is quick enough to come before a body is parsed. Throws a RequestError if the
   // server is draining or over its limit, or if the engine, where that is known yet, is down.
   void admit(const Engine* engine) const;
+  // The last of those checks alone, for a request that has been let in.
+  static void require_working(const Engine& engine);
   // The request is valid, and these go to the engine if there is room for them all.
   void begin(std::span<const Request> requests, int choices_per_prompt);
   void set_reply_id(std::string id);

@@ -4,6 +4,7 @@ import resource
 import shutil
 import signal
 import stat
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from program import TINY_ADAPTERS, TINY_MODELS, launch, refusal, serve
@@ -62,9 +63,26 @@ def test_whatever_changes_the_bits_or_the_owner_misses(tmp_path):
     assert ask_once(model, folder, "--precision", "bf16")[0] == 0
     assert ask_once(model, folder, "--rope-factor", "2")[0] == 0
     weights = bytearray((model / "model.safetensors").read_bytes())
-    weights[-2] ^= 1
+    weights[-4] ^= 1
     (model / "model.safetensors").write_bytes(weights)
     assert ask_once(model, folder)[0] == 0
+    weights[-2] ^= 1
+    (model / "model_new.safetensors").write_bytes(weights)
+    ask_once(model, folder)
+    (model / "model.safetensors").rename(model / "model.old.safetensors")
+    (model / "model_new.safetensors").rename(model / "model.safetensors")
+    assert ask_once(model, folder)[0] == 0
+
+
+def test_a_request_that_fetches_into_a_full_pool_is_answered(tmp_path):
+    model = TINY_MODELS / "llama"
+    _, cold = ask_once(model, tmp_path)
+    with serve(model, "--prefix-cache-dir", str(tmp_path), "--kv-cache-tokens", "256") as server:
+        body = {"prompt": PROMPT[::-1], "max_tokens": 50, "ignore_eos": True, "n": 8}
+        with ThreadPoolExecutor() as pool:
+            others = pool.submit(server.post, "/v1/completions", body)
+            assert ask(server)[1] == cold
+        assert others.result().ok
 
 
 def test_damage_costs_only_recomputation(tmp_path):

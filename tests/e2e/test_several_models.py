@@ -1,12 +1,13 @@
 """One server with several models."""
 
+import os
 import re
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from program import REPO, TINY_MODELS, refusal, serve
+from program import REPO, TINY_MODELS, launch, refusal, serve
 
 GGUF = REPO / "tests" / "fixtures" / "gguf"
 FAMILIES = ["llama", "qwen3_5", "mixtral"]
@@ -85,6 +86,24 @@ def test_a_folder_is_served_and_a_broken_model_harms_no_other(tmp_path):
         assert server.get("/health").ok
         weights.write_bytes(whole)
         assert all(ask(server, name).ok for name in names)
+
+
+def test_a_request_that_waits_for_its_model_is_answered_after_sigterm(tmp_path):
+    model = shutil.copytree(TINY_MODELS / "llama", tmp_path / "slow")
+    with launch(TINY_MODELS / "qwen2", str(model)) as server, ThreadPoolExecutor() as pool:
+        server.wait_for_log("listening on")
+        # Its loading stops at this file, until that is written.
+        settings = model / "generation_config.json"
+        text = settings.read_text()
+        settings.unlink()
+        os.mkfifo(settings)
+        reply = pool.submit(ask, server, str(model))
+        with settings.open("w") as pipe:
+            server.process.terminate()
+            server.wait_for_log("draining 1 open")
+            pipe.write(text)
+        assert reply.result().ok
+        assert server.process.wait(timeout=60) == 0
 
 
 def test_what_cannot_be_served_together_is_refused(tmp_path):

@@ -54,6 +54,15 @@ TEST_F(PrefixFolderTest, AnotherStartFindsItsFilesAndLeavesStrangersAlone) {
   EXPECT_EQ(files_of(PrefixFolder(options_)), std::vector{again.path() / "notes.txt"});
 }
 
+TEST_F(PrefixFolderTest, GoesOnAfterItHasBeenDeleted) {
+  PrefixFolder folder(options_);
+  folder.write(key(1), bytes(1));
+  std::filesystem::remove_all(scratch_.path());
+  folder.write(key(2), bytes(2));
+  EXPECT_TRUE(holds(folder, 2));
+  EXPECT_FALSE(folder.has(key(1)));
+}
+
 TEST_F(PrefixFolderTest, NoChangeToAFileGoesUnnoticed) {
   PrefixFolder folder(options_);
   // In the version, the key, the size, the checksum, and at both ends of the bytes.

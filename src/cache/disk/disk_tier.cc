@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <chrono>
 #include <limits>
+#include <utility>
 
 namespace tandem {
 namespace {
@@ -76,12 +77,13 @@ void DiskTier::extend(Prefix& prefix, const PagePool& pool, std::span<const Toke
 }
 
 bool DiskTier::fetch(PagePool& pool, SequenceId id, const CacheScope& scope,
-                     std::span<const TokenId> tokens, int reusable) {
-  Fetch fetch{{id, scope}};
+                     std::span<const TokenId> tokens, int reusable, int priority) {
+  Fetch fetch{{id, scope}, priority};
   extend(fetch.prefix, pool, tokens, reusable);
   mark_used(fetch.prefix);
   if (choose_places(pool, fetch).empty()) return false;
-  fetches_.push_back(std::move(fetch));
+  fetches_.insert(std::ranges::upper_bound(fetches_, priority, {}, &Fetch::priority),
+                  std::move(fetch));
   return true;
 }
 
@@ -108,14 +110,24 @@ std::optional<DiskTier::SequenceId> DiskTier::work(PagePool& pool) {
   });
   if (stores_.empty() && writes_.transfers.empty()) writes_.spare_buffers.clear();
 
-  if (fetches_.empty() || !advance(pool, fetches_.front())) return std::nullopt;
-  const SequenceId id = fetches_.front().prefix.id;
-  fetches_.pop_front();
-  return id;
+  for (auto fetch = fetches_.begin(); fetch != fetches_.end();) {
+    if (fetch->stalled_at < pool.group(0).available()) fetch->stalled_at.reset();
+    if (!fetch->stalled_at) advance(pool, *fetch);
+    if (!fetch->stalled_at && !fetch->is_over()) break;
+    const SequenceId id = fetch->prefix.id;
+    const bool named = std::exchange(fetch->named, true);
+    fetch = fetch->is_over() ? fetches_.erase(fetch) : std::next(fetch);
+    if (!named) return id;
+  }
+  return std::nullopt;
+}
+
+bool DiskTier::is_fetching() const {
+  return std::ranges::any_of(fetches_, [](const Fetch& each) { return !each.stalled_at; });
 }
 
 bool DiskTier::idle() const {
-  return fetches_.empty() && writes_.transfers.empty() &&
+  return !is_fetching() && writes_.transfers.empty() &&
          std::ranges::none_of(stores_, &Store::is_due);
 }
 
@@ -156,9 +168,10 @@ std::deque<DiskTier::Place> DiskTier::choose_places(PagePool& pool, Fetch& fetch
   return places;
 }
 
-bool DiskTier::advance(PagePool& pool, Fetch& fetch) {
+void DiskTier::advance(PagePool& pool, Fetch& fetch) {
   if (!fetch.wanted) fetch.wanted = choose_places(pool, fetch);
   Lane& lane = fetch.lane;
+  bool has_room = true;
   if (lane.front_has_ended()) {
     PagePool::Restoring restoring(pool, fetch.prefix.scope, fetch.prefix.tokens, fetch.pages);
     // The pages behind a damaged one are still of use, once that has been computed.
@@ -166,10 +179,17 @@ bool DiskTier::advance(PagePool& pool, Fetch& fetch) {
       const Transfer& transfer = *lane.transfers.front();
       if (!transfer.succeeded || restoring.has(transfer.place)) continue;
       const std::optional<int> id = restoring.add(transfer.place);
-      if (!id) return true;
+      has_room = id.has_value();
+      if (!has_room) break;
       bytes_.write(transfer.place.part, *id, transfer.bytes);
       ++restored_;
     }
+  }
+  if (!has_room) {
+    fetch.stalled_at = pool.group(0).available();
+    fetch.wanted.reset();
+    lane = {};
+    return;
   }
   for (; !fetch.wanted->empty() && lane.has_room(); fetch.wanted->pop_front()) {
     const Place place = fetch.wanted->front();
@@ -179,7 +199,6 @@ bool DiskTier::advance(PagePool& pool, Fetch& fetch) {
           transfer->ended = true;
         });
   }
-  return lane.transfers.empty();
 }
 
 // What the pool has dropped meanwhile is passed over.

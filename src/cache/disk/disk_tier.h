@@ -28,18 +28,20 @@ class DiskTier {
   DiskTier(std::unique_ptr<PrefixFolder> folder, std::vector<Sha256> identities, CacheBytes bytes);
 
   // Returns false if the folder adds nothing to the pool's hit within `reusable` of the tokens.
-  // Else work() will name the sequence.
+  // Else work() will name the sequence, once its hit is there or the pool has no room for it. The
+  // fetch then goes on whenever there is more. The lowest priority goes first.
   bool fetch(PagePool& pool, SequenceId id, const CacheScope& scope,
-             std::span<const TokenId> tokens, int reusable);
+             std::span<const TokenId> tokens, int reusable, int priority);
   // Keeps the pages of the first `computed` tokens.
   void store(const PagePool& pool, SequenceId id, const CacheScope& scope,
              std::span<const TokenId> tokens, int computed);
   // Ends its fetch. What it has given to store() is still kept.
   void close(SequenceId id);
 
-  // Does what it can without waiting, and gives a sequence whose fetch is over, if any. No step may
-  // be under way, since its pages are published before they are computed.
+  // Does what it can without waiting, and gives a sequence that need wait no longer, if any. No
+  // step may be under way, since its pages are published before they are computed.
   std::optional<SequenceId> work(PagePool& pool);
+  bool is_fetching() const;
   bool idle() const;
   // Lets a moment pass for the disk.
   void pause() const;
@@ -80,9 +82,14 @@ class DiskTier {
   };
   struct Fetch {
     Prefix prefix;
+    int priority = 0;
+    bool named = false;             // by work()
+    std::optional<int> stalled_at;  // the pages that were available when they were too few
     std::optional<std::deque<Place>> wanted;  // chosen once it is the first in line
     int pages = 0;                            // of the hit that it will give
     Lane lane;
+
+    bool is_over() const { return wanted && wanted->empty() && lane.transfers.empty(); }
   };
   struct Store {
     Prefix prefix;
@@ -95,8 +102,7 @@ class DiskTier {
   void extend(Prefix& prefix, const PagePool& pool, std::span<const TokenId> tokens,
               int length) const;
   std::deque<Place> choose_places(PagePool& pool, Fetch& fetch) const;
-  // Returns whether it is over.
-  bool advance(PagePool& pool, Fetch& fetch);
+  void advance(PagePool& pool, Fetch& fetch);
   void advance(PagePool& pool, Store& store);
   void mark_used(const Prefix& prefix);
 

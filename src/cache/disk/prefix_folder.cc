@@ -107,8 +107,7 @@ bool PrefixFolder::read(const Key& key, std::span<std::byte> out) {
     log_warning("{} is damaged, so its part of a prompt is computed again", path.string());
     ::unlink(path.c_str());
   }
-  const std::scoped_lock lock(mutex_);
-  keys_.erase(key);
+  forget(key);
   return false;
 }
 
@@ -116,6 +115,12 @@ bool PrefixFolder::read(const Key& key, std::span<std::byte> out) {
 void PrefixFolder::write(const Key& key, std::span<const std::byte> bytes) {
   const std::int64_t size = size_on_disk(bytes.size());
   if (size > capacity()) return;
+  // Users clear it by deleting it.
+  if (std::error_code error; !fs::exists(path_, error)) {
+    fs::create_directories(path_.parent_path(), error);
+    ::mkdir(path_.c_str(), S_IRWXU);
+    room_ = 0;
+  }
   if (size > room_) {
     room_ = std::max(size, slack());
     sweep(limit_ - room_);
@@ -142,12 +147,19 @@ void PrefixFolder::write(const Key& key, std::span<const std::byte> bytes) {
   keys_.insert(key);
 }
 
-void PrefixFolder::mark_used(std::span<const Key> keys) const {
-  std::error_code ignored;
+void PrefixFolder::mark_used(std::span<const Key> keys) {
+  std::error_code error;
   for (auto time = fs::file_time_type::clock::now(); const Key& key : keys) {
     time -= std::chrono::microseconds(1);
-    if (has(key)) fs::last_write_time(path_of(key), time, ignored);
+    if (!has(key)) continue;
+    fs::last_write_time(path_of(key), time, error);
+    if (error == std::errc::no_such_file_or_directory) forget(key);
   }
+}
+
+void PrefixFolder::forget(const Key& key) {
+  const std::scoped_lock lock(mutex_);
+  keys_.erase(key);
 }
 
 std::int64_t PrefixFolder::sweep(std::int64_t most) {

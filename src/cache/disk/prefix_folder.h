@@ -30,12 +30,13 @@ class PrefixFolder {
   bool read(const Key& key, std::span<std::byte> out);
   void write(const Key& key, std::span<const std::byte> bytes);
   // Of these, the last will be dropped first.
-  void mark_used(std::span<const Key> keys) const;
+  void mark_used(std::span<const Key> keys);
 
  private:
   // What may be written before the folder is looked at again.
   std::int64_t slack() const { return limit_ / 16; }
   std::filesystem::path path_of(const Key& key) const;
+  void forget(const Key& key);
   // Learns what the folder holds now, and trims it to `most` bytes. Returns what is left.
   std::int64_t sweep(std::int64_t most);
 

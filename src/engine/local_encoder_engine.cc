@@ -1,4 +1,4 @@
-#include "engine/encoder_engine.h"
+#include "engine/local_encoder_engine.h"
 
 #include <algorithm>
 
@@ -10,14 +10,14 @@
 
 namespace tandem {
 
-EncoderEngine::EncoderEngine(Encoder& encoder, const ThreadPool& threads)
+LocalEncoderEngine::LocalEncoderEngine(Encoder& encoder, const ThreadPool& threads)
     : encoder_(encoder), threads_(threads) {
   texts_.reserve(encoder.limits().texts);
   owners_.reserve(encoder.limits().texts);
   thread_ = std::jthread([this](const std::stop_token& stop) { run(stop); });
 }
 
-void EncoderEngine::submit(EncoderRequest request) {
+void LocalEncoderEngine::submit(EncoderRequest request) {
   TANDEM_ASSERT(!request.inputs.empty());
   std::vector<float> values(request.inputs.size() * encoder_.output_size());
   const std::scoped_lock lock(mutex_);
@@ -25,7 +25,7 @@ void EncoderEngine::submit(EncoderRequest request) {
   arrived_.notify_one();
 }
 
-void EncoderEngine::run(const std::stop_token& stop) {
+void LocalEncoderEngine::run(const std::stop_token& stop) {
   threads_.adopt_caller();
   become_background_thread("tandem-encoder");
   while (take_arrivals(stop)) {
@@ -36,7 +36,7 @@ void EncoderEngine::run(const std::stop_token& stop) {
   }
 }
 
-bool EncoderEngine::take_arrivals(const std::stop_token& stop) {
+bool LocalEncoderEngine::take_arrivals(const std::stop_token& stop) {
   std::unique_lock lock(mutex_);
   arrived_.wait(lock, stop, [&] { return !arrivals_.empty() || !waiting_.empty(); });
   waiting_.splice(waiting_.end(), arrivals_);
@@ -44,7 +44,7 @@ bool EncoderEngine::take_arrivals(const std::stop_token& stop) {
 }
 
 // A text that does not fit opens the next step, so short ones cannot starve it.
-void EncoderEngine::fill_step() {
+void LocalEncoderEngine::fill_step() {
   texts_.clear();
   owners_.clear();
   std::ptrdiff_t rows = 0;
@@ -61,7 +61,7 @@ void EncoderEngine::fill_step() {
 }
 
 // Nothing is kept between steps, so one that fails harms no later one.
-void EncoderEngine::run_step() {
+void LocalEncoderEngine::run_step() {
   try {
     const HostTensor outputs = encoder_.encode(texts_);
     for (int row = 0; row < outputs.rows; ++row) {
@@ -77,7 +77,7 @@ void EncoderEngine::run_step() {
   }
 }
 
-void EncoderEngine::end_jobs() {
+void LocalEncoderEngine::end_jobs() {
   const auto end = [](Job& job) {
     job.request.on_end(std::move(job.result));
     return true;
