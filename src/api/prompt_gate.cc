@@ -118,9 +118,7 @@ int PromptGate::choose_model(const Route& route, const JsonField& name) const {
   }
   // Each route has its own way with names that the only model lacks.
   if (models_.is_fixed() && route.task == ModelTask::kGenerate) return *usual;
-  // TGI's clients send the last two when they were given no name.
-  if (!name || name.string().empty() || name.string() == "tgi" || name.string() == "dummy")
-    return *usual;
+  if (!name || is_placeholder_name(name.string())) return *usual;
   const std::optional<int> named = models_.find(name.string());
   if (!named && route.takes_any_model) return *usual;
   if (!named) throw unknown_model(name.string(), models_);

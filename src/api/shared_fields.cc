@@ -30,13 +30,9 @@ std::optional<NamedModel> find_named_model(const JsonField& field, const ServedM
   if (!field) return NamedModel{model.names().front()};
   const std::string& name = field.string();
   if (const auto adapter = model.find_adapter(name)) return NamedModel{name, *adapter};
-  constexpr std::string_view kTag = ":latest";  // which Ollama's clients add
-  if (name.ends_with(kTag)) {
-    if (const auto adapter = model.find_adapter(name.substr(0, name.size() - kTag.size())))
-      return NamedModel{name, *adapter};
-  }
-  // TGI's clients send these when they were given no name.
-  if (name.empty() || name == "tgi" || name == "dummy") return NamedModel{model.names().front()};
+  if (const auto adapter = model.find_adapter(without_latest_tag(name)))
+    return NamedModel{name, *adapter};
+  if (is_placeholder_name(name)) return NamedModel{model.names().front()};
   return std::nullopt;
 }
 

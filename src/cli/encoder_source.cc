@@ -69,7 +69,7 @@ ModelSource find_encoder(const ModelToServe& model, const FoundModel& found,
   }
 
   ModelCard card{.task = blueprint.spec.reranks ? ModelTask::kRerank : ModelTask::kEmbed,
-                 .names = {model.id},
+                 .names = model.names(),
                  .contexts = {limit},
                  .commit = found.commit(),
                  .created = std::time(nullptr),
@@ -78,9 +78,6 @@ ModelSource find_encoder(const ModelToServe& model, const FoundModel& found,
                  .parameters = blueprint.parameters,
                  .weight_bytes = blueprint.weight_bytes,
                  .memory_bytes = blueprint.memory_bytes};
-  for (const std::string& alias : model.aliases) {
-    if (std::ranges::count(card.names, alias) == 0) card.names.push_back(alias);
-  }
   return {card, [card, blueprint = std::move(blueprint), threads = std::move(threads)] {
             return std::make_unique<ResidentEncoder>(card, blueprint, threads);
           }};

@@ -7,6 +7,7 @@
 #include "checkpoint/hub/names.h"
 #include "cli/commands.h"
 #include "model/encoder/encoder_spec.h"
+#include "service/model_card.h"
 
 namespace tandem {
 namespace {
@@ -166,7 +167,7 @@ std::vector<AdapterSource> find_adapters(const ModelFlags& flags,
     if (std::ranges::count(taken, name) > 0) {
       fail("the name {} is given twice. Each adapter needs one of its own", name);
     }
-    if (name == "tgi" || name == "dummy") {
+    if (is_placeholder_name(name)) {
       fail("TGI's clients call the base model {}. Give the adapter another name", name);
     }
     taken.push_back(name);

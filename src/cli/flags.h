@@ -24,9 +24,9 @@ inline CLI::Option* add_gib(CLI::App& command, const std::string& name,
 // Those that spread a model over ranks. Once they are parsed, they are checked against each other.
 void add_cluster_flags(CLI::App& command, ModelFlags& model);
 
+void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options);
 // Adding them turns the cache on.
 void add_weight_cache_flags(CLI::App& command, WeightCacheOptions& options);
-void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options);
 CLI::App& add_cache_command(CLI::App& app, WeightCacheOptions& options, std::string& action);
 
 // The flags of TGI's launcher that Tandem spells otherwise, or lacks. Add them before Tandem's own,

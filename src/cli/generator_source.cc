@@ -51,6 +51,14 @@ void add_sizes(ModelCard& card, const Blueprint& blueprint) {
 
 }  // namespace
 
+std::vector<std::string> ModelToServe::names() const {
+  std::vector<std::string> all{id};
+  for (const std::string& alias : aliases) {
+    if (std::ranges::count(all, alias) == 0) all.push_back(alias);
+  }
+  return all;
+}
+
 std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model, FoundModel found) {
   auto resident = std::make_unique<ResidentGenerator>(model, std::move(found), nullptr);
   ModelCard card = card_of(*resident->generator());
@@ -71,9 +79,9 @@ ModelSource find_generator(ModelToServe model, FoundModel found,
 
   const Deployment deployment({checkpoint, found.engine}, threads);
   const Plan plan = deployment.plan();
-  ModelCard card{.names = {model.id},
+  ModelCard card{.names = model.names(),
                  .adapters = names_of(options.adapters),
-                 .contexts = {plan.limits.max_total_tokens},
+                 .contexts = contexts_of(plan.limits),
                  .commit = found.commit(),
                  .created = std::time(nullptr)};
   std::span<const std::int64_t> bytes = plan.machine_bytes;
@@ -83,11 +91,6 @@ ModelSource find_generator(ModelToServe model, FoundModel found,
     bytes = bytes.subspan(1);
   }
   if (!bytes.empty()) card.memory_bytes = std::min(bytes.front(), *options.memory.budget);
-  for (const std::string& alias : model.aliases) {
-    if (std::ranges::count(card.names, alias) == 0) card.names.push_back(alias);
-  }
-  card.contexts.insert(card.contexts.end(), plan.limits.adapter_contexts.begin(),
-                       plan.limits.adapter_contexts.end());
   add_sizes(card, deployment.blueprint());
   card.read_abilities = [folder = found.folder, file = model.flags.chat_template] {
     return read_abilities(Checkpoint(folder), file);

@@ -13,6 +13,9 @@ struct ModelToServe {
   std::string id;
   std::vector<std::string> aliases;
   ApiLimits limits;
+
+  // The id, then the aliases, each once.
+  std::vector<std::string> names() const;
 };
 
 std::unique_ptr<ModelRegistry> load_only_generator(const ModelToServe& model, FoundModel found);

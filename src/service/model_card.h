@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <string>
@@ -13,6 +14,18 @@ namespace tandem {
 enum class ModelTask { kGenerate, kEmbed, kRerank };
 
 inline constexpr std::string_view kTaskNames[] = {"generate", "embed", "rerank"};
+
+// TGI's clients send one of these when they were given no name.
+inline bool is_placeholder_name(std::string_view name) {
+  return name.empty() || name == "tgi" || name == "dummy";
+}
+
+// Ollama's clients add the tag to a name that has none.
+inline std::string_view without_latest_tag(std::string_view name) {
+  constexpr std::string_view kTag = ":latest";
+  if (name.ends_with(kTag)) name.remove_suffix(kTag.size());
+  return name;
+}
 
 // What is known of a model whether it is loaded or not.
 struct ModelCard {
@@ -34,6 +47,12 @@ struct ModelCard {
   double gpu_share = 0;
   // For a generator that is not loaded. It may take a second, or throw.
   std::function<TextAbilities()> read_abilities;
+
+  // Counted from 1, or 0 if no adapter has that name.
+  std::size_t adapter_named(std::string_view name) const {
+    const auto found = std::ranges::find(adapters, name);
+    return found == adapters.end() ? 0 : 1 + (found - adapters.begin());
+  }
 };
 
 }  // namespace tandem

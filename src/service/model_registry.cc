@@ -63,10 +63,8 @@ std::optional<int> ModelRegistry::find(std::string_view name) const {
     if (std::ranges::count(card.names, name) + std::ranges::count(card.adapters, name) > 0)
       return index;
   }
-  constexpr std::string_view kTag = ":latest";
-  if (!name.ends_with(kTag)) return std::nullopt;
-  name.remove_suffix(kTag.size());
-  return name.ends_with(kTag) ? std::nullopt : find(name);
+  const std::string_view bare = without_latest_tag(name);
+  return bare != name && without_latest_tag(bare) == bare ? find(bare) : std::nullopt;
 }
 
 std::optional<int> ModelRegistry::first_for(ModelTask task) const {
@@ -103,16 +101,18 @@ void ModelRegistry::observe(Observer observer) const {
   shelf_->observer = std::move(observer);
 }
 
+std::vector<int> contexts_of(const EngineLimits& limits) {
+  std::vector<int> contexts = limits.adapter_contexts;
+  contexts.insert(contexts.begin(), limits.max_total_tokens);
+  return contexts;
+}
+
 ModelCard card_of(const ServedModel& model) {
-  const EngineLimits& limits = model.engine().limits();
-  ModelCard card{.names = model.names(),
-                 .adapters = model.adapters(),
-                 .contexts = {limits.max_total_tokens},
-                 .commit = model.commit(),
-                 .created = model.created()};
-  card.contexts.insert(card.contexts.end(), limits.adapter_contexts.begin(),
-                       limits.adapter_contexts.end());
-  return card;
+  return {.names = model.names(),
+          .adapters = model.adapters(),
+          .contexts = contexts_of(model.engine().limits()),
+          .commit = model.commit(),
+          .created = model.created()};
 }
 
 }  // namespace tandem

@@ -9,6 +9,7 @@
 
 namespace tandem {
 
+struct EngineLimits;
 class ModelShelf;
 class ServedModel;
 class ServedEncoder;
@@ -70,6 +71,8 @@ class ModelRegistry {
   std::jthread loader_;
 };
 
+// As a card has them.
+std::vector<int> contexts_of(const EngineLimits& limits);
 // Of the part that a ServedModel knows.
 ModelCard card_of(const ServedModel& model);
 

@@ -1,5 +1,7 @@
 #include "api/ollama/models.h"
 
+#include <fmt/ranges.h>
+
 #include <algorithm>
 
 #include "api/json_writer.h"
@@ -12,17 +14,9 @@ namespace {
 // A loaded model leaves only when its memory is needed.
 constexpr std::string_view kNever = "2200-01-01T00:00:00Z";
 
-int context_of(const ModelCard& card, std::string_view name) {
-  const auto found = std::ranges::find(card.adapters, name);
-  return card.contexts[found == card.adapters.end() ? 0 : 1 + (found - card.adapters.begin())];
-}
-
 // Clients tell models apart by it. It does not cover the weights.
 std::string digest_of(const ModelCard& card, std::string_view name) {
-  std::string digits;
-  for (const std::uint8_t byte : sha256_of({name, card.commit, card.precision}))
-    digits += fmt::format("{:02x}", byte);
-  return digits;
+  return fmt::format("{:02x}", fmt::join(sha256_of({name, card.commit, card.precision}), ""));
 }
 
 void write_details(JsonWriter& json, const ModelCard& card) {
@@ -91,7 +85,7 @@ HttpResponse show_model(std::string_view name, const ModelRegistry& models) {
   const std::optional<int> index = models.find(name);
   if (!index) throw unknown_model(name, models);
   const ModelCard card = models.card(*index);
-  const int context = context_of(card, name);
+  const int context = card.contexts[card.adapter_named(name)];
   const std::vector<std::string_view> capabilities = capabilities_of(card, models.peek(*index));
   JsonWriter json;
   json.begin_object().key("modified_at").string(timestamp(card.created));

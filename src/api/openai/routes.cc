@@ -1,7 +1,5 @@
 #include "api/openai/routes.h"
 
-#include <algorithm>
-
 #include "api/json_writer.h"
 #include "api/openai/chat.h"
 #include "api/openai/completion.h"
@@ -14,9 +12,7 @@ constexpr std::string_view kModelPrefix = "/v1/models/";
 
 void write_model(JsonWriter& json, std::string_view name, const ModelRegistry& models, int index) {
   const ModelCard card = models.card(index);
-  const auto found = std::ranges::find(card.adapters, name);
-  const std::size_t adapter =
-      found == card.adapters.end() ? 0 : 1 + (found - card.adapters.begin());
+  const std::size_t adapter = card.adapter_named(name);
   json.begin_object();
   json.key("id").string(name);
   json.key("object").string("model");
