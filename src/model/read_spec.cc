@@ -1,20 +1,10 @@
 #include "model/read_spec.h"
 
 #include "base/error.h"
-#include "model/families/families.h"
+#include "model/find_family.h"
 
 namespace tandem {
 namespace {
-
-const Family& find_family(Config& config) {
-  const auto model_type = config.text("model_type");
-  std::string known;
-  for (const Family& family : kKnownFamilies) {
-    if (family.model_type == model_type) return family;
-    known += fmt::format("{}{}", known.empty() ? "" : ", ", family.model_type);
-  }
-  config.refuse("model_type", "it must be one of " + known);
-}
 
 void refuse_other_tasks(Config& config, bool generates) {
   for (const std::string& name :
