@@ -15,7 +15,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 .PHONY: build run package test test-arm sanitize sanitize-build tsan fuzz lint format bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
-        check-tool-calls gpu-kit gpu-check gpu-bench check-training goldens \
+        check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
         bench-embeddings check-encoders encoder-goldens clean
 .NOTPARALLEL:
 
@@ -195,6 +195,12 @@ check-training: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
 	.venv/bin/pytest tests/e2e/test_training.py
+
+# `tandem verify` on every tiny family, and on seeded faults. It installs PyTorch.
+check-verify: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt
+	.venv/bin/pytest tests/e2e/test_verify.py
 
 goldens: dev-setup
 	.venv/bin/pip install --quiet --requirement tools/requirements-goldens.txt

@@ -3,7 +3,8 @@ include(GNUInstallDirs)
 # The three programs find each other in one folder.
 set(programs ${CMAKE_INSTALL_LIBEXECDIR}/tandem)
 install(TARGETS tandem tandem-rank tandem-launch DESTINATION ${programs})
-install(DIRECTORY src/trainer DESTINATION ${programs} FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
+install(DIRECTORY src/trainer src/verifier DESTINATION ${programs}
+        FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
 if(TARGET tandem-cuda)
   install(TARGETS tandem-cuda DESTINATION ${programs})
 endif()

@@ -4,5 +4,7 @@ tandem_room(cli PUBLIC tandem_api tandem_front tandem_quantize EXCLUDE ${parsers
 
 add_executable(tandem ${parsers})
 target_link_libraries(tandem PRIVATE tandem_cli CLI11::CLI11)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/trainer ${PROJECT_BINARY_DIR}/trainer SYMBOLIC)
+foreach(folder IN ITEMS trainer verifier)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/src/${folder} ${PROJECT_BINARY_DIR}/${folder} SYMBOLIC)
+endforeach()
 set_target_properties(tandem PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -113,8 +113,12 @@ void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
 void run_cache(WeightCacheOptions options, bool clear);
 void run_quantize(ModelFlags model, const QuantizeFlags& flags);
-// Takes the words behind the command's name.
+// These two take the words behind the command's name.
 [[noreturn]] void run_train_drafter(std::span<char*> arguments);
+[[noreturn]] void run_verify(std::span<char*> arguments);
+// These two read a job of src/verifier/tandem_side.py, and print a JSON object for it.
+void run_trace_text(const ModelFlags& flags, const std::filesystem::path& job_file);
+void run_trace_model(const ModelFlags& flags, const std::filesystem::path& job_file);
 void run_record_states(const ModelFlags& flags, const RecordFlags& record);
 
 }  // namespace tandem

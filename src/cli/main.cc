@@ -253,10 +253,25 @@ CLI::App& add_record_command(CLI::App& app, ModelFlags& model, RecordFlags& flag
   return command;
 }
 
+// Likewise for the verifier.
+CLI::App& add_trace_command(CLI::App& app, const std::string& name, ModelFlags& model,
+                            std::filesystem::path& job) {
+  CLI::App& command = *app.add_subcommand(name)->group("");
+  add_model_flags(command, model);
+  add_template_flag(command, model);
+  command.add_option("--job", job)->required();
+  return command;
+}
+
+// These read their own flags, and do not return.
+void run_any_python_command(int argc, char** argv) {
+  const std::string_view command = argc > 1 ? argv[1] : "";
+  if (command == "train-drafter") run_train_drafter({argv + 2, argv + argc});
+  if (command == "verify") run_verify({argv + 2, argv + argc});
+}
+
 int run(int argc, char** argv) {
-  // The trainer reads its own flags.
-  if (argc > 1 && argv[1] == std::string_view("train-drafter"))
-    run_train_drafter({argv + 2, argv + argc});
+  run_any_python_command(argc, argv);
   CLI::App app("An LLM inference server: faster, never different.", "tandem");
   app.set_version_flag("--version", "tandem " TANDEM_VERSION);
   app.require_subcommand(0, 1);
@@ -267,6 +282,7 @@ int run(int argc, char** argv) {
   PlanFlags plan_flags;
   QuantizeFlags quantize_flags;
   RecordFlags record_flags;
+  std::filesystem::path trace_job;
   std::string cache_action;
 
   CLI::App& serve = *app.add_subcommand(
@@ -276,8 +292,11 @@ int run(int argc, char** argv) {
   CLI::App& bench = *app.add_subcommand("bench", "Measure speed, beside the machine's limits");
   const CLI::App& quantize = add_quantize_command(app, model, quantize_flags);
   app.add_subcommand("train-drafter", "Train a drafter for a model, on its own replies");
+  app.add_subcommand("verify", "Compare a checkpoint's tokens and logits with transformers'");
   const CLI::App& cache = add_cache_command(app, model.engine.weight_cache, cache_action);
   const CLI::App& record = add_record_command(app, model, record_flags);
+  const CLI::App& trace_text = add_trace_command(app, "trace-text", model, trace_job);
+  const CLI::App& trace_model = add_trace_command(app, "trace-model", model, trace_job);
   add_tgi_flags(serve, model, serve_flags);
   for (CLI::App* command : {&serve, &chat, &plan, &bench}) {
     add_model_flags(*command, model);
@@ -342,6 +361,8 @@ int run(int argc, char** argv) {
   if (bench) run_bench(model, bench_flags);
   if (quantize) run_quantize(model, quantize_flags);
   if (record) run_record_states(model, record_flags);
+  if (trace_text) run_trace_text(model, trace_job);
+  if (trace_model) run_trace_model(model, trace_job);
   return 0;
 }
 

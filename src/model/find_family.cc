@@ -55,9 +55,8 @@ const Family& find_family(Config& config) {
     if (family.model_type == model_type) return family;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", family.model_type);
   }
-  config.refuse("model_type",
-                fmt::format("it must be one of {}. The nearest to this model is {}", known,
-                            nearest_family(config).model_type));
+  config.refuse("model_type", fmt::format("it must be one of {}. The nearest to this model is {}",
+                                          known, nearest_family(config).model_type));
 }
 
 }  // namespace tandem

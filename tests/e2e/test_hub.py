@@ -328,6 +328,23 @@ def test_an_unsupported_family_is_refused_before_its_weights_download(hub, env, 
     assert not hub.weight_downloads()
 
 
+@pytest.mark.parametrize(
+    ("like", "changes", "nearest"),
+    [
+        ("llama", {"model_type": "smollm4", "architectures": None}, "smollm3"),
+        ("mixtral", {"model_type": "acme"}, "mixtral"),
+        ("qwen3_moe", {"model_type": "acme", "architectures": ["AcmeForCausalLM"]}, "qwen3_moe"),
+        ("granite", {"model_type": "acme", "architectures": None}, "granite"),
+    ],
+)
+def test_an_unknown_family_is_told_the_nearest(hub, env, files, like, changes, nearest):
+    """By its name, by its class's, and by its keys alone."""
+    config = json.loads((TINY_MODELS / like / "config.json").read_text()) | changes
+    hub.publish(files | {"config.json": json.dumps(config).encode()})
+    assert refusal(REPO_ID, env=env).endswith(f"The nearest to this model is {nearest}")
+    assert not hub.weight_downloads()
+
+
 def test_mistyped_models(hub, env, tmp_path):
     assert "cannot open the folder" in refusal(tmp_path / "nowhere", env=env)
     assert "cannot open the folder" in refusal("./nowhere", env=env)

@@ -1,6 +1,7 @@
 """The installed program, away from the checkout."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import program
@@ -33,6 +34,8 @@ def check_installed(prefix, expected, monkeypatch):
     library = "libtandem-cuda.so"
     assert (programs / library).exists() == (BUILD / library).exists()
     assert "--kind" in run(program.TANDEM, "train-drafter", "--help")
+    monkeypatch.setenv("TANDEM_PYTHON", sys.executable)
+    assert "agrees" in run(program.TANDEM, "verify", TINY_MODELS / "llama", "--layers=0")
 
 
 def test_cmake_installs_under_any_prefix(tmp_path, expected, monkeypatch):
