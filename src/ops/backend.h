@@ -50,6 +50,7 @@ class Backend {
   // Callers that ask for the same share it.
   virtual Scratch reserve(const HeadShape& attention, int max_rows) = 0;
   virtual Scratch reserve(const ExpertShape& experts, int max_rows) = 0;
+  virtual Scratch reserve(const IndexShape& index, int max_rows) = 0;
 
   // Between the host and the device.
 
@@ -106,8 +107,19 @@ class Backend {
   virtual void add_silu(const Tensor& x, const Tensor& gates) = 0;
   // x += y
   virtual void add(const Tensor& x, const Tensor& y) = 0;
-  // x = function(x)
-  virtual void activate(const Tensor& x, Nonlinearity function) = 0;
+
+  // These work in place.
+  virtual void activate(const Tensor& x, const Activation& activation) = 0;
+  virtual void softmax(const Tensor& x) = 0;
+  virtual void normalize_heads(const Tensor& x, const HeadNorm& norm) = 0;
+  // Turns as much of each head as there are angles for. Interleaved pairs are adjacent.
+  virtual void rotate(const Tensor& x, int head_size, const Tensor& angles, bool interleaved) = 0;
+
+  // a * b, value by value. A narrower `a` repeats along the row, and each value of a narrower `b`
+  // stands for an equal run of columns. The output may be one of them that is as wide.
+  virtual void multiply(const Tensor& a, const Tensor& b, const Store& store) = 0;
+  // Each column of `out` is scale * (a head of `a` . that of `b`). A `b` of one head serves all.
+  virtual void dot_heads(const Tensor& a, const Tensor& b, float scale, const Tensor& out) = 0;
 
   // Products.
 
@@ -126,6 +138,14 @@ class Backend {
   // Overwrites `queries`. With latents, each head's output is an Activations::part of `out`.
   virtual void attention(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, Scratch scratch, const Activations& out) = 0;
+  // For each row whose budget leaves keys out, the positions of those that it sees, in ascending
+  // order. A group's score is the sum over the heads of weight * max(query . key, 0), with the key
+  // of its last token. Ties go to the earlier group. Without columns, all weights are 1.
+  virtual void choose_keys(const Tensor& queries, const Tensor& weights,
+                           std::span<const RowPlace> places, const PagedCache& keys,
+                           Scratch scratch, const Tensor& chosen) = 0;
+  // That epilogue, on rows that are already in its `out`.
+  virtual void rotate_and_cache(const RotateAndCache& rotation) = 0;
   // Makes a row of `out` of each text's rows in `x`.
   virtual void pool(std::span<const PooledRows> texts, const Tensor& x, Pooling pooling,
                     const Tensor& out) = 0;
@@ -142,9 +162,13 @@ class Backend {
                              const Activations& plain, const Tensor& absorbed) = 0;
   // Convolves each row's `channels`, runs the recurrence, and leaves the outputs in the values'
   // place. A row of `gates` has a logit of the strength for each value head, then one of the decay;
-  // it is overwritten.
+  // it is overwritten. Mamba-2 has only the first, and room for the second.
   virtual void delta_rule(const Tensor& channels, const Tensor& gates, const DeltaLayer& layer,
                           const StateChanges& changes) = 0;
+  // In place. Unless it has no columns, a row of `own_taps` is one more filter for each equal run
+  // of channels, the newest tap first, whose result is added.
+  virtual void convolve(const Tensor& x, const Tensor& own_taps, const ConvolutionLayer& layer,
+                        const StateChanges& changes) = 0;
 };
 
 }  // namespace tandem

@@ -70,6 +70,11 @@ Scratch CountingBackend::reserve(const ExpertShape& experts, int max_rows) {
   return scratch;
 }
 
+Scratch CountingBackend::reserve(const IndexShape& index, int /*max_rows*/) {
+  index_shapes_.push_back(index);
+  return Scratch{static_cast<int>(index_shapes_.size()) - 1};
+}
+
 void CountingBackend::linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
                              const LoraUpdates& /*updates*/) {
   if (x.rows == 0) return;
@@ -101,14 +106,24 @@ void CountingBackend::attention(const Tensor& queries, std::span<const RowPlace>
   heads_ = layer.cache.shape;
   work_.key_operations += 2LL * heads_.query_heads * (heads_.head_size + heads_.value_size());
   work_.key_bytes += static_cast<std::int64_t>(layer.cache.token_bytes());
-  work_.window = layer.window;
+  work_.window = layer.chosen.columns > 0 ? layer.budget.tokens : layer.window;
+}
+
+void CountingBackend::choose_keys(const Tensor& queries, const Tensor& /*weights*/,
+                                  std::span<const RowPlace> /*places*/, const PagedCache& keys,
+                                  Scratch scratch, const Tensor& /*chosen*/) {
+  if (queries.rows == 0) return;
+  const int group = index_shapes_[static_cast<int>(scratch)].budget.group;
+  work_.index_operations += 2LL * queries.columns / group;
+  work_.index_bytes += static_cast<std::int64_t>(keys.token_bytes()) / group;
 }
 
 void CountingBackend::delta_rule(const Tensor& channels, const Tensor& /*gates*/,
                                  const DeltaLayer& layer, const StateChanges& /*changes*/) {
   if (channels.rows == 0) return;
-  // Three multiply-adds and a decay, for each value of the state.
-  work_.state_operations += 7LL * layer.shape.value_width() * layer.shape.key_size;
+  // A decay and two or three multiply-adds, for each value of the state.
+  const std::int64_t each = layer.shape.is_mamba() ? 5 : 7;
+  work_.state_operations += each * layer.shape.value_width() * layer.shape.key_size;
 }
 
 }  // namespace tandem

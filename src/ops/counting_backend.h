@@ -40,7 +40,9 @@ class CountingBackend final : public Backend {
     int experts_per_row = 0;
     std::int64_t key_operations = 0;  // for each token that it attends to
     std::int64_t key_bytes = 0;
-    std::optional<int> window;
+    std::optional<int> window;          // or the budget of sparse attention
+    std::int64_t index_operations = 0;  // for each token before it, whatever the window
+    std::int64_t index_bytes = 0;
     std::int64_t state_operations = 0;
 
     bool operator==(const Work&) const = default;
@@ -62,6 +64,7 @@ class CountingBackend final : public Backend {
   Vector load(const StoredVector& stored) override;
   Scratch reserve(const HeadShape& attention, int max_rows) override;
   Scratch reserve(const ExpertShape& experts, int max_rows) override;
+  Scratch reserve(const IndexShape& index, int max_rows) override;
 
   void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
               const LoraUpdates& updates) override;
@@ -71,6 +74,8 @@ class CountingBackend final : public Backend {
                const Store& store) override;
   void attention(const Tensor& queries, std::span<const RowPlace> places,
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override;
+  void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,
+                   const PagedCache& keys, Scratch scratch, const Tensor& chosen) override;
   void delta_rule(const Tensor& channels, const Tensor& gates, const DeltaLayer& layer,
                   const StateChanges& changes) override;
 
@@ -94,7 +99,15 @@ class CountingBackend final : public Backend {
   void layer_norm(const Tensor&, const LayerNorm&, const Tensor&, const Activations&,
                   Basis) override {}
   void add(const Tensor&, const Tensor&) override {}
-  void activate(const Tensor&, Nonlinearity) override {}
+  void activate(const Tensor&, const Activation&) override {}
+  void softmax(const Tensor&) override {}
+  void normalize_heads(const Tensor&, const HeadNorm&) override {}
+  void rotate(const Tensor&, int, const Tensor&, bool) override {}
+  void multiply(const Tensor&, const Tensor&, const Store&) override {}
+  void dot_heads(const Tensor&, const Tensor&, float, const Tensor&) override {}
+  void rotate_and_cache(const RotateAndCache&) override {}
+  void convolve(const Tensor&, const Tensor&, const ConvolutionLayer&,
+                const StateChanges&) override {}
   void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {}
   void copy_pages(std::span<const PageCopy>, const PagedCache&) override {}
   void store_latents(const Tensor&, const LatentShape&, const RmsNorm&, const Tensor&,
@@ -112,6 +125,7 @@ class CountingBackend final : public Backend {
   HeadShape heads_{1, 1, 64};
   std::vector<HeadShape> attention_shapes_;
   std::vector<ExpertShape> expert_shapes_;
+  std::vector<IndexShape> index_shapes_;
 };
 
 }  // namespace tandem

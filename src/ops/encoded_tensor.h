@@ -23,6 +23,8 @@ class EncodedTensor {
     std::optional<WeightFormat> format;
     // Unless empty, read_groups() gives the weights of input input_order[i] at place i.
     std::span<const int> input_order;
+    // Tells apart the views of one tensor.
+    std::string_view arrangement;
   };
 
   // Where its numbers start in one of the tensors that it is read from.

@@ -20,9 +20,10 @@ struct Store {
   float scale = 1;
 };
 
-// out = silu(gate) * up, for a gated matrix.
+// Joins the halves of a gated matrix.
 struct Gate {
   Activations out;
+  Gating gating;
 };
 
 // out = function(y)
@@ -33,6 +34,8 @@ struct Activate {
 
 // For rows of queries, keys and values: normalizes the heads if asked to, rotates as much of each
 // query and key as there are angles for, and caches the keys and values. The queries stay in `out`.
+// If that ends with the queries, nothing is cached. If it ends with the keys, they are also the
+// values, before their norm.
 struct RotateAndCache {
   Tensor out;
   std::optional<HeadNorms> norms;

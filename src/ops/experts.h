@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/matrix.h"
+#include "ops/nonlinearity.h"
 #include "ops/routing.h"
 
 namespace tandem {
@@ -24,7 +25,9 @@ struct Expert {
 
 struct ExpertLayer {
   std::vector<Expert> experts;
-  Vector bias;  // see route()
+  Vector bias;           // see route()
+  Vector output_scales;  // for each expert, if there are any
+  Gating gating;
 };
 
 // What a mixture takes of each row.

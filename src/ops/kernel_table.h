@@ -45,6 +45,9 @@ struct SpanQuery {
   int begin;  // the keys that it sees, counted from the span's start; never empty
   int end;
   Partial* partial;  // the span is folded into it
+  // Unless null, bias[token - biased_from] is added to the scores from that token on.
+  const float* bias;
+  int biased_from;
 };
 
 // Queries that share one head's keys and values, over one span.
@@ -74,6 +77,7 @@ struct DeltaJob {
   const float* decays;
   const float* strengths;
   std::size_t gate_stride;
+  float skip;  // in Mamba-2
 };
 
 struct KernelTable {
@@ -90,17 +94,20 @@ struct KernelTable {
   // Indexed by CacheType.
   void (*attend[2])(const SpanJob& job);
   void (*fold)(Partial* into, const Partial* from, int head_size);
+  // For each key, the sum over the queries of weight * max(score, 0). Their ranges are equal, and
+  // start at 0. `scores` has room for a span.
+  void (*score_index[2])(const SpanJob& job, const float* weights, float* scores);
 
-  // The gated delta rule: S = decay S + k (strength (v - decay k S)), and the output is q S.
-  void (*recur)(const DeltaJob& job);
+  // Indexed by RecurrentRule.
+  void (*recur[2])(const DeltaJob& job);
   // One step of a causal filter for each of `count` channels. `weights` has `kernel_size` rows and
   // `history` one fewer, oldest first and `stride` apart. `x` joins the history, and gives way to
   // the result.
   void (*convolve)(float* x, int count, float* history, const float* weights, int kernel_size,
                    std::size_t stride);
 
-  // gate = silu(gate) * up, for a multiple of kGroup values.
-  void (*gate)(float* gate, const float* up, int count);
+  // Into `gate`, for a multiple of kGroup values.
+  void (*gate)(float* gate, const float* up, int count, const Gating& gating);
   // x *= sigmoid(gate). `gate` may be `x`.
   void (*sigmoid_gate)(float* x, const float* gate, int count);
   // x = function(x), indexed by Nonlinearity.
@@ -112,6 +119,10 @@ struct KernelTable {
   void (*hadamard)(float* x, int groups);
   // sum += x * factor
   void (*add_scaled)(float* sum, const float* x, float factor, int count);
+  // out = a * b * factor, or that is added to it. Unless `b_varies`, one value stands for all of
+  // `b`. `out` may be either.
+  void (*multiply_values)(const float* a, const float* b, bool b_varies, float factor, bool add,
+                          int count, float* out);
   // out = x * factor, times `weights` unless null. `out` may be `x`.
   void (*scale)(const float* x, float factor, const float* weights, int count, float* out);
   // Turns each pair (x[i], x[i + pairs]) by its angle.
@@ -119,6 +130,7 @@ struct KernelTable {
   // Rounds to nearest, and saturates.
   void (*to_f16)(const float* x, int count, std::uint16_t* out);
   float (*sum_squares)(const float* x, int count);
+  float (*dot)(const float* a, const float* b, int count);
   // The first index of the largest value.
   int (*argmax)(const float* x, int count);
   // out = exp((x - shift) * factor); returns the sum. `out` may be `x`.

@@ -3,6 +3,7 @@
 // What paged attention works on.
 
 #include <cstddef>
+#include <limits>
 #include <optional>
 
 #include "ops/tensor.h"
@@ -39,6 +40,7 @@ struct LatentShape {
 struct HeadNorms {
   RmsNorm query;
   RmsNorm key;
+  RmsNorm value;
 };
 
 // Where a row stands in its sequence, and where that sequence's cache lies.
@@ -74,12 +76,49 @@ struct PagedCache {
   }
 };
 
+// How many keys a row sees under sparse attention: its best groups of tokens, up to a budget, and
+// the group that is still unfinished.
+struct KeyBudget {
+  int tokens = std::numeric_limits<int>::max();  // a multiple of the group
+  int group = 1;
+
+  constexpr int whole_groups(int position) const { return (position + 1) / group; }
+  constexpr bool leaves_some_out(int position) const {
+    return whole_groups(position) * group > tokens;
+  }
+  constexpr int keys_seen(int position) const {
+    return leaves_some_out(position) ? tokens + (position + 1) % group : position + 1;
+  }
+  constexpr int most_keys() const { return tokens + group - 1; }
+  bool operator==(const KeyBudget&) const = default;
+};
+
+// Of the indexer that chooses those groups. Its cache has one key for each token, as a latent.
+struct IndexShape {
+  int heads = 0;
+  int head_size = 0;
+  KeyBudget budget;
+
+  HeadShape cached_heads() const { return {heads, 1, head_size, false, head_size}; }
+  bool operator==(const IndexShape&) const = default;
+};
+
 // Each row sees its sequence's cache up to its own position, or the last `window` positions of
-// that.
+// that. The tensors have a row for each query's, or no columns.
 struct AttentionLayer {
   PagedCache cache;
   float scale = 1;  // of the scores
   std::optional<int> window;
+  // For each head, a logit that joins only the softmax's denominator. It folds in after all spans.
+  Tensor sinks;
+  // The logit of a sigmoid gate on each output, where HeadShape::gated does not put it.
+  Tensor gates;
+  // For each head, what is added to the scores of the latest keys, the row's own last.
+  Tensor position_bias;
+  // The positions of the keys, for a row whose budget leaves some out. It attends as if those were
+  // all that its sequence has, so spans are counted among them.
+  Tensor chosen;
+  KeyBudget budget;
 };
 
 }  // namespace tandem

@@ -7,18 +7,29 @@
 
 namespace tandem {
 
-// A Gated DeltaNet's dimensions.
+// How a row changes a head's state S, from which its output is then read as q S.
+enum class RecurrentRule {
+  kDeltaRule,  // S = decay S + k (strength (v - decay k S)), with q and k scaled to a fixed length
+  kMamba,      // S = decay S + k (strength v). Mamba-2 calls q, k and v C, B and x.
+};
+
+// The dimensions of a Gated DeltaNet, or of Mamba-2.
 struct DeltaShape {
   int key_heads = 0;
   int value_heads = 0;
   int key_size = 0;
   int value_size = 0;
   int kernel_size = 0;  // of the convolution
+  RecurrentRule rule = RecurrentRule::kDeltaRule;
 
+  constexpr bool is_mamba() const { return rule == RecurrentRule::kMamba; }
   constexpr int key_width() const { return key_heads * key_size; }
   constexpr int value_width() const { return value_heads * value_size; }
-  // Queries, then keys, then values.
+  // Queries, then keys, then values; the reverse in Mamba-2.
   constexpr int channels() const { return 2 * key_width() + value_width(); }
+  constexpr int query_column() const { return is_mamba() ? value_width() + key_width() : 0; }
+  constexpr int key_column() const { return is_mamba() ? value_width() : key_width(); }
+  constexpr int value_column() const { return is_mamba() ? 0 : 2 * key_width(); }
   constexpr int strips() const { return divide_up(value_size, kStateStrip); }
 
   // A layer's state is each value head's strips, then the channels' last kernel_size - 1 inputs.
@@ -63,6 +74,19 @@ struct DeltaLayer {
   Vector filters;    // [kernel_size][channels]
   Vector log_rates;  // of each value head's decay
   Vector step_biases;
+  Vector filter_biases;  // may be left out
+  Vector skips;          // in Mamba-2, how much of a head's values is added to its output
+};
+
+// A causal filter for each channel. Its state is their last kernel_size - 1 inputs.
+struct ConvolutionLayer {
+  int channels = 0;
+  int kernel_size = 0;
+  RecurrentStates states;
+  Vector filters;  // [kernel_size][channels], the oldest tap first
+
+  // That has the same state.
+  constexpr DeltaShape shape() const { return {0, 1, 0, channels, kernel_size}; }
 };
 
 }  // namespace tandem

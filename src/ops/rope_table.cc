@@ -62,11 +62,16 @@ struct Frequency {
   double operator()(const LongRopeScaling& longrope) const {
     return plain() / longrope.factors[pair];
   }
+
+  double operator()(const ProportionalScaling& proportional) const {
+    return pair < proportional.pairs ? plain() / proportional.factor : 0;
+  }
 };
 
 }  // namespace
 
-RopeTable::RopeTable(const RopeSpec& spec) : amplitude_(static_cast<float>(spec.amplitude)) {
+RopeTable::RopeTable(const RopeSpec& spec)
+    : amplitude_(static_cast<float>(spec.amplitude)), lag_(spec.lag) {
   for (int pair = 0; pair < spec.size / 2; ++pair) {
     frequencies_.push_back(static_cast<float>(std::visit(Frequency{spec, pair}, spec.scaling)));
   }
@@ -74,7 +79,7 @@ RopeTable::RopeTable(const RopeSpec& spec) : amplitude_(static_cast<float>(spec.
 
 void RopeTable::write_angles(int position, std::span<float> out) const {
   for (std::size_t i = 0; i < frequencies_.size(); ++i) {
-    const CosSin angle = portable_cos_sin(static_cast<float>(position) * frequencies_[i]);
+    const CosSin angle = portable_cos_sin(static_cast<float>(position - lag_) * frequencies_[i]);
     out[i] = static_cast<float>(angle.cos) * amplitude_;
     out[i + frequencies_.size()] = static_cast<float>(angle.sin) * amplitude_;
   }

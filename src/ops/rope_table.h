@@ -46,11 +46,22 @@ struct LongRopeScaling {
   bool operator==(const LongRopeScaling&) const = default;
 };
 
+// Only the first pairs turn, at the frequencies that they have in the whole head.
+struct ProportionalScaling {
+  int pairs = 0;
+  double factor = 1;
+
+  bool operator==(const ProportionalScaling&) const = default;
+};
+
 struct RopeSpec {
   int size = 0;  // of the part of a head that turns
   double theta = 10000;
-  std::variant<LinearScaling, DynamicScaling, Llama3Scaling, YarnScaling, LongRopeScaling> scaling;
+  std::variant<LinearScaling, DynamicScaling, Llama3Scaling, YarnScaling, LongRopeScaling,
+               ProportionalScaling>
+      scaling;
   double amplitude = 1;  // of the cosines and sines
+  int lag = 0;           // the angles are those of a position so much earlier
 
   bool operator==(const RopeSpec&) const = default;
 };
@@ -65,6 +76,7 @@ class RopeTable {
  private:
   std::vector<float> frequencies_;  // each pair's angle per position
   float amplitude_;
+  int lag_;
 };
 
 }  // namespace tandem

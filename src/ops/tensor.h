@@ -51,12 +51,24 @@ using HostTensor = FloatRows<float*>;
 struct Vector {
   Address<const float> data;
   int size = 0;
+
+  // To be read as any row.
+  Tensor in_every_row() const { return {{data.value}, 0, size, 0}; }
 };
 
-// Without weights, it leaves a row as it is.
+// Without an epsilon, it leaves a row as it is.
 struct RmsNorm {
-  Vector weights;
+  Vector weights;  // may be left out
   float epsilon = 0;
+};
+
+// A norm of each run of `size` columns by itself.
+struct HeadNorm {
+  int size = 0;
+  RmsNorm norm;  // its weights are for one head, or for all side by side
+  // Unless 0, a head is only shortened to this length, if it is longer: by limit / (length +
+  // epsilon).
+  float length_limit = 0;
 };
 
 // Rows that are rounded or quantized to be multiplied by a matrix, in a back end's memory.

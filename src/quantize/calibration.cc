@@ -6,6 +6,8 @@ namespace tandem {
 
 void Calibration::on_packed(const StoredMatrix& stored, const Matrix& matrix) {
   if (matrix.format != WeightFormat::kInt8 || stored.layout == StoredMatrix::kTransposed) return;
+  // A view's rows are not those of the tensor that has its name.
+  if (stored.parts.front().weight.encoded != nullptr) return;
   std::vector<Linear> linears;
   linears.reserve(stored.parts.size());
   const Matrix mixed = stored.shape(WeightFormat::kMixed);

@@ -99,6 +99,49 @@ TEST_P(Operations, AtTheEdgeOfUnderflow) {
            }});
 }
 
+TEST_P(Operations, Gates) {
+  for (const int size : {4, 18, 64, 300}) {
+    compare(
+        gate_scenario(format_, draw_.between(1, 5), draw_.between(1, size < 64 ? 11 : 3), size));
+  }
+  for (const Gating::Kind kind : {Gating::kGeluTanh, Gating::kClamped, Gating::kSoftCapped}) {
+    const Gating gating{kind, 0.8F, 1.3F, 1.702F};
+    compare(product_scenario({format_, 9, 70, 100, true, 4, gating}));
+    compare(expert_scenario(
+        {format_, {{5, 2}, 40, 70, activations_for(format_)}, 9, false, false, gating}));
+  }
+}
+
+TEST_P(Operations, AttentionWithSinksAndPositionBiases) {
+  for (const int reach : {1, 37, 300}) {
+    AttentionCase sizes{formats_, {4, 2, draw_.one_of({20, 64})}, {{0, 3}, {250, 20}, {530, 1}}};
+    if (reach == 37) sizes.window = reach;
+    sizes.bias_reach = reach;
+    compare(attention_scenario(sizes));
+  }
+}
+
+TEST_P(Operations, SparseAttention) {
+  for (const KeyBudget budget : {KeyBudget{1}, {43}, {260}, {32, 4}, {258, 3}}) {
+    const bool latent = draw_.one_in(2);
+    AttentionCase sizes{formats_,
+                        latent ? HeadShape{3, 1, 52, false, 40} : HeadShape{4, 2, 24, true}};
+    sizes.sequences = {{budget.tokens - 1, 7}, {0, 1}, {draw_.between(520, 600), 2}};
+    sizes.rope_size = 12;
+    sizes.index = {draw_.one_of({2, 7}), draw_.one_of({5, 32}), budget};
+    compare(attention_scenario(sizes));
+  }
+}
+
+TEST_P(Operations, MambaAndConvolutions) {
+  for (const int size : {12, 32, 70}) {
+    compare(delta_scenario(format_, {2, 4, size / 2, size, 4, RecurrentRule::kMamba},
+                           draw_.between(1, 12)));
+    compare(convolution_scenario(5 * size, draw_.one_of({1, 4, 10}), size == 32 ? 0 : 5,
+                                 draw_.between(1, 12)));
+  }
+}
+
 TEST_P(Operations, Logits) {
   for (const int vocab_size : {1, 33, 1025, 20011}) compare(logit_scenario(9, vocab_size));
 }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "backends/cpu/gates.h"
 #include "backends/cpu/pooling.h"
 #include "kernels/compare.h"
 #include "ops/kernel_table.h"
@@ -11,6 +12,10 @@ namespace tandem {
 namespace {
 
 double exactly(Nonlinearity function, double x) {
+  if (function == Nonlinearity::kSilu) return x / (1 + std::exp(-x));
+  if (function == Nonlinearity::kSigmoid) return 1 / (1 + std::exp(-x));
+  if (function == Nonlinearity::kSignedRoot)
+    return x == 0 ? 0 : std::copysign(std::sqrt(std::max(std::abs(x), 1e-6)), x);
   if (function == Nonlinearity::kTanh) return std::tanh(x);
   if (function == Nonlinearity::kGelu) return x * std::erfc(-x / std::numbers::sqrt2) / 2;
   return x * (1 + std::tanh(std::sqrt(2 / std::numbers::pi) * (x + 0.044715 * x * x * x))) / 2;
@@ -19,10 +24,12 @@ double exactly(Nonlinearity function, double x) {
 TEST(EncoderRows, Nonlinearities) {
   std::vector<float> inputs = {0.0F, -0.0F, 1e-30F, -1e-30F, 100, -100, 1e20F, -1e20F};
   for (int i = -1200; i < 1203; ++i) inputs.push_back(static_cast<float>(i) / 97);
-  for (const auto function : {Nonlinearity::kGelu, Nonlinearity::kGeluTanh, Nonlinearity::kTanh}) {
+  for (const auto function :
+       {Nonlinearity::kGelu, Nonlinearity::kGeluTanh, Nonlinearity::kTanh, Nonlinearity::kSilu,
+        Nonlinearity::kSigmoid, Nonlinearity::kSignedRoot}) {
     const std::vector<float> outputs = on_every_isa([&](Cpu& cpu) {
       std::vector<float> x = inputs;
-      activate(cpu, view(x, 1), function);
+      activate(cpu, view(x, 1), {function});
       return x;
     });
     for (std::size_t i = 0; i < inputs.size(); ++i) {

@@ -12,6 +12,7 @@
 
 #include "backends/cpu/attention.h"
 #include "backends/cpu/delta_rule.h"
+#include "backends/cpu/gates.h"
 #include "backends/cpu/linear.h"
 #include "backends/cpu/rope.h"
 #include "base/error.h"
@@ -229,8 +230,8 @@ TEST(RecordedBits, LayerNormAndNonlinearities) {
       layer_norm(run.cpu, x, norm, x, out, Basis::kHadamard);
       run.add(out);
       run.add(x);
-      for (int function = 0; function < kNonlinearities; ++function)
-        activate(run.cpu, x.slice_rows(function, 1), static_cast<Nonlinearity>(function));
+      for (int function = 0; function < x.rows; ++function)
+        activate(run.cpu, x.slice_rows(function, 1), {static_cast<Nonlinearity>(function)});
       run.add(x);
     }
   });
@@ -268,6 +269,43 @@ TEST(RecordedBits, DeltaRule) {
                      run.tensor(kRows, 2 * shape.value_heads, 5));
       run.add(channels.slice_columns(2 * shape.key_width(), shape.value_width()));
     }
+  });
+}
+
+TEST(RecordedBits, GatesAndMamba) {
+  expect_recorded("0", [](Recording& run) {
+    for (const Gating::Kind kind : {Gating::kGeluTanh, Gating::kClamped, Gating::kSoftCapped}) {
+      const HostTensor x = run.tensor(2, 2 * kGroup, 9);
+      in_pool(run.cpu, [&] {
+        run.cpu.kernels().gate(x.data, x.row(1).data(), x.columns, {kind, 4, 7, 1.702F});
+      });
+      run.add(x);
+    }
+    const HostTensor x = run.tensor(4, 3 * 21, 5);
+    for (const auto function :
+         {Nonlinearity::kSilu, Nonlinearity::kSignedRoot, Nonlinearity::kSigmoid}) {
+      activate(run.cpu, x, {function, 1.5F, 0.7F});
+    }
+    normalize_heads(run.cpu, x, {21, {.epsilon = 1e-6F}, 2});
+    const HostTensor dots = run.tensor(4, 3);
+    dot_heads(run.cpu, x, run.tensor(4, 21), 3, dots);
+    softmax_rows(run.cpu, dots);
+    run.add(dots);
+
+    const DeltaShape shape{1, 2, 21, 43, 4, RecurrentRule::kMamba};
+    const DeltaLayer layer{
+        shape,
+        {address_of(run.floats(static_cast<int>(shape.state_floats())).data()), 0},
+        as_vector(run.floats(shape.kernel_size * shape.channels())),
+        as_vector(run.floats(2, 2)),
+        as_vector(run.floats(2)),
+        as_vector(run.floats(shape.channels())),
+        as_vector(run.floats(2))};
+    const HostTensor channels = run.tensor(9, shape.channels(), 2);
+    const StateRun rows{0, channels.rows, kNoState, 0};
+    const std::vector<StateId> snapshots(channels.rows, kNoState);
+    run_delta_rule(run.cpu, layer, {{&rows, 1}, snapshots}, channels, run.tensor(9, 4, 5));
+    run.add(channels);
   });
 }
 

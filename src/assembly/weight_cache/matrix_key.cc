@@ -59,11 +59,13 @@ class KeyText {
   }
 
   void add(const EncodedTensor& tensor) {
-    const auto [type, bits_per_weight, columns, format, input_order] = tensor.describe();
+    const auto [type, bits_per_weight, columns, format, input_order, arrangement] =
+        tensor.describe();
     const std::vector<EncodedTensor::Origin> origins = tensor.origins();
     add_list(std::span(type));
     add_values(bits_per_weight, columns, format.value_or(WeightFormat::kAsStored), origins.size());
     add_list(input_order);
+    if (!arrangement.empty()) add_list(std::span(arrangement));
     from_files_ &= !origins.empty();
     for (const EncodedTensor::Origin& origin : origins) add_origin(origin);
   }

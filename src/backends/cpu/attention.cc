@@ -23,12 +23,15 @@ struct PagedAttention::Call {
   const HostTensor& queries;
   std::span<const RowPlace> places;
   HostCache cache;
-  float scale;
-  std::optional<int> window;
+  const AttentionLayer& layer;
   const Activations& out;
 
-  int begin_key(int row) const { return window ? std::max(0, end_key(row) - *window) : 0; }
-  int end_key(int row) const { return places[row].position + 1; }
+  bool is_sparse(int row) const { return layer.budget.leaves_some_out(places[row].position); }
+  // In a sparse row these count among its chosen keys.
+  int begin_key(int row) const {
+    return layer.window ? std::max(0, end_key(row) - *layer.window) : 0;
+  }
+  int end_key(int row) const { return layer.budget.keys_seen(places[row].position); }
 
   // Each page's keys, then its values. Where the block sees no page, its nearest one stands in.
   SpanRuns runs(const Block& block, int span, int query_head) const {
@@ -55,7 +58,9 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
       span_queries_(arena.allocate<SpanQuery>(cpu.threads() * block_rows_ * shape.query_heads)),
       span_key_bytes_(shape.latent_size > 0 ? kSpanPages * PagedCache{.shape = shape}.value_bytes()
                                             : 0),
-      span_keys_(arena.allocate<std::byte>(cpu.threads() * span_key_bytes_)) {
+      span_keys_(arena.allocate<std::byte>(cpu.threads() * span_key_bytes_)),
+      gathered_bytes_(kSpanPages * PagedCache{.shape = shape}.head_bytes()),
+      gathered_(arena.allocate<std::byte>(cpu.threads() * gathered_bytes_)) {
   blocks_.reserve(max_rows);
   parts_.reserve(max_slots_);
   cpu.arrivals().reserve(std::max(max_rows, kTasksForBalance * cpu.threads()));
@@ -63,7 +68,7 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
 
 void PagedAttention::run(const HostTensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, const Activations& out) {
-  const Call call{queries, places, {layer.cache}, layer.scale, layer.window, out};
+  const Call call{queries, places, {layer.cache}, layer, out};
   find_blocks(call);
   deal_parts();
   const int slices = shape_.cache_heads * count_slices();
@@ -77,7 +82,8 @@ void PagedAttention::find_blocks(const Call& call) {
   // Rows that attend in both directions all stand at their sequence's last position.
   const auto follows = [&](int row) {
     const int advance = call.places[row].position - call.places[row - 1].position;
-    return call.places[row].pages == call.places[row - 1].pages && (advance == 0 || advance == 1);
+    return call.places[row].pages == call.places[row - 1].pages && (advance == 0 || advance == 1) &&
+           !call.is_sparse(row);
   };
   for (int first = 0, end = 0; first < call.queries.rows; first = end) {
     ++end;
@@ -160,6 +166,8 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
   }
 
   SpanQuery* queries = &span_queries_[thread * block_rows_ * shape_.query_heads];
+  const HostTensor biases = on_host(call.layer.position_bias);
+  const int reach = biases.columns / shape_.query_heads;
   SpanRuns upcoming = call.runs(block, part.first_span, heads.first);
   for (int span = part.first_span; span < part.end_span; ++span) {
     const int start = span * kSpanTokens;
@@ -170,8 +178,12 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
       const int end = std::min(call.end_key(row) - start, kSpanTokens);
       if (begin >= end) continue;
       for (int head = heads.first; head < heads.end; ++head) {
-        queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()], begin, end,
-                            partial(part.slot + i, head)};
+        queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()],
+                            begin,
+                            end,
+                            partial(part.slot + i, head),
+                            reach > 0 ? &biases.row(row)[head * reach] : nullptr,
+                            call.end_key(row) - reach - start};
       }
     }
     std::array<const std::byte*, kSpanPages> keys;
@@ -182,18 +194,39 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
     }
     upcoming = span + 1 < part.end_span ? call.runs(block, span + 1, heads.first)
                                         : call.runs(*next.block, next.first_span, next_heads.first);
+    const int end_page = divide_up(queries[count - 1].end, kPageTokens);
+    if (call.is_sparse(block.first_row)) {
+      std::byte* gathered = &gathered_[thread * gathered_bytes_];
+      gather_span(call, block.first_row, span, heads.first, gathered);
+      for (int page = 0; page < kSpanPages; ++page) {
+        upcoming[2 * page] = keys[page] = gathered + page * call.cache.head_bytes();
+        upcoming[2 * page + 1] = values[page] = keys[page] + call.cache.key_bytes();
+      }
+    }
     if (shape_.latent_size > 0) {
-      const int end_page = divide_up(queries[count - 1].end, kPageTokens);
       for (int page = queries[0].begin / kPageTokens; page < end_page; ++page) {
         std::byte* turned = &span_keys_[thread * span_key_bytes_ + page * call.cache.value_bytes()];
-        call.cache.latents_as_keys(call.places[block.first_row].pages[span * kSpanPages + page],
-                                   turned);
+        call.cache.latents_as_keys(values[page], turned);
         keys[page] = turned;
       }
     }
     cpu_.kernels().attend[static_cast<int>(call.cache.type)](
         {queries, count, keys.data(), values.data(), shape_.head_size, shape_.value_size(),
-         call.scale, upcoming.data()});
+         call.layer.scale, upcoming.data()});
+  }
+}
+
+void PagedAttention::gather_span(const Call& call, int row, int span, int head,
+                                 std::byte* out) const {
+  const std::span<const float> chosen = on_host(call.layer.chosen).row(row);
+  const int end = std::min(call.end_key(row), (span + 1) * kSpanTokens);
+  for (int first = span * kSpanTokens; first < end; first += kPageTokens) {
+    std::array<int, kPageTokens> positions;
+    const int count = std::min(kPageTokens, end - first);
+    for (int i = 0; i < count; ++i) positions[i] = static_cast<int>(chosen[first + i]);
+    call.cache.gather_head(call.places[row].pages, std::span(positions).first(count),
+                           head / (shape_.query_heads / shape_.cache_heads), out);
+    out += call.cache.head_bytes();
   }
 }
 
@@ -203,6 +236,8 @@ void PagedAttention::finish(const Call& call, const Block& block, Heads heads) c
   const KernelTable& kernels = cpu_.kernels();
   const int size = shape_.value_size();
   const int stride = finishes_by_head() ? shape_.query_stride() : size;
+  const HostTensor sinks = on_host(call.layer.sinks);
+  const HostTensor gates = on_host(call.layer.gates);
   for (int i = 0; i < block.rows; ++i) {
     const int row = block.first_row + i;
     const std::span<float> values = call.queries.row(row);
@@ -213,7 +248,11 @@ void PagedAttention::finish(const Call& call, const Block& block, Heads heads) c
         if (next->sum > 0) kernels.fold(whole, next, size);
       }
       const std::span<float> output = values.subspan(head * stride, size);
-      kernels.scale(output_of(whole), 1 / whole->sum, nullptr, size, output.data());
+      const float kept =
+          sinks.columns > 0 ? fold_statistics(whole, sinks.row(row)[head], 1).kept : 1;
+      kernels.scale(output_of(whole), kept / whole->sum, nullptr, size, output.data());
+      if (gates.columns > 0)
+        kernels.sigmoid_gate(output.data(), &gates.row(row)[head * size], size);
       if (shape_.gated) kernels.sigmoid_gate(output.data(), &values[(2 * head + 1) * size], size);
     }
     if (!finishes_by_head()) encode_row(kernels, values, call.out, row);

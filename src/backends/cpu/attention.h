@@ -55,6 +55,7 @@ class PagedAttention {
   void run_task(const Call& call, int task, int slices, int thread);
   void attend(const Call& call, const Part& part, Heads heads, const Part& next, Heads next_heads,
               int thread);
+  void gather_span(const Call& call, int row, int span, int head, std::byte* out) const;
   void finish(const Call& call, const Block& block, Heads heads) const;
   // Whether each head's output makes whole groups of activations, so that it needs no other head.
   bool finishes_by_head() const { return shape_.latent_size > 0 || shape_.head_size % kGroup == 0; }
@@ -69,6 +70,8 @@ class PagedAttention {
   std::span<SpanQuery> span_queries_;
   std::size_t span_key_bytes_;
   std::span<std::byte> span_keys_;  // for each thread, a span's latents in the form of keys
+  std::size_t gathered_bytes_;
+  std::span<std::byte> gathered_;  // for each thread, a span of chosen tokens
   std::vector<Block> blocks_;
   std::vector<Part> parts_;
 };

@@ -19,6 +19,7 @@ struct KernelCounters {
   std::uint64_t split_attention = 0;   // blocks of rows whose spans were dealt out to threads
   std::uint64_t experts_with_several_rows = 0;
   std::uint64_t dependent_runs = 0;  // that had to wait for a recurrent state of the same step
+  std::uint64_t sparse_rows = 0;     // for which keys were chosen
 };
 
 // The processor as a Device: an instruction set, and the host's own threads.

@@ -8,6 +8,8 @@
 #include "backends/cpu/attention.h"
 #include "backends/cpu/delta_rule.h"
 #include "backends/cpu/expert_mixer.h"
+#include "backends/cpu/gates.h"
+#include "backends/cpu/key_chooser.h"
 #include "backends/cpu/latent.h"
 #include "backends/cpu/linear.h"
 #include "backends/cpu/pooling.h"
@@ -50,6 +52,10 @@ class CpuBackend final : public Backend {
 
   Scratch reserve(const ExpertShape& experts, int max_rows) override {
     return mixers_.add(experts, max_rows, cpu_, work_);
+  }
+
+  Scratch reserve(const IndexShape& index, int max_rows) override {
+    return choosers_.add(index, max_rows, cpu_, work_);
   }
 
   void write_rows(const Tensor& out, const std::byte* rows, std::size_t row_bytes) override {
@@ -146,8 +152,26 @@ class CpuBackend final : public Backend {
 
   void add(const Tensor& x, const Tensor& y) override { add_rows(cpu_, on_host(x), on_host(y)); }
 
-  void activate(const Tensor& x, Nonlinearity function) override {
-    tandem::activate(cpu_, on_host(x), function);
+  void activate(const Tensor& x, const Activation& activation) override {
+    tandem::activate(cpu_, on_host(x), activation);
+  }
+
+  void softmax(const Tensor& x) override { softmax_rows(cpu_, on_host(x)); }
+
+  void normalize_heads(const Tensor& x, const HeadNorm& norm) override {
+    tandem::normalize_heads(cpu_, on_host(x), norm);
+  }
+
+  void rotate(const Tensor& x, int head_size, const Tensor& angles, bool interleaved) override {
+    rotate_heads(cpu_, on_host(x), head_size, on_host(angles), interleaved);
+  }
+
+  void multiply(const Tensor& a, const Tensor& b, const Store& store) override {
+    multiply_rows(cpu_, on_host(a), on_host(b), store);
+  }
+
+  void dot_heads(const Tensor& a, const Tensor& b, float scale, const Tensor& out) override {
+    tandem::dot_heads(cpu_, on_host(a), on_host(b), scale, on_host(out));
   }
 
   void linear(const Activations& x, const Matrix& matrix, const Epilogue& epilogue,
@@ -159,7 +183,7 @@ class CpuBackend final : public Backend {
       TANDEM_ASSERT(store->out.columns == matrix.outputs);
       tandem::linear(cpu_, {x, &matrix, on_host(store->out), store->add, store->scale}, updates);
     } else if (const auto* gate = std::get_if<Gate>(&epilogue)) {
-      gated_linear(cpu_, {x, &matrix, gate->out}, updates);
+      gated_linear(cpu_, {x, &matrix, gate->out, gate->gating}, updates);
     } else if (const auto* activation = std::get_if<Activate>(&epilogue)) {
       TANDEM_ASSERT(activation->out.columns == matrix.outputs);
       activated_linear(cpu_, x, matrix, *activation, updates);
@@ -192,6 +216,19 @@ class CpuBackend final : public Backend {
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
     if (queries.rows == 0) return;
     attentions_.get(scratch, queries.rows).run(on_host(queries), places, layer, out);
+  }
+
+  void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,
+                   const PagedCache& keys, Scratch scratch, const Tensor& chosen) override {
+    choosers_.get(scratch, queries.rows)
+        .run(on_host(queries), on_host(weights), places, {keys}, on_host(chosen));
+  }
+
+  void rotate_and_cache(const RotateAndCache& rotation) override {
+    const auto& [out, norms, angles, places, cache] = rotation;
+    const RotateAndStore store(cpu_, on_host(out), norms, on_host(angles), places, {cache});
+    const int columns = out.columns;
+    cpu_.for_each_row(out.rows, columns, [&](int row) { store.run(row, row + 1, 0, columns); });
   }
 
   void pool(std::span<const PooledRows> texts, const Tensor& x, Pooling pooling,
@@ -229,6 +266,11 @@ class CpuBackend final : public Backend {
     if (channels.rows > 0) run_delta_rule(cpu_, layer, changes, on_host(channels), on_host(gates));
   }
 
+  void convolve(const Tensor& x, const Tensor& own_taps, const ConvolutionLayer& layer,
+                const StateChanges& changes) override {
+    if (x.rows > 0) run_convolution(cpu_, layer, changes, on_host(x), on_host(own_taps));
+  }
+
  private:
   Cpu& cpu_;
   // Apart, so that memory which is never touched shares no huge page with what is.
@@ -237,6 +279,7 @@ class CpuBackend final : public Backend {
   Arena pools_;
   Reservations<PagedAttention, HeadShape> attentions_;
   Reservations<ExpertMixer, ExpertShape> mixers_;
+  Reservations<KeyChooser, IndexShape> choosers_;
   std::vector<Product> head_products_;
 };
 

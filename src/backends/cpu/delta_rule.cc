@@ -43,6 +43,17 @@ void follow(const StateRun& run, std::span<const StateId> snapshots, const State
   }
 }
 
+// Calls body(runs) for as many at a time as can go at once.
+template <typename Body>
+void for_each_batch(Cpu& cpu, const StateChanges& changes, const Body& body) {
+  for (std::span<const StateRun> rest = changes.runs; !rest.empty();) {
+    const std::size_t runs = count_independent(rest, changes.snapshots);
+    body(rest.first(runs));
+    rest = rest.subspan(runs);
+    cpu.counters().dependent_runs += !rest.empty();
+  }
+}
+
 struct Pass {
   const KernelTable& kernels;
   const DeltaLayer& layer;
@@ -55,7 +66,10 @@ struct Pass {
   void convolve(const StateRun& run, int head) const {
     const int value_head = head - 2 * shape.key_heads;
     const int size = value_head < 0 ? shape.key_size : shape.value_size;
-    const int column = value_head < 0 ? head * size : 2 * shape.key_width() + value_head * size;
+    const int column = value_head >= 0 ? shape.value_column() + value_head * size
+                       : head < shape.key_heads
+                           ? shape.query_column() + head * size
+                           : shape.key_column() + (head - shape.key_heads) * size;
     const float length = head < shape.key_heads ? 1 / std::sqrt(static_cast<float>(size)) : 1;
     const StatePart history{layer.states, shape.matrix_floats() + column,
                             static_cast<std::size_t>(size), shape.kernel_size - 1,
@@ -68,22 +82,19 @@ struct Pass {
         }
         kernels.convolve(x, size, history.in(run.to), &on_host(layer.filters)[column],
                          shape.kernel_size, history.stride);
+        if (layer.filter_biases.size > 0)
+          kernels.add_scaled(x, &on_host(layer.filter_biases)[column], 1, size);
         kernels.sigmoid_gate(x, x, size);
         if (value_head >= 0) {
-          open_gates(row, value_head);
-        } else {
+          open_gates(gates.row(row)[value_head], gates.row(row)[shape.value_heads + value_head],
+                     shape.is_mamba(), on_host(layer.step_biases)[value_head],
+                     on_host(layer.log_rates)[value_head]);
+        } else if (!shape.is_mamba()) {
           const float factor = length / std::sqrt(kernels.sum_squares(x, size) + kLengthEpsilon);
           kernels.scale(x, factor, nullptr, size, x);
         }
       }
     });
-  }
-
-  void open_gates(int row, int head) const {
-    float& strength = gates.row(row)[head];
-    float& decay = gates.row(row)[shape.value_heads + head];
-    strength = strength_of(strength);
-    decay = decay_of(decay + on_host(layer.step_biases)[head], on_host(layer.log_rates)[head]);
   }
 
   // Strips count through all value heads.
@@ -94,17 +105,19 @@ struct Pass {
     const StatePart state{layer.states, strip * shape.strip_floats(), shape.strip_floats()};
     follow(run, snapshots, state, [&](int first, int rows) {
       const std::span<float> x = channels.row(first);
-      kernels.recur({.state = state.in(run.to),
-                     .key_size = shape.key_size,
-                     .columns = std::min(kStateStrip, shape.value_size - first_column),
-                     .rows = rows,
-                     .queries = &x[key_column],
-                     .keys = &x[shape.key_width() + key_column],
-                     .values = &x[2 * shape.key_width() + head * shape.value_size + first_column],
-                     .stride = channels.stride,
-                     .decays = &gates.row(first)[shape.value_heads + head],
-                     .strengths = &gates.row(first)[head],
-                     .gate_stride = gates.stride});
+      kernels.recur[static_cast<int>(shape.rule)](
+          {.state = state.in(run.to),
+           .key_size = shape.key_size,
+           .columns = std::min(kStateStrip, shape.value_size - first_column),
+           .rows = rows,
+           .queries = &x[shape.query_column() + key_column],
+           .keys = &x[shape.key_column() + key_column],
+           .values = &x[shape.value_column() + head * shape.value_size + first_column],
+           .stride = channels.stride,
+           .decays = &gates.row(first)[shape.value_heads + head],
+           .strengths = &gates.row(first)[head],
+           .gate_stride = gates.stride,
+           .skip = shape.is_mamba() ? on_host(layer.skips)[head] : 0});
     });
   }
 };
@@ -115,16 +128,51 @@ void run_delta_rule(Cpu& cpu, const DeltaLayer& layer, const StateChanges& chang
                     const HostTensor& channels, const HostTensor& gates) {
   const DeltaShape& shape = layer.shape;
   const Pass pass{cpu.kernels(), layer, shape, changes.snapshots, channels, gates};
-  for (std::span<const StateRun> rest = changes.runs; !rest.empty();) {
-    const int runs = static_cast<int>(count_independent(rest, changes.snapshots));
+  for_each_batch(cpu, changes, [&](std::span<const StateRun> batch) {
+    const int runs = static_cast<int>(batch.size());
     // Runs vary fastest, so that each thread's share has its part of a long one.
     cpu.pool().for_each(runs * (2 * shape.key_heads + shape.value_heads),
-                        [&](int task, int) { pass.convolve(rest[task % runs], task / runs); });
+                        [&](int task, int) { pass.convolve(batch[task % runs], task / runs); });
     cpu.pool().for_each(runs * shape.value_heads * shape.strips(),
-                        [&](int task, int) { pass.recur(rest[task % runs], task / runs); });
-    rest = rest.subspan(runs);
-    cpu.counters().dependent_runs += !rest.empty();
-  }
+                        [&](int task, int) { pass.recur(batch[task % runs], task / runs); });
+  });
+}
+
+void run_convolution(Cpu& cpu, const ConvolutionLayer& layer, const StateChanges& changes,
+                     const HostTensor& x, const HostTensor& own_taps) {
+  constexpr int kPiece = 256;
+  const KernelTable& kernels = cpu.kernels();
+  const int older = layer.kernel_size - 1;
+  const int heads = std::max(1, own_taps.columns / layer.kernel_size);
+  const int head_size = layer.channels / heads;
+  const int pieces = divide_up(head_size, kPiece);
+  const auto convolve = [&](const StateRun& run, int head, int offset) {
+    const int column = head * head_size + offset;
+    const int size = std::min(kPiece, head_size - offset);
+    const StatePart history{layer.states, static_cast<std::size_t>(column),
+                            static_cast<std::size_t>(size), older,
+                            static_cast<std::size_t>(layer.channels)};
+    follow(run, changes.snapshots, history, [&](int first, int rows) {
+      float* inputs = history.in(run.to);
+      for (int row = first; row < first + rows; ++row) {
+        float* values = &x.row(row)[column];
+        float added[kPiece] = {};
+        for (int lag = 0; own_taps.columns > 0 && lag <= older; ++lag) {
+          kernels.add_scaled(added, lag == 0 ? values : inputs + (older - lag) * history.stride,
+                             own_taps.row(row)[head * layer.kernel_size + lag], size);
+        }
+        kernels.convolve(values, size, inputs, &on_host(layer.filters)[column], layer.kernel_size,
+                         history.stride);
+        if (own_taps.columns > 0) kernels.add_scaled(values, added, 1, size);
+      }
+    });
+  };
+  for_each_batch(cpu, changes, [&](std::span<const StateRun> batch) {
+    const int runs = static_cast<int>(batch.size());
+    cpu.for_each_row(runs * heads * pieces, kPiece * divide_up(x.rows, runs), [&](int task) {
+      convolve(batch[task % runs], task / runs / pieces, task / runs % pieces * kPiece);
+    });
+  });
 }
 
 void normalize_gated(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& gates,

@@ -29,6 +29,9 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
   cpu_.for_each_row(x.rows, routing_.experts * per_row, [&](int row) {
     route(cpu_.kernels(), routing_, on_host(inputs.logits).row(row).first(routing_.experts),
           on_host(layer.bias), routing_scratch_.row(row), choices_.subspan(row * per_row, per_row));
+    if (layer.output_scales.size == 0) return;
+    for (auto& [expert, weight] : choices_.subspan(row * per_row, per_row))
+      weight *= on_host(layer.output_scales)[expert];
   });
   group_rows(x.rows, layer);
   cpu_.for_each_row(x.rows, x.columns, [&](int row) {
@@ -52,7 +55,8 @@ void ExpertMixer::group_rows(int rows, const ExpertLayer& layer) {
     if (count == 0) continue;
     const Expert& expert = layer.experts[index];
     const Activations activated = activated_.slice_rows(first, count);
-    gate_ups_.push_back({inputs_.slice_rows(first, count), &expert.gate_up, activated});
+    gate_ups_.push_back(
+        {inputs_.slice_rows(first, count), &expert.gate_up, activated, layer.gating});
     downs_.push_back({activated, &expert.down, outputs_.slice_rows(first, count)});
     cpu_.counters().experts_with_several_rows += count > 1;
     first += count;

@@ -134,10 +134,38 @@ void HostCache::import_token(const RowPlace& place, const std::byte* in) const {
   });
 }
 
-void HostCache::latents_as_keys(PageId page, std::byte* keys) const {
-  with_head(*this, page, 0, [&]<typename Stored>(Stored* tokens) {
-    transpose_page(tokens, padded_head_size(shape.head_size), reinterpret_cast<Stored*>(keys));
-  });
+void HostCache::latents_as_keys(const std::byte* latents, std::byte* keys) const {
+  const auto transpose = [&]<typename Stored>(Stored* out) {
+    transpose_page(reinterpret_cast<const Stored*>(latents), padded_head_size(shape.head_size),
+                   out);
+  };
+  if (type == CacheType::kF32) return transpose(reinterpret_cast<float*>(keys));
+  transpose(reinterpret_cast<std::uint16_t*>(keys));
+}
+
+void HostCache::gather_head(const PageId* pages, std::span<const int> positions, int index,
+                            std::byte* out) const {
+  constexpr int kUsualRun = 4;  // of adjacent tokens, whose keys then move together
+  const int key_size = shape.latent_size > 0 ? 0 : shape.head_size;
+  const int padded = padded_head_size(shape.head_size);
+  for (int to = 0; to < std::ssize(positions);) {
+    const int from = positions[to] % kPageTokens;
+    const bool is_run = to + kUsualRun <= std::ssize(positions) &&
+                        from + kUsualRun <= kPageTokens &&
+                        positions[to + kUsualRun - 1] == positions[to] + kUsualRun - 1;
+    with_head(*this, pages[positions[to] / kPageTokens], index, [&]<typename Stored>(Stored* in) {
+      auto* keys = reinterpret_cast<Stored*>(out);
+      const auto copy = [&](auto tokens) {
+        for (int i = 0; i < key_size * kPageTokens; i += kPageTokens)
+          std::memcpy(keys + i + to, in + i + from, tokens * sizeof(Stored));
+        const int values = key_size * kPageTokens;
+        std::copy_n(in + values + from * padded, tokens * padded, keys + values + to * padded);
+        to += tokens;
+      };
+      is_run ? copy(std::integral_constant<int, kUsualRun>())
+             : copy(std::integral_constant<int, 1>());
+    });
+  }
 }
 
 }  // namespace tandem

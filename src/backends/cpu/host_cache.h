@@ -24,8 +24,12 @@ struct HostCache : PagedCache {
   void copy_head(PageId from, PageId to, int index, int first, int end) const;
   void export_token(const RowPlace& place, std::byte* out) const;
   void import_token(const RowPlace& place, const std::byte* in) const;
-  // Writes a page's latents in the form of keys, which takes value_bytes().
-  void latents_as_keys(PageId page, std::byte* keys) const;
+  // Writes the latents of a page's head in the form of keys, which takes value_bytes().
+  void latents_as_keys(const std::byte* latents, std::byte* keys) const;
+  // Lays out one head of up to a page of a sequence's tokens as if they filled a page in that
+  // order.
+  void gather_head(const PageId* pages, std::span<const int> positions, int index,
+                   std::byte* out) const;
 };
 
 }  // namespace tandem

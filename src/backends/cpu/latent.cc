@@ -15,7 +15,7 @@ void rotate_into(const KernelTable& kernels, const LatentShape& shape, const flo
     out[i] = x[shape.interleaved ? 2 * i : i];
     out[i + pairs] = x[shape.interleaved ? 2 * i + 1 : i + pairs];
   }
-  kernels.rotate(out, angles.data(), &angles[pairs], pairs);
+  kernels.rotate(out, angles.data(), angles.data() + pairs, pairs);
 }
 
 }  // namespace
@@ -28,8 +28,8 @@ void store_latents(Cpu& cpu, const LatentShape& shape, const HostTensor& latents
     const std::span<float> x = latents.row(row);
     normalize_in_place(kernels, x.first(shape.rank), norm);
     float key[kLargestHead];
-    std::copy_n(&x[shape.rank], shape.rope_size, key);
-    rotate_into(kernels, shape, key, angles.row(row), &x[shape.rank]);
+    std::ranges::copy(x.subspan(shape.rank), key);
+    rotate_into(kernels, shape, key, angles.row(row), x.data() + shape.rank);
     cache.store_value(kernels, places[row], 0, x.data());
   });
 }
@@ -42,6 +42,7 @@ void split_queries(Cpu& cpu, const LatentShape& shape, const HostTensor& queries
     for (int head = 0; head < queries.columns / size; ++head) {
       const std::span<const float> query = queries.row(row).subspan(head * size, size);
       encode_row(kernels, query, plain.part(head, shape.plain_size), row);
+      if (shape.rope_size == 0) continue;
       rotate_into(kernels, shape, &query[shape.plain_size], angles.row(row),
                   &absorbed.row(row)[head * (shape.rank + shape.rope_size) + shape.rank]);
     }

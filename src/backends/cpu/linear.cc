@@ -108,7 +108,7 @@ void multiply(Cpu& cpu, std::span<const GatedProduct> products, const LoraUpdate
             if (updates.runs.empty()) continue;
             add_low_rank(kernels, updates, row, strip.first_panel() + half, tile, 1);
           }
-          kernels.gate(halves[0], halves[1], rows * kPanel);
+          kernels.gate(halves[0], halves[1], rows * kPanel, product.gating);
           kernels.encode[static_cast<int>(out.format)](
               halves[0], rows, on_host(out.group(row, strip.first_panel() / 2)), out.stride);
         });

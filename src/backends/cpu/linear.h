@@ -16,11 +16,12 @@ struct Product {
   float scale = 1;
 };
 
-// out = silu(gate(x)) * up(x), ready for the next matrix.
+// gate(x) and up(x), joined and ready for the next matrix.
 struct GatedProduct {
   Activations x;
   const Matrix* matrix;
   Activations out;
+  Gating gating;
 };
 
 void linear(Cpu& cpu, const Product& product, const LoraUpdates& updates = {},

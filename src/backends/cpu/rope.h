@@ -16,6 +16,9 @@ namespace tandem {
 void gather_angles(Cpu& cpu, std::span<const RopeTable> tables, std::span<const int> table_of,
                    std::span<const RowPlace> places, const HostTensor& angles);
 
+void rotate_heads(Cpu& cpu, const HostTensor& x, int head_size, const HostTensor& angles,
+                  bool interleaved);
+
 // Does what RotateAndCache describes.
 class RotateAndStore final : public CpuEpilogue {
  public:
@@ -32,6 +35,8 @@ class RotateAndStore final : public CpuEpilogue {
   void run(int first_row, int end_row, int first_column, int end_column) const override;
 
  private:
+  void store_value(int row, int index, float* head) const;
+  void normalize(float* head, RmsNorm HeadNorms::* norm) const;
   void rotate(int row, float* head, RmsNorm HeadNorms::* norm) const;
 
   const KernelTable& kernels_;

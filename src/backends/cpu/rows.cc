@@ -45,13 +45,14 @@ void embed_tokens(Cpu& cpu, std::span<const TokenId> tokens, const StoredTensor&
 }
 
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activations& out) {
-  if (norm.weights.size == 0) return encode(cpu, x, out);
+  if (norm.epsilon == 0) return encode(cpu, x, out);
   const KernelTable& kernels = cpu.kernels();
   cpu.for_each_row(x.rows, x.columns, [&](int row) {
     const std::span<const float> values = x.row(row);
     const float factor = inverse_rms(kernels, values, norm.epsilon);
     encode_pieces(kernels, out, row, [&](int first, int count, float* piece) {
-      kernels.scale(&values[first], factor, &on_host(norm.weights)[first], count, piece);
+      const float* weights = norm.weights.size > 0 ? &on_host(norm.weights)[first] : nullptr;
+      kernels.scale(&values[first], factor, weights, count, piece);
     });
   });
 }
@@ -59,7 +60,7 @@ void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const Activat
 void normalize(Cpu& cpu, const HostTensor& x, const RmsNorm& norm, const HostTensor& out) {
   cpu.for_each_row(x.rows, x.columns, [&](int row) {
     if (x.data != out.data) std::ranges::copy(x.row(row), out.row(row).begin());
-    if (norm.weights.size > 0) normalize_in_place(cpu.kernels(), out.row(row), norm);
+    normalize_in_place(cpu.kernels(), out.row(row), norm);
   });
 }
 
@@ -102,12 +103,6 @@ void add_rows(Cpu& cpu, const HostTensor& x, const HostTensor& y) {
   });
 }
 
-void activate(Cpu& cpu, const HostTensor& x, Nonlinearity function) {
-  cpu.for_each_row(x.rows, x.columns, [&](int row) {
-    cpu.kernels().activate[static_cast<int>(function)](x.row(row).data(), x.columns);
-  });
-}
-
 void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out) {
   cpu.for_each_row(static_cast<int>(rows.size()), x.columns,
                    [&](int row) { std::ranges::copy(x.row(rows[row]), out.row(row).begin()); });
@@ -134,6 +129,7 @@ void keep_rows(Cpu& cpu, const HostTensor& x, std::span<const int> kept) {
 }
 
 void normalize_in_place(const KernelTable& kernels, std::span<float> x, const RmsNorm& norm) {
+  if (norm.epsilon == 0) return;
   kernels.scale(x.data(), inverse_rms(kernels, x, norm.epsilon), on_host(norm.weights.data),
                 static_cast<int>(x.size()), x.data());
 }

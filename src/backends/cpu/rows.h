@@ -26,8 +26,6 @@ void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activati
 void add_silu(Cpu& cpu, const HostTensor& x, const HostTensor& gates);
 // x += y
 void add_rows(Cpu& cpu, const HostTensor& x, const HostTensor& y);
-// x = function(x)
-void activate(Cpu& cpu, const HostTensor& x, Nonlinearity function);
 // out[i] = x[rows[i]]
 void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out);
 // out = x, ready for a matrix.

@@ -55,7 +55,7 @@ PagedAttention::PagedAttention(Queue& queue, DeviceArena& arena, const Tuning& t
 void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, const Activations& out) {
   const int window = layer.window.value_or(std::numeric_limits<int>::max());
-  find_sequences(places.first(queries.rows), window);
+  find_sequences(places.first(queries.rows), window, layer.budget);
   const AttentionJob job{.queries = on_device(queries),
                          .pages = queue_.list(pages_),
                          .cache = on_device(layer.cache),
@@ -68,7 +68,12 @@ void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places
                          .encoded = on_device(out),
                          .out = outputs_,
                          .partials = partials_,
-                         .arrivals = arrivals_};
+                         .arrivals = arrivals_,
+                         .sinks = on_device(layer.sinks),
+                         .gates = on_device(layer.gates),
+                         .position_bias = on_device(layer.position_bias),
+                         .chosen = on_device(layer.chosen),
+                         .bias_reach = layer.position_bias.columns / shape_.query_heads};
   launch(job, prompts_);
   launch(job, streams_);
   if (outputs_.data == nullptr) return;
@@ -77,7 +82,8 @@ void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places
                    queries.rows);
 }
 
-void PagedAttention::find_sequences(std::span<const RowPlace> places, int window) {
+void PagedAttention::find_sequences(std::span<const RowPlace> places, int window,
+                                    const KeyBudget& budget) {
   streams_.clear();
   prompts_.clear();
   pages_.clear();
@@ -89,8 +95,15 @@ void PagedAttention::find_sequences(std::span<const RowPlace> places, int window
     while (end < std::ssize(places) && follows(end)) ++end;
     const auto [position, table] = places[first];
     const int first_page = std::max(0, position + 1 - window) / kPageTokens;
-    (end - first < kLeastPromptRows ? streams_ : prompts_)
-        .push_back({first, end - first, position, static_cast<int>(pages_.size()) - first_page});
+    const int listed = static_cast<int>(pages_.size()) - first_page;
+    int dense_end = end;
+    for (; dense_end > first && budget.leaves_some_out(places[dense_end - 1].position);
+         --dense_end) {
+      const int keys = budget.keys_seen(places[dense_end - 1].position);
+      streams_.push_back({dense_end - 1, 1, keys - 1, listed, true});
+    }
+    if (const int rows = dense_end - first; rows > 0)
+      (rows < kLeastPromptRows ? streams_ : prompts_).push_back({first, rows, position, listed});
     pages_.insert(pages_.end(), table + first_page,
                   table + places[end - 1].position / kPageTokens + 1);
   }
@@ -138,9 +151,13 @@ void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const B
       for (int done = (each.rows - 1) / block.rows * block.rows; done >= 0; done -= block.rows) {
         const int rows = std::min(block.rows, each.rows - done);
         const int position = each.position + done;
-        body(AttentionItem{each.first_row + done, rows, position, each.table,
-                           std::max(0, position + 1 - window) / kSpanTokens,
-                           divide_up(position + rows, kSpanTokens)});
+        body(AttentionItem{.first_row = each.first_row + done,
+                           .rows = rows,
+                           .position = position,
+                           .table = each.table,
+                           .first_span = std::max(0, position + 1 - window) / kSpanTokens,
+                           .end_span = divide_up(position + rows, kSpanTokens),
+                           .is_sparse = each.is_sparse ? 1 : 0});
       }
     }
   };

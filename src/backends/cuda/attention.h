@@ -22,6 +22,7 @@ class PagedAttention {
     int rows;
     int position;
     int table;
+    bool is_sparse = false;  // as in AttentionItem
   };
 
   struct BlockShape {
@@ -30,7 +31,7 @@ class PagedAttention {
     int rows;
   };
 
-  void find_sequences(std::span<const RowPlace> places, int window);
+  void find_sequences(std::span<const RowPlace> places, int window, const KeyBudget& budget);
   BlockShape choose_shape(std::span<const SequenceRows> sequences) const;
   void deal_items(std::span<const SequenceRows> sequences, const BlockShape& block, int window);
   void launch(AttentionJob job, std::span<const SequenceRows> sequences);

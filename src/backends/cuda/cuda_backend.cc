@@ -9,6 +9,7 @@
 #include "backends/cuda/delta_rule.h"
 #include "backends/cuda/expert_mixer.h"
 #include "backends/cuda/gpu.h"
+#include "backends/cuda/key_chooser.h"
 #include "backends/cuda/rows.h"
 #include "backends/cuda/weights.h"
 #include "base/error.h"
@@ -54,6 +55,10 @@ class CudaBackend final : public Backend {
 
   Scratch reserve(const ExpertShape& experts, int max_rows) override {
     return mixers_.add(experts, max_rows, queue_, arena_, products_);
+  }
+
+  Scratch reserve(const IndexShape& index, int max_rows) override {
+    return choosers_.add(index, max_rows, queue_);
   }
 
   void wait() override { queue_.wait(); }
@@ -181,13 +186,63 @@ class CudaBackend final : public Backend {
                   {{x.rows, blocks_for(x.columns)}});
   }
 
-  // Only encoders use these, and they run on the CPU.
-  void layer_norm(const Tensor&, const LayerNorm&, const Tensor&, const Activations&,
-                  Basis) override {
-    lack("LayerNorm");
+  void layer_norm(const Tensor& x, const LayerNorm& norm, const Tensor& out,
+                  const Activations& rounded, Basis basis) override {
+    if (basis != Basis::kPlain) lack("the Hadamard transform");
+    queue_.launch(LayerNormJob{on_device(x),
+                               on_device(out),
+                               x.columns,
+                               {on_device(norm.weights), norm.epsilon},
+                               on_device(norm.bias)},
+                  {{x.rows}, kWarp});
+    if (rounded.columns > 0) normalize(out.first_rows(x.rows), {}, rounded);
   }
-  void add(const Tensor&, const Tensor&) override { lack("a plain sum"); }
-  void activate(const Tensor&, Nonlinearity) override { lack("GELU and tanh"); }
+
+  void add(const Tensor& x, const Tensor& y) override {
+    queue_.launch(MultiplyJob{on_device(y), {}, on_device(x), x.columns, x.columns, 1, true, 1},
+                  {{x.rows, blocks_for(x.columns)}});
+  }
+
+  void activate(const Tensor& x, const Activation& activation) override {
+    queue_.launch(ActivateJob{on_device(x), x.columns, activation},
+                  {{x.rows, blocks_for(x.columns)}});
+  }
+
+  void softmax(const Tensor& x) override {
+    queue_.launch(SoftmaxJob{on_device(x), x.columns}, {{x.rows}, kWarp});
+  }
+
+  void normalize_heads(const Tensor& x, const HeadNorm& norm) override {
+    const int heads = x.columns / norm.size;
+    queue_.launch(
+        NormalizeHeadsJob{on_device(x), heads, norm.size, on_device(norm.norm),
+                          norm.norm.weights.size > norm.size ? norm.size : 0, norm.length_limit},
+        {{x.rows, blocks_for_warps(heads)}});
+  }
+
+  void rotate(const Tensor& x, int head_size, const Tensor& angles, bool interleaved) override {
+    const int heads = x.columns / head_size;
+    const int pairs = angles.columns / 2;
+    queue_.launch(
+        RotateHeadsJob{on_device(x), heads, head_size, {on_device(angles), pairs, interleaved}},
+        {{x.rows, blocks_for(heads * pairs)}});
+  }
+
+  void multiply(const Tensor& a, const Tensor& b, const Store& store) override {
+    const int columns = store.out.columns;
+    queue_.launch(MultiplyJob{on_device(a), on_device(b), on_device(store.out), columns, a.columns,
+                              columns / b.columns, store.add, store.scale},
+                  {{a.rows, blocks_for(columns)}});
+  }
+
+  void dot_heads(const Tensor& a, const Tensor& b, float scale, const Tensor& out) override {
+    const int size = a.columns / out.columns;
+    queue_.launch(DotHeadsJob{on_device(a), on_device(b), on_device(out), out.columns, size,
+                              b.columns > size ? size : 0, scale},
+                  {{a.rows, blocks_for_warps(out.columns)}});
+  }
+
+  // Only encoders use it, and they run on the CPU.
   void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {
     lack("pooling");
   }
@@ -199,14 +254,15 @@ class CudaBackend final : public Backend {
       TANDEM_ASSERT(store->out.columns == matrix.outputs);
       products_.store(x, matrix, *store, updates);
     } else if (const auto* gate = std::get_if<Gate>(&epilogue)) {
-      products_.gate(x, matrix, gate->out, updates);
-    } else if (std::holds_alternative<Activate>(epilogue)) {
-      lack("a plain MLP");
+      products_.gate(x, matrix, *gate, updates);
+    } else if (const auto* activation = std::get_if<Activate>(&epilogue)) {
+      products_.activate(x, matrix, *activation, updates);
     } else {
       // A head's outputs lie in several blocks, so this one takes a kernel of its own.
-      const auto& rotation = std::get<RotateAndCache>(epilogue);
+      RotateAndCache rotation = std::get<RotateAndCache>(epilogue);
+      rotation.out.rows = x.rows;
       products_.store(x, matrix, {rotation.out}, updates);
-      rotate_and_cache(rotation, x.rows);
+      rotate_and_cache(rotation);
     }
   }
 
@@ -223,6 +279,25 @@ class CudaBackend final : public Backend {
   void attention(const Tensor& queries, std::span<const RowPlace> places,
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
     if (queries.rows > 0) attentions_.get(scratch, queries.rows).run(queries, places, layer, out);
+  }
+
+  void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,
+                   const PagedCache& keys, Scratch scratch, const Tensor& chosen) override {
+    choosers_.get(scratch, queries.rows).run(queries, weights, places, keys, chosen);
+  }
+
+  void rotate_and_cache(const RotateAndCache& rotation) override {
+    const auto& [out, norms, angles, places, cache] = rotation;
+    const HeadShape& shape = cache.shape;
+    const HeadNorms head_norms = norms.value_or(HeadNorms());
+    Cache written = on_device(cache);
+    if (out.columns == shape.query_width()) written.heads = 0;
+    queue_.launch(
+        RotateJob{on_device(out), on_device(head_norms.query), on_device(head_norms.key),
+                  on_device(head_norms.value), on_device(angles), angles.columns / 2,
+                  shape.query_heads, shape.query_stride(), list_places(places.first(out.rows)),
+                  written, (out.columns - shape.query_width()) / shape.head_size},
+        {{out.rows, blocks_for_warps(shape.query_heads + 2 * written.heads)}});
   }
 
   void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) override {
@@ -269,6 +344,11 @@ class CudaBackend final : public Backend {
     if (channels.rows > 0) launch_delta_rule(queue_, layer, changes, channels, gates);
   }
 
+  void convolve(const Tensor& x, const Tensor& own_taps, const ConvolutionLayer& layer,
+                const StateChanges& changes) override {
+    if (x.rows > 0) launch_convolution(queue_, layer, changes, x, own_taps);
+  }
+
  private:
   // Runs all that has been recorded.
   std::span<std::byte> fetch(const void* device, std::size_t bytes) {
@@ -293,17 +373,6 @@ class CudaBackend final : public Backend {
                   {{static_cast<int>(places.size())}, 2 * kWarp});
   }
 
-  void rotate_and_cache(const RotateAndCache& rotation, int rows) {
-    const auto& [out, norms, angles, places, cache] = rotation;
-    const HeadShape& shape = cache.shape;
-    const HeadNorms head_norms = norms.value_or(HeadNorms());
-    queue_.launch(
-        RotateJob{on_device(out), on_device(head_norms.query), on_device(head_norms.key),
-                  on_device(angles), angles.columns / 2, shape.query_heads, shape.query_stride(),
-                  list_places(places.first(rows)), on_device(cache)},
-        {{rows, blocks_for_warps(shape.query_heads + 2 * shape.cache_heads)}});
-  }
-
   Cpu& cpu_;
   Tuning tuning_;
   DeviceArena arena_;
@@ -311,6 +380,7 @@ class CudaBackend final : public Backend {
   Products products_;
   Reservations<PagedAttention, HeadShape> attentions_;
   Reservations<ExpertMixer, ExpertShape> mixers_;
+  Reservations<KeyChooser, IndexShape> choosers_;
   std::vector<TokenPlace> places_;
 };
 

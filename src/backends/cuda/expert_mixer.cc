@@ -34,7 +34,8 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
   const int rows = inputs.x.rows;
   const int choices = rows * routing_.per_row;
   const auto& [gate_up, down] = layer.experts.front();
-  queue_.launch(RouteJob{routing_, on_device(inputs.logits), on_device(layer.bias), choices_},
+  queue_.launch(RouteJob{routing_, on_device(inputs.logits), on_device(layer.bias), choices_,
+                         on_device(layer.output_scales)},
                 {{rows}, kWarp, 4 * (routing_.scratch_size() + routing_.per_row)});
 
   // The tile is chosen for an expert with somewhat more than its share of the rows.
@@ -47,7 +48,8 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
   const int count = most_products(rows, tile_rows);
   weights_.clear();
   for (const Expert& expert : layer.experts) {
-    weights_.push_back({on_device(expert.gate_up.packed), on_device(expert.down.packed)});
+    weights_.push_back({on_device(expert.gate_up.packed), on_device(expert.down.packed),
+                        on_device(expert.gate_up.bias), on_device(expert.down.bias)});
   }
   queue_.launch(GroupRowsJob{choices_, choices, queue_.list(weights_), routing_.experts,
                              product_of(gate_up, 0, 0), product_of(down, 0, 0), tile_rows, count,
@@ -61,7 +63,8 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
   products_.launch({.x = on_device(inputs_),
                     .ending = Ending::kGate,
                     .encoded = on_device(activated_),
-                    .products = gate_ups_},
+                    .products = gate_ups_,
+                    .gating = layer.gating},
                    {gate_up.format, tile_rows, gate_up.outputs, gate_up.groups(), count}, tile);
   products_.launch({.x = on_device(activated_), .out = outputs_, .products = downs_},
                    {down.format, tile_rows, down.outputs, down.groups(), count}, tile);

@@ -5,6 +5,7 @@
 #include "backends/cuda/launch.h"
 #include "backends/cuda/layout.h"
 #include "ops/logit_row.h"
+#include "ops/nonlinearity.h"
 #include "ops/paged_cache.h"
 #include "ops/recurrent_state.h"
 #include "ops/routing.h"
@@ -31,8 +32,8 @@ struct Inputs {
 };
 
 struct NormWeights {
-  const float* weights = nullptr;  // if null, rows stay as they are
-  float epsilon = 0;
+  const float* weights = nullptr;  // may be left out
+  float epsilon = 0;               // without it, rows stay as they are
 };
 
 // Row by row.
@@ -48,7 +49,7 @@ struct CopyRowsJob {
   int block_rows;
 };
 
-// Into `encoded` if that has memory, and else into `out`. Without weights a row may have several
+// Into `encoded` if that has memory, and else into `out`. Without a norm a row may have several
 // parts, each of which starts a group.
 struct NormalizeJob {
   static constexpr KernelKind kKind = KernelKind::kNormalize;
@@ -87,6 +88,64 @@ struct AddSiluJob {
   int columns;
 };
 
+// A warp takes a row.
+struct LayerNormJob {
+  static constexpr KernelKind kKind = KernelKind::kLayerNorm;
+  Rows x;
+  Rows out;
+  int columns;
+  NormWeights norm;
+  const float* bias;
+};
+
+struct ActivateJob {
+  static constexpr KernelKind kKind = KernelKind::kActivate;
+  Rows x;
+  int columns;
+  Activation activation;
+};
+
+// A warp takes a row.
+struct SoftmaxJob {
+  static constexpr KernelKind kKind = KernelKind::kSoftmax;
+  Rows x;
+  int columns;
+};
+
+struct NormalizeHeadsJob {
+  static constexpr KernelKind kKind = KernelKind::kNormalizeHeads;
+  Rows x;
+  int heads;
+  int head_size;
+  NormWeights norm;
+  int weight_stride;  // from one head to the next
+  float length_limit;
+};
+
+// Without `b`, it only adds `a`.
+struct MultiplyJob {
+  static constexpr KernelKind kKind = KernelKind::kMultiply;
+  Rows a;
+  Rows b;
+  Rows out;
+  int columns;
+  int a_columns;
+  int b_run;  // how many columns a value stands for
+  bool add;
+  float scale;
+};
+
+struct DotHeadsJob {
+  static constexpr KernelKind kKind = KernelKind::kDotHeads;
+  Rows a;
+  Rows b;
+  Rows out;
+  int heads;
+  int head_size;
+  int b_stride;  // from one head to the next
+  float scale;
+};
+
 // Products.
 
 // Some rows times one matrix.
@@ -120,10 +179,11 @@ struct IndexRange {
 };
 
 enum class Ending {
-  kStore,   // to `out`
-  kAdd,     // to what `out` holds
-  kGate,    // silu(gate) * up, to `encoded`
-  kEncode,  // to `encoded`
+  kStore,     // to `out`
+  kAdd,       // to what `out` holds
+  kGate,      // gate and up joined, to `encoded`
+  kActivate,  // function(sum), to `encoded`
+  kEncode,    // to `encoded`
 };
 
 // The grid is tiles of rows, tiles of outputs, and products.
@@ -141,7 +201,8 @@ struct LinearJob {
   int stages = 0;
   int stage_strip_bytes = 0;  // of weights
   WeightFormat format{};
-  int unused = 0;
+  Gating gating;
+  Nonlinearity function{};
 };
 
 // The paged cache.
@@ -170,18 +231,28 @@ struct RotateJob {
   Rows projected;
   NormWeights query_norm;
   NormWeights key_norm;
+  NormWeights value_norm;
   Rows angles;
   int pairs;
   int query_heads;
   int query_stride;
   const TokenPlace* places;
   Cache cache;
+  int projected_heads;  // of keys and values; without values, the keys serve as those too
 };
 
 struct LatentRope {
   Rows angles;
   int pairs;
   bool interleaved;
+};
+
+struct RotateHeadsJob {
+  static constexpr KernelKind kKind = KernelKind::kRotateHeads;
+  Rows x;
+  int heads;
+  int head_size;
+  LatentRope rope;
 };
 
 struct StoreLatentsJob {
@@ -232,6 +303,7 @@ struct AttentionItem {
   int part = 0;
   int parts = 1;
   int first_slot = 0;
+  int is_sparse = 0;  // then it is one row, whose position and spans count among its chosen keys
 };
 
 // The grid is items, then sets of `block_heads` query heads that share a cache head.
@@ -253,8 +325,32 @@ struct AttentionJob {
   Rows out;           // in place of that, if it has memory
   float* partials;    // [slot][head][partial_floats()]
   int* arrivals;      // [slot][head], zero before and after
+  Rows sinks;         // these four as in AttentionLayer, if they have memory
+  Rows gates;
+  Rows position_bias;
+  Rows chosen;
+  int bias_reach;  // the keys that a head's position bias covers
 
   constexpr int partial_floats() const { return value_size + 2; }
+};
+
+struct ChoosingRow {
+  int row;
+  int position;
+  int table;  // where its sequence's pages start in ChooseKeysJob::pages
+};
+
+// A block takes one of the rows, and has shared memory for 2 * kept ranks.
+struct ChooseKeysJob {
+  static constexpr KernelKind kKind = KernelKind::kChooseKeys;
+  Rows queries;
+  Rows weights;  // if it has memory
+  const ChoosingRow* rows;
+  const PageId* pages;
+  Cache cache;
+  IndexShape shape;
+  int kept;  // a power of two, and at least the groups that are chosen
+  Rows chosen;
 };
 
 // Experts.
@@ -265,11 +361,14 @@ struct RouteJob {
   Rows logits;
   const float* bias;
   ExpertChoice* choices;  // row by row
+  const float* output_scales;
 };
 
 struct ExpertWeights {
   const std::byte* gate_up;
   const std::byte* down;
+  const float* gate_up_bias;
+  const float* down_bias;
 };
 
 // Gives each choice a slot beside its expert's others, and writes the products over those slots.
@@ -329,6 +428,9 @@ struct ConvolveJob {
   static constexpr int kThreads = 64;
   DeltaRuns pass;
   const float* filters;
+  const float* biases;  // may be null
+  bool applies_silu;
+  int own_filter_run;  // unless 0, `gates` has a filter of the row's own for so many channels
 };
 
 // Scales queries and keys to their lengths, and turns the gates' logits into factors.
@@ -343,6 +445,7 @@ struct RecurJob {
   static constexpr KernelKind kKind = KernelKind::kRecur;
   static constexpr int kStagedRows = 8;
   DeltaRuns pass;
+  const float* skips;
 };
 
 // Logits.

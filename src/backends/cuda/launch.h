@@ -12,13 +12,21 @@ enum class KernelKind {
   kReorder,
   kGateHeads,
   kAddSilu,
+  kLayerNorm,
+  kActivate,
+  kSoftmax,
+  kNormalizeHeads,
+  kMultiply,
+  kDotHeads,
   kLinear,
   kRotate,
+  kRotateHeads,
   kStoreLatents,
   kRotateQueries,
   kCopyPages,
   kMoveTokens,
   kAttention,
+  kChooseKeys,
   kRoute,
   kGroupRows,
   kGatherInputs,
@@ -51,7 +59,7 @@ struct Launch {
   KernelKind kind{};
   int unused = 0;
   LaunchShape shape;
-  alignas(8) std::array<std::byte, 224> job{};
+  alignas(8) std::array<std::byte, 256> job{};
 };
 
 }  // namespace tandem::cuda

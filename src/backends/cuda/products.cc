@@ -85,9 +85,20 @@ void Products::store(const Activations& x, const Matrix& matrix, const Store& st
            matrix, store.scale, updates);
 }
 
-void Products::gate(const Activations& x, const Matrix& matrix, const Activations& out,
+void Products::gate(const Activations& x, const Matrix& matrix, const Gate& gate,
                     const LoraUpdates& updates) {
-  multiply({.ending = Ending::kGate, .encoded = on_device(out)}, x, matrix, 1, updates);
+  multiply({.ending = Ending::kGate, .encoded = on_device(gate.out), .gating = gate.gating}, x,
+           matrix, 1, updates);
+}
+
+void Products::activate(const Activations& x, const Matrix& matrix, const Activate& activate,
+                        const LoraUpdates& updates) {
+  Matrix padded = matrix;  // since only whole groups are encoded
+  padded.outputs = matrix.panels() * kPanel;
+  multiply({.ending = Ending::kActivate,
+            .encoded = on_device(activate.out),
+            .function = activate.function},
+           x, padded, 1, updates);
 }
 
 void Products::multiply(LinearJob job, const Activations& x, const Matrix& matrix, float scale,

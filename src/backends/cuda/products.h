@@ -27,7 +27,9 @@ class Products {
 
   void store(const Activations& x, const Matrix& matrix, const Store& store,
              const LoraUpdates& updates);
-  void gate(const Activations& x, const Matrix& matrix, const Activations& out,
+  void activate(const Activations& x, const Matrix& matrix, const Activate& activate,
+                const LoraUpdates& updates);
+  void gate(const Activations& x, const Matrix& matrix, const Gate& gate,
             const LoraUpdates& updates);
   void by_head(const Activations& x, std::span<const Matrix> matrices, const Tensor& out);
 

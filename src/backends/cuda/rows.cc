@@ -20,7 +20,7 @@ void launch_normalize(Queue& queue, const NormalizeJob& job, int rows) {
   const int sharers = job.encoded.data != nullptr
                           ? std::clamp(2 * queue.gpu().processors / rows, 1, most_useful)
                           : 1;
-  const int staged = job.norm.weights != nullptr ? NormalizeJob::kStagedValues + 1 : 0;
+  const int staged = job.norm.epsilon != 0 ? NormalizeJob::kStagedValues + 1 : 0;
   queue.launch(job, {{rows, sharers}, kRowThreads, 4 * staged});
 }
 

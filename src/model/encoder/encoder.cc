@@ -78,7 +78,7 @@ HostTensor Encoder::encode(std::span<const EncoderInput* const> texts) {
     backend_.normalize(x, {}, input);
     x = output.first_rows(x.rows);
     backend_.linear(input.first_rows(x.rows), matrix, Store{x}, {});
-    if (function) backend_.activate(x, *function);
+    if (function) backend_.activate(x, {*function});
   }
   return backend_.read(x);
 }

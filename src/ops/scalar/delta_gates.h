@@ -1,6 +1,6 @@
 #pragma once
 
-// The factors of the gated delta rule.
+// The factors of the gated delta rule, and of Mamba-2.
 
 #include "ops/portable_math.h"
 
@@ -14,13 +14,16 @@ TANDEM_ANY_DEVICE inline double bounded_exp(double x) {
   return portable_exp(x > 80 ? 80 : x);
 }
 
-TANDEM_ANY_DEVICE inline float strength_of(float logit) {
-  return static_cast<float>(1 / (1 + bounded_exp(-logit)));
+TANDEM_ANY_DEVICE inline double softplus(float x) {
+  return x > 20 ? x : portable_log(1 + bounded_exp(x));
 }
 
-TANDEM_ANY_DEVICE inline float decay_of(float step, float log_rate) {
-  const double softplus = step > 20 ? step : portable_log(1 + bounded_exp(step));
-  return static_cast<float>(bounded_exp(-bounded_exp(log_rate) * softplus));
+// Turns a head's logits into its factors. Mamba-2 has one logit for both, in the strength's place.
+TANDEM_ANY_DEVICE inline void open_gates(float& strength, float& decay, bool is_mamba,
+                                         float step_bias, float log_rate) {
+  const double step = softplus((is_mamba ? strength : decay) + step_bias);
+  strength = static_cast<float>(is_mamba ? step : 1 / (1 + bounded_exp(-strength)));
+  decay = static_cast<float>(bounded_exp(-bounded_exp(log_rate) * step));
 }
 
 }  // namespace tandem

@@ -4,6 +4,7 @@
 // compiler's vectorizer cannot change its bits.
 
 #include "ops/layout.h"
+#include "ops/nonlinearity.h"
 #include "ops/scalar/float_bits.h"
 
 namespace tandem {
@@ -61,6 +62,14 @@ static inline void convolve(float* __restrict x, int count, float* history, cons
     }
   }
   for (int i = 0; i < count; ++i) x[i] = sums[i];
+}
+
+static inline void signed_root(float* x, int count) {
+  for (int i = 0; i < count; ++i) {
+    const float size = __builtin_fabsf(x[i]);
+    const float root = __builtin_sqrtf(size > kLeastRooted ? size : kLeastRooted);
+    x[i] = x[i] > 0 ? root : x[i] < 0 ? -root : x[i];
+  }
 }
 
 static inline void rotate(float* __restrict x, const float* cos, const float* sin, int pairs) {

@@ -160,11 +160,27 @@ float widen(float stored) { return stored; }
 float widen(std::uint16_t stored) { return from_f16(stored); }
 
 template <typename Stored>
+float score_of(const SpanJob& job, const SpanQuery& query, int token) {
+  const auto* keys = reinterpret_cast<const Stored*>(job.keys[token / kPageTokens]);
+  float dot = 0;
+  for (int i = 0; i < job.key_size; ++i)
+    dot = std::fma(query.values[i], widen(keys[i * kPageTokens + token % kPageTokens]), dot);
+  return dot * job.scale;
+}
+
+template <typename Stored>
+void score_index(const SpanJob& job, const float* weights, float* scores) {
+  for (int token = 0; token < job.queries[0].end; ++token) {
+    scores[token] = 0;
+    for (int q = 0; q < job.query_count; ++q) {
+      const float score = score_of<Stored>(job, job.queries[q], token);
+      scores[token] = std::fma(score > 0 ? score : 0.0F, weights[q], scores[token]);
+    }
+  }
+}
+
+template <typename Stored>
 void attend(const SpanJob& job) {
-  const auto key = [&](int token, int i) {
-    const auto* keys = reinterpret_cast<const Stored*>(job.keys[token / kPageTokens]);
-    return widen(keys[i * kPageTokens + token % kPageTokens]);
-  };
   const auto value = [&](int token, int i) {
     const auto* values = reinterpret_cast<const Stored*>(job.values[token / kPageTokens]);
     return widen(values[token % kPageTokens * padded_head_size(job.key_size) + i]);
@@ -174,9 +190,9 @@ void attend(const SpanJob& job) {
     std::array<float, kSpanTokens> scores;
     float max = -kInfinity;
     for (int token = query.begin; token < query.end; ++token) {
-      float dot = 0;
-      for (int i = 0; i < job.key_size; ++i) dot = std::fma(query.values[i], key(token, i), dot);
-      scores[token] = dot * job.scale;
+      scores[token] = score_of<Stored>(job, query, token);
+      if (query.bias != nullptr && token >= query.biased_from)
+        scores[token] += query.bias[token - query.biased_from];
       max = std::max(max, scores[token]);
     }
     Lanes sums{};
@@ -217,13 +233,31 @@ void recur(const DeltaJob& job) {
   }
 }
 
+void scan(const DeltaJob& job) {
+  for (int row = 0; row < job.rows; ++row) {
+    const float* query = job.queries + row * job.stride;
+    const float* key = job.keys + row * job.stride;
+    const float decay = job.decays[row * job.gate_stride];
+    for (int column = 0; column < job.columns; ++column) {
+      float& value = job.values[row * job.stride + column];
+      const float change = value * job.strengths[row * job.gate_stride];
+      float output = 0;
+      for (int i = 0; i < job.key_size; ++i) {
+        float& state = job.state[i * kStateStrip + column];
+        state = std::fma(key[i], change, state * decay);
+        output = std::fma(query[i], state, output);
+      }
+      value = std::fma(value, job.skip, output);
+    }
+  }
+}
+
 void sigmoid_gate(float* x, const float* gate, int count) {
   for (int i = 0; i < count; ++i) x[i] /= 1 + exp_f32(-gate[i]);
 }
 
-void apply_gate(float* gate, const float* up, int count) {
-  for (int i = 0; i < count; ++i) gate[i] = gate[i] / (1 + exp_f32(-gate[i])) * up[i];
-}
+float silu_of(float x) { return x / (1 + exp_f32(-x)); }
+float sigmoid_of(float x) { return 1 / (1 + exp_f32(-x)); }
 
 // max(x, 0) - |x| Phi(-|x|), which loses no digits on either side.
 float gelu_of(float x) {
@@ -244,6 +278,31 @@ float tanh_of(float x) {
   const float small = exp_f32(std::abs(x) * -2);
   const float result = (1 - small) / (1 + small);
   return x < 0 ? -result : result;
+}
+
+float gated(float gate, float up, const Gating& gating) {
+  const auto [kind, gate_limit, up_limit, sharpness] = gating;
+  if (kind == Gating::kSilu) return silu_of(gate) * up;
+  if (kind == Gating::kGeluTanh) return gelu_tanh_of(gate) * up;
+  if (kind == Gating::kClamped) {
+    gate = gate > gate_limit ? gate_limit : gate;
+    up = up > up_limit ? up_limit : up < -up_limit ? -up_limit : up;
+    return gate / (1 + exp_f32(-(gate * sharpness))) * (up + 1);
+  }
+  const auto capped = [](float x, float limit) { return tanh_of(x * (1 / limit)) * limit; };
+  return capped(gate, gate_limit) / (1 + exp_f32(-gate)) * capped(up, up_limit);
+}
+
+void apply_gate(float* gate, const float* up, int count, const Gating& gating) {
+  for (int i = 0; i < count; ++i) gate[i] = gated(gate[i], up[i], gating);
+}
+
+void multiply_values(const float* a, const float* b, bool b_varies, float factor, bool add,
+                     int count, float* out) {
+  for (int i = 0; i < count; ++i) {
+    const float product = a[i] * b[b_varies ? i : 0];
+    out[i] = add ? std::fma(product, factor, out[i]) : product * factor;
+  }
 }
 
 template <float kFunction(float)>
@@ -279,11 +338,13 @@ void round_to_f16(const float* x, int count, std::uint16_t* out) {
   for (int i = 0; i < count; ++i) out[i] = to_f16(x[i]);
 }
 
-float sum_squares(const float* x, int count) {
+float dot(const float* a, const float* b, int count) {
   Lanes sums{};
-  for (int i = 0; i < count; ++i) sums[i % kSumLanes] = std::fma(x[i], x[i], sums[i % kSumLanes]);
+  for (int i = 0; i < count; ++i) sums[i % kSumLanes] = std::fma(a[i], b[i], sums[i % kSumLanes]);
   return total(sums);
 }
+
+float sum_squares(const float* x, int count) { return dot(x, x, count); }
 
 int argmax(const float* x, int count) {
   return static_cast<int>(std::max_element(x, x + count) - x);
@@ -325,18 +386,22 @@ consteval KernelTable scalar_kernels(std::integer_sequence<int, kStored...> /*fo
       .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>},
       .attend = {attend<float>, attend<std::uint16_t>},
       .fold = fold,
-      .recur = recur,
+      .score_index = {score_index<float>, score_index<std::uint16_t>},
+      .recur = {recur, scan},
       .convolve = convolve,
       .gate = apply_gate,
       .sigmoid_gate = sigmoid_gate,
-      .activate = {apply_to_each<gelu_of>, apply_to_each<gelu_tanh_of>, apply_to_each<tanh_of>},
+      .activate = {apply_to_each<gelu_of>, apply_to_each<gelu_tanh_of>, apply_to_each<tanh_of>,
+                   apply_to_each<silu_of>, apply_to_each<sigmoid_of>, signed_root},
       .layer_norm = layer_norm,
       .hadamard = hadamard,
       .add_scaled = add_scaled,
+      .multiply_values = multiply_values,
       .scale = scale,
       .rotate = rotate,
       .to_f16 = round_to_f16,
       .sum_squares = sum_squares,
+      .dot = dot,
       .argmax = argmax,
       .exp_sum = exp_sum,
       .read_memory = read_memory,

@@ -69,6 +69,10 @@ static inline void weigh_keys(QueryTile& tile, int q) {
   const int first = tile.begin / kSumLanes * kSumLanes;
   const int last = round_up(tile.end, kSumLanes);
   float* scores = tile.scores[q];
+  if (query.bias != nullptr) {
+    const int from = larger(query.begin, query.biased_from);
+    add_scaled(scores + from, query.bias + (from - query.biased_from), 1, query.end - from);
+  }
   Ints lanes{};
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
   Floats best = splat(-kInfinity);
@@ -174,6 +178,30 @@ static void attend(const SpanJob& job) {
   for (int first = 0; first < job.query_count; first += kTileQueries) {
     with_count<kTileQueries>(job.query_count - first, [&](auto queries) {
       attend_tile<Stored, decltype(queries)::value>(job, job.queries + first);
+    });
+  }
+}
+
+template <typename Stored>
+static void score_index(const SpanJob& job, const float* weights, float* scores) {
+  const int end = job.queries[0].end;
+  for (int token = 0; token < end; token += kLanes) store(scores + token, Floats{});
+  QueryTile tile;
+  for (int first = 0; first < job.query_count; first += kTileQueries) {
+    tile.queries = job.queries + first;
+    with_count<kTileQueries>(job.query_count - first, [&](auto queries) {
+      constexpr int kQueries = decltype(queries)::value;
+      for_each_strip(0, end, [&](auto vectors, int token) {
+        score_keys<Stored, kQueries, decltype(vectors)::value>(job, tile, token);
+      });
+      for (int token = 0; token < end; token += kLanes) {
+        Floats sum = load(scores + token);
+        for (int q = 0; q < kQueries; ++q) {
+          const Floats score = load(&tile.scores[q][token]);
+          sum = fma(score > 0 ? score : Floats{}, splat(weights[first + q]), sum);
+        }
+        store(scores + token, sum);
+      }
     });
   }
 }

@@ -6,10 +6,16 @@
 
 namespace tandem {
 
-static inline void apply_gate(float* gate, const float* up, int count) {
-  for (int i = 0; i < count; i += kLanes) {
-    const Floats x = load(gate + i);
-    store(gate + i, x / (1 + exp(-x)) * load(up + i));
+static inline void multiply_values(const float* a, const float* b, bool b_varies, float factor,
+                                   bool add, int count, float* out) {
+  int i = 0;
+  for (const Floats first = splat(*b); i + kLanes <= count; i += kLanes) {
+    const Floats product = load(a + i) * (b_varies ? load(b + i) : first);
+    store(out + i, add ? fma(product, splat(factor), load(out + i)) : product * factor);
+  }
+  for (; i < count; ++i) {
+    const float product = a[i] * b[b_varies ? i : 0];
+    out[i] = add ? __builtin_fmaf(product, factor, out[i]) : product * factor;
   }
 }
 
@@ -36,6 +42,18 @@ static inline float sum_squares(const float* x, int count) {
       sums[v] = fma(values, values, sums[v]);
     }
   }
+  return total(sums);
+}
+
+static inline float dot(const float* a, const float* b, int count) {
+  Floats sums[kSumVectors] = {};
+  int i = 0;
+  for (; i + kSumLanes <= count; i += kSumLanes) {
+    for (int v = 0; v < kSumVectors; ++v)
+      sums[v] = fma(load(a + i + v * kLanes), load(b + i + v * kLanes), sums[v]);
+  }
+  for (int v = 0; v < kSumVectors && i < count; ++v, i += kLanes)
+    sums[v] = fma(load_first(a + i, count - i, 0), load_first(b + i, count - i, 0), sums[v]);
   return total(sums);
 }
 

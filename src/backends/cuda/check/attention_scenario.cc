@@ -30,8 +30,17 @@ class AttentionTrial {
                           ? heads_.query_heads * round_up(heads_.latent_size, kGroup)
                           : heads_.output_width();
     const Activations out = backend_.activations(rows(), width, activations_for(format()));
-    backend_.attention(queries, places_, {cache_, 0.2F, sizes_.window},
-                       backend_.reserve(heads_, rows()), out);
+    AttentionLayer layer{cache_, 0.2F, sizes_.window};
+    if (sizes_.bias_reach > 0) {
+      layer.sinks = trial_.tensor(rows(), heads_.query_heads);
+      layer.gates = trial_.tensor(rows(), heads_.output_width());
+      layer.position_bias = trial_.tensor(rows(), heads_.query_heads * sizes_.bias_reach);
+    }
+    if (sizes_.index) {
+      layer.chosen = choose_keys(*sizes_.index);
+      layer.budget = sizes_.index->budget;
+    }
+    backend_.attention(queries, places_, layer, backend_.reserve(heads_, rows()), out);
     trial_.note(out);
     note_cached(places_);
 
@@ -65,6 +74,7 @@ class AttentionTrial {
         if (at >= position && at < position + rows) places_.push_back({at, table.data()});
       }
     }
+    pages_ = pages;
     cache_.page_stride = (heads_.cache_heads + 1) * cache_.head_bytes();
     cache_.data = backend_.allocate(pages * cache_.page_stride, Backend::Use::kPool);
     backend_.import_tokens(unwritten, cache_,
@@ -83,7 +93,9 @@ class AttentionTrial {
   Tensor cache_keys_and_values() {
     std::optional<HeadNorms> norms;
     if (sizes_.head_norms) {
-      norms = {{trial_.vector(heads_.head_size), 1e-6F}, {trial_.vector(heads_.head_size), 1e-6F}};
+      norms = {{trial_.vector(heads_.head_size), 1e-6F},
+               {trial_.vector(heads_.head_size), 1e-6F},
+               {.epsilon = 1e-6F}};
     }
     const Tensor projected = backend_.tensor(rows(), heads_.projected_width());
     const Activations x = trial_.inputs(rows(), kInputs, format());
@@ -112,6 +124,26 @@ class AttentionTrial {
     return absorbed;
   }
 
+  // With few heads, many scores tie at zero.
+  Tensor choose_keys(const IndexShape& shape) {
+    PagedCache keys{.type = cache_.type, .shape = shape.cached_heads()};
+    keys.page_stride = keys.head_bytes();
+    keys.data = backend_.allocate(pages_ * keys.page_stride, Backend::Use::kPool);
+    std::vector<RowPlace> all;
+    for (std::size_t i = 0; i < tables_.size(); ++i) {
+      const auto [position, count] = sizes_.sequences[i];
+      for (int at = 0; at < position + count; ++at) all.push_back({at, tables_[i].data()});
+    }
+    backend_.store_latents(trial_.tensor(static_cast<int>(all.size()), shape.head_size),
+                           {.rank = shape.head_size}, {}, {}, all, keys);
+    const Tensor weights = shape.budget.group == 1 ? trial_.tensor(rows(), shape.heads) : Tensor();
+    const Tensor chosen = backend_.tensor(rows(), shape.budget.most_keys());
+    backend_.choose_keys(trial_.tensor(rows(), shape.heads * shape.head_size), weights, places_,
+                         keys, backend_.reserve(shape, rows()), chosen);
+    trial_.note(chosen);
+    return chosen;
+  }
+
   void note_cached(std::span<const RowPlace> places) {
     std::vector<std::byte> bytes(places.size() * cache_.token_bytes());
     backend_.export_tokens(places, cache_, bytes);
@@ -123,6 +155,7 @@ class AttentionTrial {
   const AttentionCase& sizes_;
   HeadShape heads_;
   PagedCache cache_;
+  int pages_ = 0;
   std::array<PageId, 2> spare_pages_{0, 1};
   std::vector<std::vector<PageId>> tables_;
   std::vector<RowPlace> places_;

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 namespace tandem {
@@ -47,9 +48,12 @@ void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, cons
   }
   if (gated) {
     const Activations out = backend.activations(x.rows, sizes.outputs, x.format);
-    backend.linear(x, matrix, Gate{out}, updates);
+    backend.linear(x, matrix, Gate{out, sizes.gating}, updates);
     return trial.note(out);
   }
+  const Activations activated = backend.activations(x.rows, sizes.outputs, x.format);
+  backend.linear(x, matrix, Activate{Nonlinearity::kGeluTanh, activated}, updates);
+  trial.note(activated);
   // A margin shows whether anything is written beside the outputs.
   const Tensor room = trial.tensor(x.rows + 1, sizes.outputs + 2);
   for (const bool add : {true, false}) {
@@ -63,6 +67,21 @@ void multiply(Trial& trial, const ProductCase& sizes, const Activations& x, bool
   multiply(trial, sizes, x,
            trial.matrix({sizes.outputs, sizes.inputs, sizes.format, sizes.biased, gated}), gated);
 }
+
+// Over five states. The second resumes from a snapshot that the first takes.
+struct ThreeRuns {
+  explicit ThreeRuns(int run_rows)
+      : rows(2 * run_rows + 1),
+        runs{{0, run_rows, 0, 0}, {run_rows, run_rows, 3, 1}, {2 * run_rows, 1, kNoState, 2}},
+        snapshots(rows, kNoState) {
+    snapshots[run_rows / 2] = 3;
+    snapshots.back() = 4;
+  }
+
+  int rows;
+  std::vector<StateRun> runs;
+  std::vector<StateId> snapshots;
+};
 
 }  // namespace
 
@@ -110,6 +129,51 @@ Scenario row_scenario(WeightFormat format, int rows, int columns) {
             backend.gather_rows(kept, x, out);
             trial.note(x);
             trial.note(out);
+          }};
+}
+
+Scenario gate_scenario(WeightFormat format, int rows, int heads, int head_size) {
+  return {fmt::format("gates of {} x {} x {}", rows, heads, head_size), [=](Trial& trial) {
+            Backend& backend = trial.backend;
+            const int columns = heads * head_size;
+            const auto on_new_rows = [&](const auto& operation) {
+              const Tensor x = trial.tensor(rows, columns, 2);
+              operation(x);
+              trial.note(x);
+            };
+            for (int function = 0; function < kNonlinearities; ++function) {
+              const float factor = function % 2 == 0 ? 0.3F : 1;
+              on_new_rows([&](const Tensor& x) {
+                backend.activate(x, {static_cast<Nonlinearity>(function), factor, 2 - factor});
+              });
+            }
+            on_new_rows([&](const Tensor& x) { backend.softmax(x); });
+            on_new_rows([&](const Tensor& x) { backend.normalize(x, {.epsilon = kEpsilon}, x); });
+            on_new_rows([&](const Tensor& x) { backend.add(x, trial.tensor(rows, columns)); });
+            for (const int weights : {0, head_size, columns}) {
+              const RmsNorm norm{weights > 0 ? trial.vector(weights) : Vector(), kEpsilon};
+              on_new_rows([&](const Tensor& x) { backend.normalize_heads(x, {head_size, norm}); });
+            }
+            on_new_rows([&](const Tensor& x) {
+              backend.normalize_heads(
+                  x, {head_size, {.epsilon = kEpsilon}, std::sqrt(static_cast<float>(head_size))});
+            });
+            for (const bool choice : {false, true}) {
+              const Tensor angles = trial.tensor(rows, head_size / 4 * 2);
+              on_new_rows([&](const Tensor& x) { backend.rotate(x, head_size, angles, choice); });
+              const Tensor a = trial.tensor(rows, choice ? head_size : columns);
+              const Tensor b =
+                  choice ? trial.tensor(rows, heads) : trial.vector(columns).in_every_row();
+              on_new_rows([&](const Tensor& x) { backend.multiply(a, b, {x, choice, 0.7F}); });
+              on_new_rows([&](const Tensor& x) {
+                backend.dot_heads(trial.tensor(rows, columns), a, 0.7F, x.slice_columns(0, heads));
+              });
+            }
+            const LayerNorm norm{trial.vector(columns), trial.vector(columns), kEpsilon};
+            const Activations rounded = backend.activations(rows, columns, activations_for(format));
+            on_new_rows(
+                [&](const Tensor& x) { backend.layer_norm(x, norm, x, rounded, Basis::kPlain); });
+            trial.note(rounded);
           }};
 }
 
@@ -183,10 +247,12 @@ Scenario expert_scenario(const ExpertCase& sizes) {
       [=](Trial& trial) {
         const int hidden = sizes.shape.hidden_size;
         const int size = sizes.shape.expert_size;
-        ExpertLayer layer;
+        const bool extras = sizes.gating.has_value();
+        ExpertLayer layer{.output_scales = extras ? trial.vector(routing.experts) : Vector(),
+                          .gating = sizes.gating.value_or(Gating())};
         for (int i = 0; i < routing.experts; ++i) {
-          layer.experts.push_back({trial.matrix({size, hidden, sizes.format, false, true}),
-                                   trial.matrix({hidden, size, sizes.format})});
+          layer.experts.push_back({trial.matrix({size, hidden, sizes.format, extras, true}),
+                                   trial.matrix({hidden, size, sizes.format, extras})});
         }
         if (sizes.biased) layer.bias = trial.vector(routing.experts, 0.1F);
         const ExpertInputs inputs{
@@ -203,35 +269,48 @@ Scenario expert_scenario(const ExpertCase& sizes) {
 }
 
 Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows) {
-  return {
-      fmt::format("the delta rule, with heads of {} x {}", shape.key_size, shape.value_size),
-      [=](Trial& trial) {
-        Backend& backend = trial.backend;
-        const Tensor states = trial.tensor(5, static_cast<int>(shape.state_floats()), 0.1F);
-        const DeltaLayer layer{shape,
-                               {states.data, states.stride},
-                               trial.vector(shape.kernel_size * shape.channels()),
-                               trial.vector(shape.value_heads),
-                               trial.vector(shape.value_heads)};
-        const int rows = 2 * run_rows + 1;
-        const StateRun runs[] = {
-            {0, run_rows, 0, 0}, {run_rows, run_rows, 3, 1}, {2 * run_rows, 1, kNoState, 2}};
-        std::vector<StateId> snapshots(rows, kNoState);
-        snapshots[run_rows / 2] = 3;
-        snapshots.back() = 4;
-        const Tensor channels = trial.tensor(rows, shape.channels());
-        backend.delta_rule(channels, trial.tensor(rows, 2 * shape.value_heads, 4), layer,
-                           {runs, snapshots});
-        const Tensor values = channels.slice_columns(2 * shape.key_width(), shape.value_width());
-        trial.note(values);
-        // A strip's columns beyond the head hold nothing.
-        if (shape.value_size % kStateStrip == 0) trial.note(states);
+  return {fmt::format("the delta rule, with heads of {} x {}", shape.key_size, shape.value_size),
+          [=](Trial& trial) {
+            Backend& backend = trial.backend;
+            const Tensor states = trial.tensor(5, static_cast<int>(shape.state_floats()), 0.1F);
+            const DeltaLayer layer{shape,
+                                   {states.data, states.stride},
+                                   trial.vector(shape.kernel_size * shape.channels()),
+                                   trial.vector(shape.value_heads),
+                                   trial.vector(shape.value_heads),
+                                   shape.is_mamba() ? trial.vector(shape.channels()) : Vector(),
+                                   trial.vector(shape.value_heads)};
+            const auto [rows, runs, snapshots] = ThreeRuns(run_rows);
+            const Tensor channels = trial.tensor(rows, shape.channels());
+            backend.delta_rule(channels, trial.tensor(rows, 2 * shape.value_heads, 4), layer,
+                               {runs, snapshots});
+            const Tensor values = channels.slice_columns(shape.value_column(), shape.value_width());
+            trial.note(values);
+            // A strip's columns beyond the head hold nothing.
+            if (shape.value_size % kStateStrip == 0) trial.note(states);
 
-        const Activations out = backend.activations(rows, values.columns, activations_for(format));
-        const RmsNorm norm{trial.vector(shape.value_size), kEpsilon};
-        backend.normalize_gated(values, norm, trial.tensor(rows, values.columns), out);
-        trial.note(out);
-      }};
+            const Activations out =
+                backend.activations(rows, values.columns, activations_for(format));
+            const RmsNorm norm{trial.vector(shape.value_size), kEpsilon};
+            backend.normalize_gated(values, norm, trial.tensor(rows, values.columns), out);
+            trial.note(out);
+          }};
+}
+
+Scenario convolution_scenario(int channels, int kernel_size, int own_filters, int run_rows) {
+  return {fmt::format("{} filters of {} taps", channels, kernel_size), [=](Trial& trial) {
+            ConvolutionLayer layer{channels, kernel_size, {}, trial.vector(kernel_size * channels)};
+            const Tensor states =
+                trial.tensor(5, static_cast<int>(layer.shape().state_floats()) + 1);
+            layer.states = {states.data, states.stride};
+            const auto [rows, runs, snapshots] = ThreeRuns(run_rows);
+            const Tensor x = trial.tensor(rows, channels);
+            const Tensor taps =
+                own_filters > 0 ? trial.tensor(rows, own_filters * kernel_size) : Tensor();
+            trial.backend.convolve(x, taps, layer, {runs, snapshots});
+            trial.note(x);
+            trial.note(states);
+          }};
 }
 
 }  // namespace tandem

@@ -9,6 +9,8 @@ namespace tandem {
 
 // Norms, copies and gates.
 Scenario row_scenario(WeightFormat format, int rows, int columns);
+// The operations from which families make their gates, on heads of that size.
+Scenario gate_scenario(WeightFormat format, int rows, int heads, int head_size);
 // A GPU replays its later steps as graphs, whose kernels overlap.
 Scenario repeated_scenario(WeightFormat format);
 // The best and the likeliest tokens, with ties and broken rows.
@@ -21,8 +23,9 @@ struct ProductCase {
   int inputs;
   bool biased = false;
   int adapter_rank = 0;  // unless 0, most rows have one of two adapters
+  Gating gating;
 };
-// Stored, added and gated.
+// Stored, added, activated and gated.
 Scenario product_scenario(const ProductCase& sizes);
 
 // Three stacked linears, each in a format of its own, on inputs in another order.
@@ -40,6 +43,8 @@ struct AttentionCase {
   std::optional<int> window;
   int rope_size = 0;
   bool head_norms = false;
+  int bias_reach = 0;  // unless 0, there are also sinks and separate gates
+  std::optional<IndexShape> index;
 };
 // Caches new rows behind a context, forks a page, and attends. Unwritten slots hold NaN.
 Scenario attention_scenario(const AttentionCase& sizes);
@@ -50,10 +55,12 @@ struct ExpertCase {
   int rows;
   bool biased = false;
   bool shared = false;
+  std::optional<Gating> gating;  // with it, the experts also have biases and scales
 };
 Scenario expert_scenario(const ExpertCase& sizes);
 
-// The second run resumes from a snapshot that the first takes.
 Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows);
+
+Scenario convolution_scenario(int channels, int kernel_size, int own_filters, int run_rows);
 
 }  // namespace tandem

@@ -39,9 +39,18 @@ void check_kernels(Gpu& gpu, Formats formats, std::set<WeightFormat> used) {
   for (int tile = 0; tile < std::ssize(tunings); ++tile) tunings[tile].attention_tile = tile;
   check(attention_scenario({formats, {4, 2, 64}, {{260, 1}, {3, 17}}, 200, 32, true}), tunings);
   check(attention_scenario({formats, {2, 1, 48, false, 32}, {{260, 2}}, {}, 16}), tunings);
+  check(attention_scenario({formats, {2, 1, 32}, {{40, 2}}, {}, 0, false, 9}));
+  check(attention_scenario({formats, {2, 1, 32}, {{70, 2}}, {}, 0, false, 0, {{2, 16, {16, 4}}}}));
+  for (const Gating::Kind kind : {Gating::kGeluTanh, Gating::kClamped, Gating::kSoftCapped}) {
+    check(expert_scenario(
+        {weights, {{2, 1}, 32, 32, activations_for(weights)}, 2, false, false, {{kind, 1, 2, 3}}}));
+  }
   check(expert_scenario(
       {weights, {{8, 2, true, 4, 2, 2}, 64, 32, activations_for(weights)}, 5, true, true}));
   check(delta_scenario(weights, {1, 2, 32, 32, 4}, 3));
+  check(delta_scenario(weights, {1, 2, 16, 32, 4, RecurrentRule::kMamba}, 2));
+  check(convolution_scenario(40, 3, 2, 2));
+  check(gate_scenario(weights, 2, 3, 20));
   check(row_scenario(weights, 3, 300));
   check(logit_scenario(4, 1500));
   check(repeated_scenario(weights));

@@ -116,8 +116,13 @@ DEVICE void store_outputs(const AttentionBlock& block) {
   const AttentionJob& job = block.job;
   const int size = job.value_size;
   const auto finished = [&](int query, int dimension) {
-    // Adding zero erases the sign of a zero, the one trace that a masked key could leave.
-    const float x = block.output(query)[dimension] * (1 / block.statistics(query).sum) + 0.0F;
+    const int row = block.item.first_row + block.row_of(query);
+    const int head = block.head_of(query);
+    Statistics whole = block.statistics(query);
+    whole.kept = 1;
+    if (job.sinks.data != nullptr) fold(whole, job.sinks[row][head], 1);
+    float x = scaled(block.output(query)[dimension], whole.kept / whole.sum);
+    if (job.gates.data != nullptr) x = sigmoid_gated(x, job.gates[row][head * size + dimension]);
     return job.gated ? sigmoid_gated(x, stored_query(block, query)[size + dimension]) : x;
   };
   if (job.out.data != nullptr) {

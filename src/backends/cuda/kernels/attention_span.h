@@ -46,8 +46,15 @@ struct AttentionBlock {
   // This block's part of a page. Where it sees no page, its nearest one stands in.
   DEVICE const std::byte* page(int index) const {
     index = min(max(index, begin_key(0) / kPageTokens), (end_key(item.rows - 1) - 1) / kPageTokens);
+    return any_page(index);
+  }
+  DEVICE const std::byte* any_page(int index) const {
     return job.cache.head(job.pages[item.table + index],
                           first_head / (job.query_heads / job.cache.heads));
+  }
+  // Of a sparse row's keys. The last stands in for those behind it.
+  DEVICE int chosen_position(int index) const {
+    return static_cast<int>(job.chosen[item.first_row][min(index, item.position)]);
   }
 };
 
@@ -61,11 +68,11 @@ struct Chunk {
     return {load_run<kChunk / kPerWord>(reinterpret_cast<const std::uint32_t*>(from))};
   }
 
-  // From every eighth value.
-  DEVICE static Chunk gather(const Stored* from) {
+  template <typename ValueAt>
+  DEVICE static Chunk gather(const ValueAt& value_at) {
     Chunk chunk{};
     UNROLL for (int i = 0; i < kChunk; ++i) {
-      chunk.words.at[i / kPerWord] |= std::uint32_t{from[i * kChunk]} << (i % kPerWord * 16);
+      chunk.words.at[i / kPerWord] |= std::uint32_t{value_at(i)} << (i % kPerWord * 16);
     }
     return chunk;
   }
@@ -98,7 +105,7 @@ class SpanAttention {
     __syncthreads();
     weigh();
     __syncthreads();
-    block_.job.cache.latent ? mix<true>() : mix<false>();
+    block_.job.cache.latent || block_.item.is_sparse != 0 ? mix<true>() : mix<false>();
     __syncthreads();
   }
 
@@ -110,6 +117,19 @@ class SpanAttention {
   using Sums = float[kQueries][kColumns];
 
   DEVICE static const Stored** pages() { return shared_array<const Stored*>(); }
+
+  struct Token {
+    const Stored* page;
+    int slot;
+  };
+
+  // Counted from the span's start.
+  DEVICE Token find(int token) const {
+    if (block_.item.is_sparse == 0) return {pages()[token / kPageTokens], token % kPageTokens};
+    const int position = block_.chosen_position(start_ + token);
+    return {reinterpret_cast<const Stored*>(block_.any_page(position / kPageTokens)),
+            position % kPageTokens};
+  }
 
   // Calls body(first query, this lane's first column) for the warp's share of the tiles.
   template <typename Body>
@@ -159,7 +179,8 @@ class SpanAttention {
     for_each_tile(begin_ / kWarpColumns * kWarpColumns, end_, [&](int query, int token) {
       const Stored* keys[kColumns];
       UNROLL for (int c = 0; c < kColumns; ++c) {
-        keys[c] = pages()[(token + c * kWarp) / kPageTokens] + key_index(token % kPageTokens, 0);
+        const Token found = find(token + c * kWarp);
+        keys[c] = found.page + key_index(found.slot, 0);
       }
       Sums dots = {};
       add_chunks<kDepth>(dots, block_.query(query), block_.room.query_stride, 0, chunks,
@@ -184,6 +205,13 @@ class SpanAttention {
       const int begin = block_.begin_key(block_.row_of(query)) - start_;
       const int end = real ? block_.end_key(block_.row_of(query)) - start_ : begin;
       float* place = block_.scores(query) + lane;
+      if (const int reach = block_.job.bias_reach; reach > 0 && real) {
+        const float* bias = block_.job.position_bias[block_.item.first_row + block_.row_of(query)] +
+                            block_.head_of(query) * reach;
+        ROLLED for (int token = lane; token < min(end, kSpanTokens); token += kSumLanes) {
+          if (token >= max(begin, end - reach)) place[token - lane] += bias[token - (end - reach)];
+        }
+      }
       float scores[kSpanPages];
       float top = -kInfinity;
       UNROLL for (int i = 0; i < kSpanPages; ++i) {
@@ -206,7 +234,8 @@ class SpanAttention {
     }
   }
 
-  template <bool kLatent>
+  // Latents and chosen tokens have to be gathered value by value.
+  template <bool kGathers>
   DEVICE void mix() const {
     const int size = block_.job.value_size;
     const int head_size = block_.job.cache.head_size;
@@ -216,16 +245,22 @@ class SpanAttention {
         const int own = min(dimension + c * kWarp, size - 1);
         const int slot = static_cast<unsigned>(chunk) % kPageChunks * kChunk;
         const Stored* page = pages()[static_cast<unsigned>(chunk) / kPageChunks];
-        return kLatent ? Chunk<Stored>::gather(page + key_index(slot, own))
-                       : Chunk<Stored>::load(page + value_index(slot, own, head_size));
+        if (!kGathers) return Chunk<Stored>::load(page + value_index(slot, own, head_size));
+        if (block_.item.is_sparse == 0)
+          return Chunk<Stored>::gather([&](int i) { return page[key_index(slot + i, own)]; });
+        return Chunk<Stored>::gather([&](int i) {
+          const Token found = find(chunk * kChunk + i);
+          return found.page[block_.job.cache.latent ? key_index(found.slot, own)
+                                                    : value_index(found.slot, own, head_size)];
+        });
       };
       // A weight of zero would not hide a NaN in an unwritten slot, so the last chunk is masked.
       const int last = (end_ - 1) / kChunk;
       Chunk<Stored> partly_written[kColumns];
       UNROLL for (int c = 0; c < kColumns; ++c) partly_written[c] = load(last, c);
       Sums mixes = {};
-      add_chunks<kLatent ? 1 : kDepth>(mixes, block_.scores(query), AttentionTile::kScoreStride,
-                                       begin_ / kChunk, last, load);
+      add_chunks<kGathers ? 1 : kDepth>(mixes, block_.scores(query), AttentionTile::kScoreStride,
+                                        begin_ / kChunk, last, load);
       add_chunk(mixes, block_.scores(query) + last * kChunk, AttentionTile::kScoreStride,
                 partly_written, end_ - last * kChunk);
 

@@ -61,8 +61,9 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
   const bool is_query = cached < 0;
   const bool is_value = cached >= cache.heads;
   const int size = cache.head_size;
-  float* x = job.projected[row] + (is_query ? head * job.query_stride
-                                            : job.query_heads * job.query_stride + cached * size);
+  float* x = job.projected[row] +
+             (is_query ? head * job.query_stride
+                       : job.query_heads * job.query_stride + cached % job.projected_heads * size);
   std::byte* stored = cache.head(place.page, is_value ? cached - cache.heads : max(cached, 0));
   const auto store = [&](int i, float value) {
     if (is_query) {
@@ -73,7 +74,7 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
   };
 
   const NormWeights norm = is_query ? job.query_norm : job.key_norm;
-  const Normalized normalized(x, size, is_value ? NormWeights{} : norm);
+  const Normalized normalized(x, size, is_value ? job.value_norm : norm);
   const int pairs = is_value ? 0 : job.pairs;
   // Two at a time, so that the loads of a usual head are all in flight together.
   for (int first = lane_index(); first < pairs; first += 2 * kWarp) {
@@ -97,6 +98,20 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
       if (first + i * kWarp < size) store(first + i * kWarp, values[i]);
     }
   }
+}
+
+// Unlike the two below, it leaves interleaved pairs adjacent.
+__global__ void __launch_bounds__(kRowThreads) rotate_heads(const RotateHeadsJob job) {
+  take_turn();
+  const int row = block_index().x;
+  const int index = block_index().y * kRowThreads + thread_index();
+  const int head = index / job.rope.pairs;
+  const int pair = index % job.rope.pairs;
+  if (head >= job.heads) return;
+  float* x = job.x[row] + head * job.head_size;
+  const Turned turned = turn(x, job.rope, row, pair);
+  x[job.rope.interleaved ? 2 * pair : pair] = turned.first;
+  x[job.rope.interleaved ? 2 * pair + 1 : pair + job.rope.pairs] = turned.second;
 }
 
 __global__ void __launch_bounds__(kRowThreads) store_latents(const StoreLatentsJob job) {
@@ -162,6 +177,7 @@ __global__ void __launch_bounds__(kRowThreads) move_tokens(const MoveTokensJob j
 
 void add_cache_kernels(Catalog& catalog) {
   add_kernel<rotate>(catalog);
+  add_kernel<rotate_heads>(catalog);
   add_kernel<store_latents>(catalog);
   add_kernel<rotate_queries>(catalog);
   add_kernel<copy_pages>(catalog);

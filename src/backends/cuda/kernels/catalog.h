@@ -15,15 +15,17 @@ void add_attention_kernels(Catalog& catalog);
 void add_cache_kernels(Catalog& catalog);
 void add_delta_kernels(Catalog& catalog);
 void add_expert_kernels(Catalog& catalog);
+void add_gate_kernels(Catalog& catalog);
+void add_index_kernels(Catalog& catalog);
 void add_linear_kernels(Catalog& catalog);
 void add_logit_kernels(Catalog& catalog);
 void add_row_kernels(Catalog& catalog);
 
 inline Catalog all_kernels() {
   Catalog catalog;
-  for (const auto add :
-       {add_attention_kernels, add_cache_kernels, add_delta_kernels, add_expert_kernels,
-        add_linear_kernels, add_logit_kernels, add_row_kernels}) {
+  for (const auto add : {add_attention_kernels, add_cache_kernels, add_delta_kernels,
+                         add_expert_kernels, add_gate_kernels, add_index_kernels,
+                         add_linear_kernels, add_logit_kernels, add_row_kernels}) {
     add(catalog);
   }
   return catalog;

@@ -1,4 +1,4 @@
-// The parts of a Gated DeltaNet between its products. States lie as they do on the CPU.
+// The parts of recurrent layers between their products. States lie as they do on the CPU.
 
 #include "backends/cuda/kernels/exact_math.h"
 #include "ops/scalar/delta_gates.h"
@@ -59,11 +59,20 @@ __global__ void __launch_bounds__(ConvolveJob::kThreads)
     UNROLL for (int i = 0; i < kBatch; ++i) {
       if (first + i >= end) continue;
       float sum = inputs[i] * filter[older * channels];
+      float added = 0;
+      if (job.own_filter_run > 0) {
+        const float* taps = pass.gates[first + i] + channel / job.own_filter_run * (older + 1);
+        ROLLED for (int lag = 0; lag <= older; ++lag) {
+          added = fmaf(lag == 0 ? inputs[i] : history[older - lag], taps[lag], added);
+        }
+      }
       ROLLED for (int tap = 0; tap < older; ++tap) {
         sum = fmaf(history[tap], filter[tap * channels], sum);
         history[tap] = tap + 1 < older ? history[tap + 1] : inputs[i];
       }
-      pass.channels[first + i][channel] = sigmoid_gated(sum, sum);
+      if (job.own_filter_run > 0) sum += added;
+      if (job.biases != nullptr) sum += job.biases[channel];
+      pass.channels[first + i][channel] = job.applies_silu ? sigmoid_gated(sum, sum) : sum;
       history.save(pass.snapshots[first + i]);
     }
   }
@@ -77,6 +86,7 @@ __global__ void __launch_bounds__(kRowThreads) prepare_heads(const PrepareHeadsJ
   const int row = block_index().x;
   const int head = block_index().y * block_warps() + warp_index();
   if (head < 2 * shape.key_heads) {
+    if (shape.is_mamba()) return;
     float* x = job.pass.channels[row] + head * shape.key_size;
     const float length = head < shape.key_heads ? 1 / sqrtf(static_cast<float>(shape.key_size)) : 1;
     const float squares = total_of_lanes(add_squares(0, x, shape.key_size));
@@ -87,10 +97,8 @@ __global__ void __launch_bounds__(kRowThreads) prepare_heads(const PrepareHeadsJ
   }
   const int value_head = (head - 2 * shape.key_heads) * kWarp + lane_index();
   if (value_head >= shape.value_heads) return;
-  float& strength = job.pass.gates[row][value_head];
-  float& decay = job.pass.gates[row][shape.value_heads + value_head];
-  strength = strength_of(strength);
-  decay = decay_of(decay + job.step_biases[value_head], job.log_rates[value_head]);
+  open_gates(job.pass.gates[row][value_head], job.pass.gates[row][shape.value_heads + value_head],
+             shape.is_mamba(), job.step_biases[value_head], job.log_rates[value_head]);
 }
 
 // The grid is runs, then the strips of all value heads. A lane takes one of a strip's columns.
@@ -105,7 +113,7 @@ __global__ void __launch_bounds__(kWarp) recur(const __grid_constant__ RecurJob 
   const int column = block_index().y % shape.strips() * kStateStrip + lane_index();
   const bool real = column < shape.value_size;
   const int key_column = head / (shape.value_heads / shape.key_heads) * size;
-  const int value_column = 2 * shape.key_width() + head * shape.value_size + column;
+  const int value_column = shape.value_column() + head * shape.value_size + column;
   const StateRun run = pass.runs[block_index().x];
   const StateColumn state(pass, block_index().y * shape.strip_floats() + lane_index(), size,
                           kStateStrip);
@@ -122,8 +130,8 @@ __global__ void __launch_bounds__(kWarp) recur(const __grid_constant__ RecurJob 
       const float* x = pass.channels[first + i];
       float* to = staged + i * stride;
       for (int at = lane_index(); at < size; at += kWarp) {
-        to[at] = x[key_column + at];
-        to[size + at] = x[shape.key_width() + key_column + at];
+        to[at] = x[shape.query_column() + key_column + at];
+        to[size + at] = x[shape.key_column() + key_column + at];
       }
       to += 2 * size + lane_index();
       to[0] = real ? x[value_column] : 0;
@@ -136,9 +144,13 @@ __global__ void __launch_bounds__(kWarp) recur(const __grid_constant__ RecurJob 
       const float* key = query + size;
       const float* own = key + size + lane_index();
       const float decay = own[2 * kWarp];
-      float recalled = 0;
-      UNROLL_BY_8 for (int k = 0; k < size; ++k) recalled = fmaf(key[k], state[k], recalled);
-      const float change = (own[0] - recalled * decay) * own[kWarp];
+      float change = own[0];
+      if (!shape.is_mamba()) {
+        float recalled = 0;
+        UNROLL_BY_8 for (int k = 0; k < size; ++k) recalled = fmaf(key[k], state[k], recalled);
+        change -= recalled * decay;
+      }
+      change *= own[kWarp];
       float value = 0;
       // In batches, since the compiler cannot tell that the stores leave the loads alone.
       for (int start = 0; start < size; start += 8) {
@@ -152,6 +164,7 @@ __global__ void __launch_bounds__(kWarp) recur(const __grid_constant__ RecurJob 
           if (start + k < size) state[start + k] = updated[k];
         }
       }
+      if (shape.is_mamba()) value = fmaf(own[0], job.skips[head], value);
       if (real) pass.channels[first + i][value_column] = value;
       state.save(pass.snapshots[first + i]);
     }

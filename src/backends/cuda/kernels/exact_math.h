@@ -24,6 +24,11 @@ DEVICE float exact_exp(float x) {
 // x * sigmoid(gate)
 DEVICE float sigmoid_gated(float x, float gate) { return x / (1 + exact_exp(-gate)); }
 
+// As KernelTable::scale.
+DEVICE float scaled(float x, float factor, const float* weights = nullptr, int index = 0) {
+  return weights != nullptr ? x * factor * weights[index] : x * factor + 0.0F;
+}
+
 DEVICE float widen_bf16(std::uint32_t bits) { return __uint_as_float(bits << 16); }
 DEVICE float widen_upper_bf16(std::uint32_t pair) { return __uint_as_float(pair & 0xffff0000); }
 
@@ -86,18 +91,19 @@ class Normalized {
   DEVICE Normalized(const float* x, int count, const NormWeights& norm)
       : x_(x),
         weights_(norm.weights),
-        factor_(weights_ != nullptr ? inverse_rms(add_squares(0, x, count), count, norm.epsilon)
-                                    : 1) {
+        is_active_(norm.epsilon != 0),
+        factor_(is_active_ ? inverse_rms(add_squares(0, x, count), count, norm.epsilon) : 1) {
     __syncwarp();  // its lanes may now overwrite the values
   }
 
   DEVICE float operator[](int i) const {
-    return weights_ != nullptr ? x_[i] * factor_ * weights_[i] : x_[i];
+    return is_active_ ? scaled(x_[i], factor_, weights_, i) : x_[i];
   }
 
  private:
   const float* x_;
   const float* weights_;
+  bool is_active_;
   float factor_;
 };
 

@@ -80,8 +80,9 @@ __global__ void __launch_bounds__(kWarp) route_rows(const RouteJob job) {
   for (int i = 0; i < routing.per_row; ++i) sum += scores[chosen[i]];
   for (int i = lane_index(); i < routing.per_row; i += kWarp) {
     const float score = scores[chosen[i]];
-    job.choices[block_index().x * routing.per_row + i] = {
-        chosen[i], (routing.normalized ? score / sum : score) * routing.scale};
+    float weight = (routing.normalized ? score / sum : score) * routing.scale;
+    if (job.output_scales != nullptr) weight *= job.output_scales[chosen[i]];
+    job.choices[block_index().x * routing.per_row + i] = {chosen[i], weight};
   }
 }
 
@@ -99,14 +100,15 @@ __global__ void __launch_bounds__(kRowThreads) group_rows(const GroupRowsJob job
   __syncthreads();
 
   const auto write = [&](int index, const ExpertWeights& weights, int first_row, int end_row) {
-    const auto over_rows = [&](Product product, const std::byte* matrix) {
+    const auto over_rows = [&](Product product, const std::byte* matrix, const float* bias) {
       product.weights = matrix;
+      product.bias = bias;
       product.first_row = first_row;
       product.end_row = end_row;
       return product;
     };
-    job.gate_ups[index] = over_rows(job.gate_up, weights.gate_up);
-    job.downs[index] = over_rows(job.down, weights.down);
+    job.gate_ups[index] = over_rows(job.gate_up, weights.gate_up, weights.gate_up_bias);
+    job.downs[index] = over_rows(job.down, weights.down, weights.down_bias);
   };
   for (int expert = thread_index(); expert < job.expert_count; expert += kRowThreads) {
     const int count = next_slots[expert];

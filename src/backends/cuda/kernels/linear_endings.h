@@ -4,6 +4,7 @@
 
 #include "backends/cuda/kernels/encode.h"
 #include "backends/cuda/kernels/group_products.h"
+#include "backends/cuda/kernels/nonlinearities.h"
 
 namespace tandem::cuda {
 
@@ -77,7 +78,8 @@ DEVICE void finish_in_shared_memory(const LinearJob& job, const Product& product
       [&](const GroupPlace& place, int element) {
         const int output = extent.first_output + (place.group - first_group) * width + element;
         const float sum = sum_at(place.row, output);
-        return gated ? sigmoid_gated(sum, sum) * sum_at(place.row, output + kPanel) : sum + 0.0F;
+        if (gated) return join_halves(job.gating, sum, sum_at(place.row, output + kPanel));
+        return job.ending == Ending::kActivate ? apply(job.function, sum) : sum + 0.0F;
       });
 }
 

@@ -59,10 +59,10 @@ __global__ void __launch_bounds__(kRowThreads) normalize(const NormalizeJob job)
   take_turn();
   const int row = block_index().x;
   const float* x = job.x[row];
-  const float factor =
-      weights != nullptr ? inverse_rms_of_row(x, job.columns, job.norm.epsilon) : 1;
+  const bool is_active = job.norm.epsilon != 0;
+  const float factor = is_active ? inverse_rms_of_row(x, job.columns, job.norm.epsilon) : 1;
   const auto normalized = [&](int i) {
-    return weights != nullptr ? x[i] * factor * weights[i] : x[i];
+    return is_active ? scaled(x[i], factor, weights, i) : x[i];
   };
   if (job.encoded.data == nullptr) {
     for (int i = thread_index(); i < job.columns; i += kRowThreads) job.out[row][i] = normalized(i);
