@@ -13,14 +13,18 @@ from goldens.dense_models import DENSE_MODELS, write_dense_model
 from goldens.drafting.cases import write_drafting_fixtures, write_drafting_goldens
 from goldens.expert_models import EXPERT_MODELS
 from goldens.files import GOLDENS, MODELS, write_json
+from goldens.gpt2_model import GPT2
 from goldens.hybrid_models import HYBRID_MODELS
 from goldens.layouts import write_random_checkpoint
 from goldens.mtp_layouts import has_mtp
 from goldens.real_model import real_golden
+from goldens.sparse_models import SPARSE_MODELS
 from goldens.variants import VARIANTS, adapter_case
+from goldens.windowed_models import WINDOWED_MODELS
 from transformers.utils import logging
 
-NAMES = [each.name for each in DENSE_MODELS] + [each.name for each in EXPERT_MODELS + HYBRID_MODELS]
+LAYOUTS = [*EXPERT_MODELS, *HYBRID_MODELS, *WINDOWED_MODELS, *SPARSE_MODELS, GPT2]
+NAMES = [each.name for each in DENSE_MODELS] + [each.name for each in LAYOUTS]
 
 
 def remake_models(names: list[str]) -> None:
@@ -28,7 +32,7 @@ def remake_models(names: list[str]) -> None:
     for dense in DENSE_MODELS:
         if dense.name in names:
             write_dense_model(dense, MODELS / dense.name)
-    for layout in EXPERT_MODELS + HYBRID_MODELS:
+    for layout in LAYOUTS:
         if layout.name in names:
             write_random_checkpoint(layout, MODELS / layout.name)
     cases = [Case(name, name) for name in names]
@@ -42,8 +46,8 @@ def remake_models(names: list[str]) -> None:
 
 
 def remake_models_with_mtp() -> None:
-    for layout in EXPERT_MODELS + HYBRID_MODELS:
-        if has_mtp(layout.text_config):
+    for layout in LAYOUTS:
+        if layout.mtp or has_mtp(layout.text_config):
             write_random_checkpoint(layout, MODELS / layout.name)
 
 

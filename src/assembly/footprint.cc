@@ -16,7 +16,7 @@ std::int64_t working_bytes(const ModelProfile& profile, int rows, int threads) {
   const std::int64_t logits = profile.logit_row_bytes * Model::kLogitRows +
                               kSamplerBytesPerToken * profile.vocab_size * threads;
   // Hidden states are also copied for a drafter, or on their way between ranks.
-  const std::int64_t row_bytes = profile.row_bytes + 2LL * 4 * profile.hidden_size;
+  const std::int64_t row_bytes = profile.row_bytes + 2LL * 4 * profile.row_size;
   return std::max(kLeastWorkingBytes,
                   kFrontBytes + row_bytes * rows + profile.spare_bytes + logits);
 }

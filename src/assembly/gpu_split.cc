@@ -49,7 +49,9 @@ std::int64_t gpu_bytes_needed(const Blueprint& blueprint, const GpuSplit& split)
 std::optional<GpuSplit> choose_gpu_split(const Blueprint& blueprint, std::int64_t gpu_memory) {
   const int layers = blueprint.profile.layers();
   for (GpuSplit split{layers, layers}; split.layers > 0;) {
-    if (gpu_bytes_needed(blueprint, split) <= gpu_memory) return split;
+    if (can_cut_before(blueprint.spec, split.layers) &&
+        gpu_bytes_needed(blueprint, split) <= gpu_memory)
+      return split;
     --(split.first_host_experts > 0 ? split.first_host_experts : split.layers);
   }
   return std::nullopt;
@@ -102,7 +104,7 @@ std::unique_ptr<Trunk> load_split(const ModelSpec& spec, const ModelOptions& opt
   return std::make_unique<SplitTrunk>(
       SplitTrunk::Half{gpu, std::move(first)},
       SplitTrunk::Half{cpu, load_stage(cpu, {split.layers, layers}, {})}, split.layers, options,
-      spec.hidden_size);
+      spec);
 }
 
 }  // namespace tandem

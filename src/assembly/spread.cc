@@ -93,6 +93,8 @@ std::vector<LayerRange> choose_split(const Blueprint& blueprint, const Spread& s
   const int rows = plan_steps(blueprint).max_rows();
   const auto fullness = [&](int stage, LayerRange layers, int pages) {
     const std::vector<CacheGroup> cache = plan_cache(blueprint, pages);
+    if (!can_cut_before(spec, layers.first) || !can_cut_before(spec, layers.end))
+      return kImpossible;
     double fullest = 0;
     for (int rank = stage * spread.group_size; rank < (stage + 1) * spread.group_size; ++rank) {
       const RankFacts& facts = spread.ranks[rank];
@@ -145,6 +147,16 @@ void check_layout(const ModelSpec& spec, const Layout& layout) {
   if (layout.stages > layers) {
     fail("a pipeline of {} stages needs as many layers, but the model has {}. Lower --pipeline",
          layout.stages, layers);
+  }
+  const auto refuse_cut = [&](const std::string& remedy) {
+    fail("layers {} to {} of this model must lie in one stage, since they {}. {}",
+         spec.inseparable.first, spec.inseparable.end - 1,
+         spec.passes > 1 ? "are looped" : "share caches", remedy);
+  };
+  if (const auto most = std::ssize(smallest_stages(spec)); layout.stages > most)
+    refuse_cut(fmt::format("Lower --pipeline to {}", most));
+  for (int end = 0; const int count : layout.layer_split) {
+    if (!can_cut_before(spec, end += count)) refuse_cut("Change --layer-split");
   }
   const int given = std::reduce(layout.layer_split.begin(), layout.layer_split.end());
   if (!layout.layer_split.empty() && given != layers) {

@@ -25,7 +25,7 @@ class Timetable {
 
   double between_stages(const SampleStep& step) const {
     if (stages() == 1) return 0;
-    return link_.seconds(4.0 * blueprint_.spec.hidden_size * step.rows() / members(step));
+    return link_.seconds(4.0 * blueprint_.spec.row_size() * step.rows() / members(step));
   }
 
   // A stream's next step starts when its last has been round the ring, or when the slowest stage

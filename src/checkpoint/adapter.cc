@@ -9,6 +9,7 @@
 #include "checkpoint/config.h"
 #include "checkpoint/gguf/file_names.h"
 #include "checkpoint/gguf/lora.h"
+#include "checkpoint/language_model_names.h"
 #include "checkpoint/module_pattern.h"
 #include "checkpoint/safetensors.h"
 
@@ -20,7 +21,6 @@ namespace fs = std::filesystem;
 // Each of these changes the arithmetic.
 constexpr std::array kUnsupportedKeys = {"alora_invocation_tokens",
                                          "arrow_config",
-                                         "fan_in_fan_out",
                                          "kasa_config",
                                          "layer_replication",
                                          "lora_bias",
@@ -31,10 +31,6 @@ constexpr std::array kUnsupportedKeys = {"alora_invocation_tokens",
                                          "use_qalora"};
 // The other ways to start training also change the base model's weights.
 constexpr std::array kPlainStarts = {"eva", "gaussian", "mica", "nora", "orthogonal"};
-
-// A module's older or other names. PEFT uses those of the class that it was given.
-constexpr std::pair<std::string_view, std::string_view> kSpellings[] = {
-    {"model.language_model.layers.", "model.layers."}, {".block_sparse_moe.", ".mlp."}};
 
 void refuse_unsupported(Config& config) {
   if (config.text("peft_type").value_or("LORA") != "LORA") {
@@ -64,29 +60,14 @@ void refuse_unsupported(Config& config) {
 
 // Keys about training or bookkeeping. The tensors themselves show which modules are adapted.
 void skip_inert_keys(Config& config) {
-  config.skip({"astra_config",
-               "auto_mapping",
-               "base_model_name_or_path",
-               "corda_config",
-               "ensure_weight_tying",
-               "eva_config",
-               "exclude_modules",
-               "inference_mode",
-               "init_lora_weights",
-               "layers_pattern",
-               "layers_to_transform",
-               "loftq_config",
-               "lora_dropout",
-               "lora_ga_config",
-               "megatron_config",
-               "megatron_core",
-               "monteclora_config",
-               "peft_version",
-               "qalora_group_size",
-               "revision",
-               "runtime_config",
-               "target_modules",
-               "velora_config"});
+  config.skip({"astra_config",      "auto_mapping",        "base_model_name_or_path",
+               "corda_config",      "ensure_weight_tying", "eva_config",
+               "exclude_modules",   "fan_in_fan_out",      "inference_mode",
+               "init_lora_weights", "layers_pattern",      "layers_to_transform",
+               "loftq_config",      "lora_dropout",        "lora_ga_config",
+               "megatron_config",   "megatron_core",       "monteclora_config",
+               "peft_version",      "qalora_group_size",   "revision",
+               "runtime_config",    "target_modules",      "velora_config"});
 }
 
 // A setting, and the modules that have another value for it.
@@ -116,13 +97,21 @@ class ByModule {
   std::vector<std::pair<ModulePattern, double>> exceptions_;
 };
 
+// With its older or other names.
 std::vector<std::string> spellings_of(const std::string& module) {
   std::vector names{module};
-  for (const auto& [one, other] : kSpellings) {
-    for (const auto& [from, to] : {std::pair(one, other), std::pair(other, one)}) {
-      const std::size_t at = module.find(from);
-      if (at != module.npos) names.push_back(std::string(module).replace(at, from.size(), to));
-    }
+  const auto holder = std::ranges::find_if(kLanguageModelNames, [&](std::string_view name) {
+    return module.starts_with(std::string(name) + ".");
+  });
+  const std::string inner =
+      holder != std::end(kLanguageModelNames) ? module.substr(holder->size()) : "." + module;
+  for (const std::string_view name : kLanguageModelNames)
+    names.push_back(std::string(name) + inner);
+  constexpr std::string_view kOld = ".block_sparse_moe.";
+  constexpr std::string_view kNew = ".mlp.";
+  for (const auto& [from, to] : {std::pair(kOld, kNew), std::pair(kNew, kOld)}) {
+    const std::size_t at = module.find(from);
+    if (at != module.npos) names.push_back(std::string(module).replace(at, from.size(), to));
   }
   return names;
 }
@@ -183,7 +172,7 @@ void Adapter::open_peft(const fs::path& folder) {
                .context_length = config.integer("context_length", 2),
                .unknown_keys = config.unused_keys()});
   tensors_ = std::make_unique<Safetensors>(folder / kWeightsFile, kConfigFile);
-  tensors_->skip(".visual.");
+  for (const std::string_view part : kPerceptionNames) tensors_->skip(part);
 }
 
 Adapter::Adapter(Adapter&&) noexcept = default;

@@ -58,6 +58,11 @@ bool Config::is_active(std::string_view key) {
   return json != nullptr && *json != false && !json->empty();
 }
 
+Json Config::json(std::string_view key) {
+  const Json* found = find(key);
+  return found != nullptr ? *found : Json();
+}
+
 bool Config::is_text(std::string_view key) const {
   return mentions(key) && object_->find(key)->is_string();
 }

@@ -41,6 +41,8 @@ class Config {
   // These two give an empty list for nothing.
   std::vector<int> integers(std::string_view key, int lowest);
   std::vector<double> positive_numbers(std::string_view key);
+  // For a value of a shape that no other getter reads.
+  Json json(std::string_view key);
   // An empty one counts as absent.
   std::optional<Config> section(std::string_view key);
 

@@ -47,6 +47,8 @@ std::optional<QuantMethod> read_quant_method(const std::filesystem::path& folder
     if (!settings && text) settings = text->section(key);
     if (settings) return read_named_method(*settings, key);
   }
+  if (config.is_text("model_type") && config.text("model_type")->starts_with("inkling2"))
+    return find_inkling_method(folder);
   if (!std::filesystem::exists(folder / kModelOptFile)) return std::nullopt;
   Config settings(folder, kModelOptFile);
   return read_modelopt(settings);

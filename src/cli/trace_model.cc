@@ -10,7 +10,6 @@
 #include "assembly/runtime.h"
 #include "base/file.h"
 #include "cli/commands.h"
-#include "cli/traced_layers.h"
 
 namespace tandem {
 namespace {
@@ -40,7 +39,7 @@ class StateWriter final : public Speculator {
   std::ostream& file_;
 };
 
-Blueprint traced_blueprint(const ModelFlags& flags, int tokens, int entries) {
+Blueprint traced_blueprint(const ModelFlags& flags, int tokens, int layers) {
   EngineOptions options = flags.engine;
   options.prefix_cache = false;
   options.draft.enabled = false;
@@ -51,9 +50,9 @@ Blueprint traced_blueprint(const ModelFlags& flags, int tokens, int entries) {
   options.max_batch_size = 1;
   const Checkpoint checkpoint(flags.model);
   ModelSpec spec = read_model_spec(checkpoint, options.spec_options());
-  if (entries < 1 || entries > std::ssize(spec.layers)) fail("the model has no such layers");
+  if (layers < 1 || layers > std::ssize(spec.layers)) fail("the model has no such layers");
   spec.mtp.reset();
-  keep_first_entries(spec, entries);
+  keep_first_layers(spec, layers);
   return {checkpoint, options, std::move(spec)};
 }
 
@@ -89,7 +88,7 @@ void run_trace_model(const ModelFlags& flags, const std::filesystem::path& job_f
   const Json job = read_json_file(job_file);
   const std::vector<TokenId> tokens = job.at("tokens");
   const Blueprint blueprint =
-      traced_blueprint(flags, static_cast<int>(tokens.size()), job.at("entries"));
+      traced_blueprint(flags, static_cast<int>(tokens.size()), job.at("layers"));
   HiddenStateRequest states{HiddenStateRequest::kOfAllRows,
                             std::vector<int>(blueprint.spec.layers.size())};
   std::iota(states.entering.begin(), states.entering.end(), 0);

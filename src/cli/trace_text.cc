@@ -8,7 +8,6 @@
 #include "checkpoint/hub.h"
 #include "checkpoint/hub/names.h"
 #include "cli/commands.h"
-#include "cli/traced_layers.h"
 #include "model/encoder/encoder_spec.h"
 #include "model/read_spec.h"
 #include "service/prompt.h"
@@ -91,7 +90,7 @@ void run_trace_text(const ModelFlags& flags, const std::filesystem::path& job_fi
              {"config", checkpoint.document("config.json").value_or(Document()).json()},
              {"quantization", spec.quantized ? spec.quantized->quantization.name : ""},
              {"context", spec.usual_context},
-             {"first_layers", first_checkpoint_layers(spec)},
+             {"layers", spec.layers.size()},
              {"warnings", spec.warnings},
              {"can_chat", model.can_chat()},
              {"available_memory", available_memory()}};

@@ -7,10 +7,10 @@
 namespace tandem {
 
 DraftHead::DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
-                     std::vector<TokenId> tokens, bool whole_vocabulary, float logit_scale)
+                     std::vector<TokenId> tokens, bool whole_vocabulary, Scaling scaling)
     : backend_(space.backend()),
       tokens_(std::move(tokens)),
-      logit_scale_(logit_scale),
+      scaling_(scaling),
       guesses_(space.max_rows() * SamplerPreview::kMostGuesses) {
   const StoredLinear head{stored};
   matrix_ =
@@ -26,8 +26,9 @@ std::span<Likely> DraftHead::guess(const Tensor& hidden, const RmsNorm& norm, in
   for (int first = 0; first < hidden.rows; first += kBlockRows) {
     const int rows = std::min(kBlockRows, hidden.rows - first);
     backend_.normalize(hidden.slice_rows(first, rows), norm, input_);
-    backend_.linear(input_.first_rows(rows), matrix_, Store{.out = logits_, .scale = logit_scale_},
-                    {});
+    backend_.linear(input_.first_rows(rows), matrix_,
+                    Store{.out = logits_, .scale = scaling_.factor}, {});
+    if (scaling_.cap) backend_.activate(logits_.first_rows(rows), soft_cap(*scaling_.cap));
     backend_.top_tokens(logits_.first_rows(rows), guesses.subspan(first * count, rows * count));
   }
   for (Likely& each : guesses) each.index = tokens_[each.index];

@@ -13,12 +13,18 @@ namespace tandem {
 // Turns a learned drafter's hidden states into guesses.
 class DraftHead {
  public:
+  // Of the logits.
+  struct Scaling {
+    float factor;
+    std::optional<float> cap;
+  };
+
   static constexpr int kMostWidth = 8;
 
   // In the format of `weights`. Guesses `tokens`, by `stored`'s rows: either just theirs, or those
   // of the whole vocabulary.
   DraftHead(const WeightLoader& weights, Workspace& space, const StoredTensor& stored,
-            std::vector<TokenId> tokens, bool whole_vocabulary = true, float logit_scale = 1);
+            std::vector<TokenId> tokens, bool whole_vocabulary = true, Scaling scaling = {1});
 
   MatrixCost cost() const {
     return MatrixCost::of(matrix_.outputs, matrix_.inputs, matrix_.format);
@@ -31,7 +37,7 @@ class DraftHead {
 
   Backend& backend_;
   std::vector<TokenId> tokens_;
-  float logit_scale_;
+  Scaling scaling_;
   Matrix matrix_;
   Activations input_;
   Tensor logits_;

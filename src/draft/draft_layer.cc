@@ -17,6 +17,7 @@ std::unique_ptr<TensorSource> open_own_tensors(const DraftTarget& target, const 
 DraftLayer::DraftLayer(const DraftTarget& target, const DrafterSpec& spec, int max_rows,
                        int spare_pages)
     : hidden_size_(spec.layer->hidden_size),
+      state_size_(hidden_size_ + spec.layer->extra_columns),
       model_width_(spec.hidden_states.width(target.spec.hidden_size)),
       tensors_(open_own_tensors(target, spec)),
       space_(target.backend, max_rows),
@@ -28,7 +29,7 @@ DraftLayer::DraftLayer(const DraftTarget& target, const DrafterSpec& spec, int m
       layer_(spec.layer->factory(kit_)),
       context_(space_, needs_, beside_first_group(target.options, spare_pages), {},
                {target.group, max_rows, RowDeal::ReadRows::kKeptByFirst}),
-      inputs_(space_.tensor("draft inputs", hidden_size_ + std::max(hidden_size_, model_width_))) {
+      inputs_(space_.tensor("draft inputs", hidden_size_ + std::max(state_size_, model_width_))) {
   if (spec.hidden_states.entering.empty()) return;
   const std::string& prefix = spec.layer->prefix;
   fusion_.emplace(prefix.empty() ? kit_ : kit_.module(prefix.substr(0, prefix.size() - 1)),
@@ -50,7 +51,7 @@ DraftEnds DraftLayer::load_ends(const DraftTarget& target, const DrafterSpec& sp
 }
 
 Tensor DraftLayer::inputs(bool from_model) const {
-  return inputs_.slice_columns(0, hidden_size_ + (from_model ? model_width_ : hidden_size_));
+  return inputs_.slice_columns(0, hidden_size_ + (from_model ? model_width_ : state_size_));
 }
 
 const RowDeal& DraftLayer::begin(const Step& step) {
@@ -59,7 +60,7 @@ const RowDeal& DraftLayer::begin(const Step& step) {
 }
 
 Tensor DraftLayer::run(bool from_model) {
-  const Tensor hidden = inputs_.slice_columns(hidden_size_, hidden_size_);
+  const Tensor hidden = inputs_.slice_columns(hidden_size_, state_size_);
   if (from_model && fusion_)
     fusion_->into(hidden, inputs_.slice_columns(hidden_size_, model_width_), context_);
   context_.drop_unread_rows_of(hidden);

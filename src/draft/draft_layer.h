@@ -30,6 +30,7 @@ class DraftLayer {
 
   DraftEnds load_ends(const DraftTarget& target, const DrafterSpec& spec, TensorSource& model);
   int hidden_size() const { return hidden_size_; }
+  int state_size() const { return state_size_; }
   const StepContext& context() const { return context_; }
 
   // Room for each row's embedding, followed by the model's hidden states or by one of its own that
@@ -42,6 +43,7 @@ class DraftLayer {
 
  private:
   int hidden_size_;
+  int state_size_;  // of what it feeds back
   int model_width_;
   std::unique_ptr<TensorSource> tensors_;  // an embedding may be read from it
   Workspace space_;

@@ -4,7 +4,6 @@
 
 #include "base/log.h"
 #include "model/ends.h"
-#include "model/layers/norm.h"
 #include "model/model_cost.h"
 #include "model/read_spec.h"
 #include "text/tokenizer.h"
@@ -68,16 +67,15 @@ DraftModel::DraftModel(Backend& backend, const DrafterSpec& spec, int pages, int
       model_(*spec.model),
       files_(model_.checkpoint, model_.spec, {.ends = true}),
       embedding_(find_embedding(files_.loader(backend, model_.formats.weights), model_.spec)),
-      final_norm_(load_norm(language_model(files_.loader(backend, model_.formats.weights)), "norm",
-                            model_.spec.hidden_size, model_.spec.norm)),
+      final_norm_(load_final_norm(files_.loader(backend, model_.formats.weights), model_.spec)),
       head_space_(backend, most_read),
       head_(files_.loader(backend, model_.formats.weights), head_space_,
             find_head(files_.loader(backend, model_.formats.weights), model_.spec), spec.tokens,
-            true, model_.spec.logit_scale),
+            true, {model_.spec.logit_scale, model_.spec.logit_cap}),
       layers_(backend, model_.checkpoint, model_.spec,
               {model_.formats, DraftModelSpec::kMostRows, {{pages}}, model_.all_states()},
               LayerRange::all(model_.spec)),
-      hidden_(backend.tensor(DraftModelSpec::kMostRows, model_.spec.hidden_size)),
+      hidden_(backend.tensor(DraftModelSpec::kMostRows, model_.spec.row_size())),
       read_(backend.tensor(most_read, model_.spec.hidden_size)) {
   files_.require_all_used();
   step_.rows.reserve(DraftModelSpec::kMostRows);
@@ -93,9 +91,10 @@ void DraftModel::run() {
   for (const Step::Row& row : step_.rows)
     tokens_.push_back(std::min(row.token, model_.spec.vocab_size - 1));
   const Tensor x = hidden_.first_rows(static_cast<int>(tokens_.size()));
-  backend_.embed(tokens_, embedding_, model_.spec.embedding_scale, x);
+  backend_.embed(tokens_, embedding_, model_.spec.embedding_scale,
+                 x.slice_columns(0, read_.columns));
   layers_.start(step_, x, {});
-  const Tensor read = layers_.finish(step_)->hidden;
+  const Tensor read = layers_.finish(step_)->hidden.slice_columns(0, read_.columns);
   backend_.normalize(read, {}, read_.slice_rows(read_rows_, read.rows));
   read_rows_ += read.rows;
   step_.clear();

@@ -32,7 +32,7 @@ std::span<Likely> DraftNet::run(const Step& step, const Tensor& hidden, std::spa
   const Tensor x = layer_.run(from_model);
   if (x.rows == 0) return {};
   backend_.normalize(x, feeds_back_normalized_ ? ends_.final_norm : RmsNorm{}, feedback);
-  return ends_.head.guess(x, ends_.final_norm, count);
+  return ends_.head.guess(x.slice_columns(0, hidden_size()), ends_.final_norm, count);
 }
 
 }  // namespace tandem

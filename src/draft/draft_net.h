@@ -11,6 +11,7 @@ class DraftNet {
   DraftNet(const DraftTarget& target, const DrafterSpec& spec, int max_rows, int spare_pages);
 
   int hidden_size() const { return layer_.hidden_size(); }
+  int state_size() const { return layer_.state_size(); }
   const StepContext& context() const { return layer_.context(); }
   const TreeGrower::PassCost& cost() const { return cost_; }
 

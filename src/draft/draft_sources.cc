@@ -14,7 +14,7 @@ StoredTensor find_draft_embedding(const DraftSources& from, const std::string& p
 
 DraftHead borrow_head(const DraftSources& from) {
   return {for_head(from.own), from.space, find_head(from.model, from.target),
-          from.spec.tokens,   true,       from.target.logit_scale};
+          from.spec.tokens,   true,       {from.target.logit_scale, from.target.logit_cap}};
 }
 
 DraftHead load_draft_head(const DraftSources& from, int hidden_size) {

@@ -18,7 +18,7 @@ class LayerDrafter final : public Drafter {
         first_spare_page_(target.options.cache.front().pages),
         net_(target, spec, max_rows_, kMostExpanded),
         grower_(kind_, net_.cost(), max_rows_, kMostExpanded),
-        feedback_(target.backend.tensor(max_rows_ + kMostExpanded, net_.hidden_size())),
+        feedback_(target.backend.tensor(max_rows_ + kMostExpanded, net_.state_size())),
         branches_(kMostExpanded) {
     step_.rows.reserve(max_rows_);
     step_.sequences.reserve(max_rows_);

@@ -46,9 +46,9 @@ class Medusa final : public Drafter {
     tensors.require_all_used();
     if (!own_outputs) {
       const auto model = target.checkpoint.open_tensors();
-      outputs_.emplace_back(for_head(weights), space_,
-                            find_head({model.get(), {}, backend_, format}, target.spec),
-                            spec.tokens, true, target.spec.logit_scale);
+      outputs_.emplace_back(
+          for_head(weights), space_, find_head({model.get(), {}, backend_, format}, target.spec),
+          spec.tokens, true, DraftHead::Scaling{target.spec.logit_scale, target.spec.logit_cap});
     }
 
     block_cost_ = MatrixCost::of(size, std::int64_t{size} * spec.blocks, format);

@@ -1,4 +1,4 @@
-// The layer for multi-token prediction that DeepSeek-V3 and Qwen3.5 were trained with, or one that
+// The layer for multi-token prediction that a model was trained with, or one that
 // has been trained beside any model.
 
 #include "draft/draft_layer.h"
@@ -45,7 +45,13 @@ DrafterSpec describe_mtp_layer(const MtpSpec& mtp, const NormSpec& norm, int hid
 }  // namespace
 
 DrafterSpec describe_mtp(const ModelSpec& model) {
-  return describe_mtp_layer(*model.mtp, model.norm, model.hidden_size);
+  const MtpSpec& mtp = *model.mtp;
+  DrafterSpec spec = describe_mtp_layer(mtp, model.norm, model.hidden_size);
+  if (mtp.takes_whole_rows) {
+    spec.layer->factory = [mtp](const LayerKit& kit) { return mtp.layer(kit.module(mtp.block)); };
+    spec.layer->extra_columns = spec.hidden_states.extra_columns = model.extra_columns;
+  }
+  return spec;
 }
 
 // In the layout of the speculators library.

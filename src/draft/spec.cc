@@ -46,8 +46,9 @@ LayerCost measure_draft_layer(const DrafterSpec& spec, Formats formats) {
   const DraftLayerSpec& layer = *spec.layer;
   CountingBackend backend;
   Workspace space(backend, 1);
-  return measure_layer(backend, space, {nullptr, {}, backend, formats.weights}, layer.factory,
-                       layer.hidden_size, (spec.block ? 1 : 2) * layer.hidden_size, formats.cache);
+  return measure_layer(
+      backend, space, {nullptr, {}, backend, formats.weights}, layer.factory, layer.hidden_size,
+      (spec.block ? 1 : 2) * layer.hidden_size + layer.extra_columns, formats.cache);
 }
 
 std::int64_t count_weight_bytes(const DrafterSpec& spec, int hidden, WeightFormat format) {

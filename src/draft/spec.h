@@ -24,6 +24,7 @@ struct DraftLayerSpec {
   std::string prefix;  // of `fc` and the embedding
   std::string final_norm;
   bool feeds_back_normalized = false;
+  int extra_columns = 0;  // of the hidden state, as in the model's rows
   LayerCost cost;
 };
 

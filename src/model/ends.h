@@ -5,7 +5,10 @@
 namespace tandem {
 
 // The module that holds the embedding, the layers and the final norm.
-WeightLoader language_model(const WeightLoader& root);
+WeightLoader language_model(const WeightLoader& root, const ModelSpec& spec);
+// Within that.
+std::string layer_name(const ModelSpec& spec, int layer);
+RmsNorm load_final_norm(const WeightLoader& root, const ModelSpec& spec);
 StoredTensor find_embedding(const WeightLoader& root, const ModelSpec& spec);
 StoredTensor find_head(const WeightLoader& root, const ModelSpec& spec);
 
@@ -15,6 +18,7 @@ class Ends {
   // `space` has room for the rows of one call of logits().
   Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec);
 
+  // These take whole rows, or only their hidden states.
   void embed(std::span<const TokenId> tokens, const Tensor& out) const;
   const StoredTensor& embedding() const { return embedding_; }
   const RmsNorm& final_norm() const { return final_norm_; }
@@ -28,6 +32,7 @@ class Ends {
   RmsNorm final_norm_;
   Matrix head_;
   float logit_scale_;
+  std::optional<float> logit_cap_;
   Activations head_input_;
   Tensor logits_;
 };

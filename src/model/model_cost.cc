@@ -37,9 +37,12 @@ Load attend(const LayerCost& layer, int position, int rows) {
     return growing * (growing + 1) / 2 + (end - growing) * window;
   };
   const double end = position + rows;
-  return {std::min(end, window + rows - 1) * static_cast<double>(layer.work.key_bytes),
+  const CountingBackend::Work& work = layer.work;
+  return {std::min(end, window + rows - 1) * static_cast<double>(work.key_bytes) +
+              end * static_cast<double>(work.index_bytes),
           (keys_seen_before(end) - keys_seen_before(position)) *
-              static_cast<double>(layer.work.key_operations)};
+                  static_cast<double>(work.key_operations) +
+              (position + end + 1) / 2 * rows * static_cast<double>(work.index_operations)};
 }
 
 }  // namespace
@@ -56,34 +59,35 @@ ModelCost::ModelCost(const ModelProfile& profile, const ModelPart& part)
     active_parameters_ = profile.end_parameters;
     weight_bytes_ += head_.bytes;
   }
-  const int last = profile.layers() - 1;
-  if (part.layers.contains(last)) last_ = profile.layer(last);
-  count_sizes(last_, 1);
-  std::vector<int> counts(profile.kinds.size());
-  for (int index = part.layers.first; index < std::min(part.layers.end, last); ++index) {
-    ++counts[profile.kind_of[index]];
-  }
-  for (std::size_t kind = 0; kind < counts.size(); ++kind) {
-    if (counts[kind] == 0) continue;
-    inner_.push_back({profile.kinds[kind], counts[kind]});
-    count_sizes(profile.kinds[kind], counts[kind]);
-  }
+  const auto add = [&](std::vector<AlikeLayers>& layers, int first, int end) {
+    std::vector<int> counts(profile.kinds.size());
+    for (int index = first; index < end; ++index) ++counts[profile.kind_of[index]];
+    for (std::size_t kind = 0; kind < counts.size(); ++kind) {
+      if (counts[kind] == 0) continue;
+      layers.push_back({profile.kinds[kind], counts[kind] * profile.kinds[kind].passes});
+      count_sizes(profile.kinds[kind], counts[kind]);
+    }
+  };
+  const auto [first, end] = part.layers;
+  add(inner_, first, std::min(end, profile.last_updating_layer));
+  add(outer_, std::max(first, profile.last_updating_layer), end);
 }
 
 void ModelCost::count_sizes(const LayerCost& layer, int count) {
   const CountingBackend::Work& work = layer.work;
   const std::int64_t passed_over = (work.experts - work.experts_per_row) * work.expert.weights;
-  parameters_ += count * layer.parameters;
+  parameters_ += count * (layer.parameters + layer.lookup_parameters);
   active_parameters_ += count * (layer.parameters - passed_over);
   weight_bytes_ += count * layer.weight_bytes;
   kv_bytes_per_token_ += count * layer.cached_bytes;
   state_bytes_ += count * layer.state_bytes;
-  state_operations_ += count * work.state_operations;
+  state_operations_ += work.state_operations * count * layer.passes;
   exchanged_bytes_ += count * layer.exchanged_bytes;
 }
 
 Load ModelCost::trunk(int rows) const {
-  Load load = multiply(last_.caching, rows);
+  Load load;
+  for (const auto& [layer, count] : outer_) load += times(multiply(layer.caching, rows), count);
   for (const auto& [layer, count] : inner_) {
     load += times(multiply(layer.caching, rows), count);
     load += times(finish_layer(layer, rows), count);
@@ -92,11 +96,16 @@ Load ModelCost::trunk(int rows) const {
 }
 
 Load ModelCost::readout(int rows) const {
-  return finish_layer(last_, rows) += multiply(head_, rows);
+  Load load = multiply(head_, rows);
+  for (const auto& [layer, count] : outer_) load += times(finish_layer(layer, rows), count);
+  return load;
 }
 
 Load ModelCost::attention(const RowRun& run) const {
-  Load load = attend(last_, run.position + run.rows - run.read_rows(), run.read_rows());
+  Load load;
+  for (const auto& [layer, count] : outer_) {
+    load += times(attend(layer, run.position + run.rows - run.read_rows(), run.read_rows()), count);
+  }
   for (const auto& [layer, count] : inner_) {
     load += times(attend(layer, run.position, run.rows), count);
   }

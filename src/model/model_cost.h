@@ -50,7 +50,8 @@ class ModelCost {
 
   // The matrices that all of a step's rows pass.
   Load trunk(int rows) const;
-  // The matrices that only rows whose logits are read pass: the head, and most of the last layer.
+  // The matrices that only rows whose logits are read pass: the head, and all behind the last
+  // cache.
   Load readout(int rows) const;
   // The work on the cache and the recurrent state.
   Load attention(const RowRun& run) const;
@@ -58,13 +59,13 @@ class ModelCost {
  private:
   struct AlikeLayers {
     LayerCost each;
-    int count;
+    int runs;  // of all those layers, in all passes
   };
 
   void count_sizes(const LayerCost& layer, int count);
 
-  std::vector<AlikeLayers> inner_;  // all but the model's last
-  LayerCost last_;
+  std::vector<AlikeLayers> inner_;  // that all rows pass to their ends
+  std::vector<AlikeLayers> outer_;  // from the model's last cache on
   MatrixCost head_;
   int layers_ = 0;
   int vocab_size_ = 0;

@@ -6,14 +6,22 @@
 
 namespace tandem {
 
-struct LayerRange {
-  int first = 0;
-  int end = 0;
+// Whether the layers before `layer` may lie on another back end than the rest.
+bool can_cut_before(const ModelSpec& spec, int layer);
+// The shortest runs of layers into which the model can be cut.
+std::vector<LayerRange> smallest_stages(const ModelSpec& spec);
+int passes_through(const ModelSpec& spec, int layer);
 
-  static LayerRange all(const ModelSpec& spec) { return {0, static_cast<int>(spec.layers.size())}; }
-  int size() const { return end - first; }
-  bool contains(int layer) const { return layer >= first && layer < end; }
+// The head then reads what leaves the last of these.
+void keep_first_layers(ModelSpec& spec, int count);
+
+struct LayerRun {
+  int layer = 0;
+  int pass = 0;
 };
+
+// The order in which a step goes through those layers.
+std::vector<LayerRun> runs_through(const ModelSpec& spec, LayerRange range);
 
 // What one rank holds of a model.
 struct ModelPart {

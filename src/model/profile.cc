@@ -21,42 +21,85 @@ std::unique_ptr<TensorSource> open_headers(const ModelSpec& spec, WeightFormat a
   }
 }
 
+// Loads layers one by one, and then runs a row through them together, since one may read what
+// another has cached.
+class LayerMeter {
+ public:
+  LayerMeter(CountingBackend& backend, Workspace& space, Formats formats)
+      : backend_(backend), space_(space), formats_(formats) {}
+
+  // Returns whether it has a cache or a state of its own.
+  bool load(const LayerFactory& factory, const WeightLoader& weights, int hidden_size, int passes,
+            bool is_last) {
+    const std::size_t first_cache = needs_.caches.size();
+    const std::size_t first_state = needs_.states.size();
+    needs_.passes = passes;
+    layers_.push_back(factory({.weights = weights,
+                               .space = space_,
+                               .needs = needs_,
+                               .hidden_size = hidden_size,
+                               .is_last = is_last}));
+    const auto [matrices, vector_parameters] = backend_.take_loaded();
+    LayerCost& cost =
+        costs_.emplace_back(LayerCost{matrices.weights + vector_parameters, matrices.bytes});
+    cost.lookup_parameters = std::exchange(needs_.table_values, 0);
+    cost.passes = passes;
+    for (const CacheSpec& cache : std::span(needs_.caches).subspan(first_cache)) {
+      cost.caches.push_back(cache);
+      const PagedCache paged{.type = formats_.cache, .shape = cache.heads};
+      cost.cached_bytes += static_cast<std::int64_t>(paged.token_bytes());
+    }
+    cost.exchanged_bytes = cost.cached_bytes;
+    for (const StateSpec& state : std::span(needs_.states).subspan(first_state)) {
+      cost.state_bytes += static_cast<std::int64_t>(state.floats * sizeof(float));
+      cost.exchanged_bytes += static_cast<std::int64_t>(state.input_width * sizeof(float));
+    }
+    return cost.exchanged_bytes > 0;
+  }
+
+  std::vector<LayerCost> run(std::span<const LayerRun> runs, int width) {
+    StepContext context(space_, needs_, {formats_, 1, {{.pages = 1}}}, {}, {{}, 1});
+    const Tensor x = space_.tensor("residual", width);
+    const PageId page = 0;
+    for (const bool read : {false, true}) {
+      context.begin({.rows = {{.read = read}}, .sequences = {{.pages = {{{&page, 1}}}}}});
+      context.drop_unread_rows_of(x);
+      layers_.front()->begin(context, x);
+      for (const auto [layer, pass] : runs) {
+        context.set_pass(pass);
+        layers_[layer]->forward(context, x);
+        costs_[layer].work = backend_.take_work();
+        if (!read) costs_[layer].caching = costs_[layer].work.matrices;
+      }
+    }
+    return std::move(costs_);
+  }
+
+ private:
+  CountingBackend& backend_;
+  Workspace& space_;
+  Formats formats_;
+  LayerNeeds needs_;
+  std::vector<std::unique_ptr<Layer>> layers_;
+  std::vector<LayerCost> costs_;
+};
+
 }  // namespace
 
 LayerCost measure_layer(CountingBackend& backend, Workspace& space, const WeightLoader& weights,
                         const LayerFactory& factory, int hidden_size, int width,
                         CacheType cache_type) {
-  const Formats formats{weights.format(), cache_type};
-  LayerNeeds needs;
-  const auto layer = factory({weights, space, needs, hidden_size});
-  const auto [matrices, vector_parameters] = backend.take_loaded();
-  LayerCost cost{matrices.weights + vector_parameters, matrices.bytes, needs.caches};
-  for (const CacheSpec& cache : needs.caches) {
-    const PagedCache paged{.type = formats.cache, .shape = cache.heads};
-    cost.cached_bytes += static_cast<std::int64_t>(paged.token_bytes());
-  }
-  cost.exchanged_bytes = cost.cached_bytes;
-  for (const StateSpec& state : needs.states) {
-    cost.state_bytes += static_cast<std::int64_t>(state.floats * sizeof(float));
-    cost.exchanged_bytes += static_cast<std::int64_t>(state.input_width * sizeof(float));
-  }
-
-  StepContext context(space, needs, {formats, 1, {{.pages = 1}}}, {}, {{}, 1});
-  const Tensor x = space.tensor("residual", width);
-  const PageId page = 0;
-  const auto work_of = [&](bool read) {
-    context.begin({.rows = {{.read = read}}, .sequences = {{.pages = {{{&page, 1}}}}}});
-    context.drop_unread_rows_of(x);
-    layer->forward(context, x);
-    return backend.take_work();
-  };
-  cost.caching = work_of(false).matrices;
-  cost.work = work_of(true);
-  return cost;
+  LayerMeter meter(backend, space, {weights.format(), cache_type});
+  meter.load(factory, weights, hidden_size, 1, false);
+  const LayerRun only;
+  return meter.run({&only, 1}, width).front();
 }
 
 ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
-    : formats(chosen), vocab_size(spec.vocab_size), hidden_size(spec.hidden_size) {
+    : formats(chosen),
+      vocab_size(spec.vocab_size),
+      hidden_size(spec.hidden_size),
+      row_size(spec.row_size()) {
   CountingBackend backend;
   Workspace space(backend, 1);
   const std::unique_ptr<TensorSource> tensors = open_headers(spec, formats.weights);
@@ -64,10 +107,15 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
   const WeightLoader root(tensors.get(), {}, backend,
                           guesses ? spec.quantized->quantization.usual : formats.weights);
   std::int64_t layer_bytes = 0;
-  for (const LayerFactory& factory : spec.layers) {
-    const WeightLoader weights = language_model(root).module("layers." + std::to_string(layers()));
-    LayerCost cost =
-        measure_layer(backend, space, weights, factory, hidden_size, hidden_size, formats.cache);
+  LayerMeter meter(backend, space, {root.format(), formats.cache});
+  const WeightLoader model = language_model(root, spec);
+  for (int index = 0; index < std::ssize(spec.layers); ++index) {
+    const WeightLoader weights = model.module(layer_name(spec, index));
+    if (meter.load(spec.layers[index], weights, hidden_size, passes_through(spec, index),
+                   index + 1 == std::ssize(spec.layers)))
+      last_updating_layer = index;
+  }
+  for (LayerCost& cost : meter.run(runs_through(spec, LayerRange::all(spec)), row_size)) {
     layer_bytes += cost.weight_bytes;
     const auto known = std::ranges::find(kinds, cost);
     kind_of.push_back(static_cast<int>(known - kinds.begin()));
@@ -78,7 +126,7 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
 
   const Ends ends(root, space, spec);
   const auto [matrices, vector_parameters] = backend.take_loaded();
-  ends.logits(space.tensor("residual", hidden_size));
+  ends.logits(space.tensor("residual", row_size));
   head = backend.take_work().matrices;
   end_parameters = matrices.weights + vector_parameters;
   lookup_parameters = spec.tied_embeddings ? 0 : std::int64_t{vocab_size} * hidden_size;

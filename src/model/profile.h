@@ -14,10 +14,12 @@ struct LayerCost {
   std::int64_t parameters = 0;
   std::int64_t weight_bytes = 0;
   std::vector<CacheSpec> caches;
-  std::int64_t cached_bytes = 0;     // for each token
-  std::int64_t state_bytes = 0;      // for each sequence
-  std::int64_t exchanged_bytes = 0;  // of each row, within a context-parallel group
-  CountingBackend::Work work;
+  std::int64_t cached_bytes = 0;       // for each token
+  std::int64_t state_bytes = 0;        // for each sequence
+  std::int64_t exchanged_bytes = 0;    // of each row, within a context-parallel group
+  std::int64_t lookup_parameters = 0;  // in tables that stay in their files
+  int passes = 1;
+  CountingBackend::Work work;  // in each of those
   MatrixCost caching;  // of work.matrices, those that even a row passes whose output nobody reads
 
   bool operator==(const LayerCost&) const = default;
@@ -43,6 +45,9 @@ struct ModelProfile {
   Formats formats;
   int vocab_size = 0;
   int hidden_size = 0;
+  int row_size = 0;
+  // The last with a cache or a state of its own. Behind its update only rows that are read go on.
+  int last_updating_layer = 0;
   std::vector<LayerCost> kinds;  // of layer, no two alike
   std::vector<int> kind_of;
   MatrixCost head;

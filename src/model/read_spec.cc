@@ -1,6 +1,7 @@
 #include "model/read_spec.h"
 
 #include "base/error.h"
+#include "checkpoint/language_model_names.h"
 #include "model/find_family.h"
 
 namespace tandem {
@@ -10,7 +11,8 @@ void refuse_other_tasks(Config& config, bool generates) {
   for (const std::string& name :
        config.texts("architectures").value_or(std::vector<std::string>{})) {
     if (!generates && name.ends_with("Model")) continue;
-    if (!name.ends_with("ForCausalLM") && !name.ends_with("ForConditionalGeneration")) {
+    if (!name.ends_with("ForCausalLM") && !name.ends_with("ForConditionalGeneration") &&
+        !name.ends_with("LMHeadModel")) {
       config.refuse("architectures", name + " does not generate text. Use a ...ForCausalLM model");
     }
   }
@@ -43,6 +45,11 @@ void warn_of_unused_keys(Config& config, ModelSpec& spec) {
                "vision_config",
                "vision_end_token_id",
                "vision_start_token_id"});
+  config.skip({"audio_config", "audio_token_id", "boa_token_id", "boi_token_id", "boi_token_index",
+               "eoa_token_id", "eoa_token_index", "eoi_token_id", "eoi_token_index", "ignore_index",
+               "image_token_index", "media_placeholder_token_id", "mm_tokens_per_image",
+               "multimodal_projector_bias", "projector_hidden_act", "spatial_merge_size",
+               "vision_feature_layer", "vision_soft_tokens_per_image"});
   for (const std::string& key : config.unused_keys()) {
     spec.warnings.push_back(fmt::format(
         "config.json: {} is no setting of a {} model, and is ignored", key, spec.family));
@@ -53,6 +60,8 @@ void add_adapter(const AdapterSource& source, const Checkpoint& model, ModelSpec
   const Adapter adapter(source, model);
   AdapterSpec& added = spec.adapters.emplace_back(AdapterSpec{source, adapter.context_length()});
   if (added.context > spec.max_positions) {
+    if (!spec.has_rope)
+      fail("adapter {}: context_length cannot stretch a model without RoPE", source.name);
     if (spec.score_factor != 1) {
       fail("adapter {}: context_length cannot stretch a model whose YaRN scales its scores",
            source.name);
@@ -81,6 +90,12 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
 
   ModelSpec spec = family.read(config, options);
   spec.family = family.model_type;
+  if (!spec.has_rope && (options.rope.type || options.rope.factor || options.rope.original_length))
+    fail("this {} model has no RoPE. Leave out the flags that scale it", spec.family);
+  if (family.multimodal) {
+    spec.idle_tensors.insert(spec.idle_tensors.end(), std::begin(kPerceptionNames),
+                             std::end(kPerceptionNames));
+  }
   if (quantization) spec.quantized = {*quantization, checkpoint};
   spec.tied_embeddings |= outer.flag("tie_word_embeddings").value_or(false);
   if (outer.integer("medusa_num_heads")) spec.idle_tensors.emplace_back("medusa_head.");

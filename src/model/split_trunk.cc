@@ -3,14 +3,15 @@
 namespace tandem {
 
 SplitTrunk::SplitTrunk(Half first, Half second, int boundary, const ModelOptions& options,
-                       int hidden_size)
+                       const ModelSpec& spec)
     : first_(std::move(first)),
       second_(std::move(second)),
       boundary_(boundary),
+      hidden_size_(spec.hidden_size),
       entered_(options.hidden_states.entering),
-      hidden_(second_.backend.tensor(options.max_rows, hidden_size)),
+      hidden_(second_.backend.tensor(options.max_rows, spec.row_size())),
       entering_(
-          second_.backend.tensor(options.max_rows, options.hidden_states.width(hidden_size))) {}
+          second_.backend.tensor(options.max_rows, options.hidden_states.width(hidden_size_))) {}
 
 void SplitTrunk::start(const Step& step, const Tensor& hidden, const Tensor& entering) {
   first_.layers->start(step, hidden, entering);
@@ -23,9 +24,9 @@ void SplitTrunk::start(const Step& step, const Tensor& hidden, const Tensor& ent
   first_.backend.write(hidden, second_.backend, last.hidden);
   for (int i = 0; i < std::ssize(entered_); ++i) {
     if (entered_[i] < boundary_) continue;
-    const int first = i * hidden.columns;
-    first_.backend.write(entering.slice_columns(first, hidden.columns), second_.backend,
-                         last.entering.slice_columns(first, hidden.columns));
+    const int first = i * hidden_size_;
+    first_.backend.write(entering.slice_columns(first, hidden_size_), second_.backend,
+                         last.entering.slice_columns(first, hidden_size_));
   }
 }
 

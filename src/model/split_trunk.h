@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "model/spec.h"
 #include "model/trunk.h"
 #include "ops/backend.h"
 
@@ -16,7 +17,8 @@ class SplitTrunk final : public Trunk {
   };
 
   // `second` starts with layer `boundary`.
-  SplitTrunk(Half first, Half second, int boundary, const ModelOptions& options, int hidden_size);
+  SplitTrunk(Half first, Half second, int boundary, const ModelOptions& options,
+             const ModelSpec& spec);
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
   std::optional<Output> finish(const Step& /*step*/) override { return output_; }
@@ -29,6 +31,7 @@ class SplitTrunk final : public Trunk {
   Half first_;
   Half second_;
   int boundary_;
+  int hidden_size_;
   std::vector<int> entered_;
   Tensor hidden_;  // both on the second back end
   Tensor entering_;

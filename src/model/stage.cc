@@ -4,13 +4,14 @@
 #include "base/log.h"
 #include "model/ends.h"
 #include "model/load_progress.h"
-#include "model/part_files.h"
 
 namespace tandem {
 Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
              const ModelOptions& options, LayerRange range, const ContextGroup& group,
              const ExpertHost& experts)
     : range_(range),
+      runs_(runs_through(spec, range)),
+      hidden_size_(spec.hidden_size),
       entered_(options.hidden_states.entering),
       drops_unread_rows_(range.end == std::ssize(spec.layers) &&
                          options.hidden_states.final != HiddenStateRequest::kOfAllRows),
@@ -22,17 +23,20 @@ std::vector<std::unique_ptr<Layer>> Stage::load_layers(const Checkpoint& checkpo
                                                        const ModelSpec& spec, WeightFormat format,
                                                        const ExpertHost& experts) {
   if (experts.backend != nullptr) expert_space_.emplace(*experts.backend, space_.max_rows());
-  PartFiles files(checkpoint, spec, {range_});
-  LayerKit kit{language_model(files.loader(space_.backend(), format)), space_, needs_,
+  files_.emplace(checkpoint, spec, ModelPart{range_});
+  LayerKit kit{language_model(files_->loader(space_.backend(), format), spec), space_, needs_,
                spec.hidden_size};
   std::vector<std::unique_ptr<Layer>> layers;
   LoadProgress progress(range_.size(), steady_seconds());
   for (int index = range_.first; index < range_.end; ++index) {
     if (expert_space_ && index >= experts.first_layer) kit.expert_space = &*expert_space_;
-    layers.push_back(spec.layers[index](kit.module("layers." + std::to_string(index))));
+    kit.is_last = index + 1 == std::ssize(spec.layers);
+    needs_.passes = passes_through(spec, index);
+    layers.push_back(spec.layers[index](kit.module(layer_name(spec, index))));
     if (const auto line = progress.add_layer(steady_seconds())) log_info("{}", *line);
   }
-  files.require_all_used();
+  files_->require_all_used();
+  if (needs_.table_values == 0) files_.reset();
   return layers;
 }
 
@@ -41,13 +45,15 @@ void Stage::start(const Step& step, const Tensor& hidden, const Tensor& entering
   const Tensor x = context_.rows_of(hidden);
   output_.entering = context_.rows_of(entering);
   if (drops_unread_rows_) context_.drop_unread_rows_of(x);
-  for (int index = range_.first; const auto& layer : layers_) {
-    for (int i = 0; i < std::ssize(entered_); ++i) {
-      if (entered_[i] != index) continue;
-      context_.backend().normalize(x, {}, entering.slice_columns(i * x.columns, x.columns));
+  if (range_.contains(0)) layers_.front()->begin(context_, x);
+  for (const auto [layer, pass] : runs_) {
+    for (int i = 0; i < std::ssize(entered_) && pass == 0; ++i) {
+      if (entered_[i] != layer) continue;
+      context_.copy(entering.slice_columns(i * hidden_size_, hidden_size_),
+                    x.slice_columns(0, hidden_size_));
     }
-    layer->forward(context_, x);
-    ++index;
+    context_.set_pass(pass);
+    layers_[layer - range_.first]->forward(context_, x);
   }
   output_.hidden = context_.rows_of(x);
 }

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "checkpoint/checkpoint.h"
-#include "model/part.h"
+#include "model/part_files.h"
 #include "model/step_context.h"
 
 namespace tandem {
@@ -35,10 +35,13 @@ class Stage final : public Trunk {
                                                   const ExpertHost& experts);
 
   LayerRange range_;
+  std::vector<LayerRun> runs_;
+  int hidden_size_;
   std::vector<int> entered_;  // the layers whose inputs are asked for
   bool drops_unread_rows_;
   Workspace space_;
   std::optional<Workspace> expert_space_;
+  std::optional<PartFiles> files_;  // only if layers look rows up in them
   LayerNeeds needs_;
   std::vector<std::unique_ptr<Layer>> layers_;
   StepContext context_;

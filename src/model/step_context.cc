@@ -27,7 +27,7 @@ StepContext::StepContext(Workspace& space, const LayerNeeds& needs, const ModelO
     std::vector tables{RopeTable(rope)};
     for (const AdapterSpec& adapter : adapters) {
       const auto& scaling = adapter.rope_scaling;
-      tables.emplace_back(scaling ? RopeSpec{rope.size, rope.theta, *scaling} : rope);
+      tables.emplace_back(scaling ? RopeSpec{rope.size, rope.theta, *scaling, 1, rope.lag} : rope);
     }
     ropes_.push_back(
         {std::move(tables), space.tensor("angles " + std::to_string(ropes_.size()), rope.size)});
@@ -38,6 +38,7 @@ StepContext::StepContext(Workspace& space, const LayerNeeds& needs, const ModelO
     group.forks.reserve(max_rows);
   }
   last_places_.reserve(max_rows);
+  tokens_.reserve(max_rows);
   adapters_.reserve(max_rows);
   read_rows_.reserve(max_rows);
   state_runs_.reserve(max_rows);
@@ -63,10 +64,12 @@ void StepContext::begin(const Step& step) {
 
   deal_.deal(step);
   TANDEM_ASSERT(deal_.own_rows().size() <= adapters_.capacity());
+  tokens_.clear();
   adapters_.clear();
   read_rows_.clear();
   for (const int index : deal_.own_rows()) {
     if (step.rows[index].read) read_rows_.push_back(rows());
+    tokens_.push_back(step.rows[index].token);
     adapters_.push_back(step.sequences[step.rows[index].sequence].adapter);
   }
   place_rows(step);
@@ -116,6 +119,7 @@ Tensor StepContext::finish_update(const Tensor& carried) {
   for (const Tensor& x : {*residual_, carried}) backend_.gather_rows(read_rows_, x, x);
   for (const Rope& rope : ropes_) backend_.gather_rows(read_rows_, rope.angles, rope.angles);
   for (GroupRows& group : groups_) keep_only(group.own, read_rows_);
+  keep_only(tokens_, read_rows_);
   keep_only(adapters_, read_rows_);
   return rows_of(carried);
 }

@@ -27,6 +27,8 @@ class StepContext {
   void begin(const Step& step);
   // Call it after begin(), if no layer follows those of this context.
   void drop_unread_rows_of(const Tensor& residual) { residual_ = residual; }
+  // Before each layer. Slots name the caches and states of that pass.
+  void set_pass(int pass) { pass_ = pass; }
   const RowDeal& deal() const { return deal_; }
   const KvStore& kv_store() const { return caches_; }
   const StateStore& state_store() const { return states_; }
@@ -43,6 +45,10 @@ class StepContext {
     branch.end->finish(*this, {out, false, branch.scale});
   }
 
+  // out = x
+  void copy(const Tensor& out, const Tensor& x) const { backend_.normalize(rows_of(x), {}, out); }
+  int pass() const { return pass_; }
+
   // For modules.
 
   Backend& backend() const { return backend_; }
@@ -52,12 +58,14 @@ class StepContext {
   Rows rows_of(const Rows& room) const {
     return room.first_rows(rows());
   }
+  std::span<const TokenId> tokens() const { return tokens_; }
+  int position(int row) const { return groups_.front().own[row].position; }
   Tensor angles(RopeSlot slot) const;
   // The rows whose adapter has parts in `by_adapter`. Valid until the next call.
   std::span<const AdaptedRows> adapted_rows(std::span<const std::vector<LowRank>> by_adapter);
 
   const KvStore::Layer& cache(CacheSlot slot) const {
-    return caches_.layers()[static_cast<int>(slot)];
+    return caches_.layers()[static_cast<int>(slot) + pass_];
   }
   std::span<const RowPlace> places(CacheSlot slot) const { return groups_[cache(slot).group].own; }
   // For each row, the place of its sequence's last row in this step.
@@ -66,7 +74,9 @@ class StepContext {
   // with the rows that go on.
   Tensor finish_caching(CacheSlot slot, const Tensor& carried);
 
-  RecurrentStates states(StateSlot slot) const { return states_.layers()[static_cast<int>(slot)]; }
+  RecurrentStates states(StateSlot slot) const {
+    return states_.layers()[static_cast<int>(slot) + pass_];
+  }
   // Over all of the step's rows, like exchange().gather().
   StateChanges state_changes() const { return {state_runs_, snapshots_}; }
   RowExchange& exchange() { return exchange_; }
@@ -97,6 +107,7 @@ class StepContext {
 
   std::vector<GroupRows> groups_;
   std::vector<RowPlace> last_places_;
+  std::vector<TokenId> tokens_;
   std::vector<int> adapters_;
   std::vector<int> read_rows_;
   std::vector<StateRun> state_runs_;
@@ -104,6 +115,7 @@ class StepContext {
   std::vector<AdaptedRows> adapted_;
   std::optional<Tensor> residual_;  // if unread rows are dropped
   int updates_left_ = 0;
+  int pass_ = 0;
 };
 
 }  // namespace tandem

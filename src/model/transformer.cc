@@ -9,13 +9,15 @@ Transformer::Transformer(Backend& backend, const Checkpoint& checkpoint, const M
                          const ModelOptions& options, std::unique_ptr<Trunk> trunk)
     : backend_(backend),
       vocab_size_(spec.vocab_size),
+      hidden_size_(spec.hidden_size),
       final_states_(options.hidden_states.final),
+      extra_columns_(options.hidden_states.extra_columns),
       files_(checkpoint, spec, {.ends = true}),
       logit_space_(backend, kLogitRows),
       ends_(files_.loader(backend, options.formats.weights), logit_space_, spec),
       embedding_check_(ends_.embedding()),
       trunk_(std::move(trunk)),
-      hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
+      hidden_(backend.tensor(options.max_rows, spec.row_size())),
       state_room_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {
   files_.require_all_used();
   if (!trunk_) {
@@ -47,7 +49,7 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
   read_states_ = output->hidden;
   hidden_states_ = final_states_ == HiddenStateRequest::kNone ? output->entering : state_room_;
   if (final_states_ == HiddenStateRequest::kOfAllRows) {
-    backend_.normalize(read_states_, ends_.final_norm(), final_room());
+    keep_final_states(read_states_, 0);
     backend_.gather_rows(read_rows_, read_states_, read_states_);
     read_states_.rows = static_cast<int>(read_rows_.size());
   } else if (final_states_ == HiddenStateRequest::kOfReadRows) {
@@ -63,15 +65,24 @@ std::optional<RemoteCost> Transformer::finish(const Step& step) {
 void Transformer::normalize_read_rows() {
   for (int first = 0, end = 1; first < std::ssize(read_rows_); first = end++) {
     while (end < std::ssize(read_rows_) && read_rows_[end] == read_rows_[end - 1] + 1) ++end;
-    backend_.normalize(read_states_.slice_rows(first, end - first), ends_.final_norm(),
-                       final_room().slice_rows(read_rows_[first], end - first));
+    keep_final_states(read_states_.slice_rows(first, end - first), read_rows_[first]);
   }
+}
+
+void Transformer::keep_final_states(const Tensor& rows, int first) {
+  const int extra = state_room_.columns - extra_columns_;
+  const Tensor room = state_room_.slice_rows(first, rows.rows);
+  backend_.normalize(rows.slice_columns(0, hidden_size_), ends_.final_norm(),
+                     room.slice_columns(extra - hidden_size_, hidden_size_));
+  if (extra_columns_ == 0) return;
+  backend_.normalize(rows.slice_columns(hidden_size_, extra_columns_), {},
+                     room.slice_columns(extra, extra_columns_));
 }
 
 HostTensor Transformer::read_logits(int first, std::span<LogitRow> rows) {
   const int count = static_cast<int>(rows.size());
   TANDEM_ASSERT(count <= kLogitRows && first + count <= read_states_.rows);
-  const Tensor states = read_states_.slice_rows(first, count);
+  const Tensor states = read_states_.slice_rows(first, count).slice_columns(0, hidden_size_);
   return backend_.read_logits(ends_.logits(states), states, rows);
 }
 

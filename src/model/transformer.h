@@ -30,14 +30,15 @@ class Transformer final : public Model {
 
  private:
   void normalize_read_rows();
-  Tensor final_room() const {
-    return state_room_.slice_columns(state_room_.columns - hidden_.columns, hidden_.columns);
-  }
+  // From row `first` on, among the step's.
+  void keep_final_states(const Tensor& rows, int first);
 
   Backend& backend_;
   int vocab_size_;
+  int hidden_size_;
   HiddenStateRequest::Final final_states_;
-  PartFiles files_;  // the embedding is read from them
+  int extra_columns_;  // that are kept with those
+  PartFiles files_;    // the embedding is read from them
   Workspace logit_space_;
   Ends ends_;
   EmbeddingCheck embedding_check_;

@@ -17,9 +17,11 @@ struct HiddenStateRequest {
 
   Final final = kNone;        // behind the final norm
   std::vector<int> entering;  // before that, side by side, those that enter these layers
+  int extra_columns = 0;      // of the rows, which follow the final state as they are
 
   int width(int hidden_size) const {
-    return hidden_size * (static_cast<int>(entering.size()) + (final != kNone ? 1 : 0));
+    return extra_columns +
+           hidden_size * (static_cast<int>(entering.size()) + (final != kNone ? 1 : 0));
   }
 };
 

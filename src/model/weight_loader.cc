@@ -3,12 +3,20 @@
 #include <functional>
 #include <numeric>
 
+#include "ops/stored_values.h"
+
 namespace tandem {
 
 WeightLoader WeightLoader::module(const std::string& name) const {
   WeightLoader inner = *this;
-  inner.prefix_ += name + ".";
+  if (!name.empty()) inner.prefix_ += name + ".";
   return inner;
+}
+
+WeightLoader WeightLoader::parent() const {
+  WeightLoader outer = *this;
+  outer.prefix_.resize(prefix_.rfind('.', prefix_.size() - 2) + 1);
+  return outer;
 }
 
 WeightLoader WeightLoader::at(WeightFormat format) const {
@@ -42,6 +50,18 @@ std::vector<StoredTensor> WeightLoader::stacked(const std::string& name, int cou
   if (tensors_ != nullptr) return tensors_->take_stacked(prefix_ + name, count, rows, columns);
   std::vector shapes(count, tensor(name, {rows, columns}));
   return shapes;
+}
+
+TensorSource::Shape WeightLoader::shape_of(const std::string& name) const {
+  return tensors_ != nullptr ? tensors_->shape_of(prefix_ + name) : TensorSource::Shape();
+}
+
+std::vector<float> WeightLoader::values(const std::string& name,
+                                        const TensorSource::Shape& shape) const {
+  const StoredTensor stored = tensor(name, shape);
+  std::vector<float> all(std::size_t{1} * stored.rows * stored.columns);
+  if (tensors_ != nullptr) read_transposed(stored, all);
+  return all;
 }
 
 StoredLinear WeightLoader::linear(const std::string& name, int outputs, int inputs,

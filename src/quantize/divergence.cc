@@ -39,9 +39,9 @@ Divergence measure_divergence(Cpu& cpu, const Checkpoint& exact, const Checkpoin
   const ModelSpec quantized_spec = read_model_spec(quantized);
   LayerwisePass reference(cpu, exact, exact_spec, Formats::of(Precision::kF32), samples);
   LayerwisePass tried(cpu, quantized, quantized_spec, Formats::of(Precision::kStored), samples);
-  for (int layer = 0; layer < std::ssize(exact_spec.layers); ++layer) {
-    reference.run_layer(layer);
-    tried.run_layer(layer);
+  for (const LayerRange range : smallest_stages(exact_spec)) {
+    reference.run_layers(range);
+    tried.run_layers(range);
   }
   Divergence mean{.tokens = reference.rows()};
   for (int first = 0; first < mean.tokens; first += Model::kLogitRows) {

@@ -17,7 +17,8 @@ class LayerwisePass {
   LayerwisePass(Cpu& cpu, const Checkpoint& checkpoint, const ModelSpec& spec, Formats formats,
                 const Samples& samples);
 
-  void run_layer(int layer);
+  // One of the smallest_stages(), in order.
+  void run_layers(LayerRange range);
   int rows() const { return hidden_.rows; }
 
   // After the last layer, for at most Model::kLogitRows. Each is valid until the next call.

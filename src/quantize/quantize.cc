@@ -135,13 +135,13 @@ std::int64_t write_quantized(Cpu& cpu, const Checkpoint& checkpoint, const Sampl
   LayerwisePass pass(cpu, checkpoint, spec, Formats::of(Precision::kInt8), samples);
   Calibration calibration(cpu);
   const double start = steady_seconds();
-  for (int layer = 0; layer < layers; ++layer) {
-    pass.run_layer(layer);
+  for (const LayerRange range : smallest_stages(spec)) {
+    pass.run_layers(range);
     for (auto& [linears, moments] : calibration.take())
       quantizer.round(linears, {cpu, std::move(moments)});
-    quantizer.write({{layer, layer + 1}});
-    log_info("quantized layer {} of {}; about {:.0f} s are left", layer + 1, layers,
-             (steady_seconds() - start) / (layer + 1) * (layers - layer));
+    for (int layer = range.first; layer < range.end; ++layer) quantizer.write({{layer, layer + 1}});
+    log_info("quantized layer {} of {}; about {:.0f} s are left", range.end, layers,
+             (steady_seconds() - start) / range.end * (layers - range.end + 1));
   }
   InputMoments head_inputs(spec.hidden_size, true);
   for (int first = 0; first < pass.rows(); first += Model::kLogitRows)

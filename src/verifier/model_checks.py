@@ -30,20 +30,17 @@ def relative_errors(ours: Any, theirs: Any) -> Any:
     return np.where(np.isnan(errors), np.inf, errors)
 
 
-def name_parts(first_layers: list[int]) -> list[str]:
-    """What makes each state. Tandem runs some layers as one, and shows no state between those."""
-    names = ["the embedding"]
-    for first, end in zip(first_layers, first_layers[1:], strict=False):
-        names.append(f"layer {first}" if end == first + 1 else f"layers {first} to {end - 1}")
+def name_parts(layers: int) -> list[str]:
+    """What makes each state."""
+    names = ["the embedding", *(f"layer {layer}" for layer in range(layers))]
     names[-1] += " or the final norm"
     return names
 
 
-def check_layers(ours: Any, theirs: Any, first_layers: list[int], tolerance: Tolerance) -> Finding:
-    """`first_layers` has the first layer behind each state, and for the last, their number."""
+def check_layers(ours: Any, theirs: Any, tolerance: Tolerance) -> Finding:
     if ours.shape != theirs.shape:
         return Finding("layers", Verdict.DIFFERS, f"in shape: {ours.shape}, not {theirs.shape}")
-    parts = name_parts(first_layers)
+    parts = name_parts(ours.shape[1] - 1)
     errors = [relative_errors(ours[:, i], theirs[:, i]) for i in range(len(parts))]
     usual = [np.quantile(each, 1 - tolerance.outliers, method="lower") for each in errors]
     first = next((i for i, error in enumerate(usual) if error > tolerance.state), None)

@@ -113,13 +113,13 @@ class ReferenceModel:
                 raise self.reference.failure(f"use the tensor {name}")
 
     def trace(
-        self, tokens: list[int], first_layers: list[int], scored_tokens: Any, file: Path
+        self, tokens: list[int], layers: int, scored_tokens: Any, file: Path
     ) -> tuple[Any, Any]:
         """States and logprobs, as in a ModelTrace."""
-        model = self.load(first_layers[-1])
+        model = self.load(layers)
         decoder = find_decoder(model)
         width = decoder.config.hidden_size
-        states = np.memmap(file, np.float32, "w+", shape=(len(tokens), len(first_layers), width))
+        states = np.memmap(file, np.float32, "w+", shape=(len(tokens), layers + 1, width))
         seen = set()
 
         def keep(index: int, state: Any) -> None:
@@ -132,10 +132,9 @@ class ReferenceModel:
             keep(index, arguments[0] if arguments else named["hidden_states"])
 
         with self.reference.attempt("run the model"), torch.no_grad():
-            for index, layer in enumerate(first_layers[:-1]):
-                hook = partial(keep_input, index)
-                layers_of(decoder)[layer].register_forward_pre_hook(hook, with_kwargs=True)
-            decoder.register_forward_hook(lambda *call: keep(len(first_layers) - 1, call[2][0]))
+            for index, layer in enumerate(layers_of(decoder)):
+                layer.register_forward_pre_hook(partial(keep_input, index), with_kwargs=True)
+            decoder.register_forward_hook(lambda *call: keep(layers, call[2][0]))
             logits = model(input_ids=torch.tensor([tokens]), use_cache=False).logits[0]
             logprobs = [
                 row.double().log_softmax(-1)[scored].numpy()

@@ -50,13 +50,13 @@ def trace_text(arguments: argparse.Namespace, folder: Path, with_weights: bool) 
 
 
 def trace_model(
-    arguments: argparse.Namespace, folder: Path, path: str, tokens: list[int], entries: int
+    arguments: argparse.Namespace, folder: Path, path: str, tokens: list[int], layers: int
 ) -> ModelTrace:
     states = folder / "states.f32"
-    job = {"tokens": tokens, "entries": entries, "states": str(states)}
+    job = {"tokens": tokens, "layers": layers, "states": str(states)}
     trace = call(arguments, ["trace-model", path], job, folder)
     return ModelTrace(
-        np.memmap(states, np.float32, "r", shape=(len(tokens), entries + 1, trace["hidden_size"])),
+        np.memmap(states, np.float32, "r", shape=(len(tokens), layers + 1, trace["hidden_size"])),
         np.array(trace["scored_tokens"]),
         np.array(trace["logprobs"], np.float64),  # what was not finite is None, and becomes NaN
         f"cpu, {trace['isa']}" if trace["device"] == "cpu" else trace["device"],

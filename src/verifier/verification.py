@@ -28,21 +28,15 @@ def choose_tolerance(arguments: argparse.Namespace, quantization: str) -> str:
     return "exact" if arguments.precision == "f32" and not rounded else "8-bit"
 
 
-def choose_layers(first_layers: list[int], asked: int | None) -> list[int]:
-    """Layers that Tandem runs as one are taken whole."""
-    before = [first for first in first_layers[:-1] if asked is None or first < asked]
-    return first_layers[: len(before) + 1]
-
-
-def require_memory(needs: list[int], first_layers: list[int], available: int) -> None:
+def require_memory(needs: list[int], layers: int, available: int) -> None:
     """`needs` has the bytes for each number of layers."""
-    if len(needs) <= first_layers[-1]:
+    if len(needs) <= layers:
         raise CannotCompare(f"transformers' model has only {len(needs) - 1} layers")
-    if needs[first_layers[-1]] <= available:
+    if needs[layers] <= available:
         return
-    most = max((count for count in first_layers if needs[count] <= available), default=0)
+    most = max((count for count in range(layers) if needs[count] <= available), default=0)
     raise CannotCompare(
-        f"transformers needs {needs[first_layers[-1]] / GIB:.1f} GiB, but {available / GIB:.1f} "
+        f"transformers needs {needs[layers] / GIB:.1f} GiB, but {available / GIB:.1f} "
         f"GiB is available. Try --layers {most}; any --precision but f32 halves the need"
     )
 
@@ -117,10 +111,10 @@ class Verification:
         length = min(arguments.tokens or usual_prompt_length(config), trace["context"] - 1)
         # Both sides get Tandem's tokens, so that a tokenizer's fault does not look like a layer's.
         tokens = make_prompt([trace["texts"][name]["tokens"] for name in TEXTS], length)
-        layers = choose_layers(trace["first_layers"], arguments.layers)
+        layers = min(trace["layers"], arguments.layers or trace["layers"])
         tolerance = choose_tolerance(arguments, trace["quantization"])
         self.report.facts["compared"] = (
-            f"{layers[-1]} of {trace['first_layers'][-1]} layers on {length} tokens, at "
+            f"{layers} of {trace['layers']} layers on {length} tokens, at "
             f"{arguments.precision} against {'f32' if arguments.precision == 'f32' else 'bf16'}, "
             f"with the {tolerance} tolerance"
         )
@@ -131,12 +125,12 @@ class Verification:
         logits = 8 * length * config.get("vocab_size", 0)  # and one copy
         needs = [int(1.1 * each) + logits + GIB for each in model.bytes_by_layers()]
         require_memory(needs, layers, trace["available_memory"])
-        ours = trace_model(arguments, self.folder, trace["path"], tokens, len(layers) - 1)
+        ours = trace_model(arguments, self.folder, trace["path"], tokens, layers)
         self.report.facts["device"] = ours.device
         print("running transformers", file=sys.stderr)
         file = self.folder / "reference.f32"
         states, logprobs = model.trace(tokens, layers, ours.scored_tokens, file)
         self.report.findings += [
-            check_layers(ours.states, states, layers, TOLERANCES[tolerance]),
+            check_layers(ours.states, states, TOLERANCES[tolerance]),
             check_logprobs(ours.logprobs, logprobs, TOLERANCES[tolerance]),
         ]

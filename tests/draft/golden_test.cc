@@ -97,9 +97,11 @@ const auto kTrained =
 INSTANTIATE_TEST_SUITE_P(Trained, DraftGolden, kTrained, kByName);
 INSTANTIATE_TEST_SUITE_P(Random, DraftGolden,
                          testing::Values("random_deepseek_v3", "random_qwen3_5_moe",
-                                         "eagle3_speculators", "eagle31_nemo", "mtp_attached",
-                                         "dflash", "dflash_speculators", "model_granite",
-                                         "model_mistral", "model_qwen3_5"),
+                                         "random_qwen3_next", "random_qwen4_exp", "random_glm4_moe",
+                                         "random_glm_moe_dsa", "model_gemma4", "eagle3_speculators",
+                                         "eagle31_nemo", "mtp_attached", "dflash",
+                                         "dflash_speculators", "model_granite", "model_mistral",
+                                         "model_qwen3_5"),
                          kByName);
 INSTANTIATE_TEST_SUITE_P(Trained, TrainedDrafter, kTrained, kByName);
 

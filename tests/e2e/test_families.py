@@ -1,4 +1,4 @@
-"""Every family through the program, and the prefix cache of a recurrent one."""
+"""Every family through the program, and the prefix cache of each kind of model."""
 
 import json
 
@@ -25,10 +25,24 @@ def test_served_logprobs_equal_transformers(family):
     assert actual == pytest.approx(golden["next_token_logprobs"], abs=1e-3)
 
 
-def test_later_turns_of_a_recurrent_model_resume_near_the_last_replys_start(tmp_path):
+# Recurrent states, mixed windows, shared caches, an index, or all of those in a loop.
+@pytest.mark.parametrize(
+    "family",
+    [
+        "qwen3_5",
+        "granitemoehybrid",
+        "gemma3",
+        "gemma4",
+        "gpt_oss",
+        "deepseek_v32",
+        "qwen4_exp",
+        "inkling2_loop",
+    ],
+)
+def test_later_turns_resume_near_the_last_replys_start(family, tmp_path):
     template = tmp_path / "thinking.jinja"
     template.write_text(THINKING_TEMPLATE)
-    model, flags = TINY_MODELS / "qwen3_5", ["--chat-template", str(template)]
+    model, flags = TINY_MODELS / family, ["--chat-template", str(template)]
     with serve(model, *flags) as warm, serve(model, *flags, "--no-prefix-cache") as cold:
         messages, last_prompt = [], 0
         for turn in range(3):

@@ -136,13 +136,13 @@ def test_what_to_install_is_named(tmp_path):
     assert "must not be negative" in verify(LLAMA, "--layers=-1").stderr
 
 
-def trace(model, folder, tokens, entries=3):
+def trace(model, folder, tokens, layers=3):
     from tandem_side import trace_model
 
     unset = dict.fromkeys(["revision", "chat_template", "device", "isa", "threads"])
     folder.mkdir()
     arguments = argparse.Namespace(tandem=TANDEM, precision="f32", **unset)
-    return trace_model(arguments, folder, str(model), tokens, entries)
+    return trace_model(arguments, folder, str(model), tokens, layers)
 
 
 def test_traced_logprobs_are_transformers_and_a_changed_layer_is_located(copy, tmp_path, verifier):
@@ -152,12 +152,12 @@ def test_traced_logprobs_are_transformers_and_a_changed_layer_is_located(copy, t
     golden, exact = json.loads((GOLDENS / "llama.json").read_text()), TOLERANCES["exact"]
     right = trace(LLAMA, tmp_path / "right", golden["tokens"])
     assert np.abs(right.logprobs[:, 0] - golden["next_token_logprobs"]).max() < 1e-3
-    first_two = trace(LLAMA, tmp_path / "two", golden["tokens"], entries=2)
+    first_two = trace(LLAMA, tmp_path / "two", golden["tokens"], layers=2)
     assert np.array_equal(first_two.states[:, :2], right.states[:, :2])
 
     negate(copy, "model.layers.1.mlp.down_proj.weight")
     wrong = trace(copy, tmp_path / "wrong", golden["tokens"])
-    found = check_layers(wrong.states, right.states, [0, 1, 2, 3], exact)
+    found = check_layers(wrong.states, right.states, exact)
     assert found.verdict == Verdict.DIFFERS and found.summary.startswith("first in layer 1,")
     logprobs = np.array(golden["next_token_logprobs"])
     assert check_logprobs(wrong.logprobs[:, 0], logprobs, exact).verdict == Verdict.DIFFERS
@@ -170,10 +170,10 @@ def test_a_late_fault_and_a_nan_are_located_but_one_routers_tie_is_not_a_fault(v
     def summary(tokens, state, value):
         ours = np.ones((200, 4, 8))
         ours[tokens, state:] = value
-        return check_layers(ours, np.ones_like(ours), [0, 1, 5, 6], TOLERANCES["exact"]).summary
+        return check_layers(ours, np.ones_like(ours), TOLERANCES["exact"]).summary
 
     assert summary(slice(128, None), 2, 1.01) == (
-        "first in layers 1 to 4, for 72 tokens from position 128"
+        "first in layer 1, for 72 tokens from position 128"
     )
     assert summary(slice(None), 3, np.nan).startswith("first in layer 5 or the final norm")
     assert summary(slice(None), 0, 2).startswith("first in the embedding")
@@ -182,14 +182,12 @@ def test_a_late_fault_and_a_nan_are_located_but_one_routers_tie_is_not_a_fault(v
 
 def test_a_model_that_is_too_large_is_told_how_many_layers_fit(verifier):
     from findings import CannotCompare
-    from verification import choose_layers, require_memory
+    from verification import require_memory
 
-    assert choose_layers([0, 1, 5, 6], 2) == [0, 1, 5]
-    assert choose_layers([0, 1, 5, 6], 99) == [0, 1, 5, 6]
     needs = [gib << 30 for gib in range(2, 9)]
-    require_memory(needs, [0, 1, 5], 7 << 30)
-    with pytest.raises(CannotCompare, match="needs 8.0 GiB, but 6.0 GiB .* --layers 1;"):
-        require_memory(needs, [0, 1, 5, 6], 6 << 30)
+    require_memory(needs, 5, 7 << 30)
+    with pytest.raises(CannotCompare, match="needs 8.0 GiB, but 6.0 GiB .* --layers 4;"):
+        require_memory(needs, 6, 6 << 30)
 
 
 @needs_torch

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <iostream>
 
 #include "support/grammars.h"
@@ -86,9 +87,16 @@ void crowd(EngineOptions& options, std::span<Arrival> arrivals, int pages) {
 }
 
 std::vector<int> draw_split(Draws& draw, const ModelSpec& spec, int stages) {
-  std::vector<int> split(stages, 1);
-  for (int layer = stages; layer < std::ssize(spec.layers); ++layer)
-    ++split[draw.between(0, stages - 1)];
+  const std::vector<LayerRange> pieces = smallest_stages(spec);
+  std::vector<int> counts(stages, 1);
+  for (int piece = stages; piece < std::ssize(pieces); ++piece)
+    ++counts[draw.between(0, stages - 1)];
+  std::vector<int> split;
+  split.reserve(stages);
+  for (int first = 0; const int count : counts) {
+    split.push_back(pieces[first + count - 1].end - pieces[first].first);
+    first += count;
+  }
   return split;
 }
 
@@ -96,7 +104,8 @@ std::vector<int> draw_split(Draws& draw, const ModelSpec& spec, int stages) {
 GpuSplit draw_gpu_split(Draws& draw, const ModelSpec& spec, int index) {
   const int layers = LayerRange::all(spec).size();
   if (index % 2 == 0) return {layers, layers};
-  const int on_gpu = draw.between(std::max(1, layers - 2), layers);
+  int on_gpu = draw.between(std::max(1, layers - 2), layers);
+  if (!can_cut_before(spec, on_gpu)) on_gpu = spec.inseparable.first;
   return {on_gpu, draw.between(0, on_gpu - 1)};
 }
 
@@ -132,7 +141,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   Draws draw(seed * kPrecisions.size() + static_cast<int>(precision));
   const ModelSpec spec =
       first_layers(read_model_spec(Checkpoint(checkpoint), options), scale.most_layers);
-  if (layout.stages > std::ssize(spec.layers)) return;
+  if (layout.stages > std::ssize(smallest_stages(spec))) return;
   const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
   const std::vector<TokenId> stem = draw_text(draw, scale, scale.longest_prompt, spec.vocab_size);
   std::vector<Arrival> arrivals(scale.requests);
@@ -214,10 +223,14 @@ void Checker::compare(const std::vector<Outcome>& actual, const std::vector<Outc
   }
 }
 
-void Checker::check_families(const Scale& scale) {
-  std::uint64_t next_seed = seed() * kFamilies.size();
-  for (const char* family : kFamilies) {
-    check(tiny_model(family), scale, next_seed++, {.adapters = adapters_of(family)});
+void Checker::check_families(const Scale& scale, Rotation rotation) {
+  if (std::getenv("TANDEM_ALL_FAMILIES") != nullptr) rotation = {};
+  for (std::uint64_t index = 0; const char* family : kFamilies) {
+    if ((index + rotation.turn + seed()) % rotation.turns == 0) {
+      check(tiny_model(family), scale, seed() * kFamilies.size() + index,
+            {.adapters = adapters_of(family)});
+    }
+    ++index;
   }
 }
 

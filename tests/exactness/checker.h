@@ -21,7 +21,12 @@ struct Scale {
 struct Checker {
   void check(const std::filesystem::path& checkpoint, const Scale& scale, std::uint64_t seed,
              const SpecOptions& options = {}, const DraftOptions& learned = {});
-  void check_families(const Scale& scale);
+  // Takes every `turns`-th family, so that other runs can take the rest. The seed shifts which.
+  struct Rotation {
+    int turns = 1;
+    int turn = 0;
+  };
+  void check_families(const Scale& scale, Rotation rotation);
   // The tiny models of the families draft too, but only these are often right.
   void check_trained_drafters(const Scale& scale);
   // Those whose weights are random, and small models.

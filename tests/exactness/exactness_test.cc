@@ -28,7 +28,7 @@ TEST_P(Exactness, TinyModels) {
 #else
   constexpr Scale kScale{7, 540, 40, 4, true};
 #endif
-  check_families(kScale);
+  check_families(kScale, {2, static_cast<int>(precision)});
   for (const auto& [what, count] : coverage) {
     if (!about_drafts(what)) {
       EXPECT_GT(count, 0) << what;
@@ -59,7 +59,7 @@ TEST_P(Exactness, GrammarsAndThinkingBudgets) { check_rules(4); }
 TEST_P(Exactness, OnTheGpuTinyModels) {
   if (!cuda::has_driver()) GTEST_SKIP() << "there is no GPU, and no emulation is named";
   on_gpu = true;
-  check_families({5, 280, 12, 2, false});
+  check_families({5, 280, 12, 2, false}, {kPrecisions.size(), static_cast<int>(precision)});
   for (const char* what :
        {"graphs replayed", "layers left to the CPU", "layers whose experts were left to the CPU",
         "rows that gave only their best token", "sequences beside another adapter",

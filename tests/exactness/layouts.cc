@@ -73,9 +73,10 @@ class Layouts : public testing::Test, protected Checker {
 };
 
 TEST_F(Layouts, EveryFamily) {
-  if (layout.stages > 3) GTEST_SKIP() << "the families' tiny models have three or four layers";
+  if (layout.stages > 3) GTEST_SKIP() << "the families' tiny models have few layers";
   precision = kPrecisions[(layout.stages + seed()) % kPrecisions.size()];
-  check_families({6, 300, 24, 2, false});
+  // Two pipelines take the families between them, and so do two groups.
+  check_families({6, 300, 24, 2, false}, {2, layout.ranks()});
   for (const char* what : {"preemptions", "tokens from the prefix cache", "resumed requests",
                            "sequences beside another adapter", "states resumed from a snapshot",
                            "steps past a window"}) {

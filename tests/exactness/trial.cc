@@ -119,9 +119,7 @@ void count_drafts(const StepReport& step, DrafterKind kind, bool trees, const Dr
 }  // namespace
 
 ModelSpec first_layers(ModelSpec spec, int count) {
-  for (; std::ssize(spec.layers) > count; spec.layers.pop_back()) {
-    spec.idle_tensors.push_back(fmt::format(".layers.{}.", spec.layers.size() - 1));
-  }
+  keep_first_layers(spec, count);
   return spec;
 }
 
@@ -249,6 +247,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   coverage["snapshots evicted"] += runner.scheduler().pool().states().evictions();
   coverage["runs that waited for a state of the same step"] += cpu.counters().dependent_runs;
   coverage["experts with several rows"] += cpu.counters().experts_with_several_rows;
+  coverage["rows that chose their keys"] += cpu.counters().sparse_rows;
   coverage["ragged panels"] += cpu.counters().ragged_panels;
   coverage["spans folded by one thread"] += cpu.counters().folded_attention;
   coverage["spans dealt out to threads"] += cpu.counters().split_attention;

@@ -48,7 +48,6 @@ TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
       {R"({"use_dora": true})", "use_dora is true"},
       {R"({"bias": "all"})", "bias is \"all\""},
       {R"({"lora_bias": true})", "lora_bias"},
-      {R"({"fan_in_fan_out": true})", "fan_in_fan_out"},
       {R"({"modules_to_save": ["lm_head"]})", "modules_to_save"},
       {R"({"target_parameters": ["experts.down_proj"]})", "target_parameters"},
       {R"({"layer_replication": [[0, 2], [1, 3]]})", "layer_replication"},

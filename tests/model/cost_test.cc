@@ -96,12 +96,54 @@ TEST(ModelCost, ARecurrentLayerHasAStateAndNoCache) {
   EXPECT_EQ(cost.state_bytes(), 18 * (16 * 128 * 128 + 3 * 6144) * 4);
 }
 
+// Two periods of Gemma 4 E2B's layers.
+constexpr const char* kGemma4 = R"({
+  "model_type": "gemma4_text", "hidden_size": 1536, "intermediate_size": 6144,
+  "num_hidden_layers": 10, "num_key_value_heads": 1, "num_kv_shared_layers": 5,
+  "layer_types": ["sliding_attention", "sliding_attention", "sliding_attention", "sliding_attention",
+    "full_attention", "sliding_attention", "sliding_attention", "sliding_attention",
+    "sliding_attention", "full_attention"]})";
+
+TEST(ModelCost, LayersThatShareACacheHaveNoneAndOnlyRowsThatAreReadPassThem) {
+  const ModelProfile profile(spec_of(kGemma4), Formats::of(Precision::kInt8));
+  const ModelCost cost(profile);
+  EXPECT_EQ(cost.kv_bytes_per_token(), (4 * 256 + 512) * 2 * 2);
+  const BytesByGroup page =
+      KvStore::page_bytes(profile.caches({0, 10}), CacheType::kF16, profile.cache_groups());
+  EXPECT_EQ(page[0], 512 * 2 * 2 * kPageTokens);
+  constexpr std::int64_t kSliding = 1536 * (2 * 2048 + 2 * 256 + 3 * 6144 + 2 * 256);
+  constexpr std::int64_t kLastCaching = 1536 * (4096 + 2 * 512);
+  EXPECT_EQ(cost.trunk(1).operations, 2 * (1536 * 10 * 256 + 4 * kSliding + kLastCaching));
+}
+
+TEST(ModelCost, ALoopHasItsWeightsOnceAndACacheForEachPass) {
+  const auto with_passes = [](int passes) {
+    return cost_of(
+        R"({"model_type": "inkling2_loop_text", "vocab_size": 201024, "hidden_size": 2304,
+      "num_hidden_layers": 24, "num_attention_heads": 24, "n_routed_experts": 128,
+      "num_experts_per_tok": 8, "moe_intermediate_size": 1152, "loop_num_passes": )" +
+        std::to_string(passes) + "}");
+  };
+  EXPECT_EQ(with_passes(3).weight_bytes(), with_passes(1).weight_bytes());
+  EXPECT_EQ(with_passes(3).kv_bytes_per_token(), (6 + 3 * 12 + 6) * 2 * 8 * 128 * 2);
+  EXPECT_NEAR(with_passes(3).trunk(1).operations / with_passes(1).trunk(1).operations, 2, 0.1);
+}
+
+TEST(ModelCost, BeyondItsBudgetOnlyTheIndexerOfSparseAttentionGrows) {
+  std::string config = kDeepSeekV3;
+  const ModelCost cost = cost_of(config.replace(config.find("_v3"), 3, "_v32"));
+  const auto operations = [&](int position) { return cost.attention({position, 1, 0}).operations; };
+  EXPECT_EQ(operations(32000) - operations(4000), 61 * 28000.0 * 2 * 64 * 128);
+}
+
 TEST(ModelCost, CountsEveryParameterOfACheckpoint) {
   for (const char* family : kFamilies) {
     const Checkpoint checkpoint(tiny_model(family));
     const ModelSpec spec = read_model_spec(checkpoint);
-    // These files also hold tensors that the model does not run, or the scales of FP8.
-    if (!spec.idle_tensors.empty() || checkpoint.config().mentions("quantization_config")) continue;
+    // These files also hold tensors that the model does not run, or quantized ones.
+    if (!spec.idle_tensors.empty() || spec.quantized ||
+        checkpoint.config().mentions("quantization_config"))
+      continue;
     const auto tensors = checkpoint.open_tensors();
     tensors->keep_only(any_tensor);
     std::int64_t stored = 0;

@@ -86,10 +86,13 @@ class Rounding : public Golden {};
 TEST_P(Rounding, LosesNoMoreThanPlainRoundingInPyTorch) {
   const Logprobs f32 = run(Precision::kF32);
   const ModelProfile profile(spec_in(checkpoint_.path()), {});
-  const bool routed = profile.layer(profile.layers() - 1).work.experts > 0;
+  const bool routed = std::ranges::any_of(profile.kinds, [](const LayerCost& layer) {
+    return layer.work.experts > 0 || layer.work.index_operations > 0;
+  });
   for (const auto& [name, quartiles] : golden_["plain_rounding_quartiles"].items()) {
     const std::vector<double> actual = divergences(f32, run(parse_precision(name)));
-    // With experts, the top quartile and the mean are those of rows whose choice tips over.
+    // With experts or an indexer, the top quartile and the mean are those of rows whose choice tips
+    // over.
     for (std::size_t i = 0; i < (routed ? 2 : 3); ++i) {
       EXPECT_LT(actual[actual.size() * (i + 1) / 4], 1.25 * quartiles[i].get<double>()) << name;
     }

@@ -18,6 +18,8 @@ STRENGTH = 0.4  # an adapter's output, relative to that of the matrix it adapts
 ATTENTION = ["q_proj", "k_proj", "v_proj", "o_proj"]
 MLP = ["gate_proj", "up_proj", "down_proj"]
 LINEAR_ATTENTION = ["in_proj_qkv", "in_proj_z", "in_proj_a", "in_proj_b", "out_proj"]
+STREAMS = ["input_mix_weight_down", "input_mix_weight_up", "block_inject_weight"]
+LAYER_INPUTS = ["per_layer_input_gate", "per_layer_projection", "per_layer_model_projection"]
 
 
 @dataclass
@@ -26,7 +28,7 @@ class Adapter:
     name: str
     rank: int
     alpha: int
-    targets: list[str]
+    targets: list[str] | str
     options: Json = field(default_factory=dict)
     context_length: int | None = None
 
@@ -67,6 +69,23 @@ LORA_ADAPTERS = [
         8,
         [*ATTENTION, *LINEAR_ATTENTION, *mlps_named("shared_expert"), "shared_expert_gate"],
     ),
+    Adapter("qwen3_next", "all", 3, 8, [*ATTENTION, "in_proj_qkvz", "in_proj_ba", "out_proj"]),
+    Adapter("qwen4", "all", 3, 8, [*ATTENTION, *MLP, *STREAMS, "index_qk_proj"]),
+    Adapter("qwen4_exp", "all", 3, 8, [*ATTENTION, *LINEAR_ATTENTION, "key_proj", "value_proj"]),
+    Adapter("gemma3", "all", 3, 8, r".*language_model.*_proj"),
+    Adapter("gemma4", "all", 3, 8, [*ATTENTION, *MLP, *LAYER_INPUTS]),
+    Adapter("gemma4_moe", "all", 3, 8, ATTENTION),
+    Adapter("gpt_oss", "all", 3, 8, ATTENTION),
+    Adapter("glm4_moe", "all", 3, 8, ATTENTION + mlps_named("shared_experts")),
+    Adapter("glm4_moe_lite", "all", 3, 8, ["q_a_proj", "q_b_proj", "o_proj"]),
+    Adapter("glm_moe_dsa", "all", 3, 8, ["q_a_proj", "q_b_proj", "o_proj"]),
+    Adapter("deepseek_v32", "all", 3, 8, ["q_a_proj", "kv_a_proj_with_mqa", "wq_b", "wk"]),
+    Adapter("mistral3", "all", 3, 8, r".*language_model.*_proj"),
+    Adapter("phi3", "all", 3, 8, ["qkv_proj", "o_proj", "gate_up_proj", "down_proj"]),
+    Adapter("granitemoehybrid", "all", 3, 8, [*ATTENTION, "in_proj"]),
+    Adapter("granitemoehybrid_dense", "all", 3, 8, ["q_proj", "input_linear", "output_linear"]),
+    Adapter("inkling2_loop", "all", 3, 8, ["linear", "sink_proj", "forget_gate_proj"]),
+    Adapter("gpt2", "all", 3, 8, ["c_attn", "c_proj", "c_fc"], {"fan_in_fan_out": True}),
 ]
 
 
@@ -75,7 +94,8 @@ def tidy_config(adapter: Adapter) -> None:
     config = read_json(path) | adapter.options  # PEFT sorts the patterns' keys as it saves
     assert not config["target_parameters"], f"{adapter.folder} adapts routed experts"
     config["base_model_name_or_path"] = adapter.model
-    config["target_modules"].sort()
+    if isinstance(config["target_modules"], list):
+        config["target_modules"].sort()
     if adapter.context_length:
         config["context_length"] = adapter.context_length
     write_config(path, config)

@@ -41,7 +41,11 @@ def quantize(tensors: Tensors, names: str) -> Tensors:
 
 
 def dequantize(stored: Tensors) -> Tensors:
-    tensors = {name: each.float() for name, each in stored.items() if SCALE_SUFFIX not in name}
+    tensors = {
+        name: each.float() if each.is_floating_point() else each
+        for name, each in stored.items()
+        if SCALE_SUFFIX not in name
+    }
     for name, weight in tensors.items():
         if name + SCALE_SUFFIX in stored:
             weight *= scale_of_each_value(stored[name + SCALE_SUFFIX], weight)

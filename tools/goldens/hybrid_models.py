@@ -1,5 +1,7 @@
-"""Tiny Qwen3.5 models, which mix linear and full attention."""
+"""Tiny models with recurrent states beside their caches."""
 
+from goldens import fp4
+from goldens.expert_layouts import SWIGLU
 from goldens.expert_models import COMMON_KEYS
 from goldens.files import Json
 from goldens.layouts import PublishedLayout
@@ -32,6 +34,27 @@ VISION_KEYS: Json = {
     "spatial_merge_size": 2,
     "num_position_embeddings": 16,
     "out_hidden_size": 56,
+}
+
+GRANITE_KEYS: Json = {
+    **COMMON_KEYS,
+    "architectures": ["GraniteMoeHybridForCausalLM"],
+    "model_type": "granitemoehybrid",
+    "tie_word_embeddings": True,
+    "hidden_size": 48,
+    "intermediate_size": 20,
+    "shared_intermediate_size": 44,
+    "num_attention_heads": 4,
+    "num_key_value_heads": 2,
+    "embedding_multiplier": 2.7,
+    "residual_multiplier": 0.7,
+    "attention_multiplier": 0.31,
+    "logits_scaling": 1.3,
+    "mamba_expand": 2,
+    "mamba_d_conv": 4,
+    "mamba_d_state": 20,
+    "mamba_chunk_size": 64,
+    "rms_norm_eps": 1e-3,
 }
 
 HYBRID_MODELS = [
@@ -90,5 +113,95 @@ HYBRID_MODELS = [
             "rope_parameters": {**MROPE, "partial_rotary_factor": 0.5, "mrope_section": [2, 2, 2]},
         },
         fp8_names=r"\.experts\.",
+    ),
+    PublishedLayout(
+        "qwen3_next",
+        {
+            **HYBRID_KEYS,
+            "architectures": ["Qwen3NextForCausalLM"],
+            "model_type": "qwen3_next",
+            "full_attention_interval": 2,
+            "hidden_size": 48,
+            "intermediate_size": 52,
+            "moe_intermediate_size": 20,
+            "shared_expert_intermediate_size": 28,
+            "num_experts": 5,
+            "num_experts_per_tok": 2,
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "head_dim": 24,
+            "linear_num_value_heads": 6,
+            "linear_key_head_dim": 12,
+            "linear_value_head_dim": 20,
+            "partial_rotary_factor": 0.25,
+            "rope_theta": 10000.0,
+        },
+        split_experts_into=SWIGLU,
+        mtp=True,
+    ),
+    PublishedLayout(
+        "granitemoehybrid",
+        {
+            **GRANITE_KEYS,
+            "layer_types": ["mamba", "attention", "mamba"],
+            "position_embedding_type": "nope",
+            "num_local_experts": 5,
+            "num_experts_per_tok": 2,
+            "mamba_n_heads": 8,
+            "mamba_d_head": 12,
+            "mamba_n_groups": 2,
+            "mamba_conv_bias": True,
+        },
+        as_saved=True,
+    ),
+    PublishedLayout(
+        "granitemoehybrid_dense",
+        {
+            **GRANITE_KEYS,
+            "layer_types": ["mamba", "mamba", "attention"],
+            "position_embedding_type": "rope",
+            "num_local_experts": 0,
+            "num_experts_per_tok": 0,
+            "mamba_n_heads": 2,
+            "mamba_d_head": 48,
+            "mamba_n_groups": 1,
+            "mamba_conv_bias": True,
+        },
+    ),
+    PublishedLayout(
+        "inkling2_loop",
+        {
+            **{key: value for key, value in COMMON_KEYS.items() if key != "tie_word_embeddings"},
+            "architectures": ["Inkling2LoopForCausalLM"],
+            "model_type": "inkling2_loop_text",
+            "vocab_size": 352,
+            "unpadded_vocab_size": COMMON_KEYS["vocab_size"],
+            "hidden_size": 32,
+            "num_hidden_layers": 7,
+            "n_layers_per_attn_res_block": 2,
+            "layer_types": ["hybrid_sliding", "hybrid"] * 3 + ["hybrid_sliding"],
+            "loop_config": {"core_start": 2, "core_end": 6, "num_passes": 3, "gate_rank": 6},
+            "num_attention_heads": 4,
+            "num_key_value_heads": 2,
+            "head_dim": 12,
+            "swa_num_attention_heads": 3,
+            "swa_num_key_value_heads": 1,
+            "swa_head_dim": 20,
+            "sliding_window_size": 37,
+            "rel_extent": 270,
+            "d_rel": 6,
+            "log_scaling_n_floor": 50,
+            "qk_l2_clip_threshold": 2.8,
+            "rel_l2_clip_threshold": 1.8,
+            "moe_intermediate_size": 32,
+            "n_routed_experts": 3,
+            "num_experts_per_tok": 2,
+            "route_scale": 0.8,
+            "mlp_gate_softcap": 1.5,
+            "mlp_up_softcap": 2.5,
+            "final_logit_softcapping": 9.0,
+        },
+        as_saved=True,
+        edit=fp4.with_inkling_experts,
     ),
 ]

@@ -1,5 +1,6 @@
 """Loads a tiny checkpoint into transformers at f32, from the files that Tandem reads."""
 
+import re
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -8,15 +9,17 @@ import torch
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForCausalLM, AutoModelForImageTextToText
 
-from goldens import fp8
+from goldens import fp4, fp8
 from goldens.files import MODELS, Json, Tensors, merge_patch, read_json, write_config
+
+PERCEPTION = r"visual|vision|audio|multi_modal"
 
 
 def load_tensors(checkpoint: Path) -> Tensors:
     stored: Tensors = {}
     for shard in checkpoint.glob("*.safetensors"):
         stored |= load_file(shard)
-    return fp8.dequantize(stored)
+    return fp4.without_mxfp4(fp8.dequantize(stored))
 
 
 def load_model(name: str, config_patch: Json | None = None) -> Any:
@@ -26,7 +29,7 @@ def load_model(name: str, config_patch: Json | None = None) -> Any:
 def load_checkpoint(checkpoint: Path, config_patch: Json | None = None) -> Any:
     config = merge_patch(read_json(checkpoint / "config.json"), config_patch or {})
     config.pop("quantization_config", None)
-    loader = AutoModelForImageTextToText if "vision_config" in config else AutoModelForCausalLM
+    loader = AutoModelForImageTextToText if "text_config" in config else AutoModelForCausalLM
     with tempfile.TemporaryDirectory() as folder:
         write_config(Path(folder, "config.json"), config)
         save_file(load_tensors(checkpoint), Path(folder, "model.safetensors"))
@@ -37,7 +40,7 @@ def load_checkpoint(checkpoint: Path, config_patch: Json | None = None) -> Any:
             experts_implementation="eager",
             output_loading_info=True,
         )
-    missing = [key for key in report["missing_keys"] if not key.startswith("model.visual.")]
+    missing = [key for key in report["missing_keys"] if not re.search(PERCEPTION, key)]
     assert not missing, f"{checkpoint.name} lacks {missing}"
     return model
 

@@ -1,4 +1,4 @@
-"""The tensors of an MTP layer, and the names under which DeepSeek-V3 and Qwen3.5 publish them."""
+"""The tensors of an MTP layer, and the names under which models publish them."""
 
 from typing import Any
 
@@ -18,12 +18,22 @@ def backbone_of(model: Any) -> Any:
 
 def layer_like_mtp_block(model: Any) -> Any:
     """The last layer with full attention, which also has experts if any layer does."""
-    return [layer for layer in backbone_of(model).layers if hasattr(layer, "self_attn")][-1]
+    layers = [layer for layer in backbone_of(model).layers if hasattr(layer, "self_attn")]
+    return [layer for layer in layers if not getattr(layer.self_attn, "skip_topk", False)][-1]
 
 
 def mtp_shapes(model: Any) -> Shapes:
     width = model.config.hidden_size
     block = shapes_of(layer_like_mtp_block(model).state_dict())
+    if mixer := getattr(backbone_of(model), "hyper_connection_mixer", None):
+        return {
+            "embedding_norm.weight": (width,),
+            "hidden_norm.weight": (model.config.hc_count * width,),
+            "token_projection.weight": (width, width),
+            "hidden_projection.weight": (width, width),
+            **{"mixer." + name: shape for name, shape in shapes_of(mixer.state_dict()).items()},
+            **{BLOCK + name: shape for name, shape in block.items()},
+        }
     return {
         "embedding_norm.weight": (width,),
         "hidden_norm.weight": (width,),
@@ -34,7 +44,7 @@ def mtp_shapes(model: Any) -> Shapes:
 
 
 def published_prefixes(config: Any) -> dict[str, str]:
-    if config.model_type == "deepseek_v3":
+    if config.model_type.startswith(("deepseek", "glm")):
         layer = f"model.layers.{config.num_hidden_layers}."
         return {
             "embedding_norm.": layer + "enorm.",
@@ -50,6 +60,9 @@ def published_prefixes(config: Any) -> dict[str, str]:
         "hidden_norm.": "mtp.pre_fc_norm_hidden.",
         "projection.": "mtp.fc.",
         "final_norm.": "mtp.norm.",
+        "token_projection.": "mtp.fc_embedding.",
+        "hidden_projection.": "mtp.fc_hidden.",
+        "mixer.": "mtp.hyper_connection_mixer.",
         BLOCK: "mtp.layers.0.",
     }
 

@@ -29,10 +29,28 @@ def random_weight(name: str, shape: tuple[int, ...], zero_centred_norms: bool) -
         return 0.15 * noise
     if name.endswith("A_log"):
         return spread_between(0.003, 0.8, shape[0]).log()  # from hundreds of tokens to about one
-    if name.endswith(("dt_bias", "proj.bias", "conv1d.weight")):
+    if name.endswith(("dt_bias", "conv1d.weight", "static_weight", "conv1d.bias")):
         return 0.5 * noise
-    if name.endswith((".gate.weight", ".router.weight")):
+    if name.endswith("bias"):
+        return 0.15 * noise
+    if ".c_" in name:  # GPT-2's linears
+        return uneven_matrix(shape[::-1]).T.contiguous()
+    if name.endswith(("scale", "layer_scalar", ".D")) or ".ln_" in name:
+        return 1 + 0.2 * noise
+    if name.endswith(".sinks"):
+        return 1.5 * noise
+    if name.endswith(".query"):
+        return 0.5 * noise
+    if name.endswith("relative_position_bias.proj"):
+        return noise / shape[0] ** 0.5
+    if name.endswith((".gate.weight", ".router.weight", ".router.proj.weight")):
         return ROUTER_GAIN * noise / noise.norm(dim=-1, keepdim=True)
-    if "embed" in name or "lm_head" in name:
+    if (
+        "embed_tokens" in name
+        or "_embedding.weight" in name
+        or ".wte." in name
+        or ".wpe." in name
+        or "lm_head" in name
+    ):
         return 0.3 * shape[1] ** 0.5 * uneven_matrix(shape)
     return uneven_matrix(shape)

@@ -6,13 +6,21 @@ from functools import partial
 from typing import Any
 
 import torch
+from transformers.pytorch_utils import Conv1D
 
 from goldens.loading import logprobs_of
 
 PRECISIONS = ["bf16", "int8", "int4"]
 GRIDS = 8
-# Routers stay f32 too: they are not Linear modules.
-KEPT_IN_F32 = {"shared_expert_gate", "in_proj_a", "in_proj_b"}
+# Routers that are not Linear modules stay f32 too.
+KEPT_IN_F32 = {
+    "shared_expert_gate",
+    "in_proj_a",
+    "in_proj_b",
+    "in_proj_ba",
+    "router",
+    "weights_proj",
+}
 AT_LEAST_INT8 = {"lm_head", "kv_b_proj", "lora_A", "lora_B"}
 
 
@@ -40,14 +48,22 @@ class Grid:
         return torch.cat(groups, dim=-1)
 
 
+def expert_matrices(experts: Any) -> list[torch.Tensor]:
+    """As [experts, outputs, inputs]."""
+    stored = [experts.gate_up_proj, experts.down_proj]
+    return [each.mT for each in stored] if experts.is_transposed else stored
+
+
 def run_experts_on_rounded_inputs(
     experts: Any, grid: Grid, x: torch.Tensor, chosen: torch.Tensor, weights: torch.Tensor
 ) -> torch.Tensor:
     """Stands in for the fused module, where no hook reaches the input of down_proj."""
-    gate, up = torch.einsum("th,eih->tei", grid.round(x), experts.gate_up_proj).chunk(2, dim=-1)
-    inner = grid.round(experts.act_fn(gate) * up)
+    gate_up, down = expert_matrices(experts)
+    both = torch.einsum("th,eih->tei", grid.round(x), gate_up)
+    inner = grid.round(experts._apply_gate(both + getattr(experts, "gate_up_proj_bias", 0)))
     shares = torch.zeros(inner.shape[:2]).scatter(1, chosen, weights)
-    return torch.einsum("tei,ehi->th", inner * shares[..., None], experts.down_proj)
+    mixed = torch.einsum("tei,ehi->th", inner * shares[..., None], down)
+    return mixed + shares @ experts.down_proj_bias if experts.has_bias else mixed
 
 
 def round_model(model: Any, grid: Grid) -> None:
@@ -58,8 +74,11 @@ def round_model(model: Any, grid: Grid) -> None:
             weight = (wider if path & AT_LEAST_INT8 else grid).round(module.weight)
             module.weight = torch.nn.Parameter(weight)  # a new one: a tied embedding stays exact
             module.register_forward_pre_hook(lambda _, inputs: wider.round(inputs[0]))
+        elif isinstance(module, Conv1D):
+            module.weight.copy_(grid.round(module.weight.T).T)
+            module.register_forward_pre_hook(lambda _, inputs: wider.round(inputs[0]))
         elif name.endswith(".experts"):
-            for matrices in [module.gate_up_proj, module.down_proj]:
+            for matrices in expert_matrices(module):
                 matrices.copy_(grid.round(matrices))
             module.forward = partial(run_experts_on_rounded_inputs, module, wider)
 

@@ -48,6 +48,8 @@ ROPE_WITH_LOCAL_BASE: Json = {
     "sliding_attention": {"rope_type": "default", "rope_theta": 500.0},
 }
 
+ONE_GROUP: Json = {"n_group": 1, "topk_group": 1}
+
 VARIANTS = [
     Case("rope_linear", "qwen3", config=old_spelling(20000.0, type="linear", factor=2.5)),
     Case(
@@ -100,4 +102,32 @@ VARIANTS = [
     Case("deepseek_v2_greedy", "deepseek_v2", config={"topk_method": "greedy"}),
     Case("deepseek_v3_halves", "deepseek_v3", config={"rope_interleave": False}),
     Case("qwen3_moe_normalized", "qwen3_moe", config={"norm_topk_prob": True}),
+    Case(
+        "kimi_k2",
+        "deepseek_v3",
+        config={"model_type": "kimi_k2", **ONE_GROUP},
+        reference_config=ONE_GROUP,
+    ),
+    Case(
+        "ministral",
+        "mistral",
+        config={
+            "model_type": "ministral",
+            "architectures": ["MinistralForCausalLM"],
+            "layer_types": ["full_attention", "sliding_attention", "sliding_attention"],
+        },
+    ),
+    Case(
+        "phi3_longrope",
+        "phi3",
+        config={
+            "original_max_position_embeddings": 128,
+            "rope_scaling": {
+                "type": "longrope",
+                "short_factor": [1.0, 1.1, 1.25, 1.3, 1.5, 1.7],
+                "long_factor": [1.2, 1.6, 2.1, 3.0, 4.5, 6.0],
+            },
+        },
+    ),
+    Case("gpt2_by_depth", "gpt2", config={"scale_attn_by_inverse_layer_idx": True}),
 ]

@@ -40,5 +40,7 @@ QuantMethod read_gptq(Config& settings);
 QuantMethod read_modelopt(Config& settings);
 QuantMethod read_mxfp4(Config& settings);
 QuantMethod read_tandem(Config& settings);
+// By the tensors' names, since no config tells.
+std::optional<QuantMethod> find_inkling_method(const std::filesystem::path& folder);
 
 }  // namespace tandem

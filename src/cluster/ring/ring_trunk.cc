@@ -15,7 +15,7 @@ RingTrunk::RingTrunk(const Ring& ring, Backend& backend, const ModelSpec& spec,
       deal_(ring.group(), options.max_rows),
       returned_(ring.layout.group_size),
       owed_(ring.layout.group_size),
-      hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
+      hidden_(backend.tensor(options.max_rows, spec.row_size())),
       entering_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {
   output_rows_.reserve(options.max_rows);
 }

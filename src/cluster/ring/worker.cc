@@ -12,7 +12,7 @@ Worker::Worker(const Ring& ring, Backend& backend, const ModelSpec& spec,
       range_(range),
       layers_(layers),
       drafter_(drafter),
-      hidden_(backend.tensor(options.max_rows, spec.hidden_size)),
+      hidden_(backend.tensor(options.max_rows, spec.row_size())),
       entering_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {}
 
 void Worker::run() {

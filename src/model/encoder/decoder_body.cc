@@ -21,7 +21,7 @@ class DecoderBody final : public EncoderBody {
         root_(files_.loader(backend, options.formats.weights)),
         embedding_(find_embedding(root_, spec)),
         embedding_scale_(spec.embedding_scale),
-        final_norm_(load_norm(language_model(root_), "norm", spec.hidden_size, spec.norm)),
+        final_norm_(load_final_norm(root_, spec)),
         layers_(backend, checkpoint, spec, options, LayerRange::all(spec)),
         hidden_(backend.tensor(options.max_rows, spec.hidden_size)) {
     chunk_.rows.reserve(options.max_rows);

@@ -1,62 +1,34 @@
-// Qwen3.5: most layers are recurrent, and the others have gated attention.
+// Qwen3.5 and Qwen3-Next: most layers are recurrent, and the others have gated attention.
 
-#include "model/families/decoder.h"
-#include "model/layers/delta_net.h"
+#include <algorithm>
+
+#include "model/families/qwen_keys.h"
 
 namespace tandem {
 namespace {
 
-DeltaShape read_delta_shape(Config& config) {
-  const DeltaShape shape{.key_heads = read_head_count(config, "linear_num_key_heads", 16),
-                         .value_heads = read_head_count(config, "linear_num_value_heads", 32),
-                         .key_size = read_head_size(config, "linear_key_head_dim", 128),
-                         .value_size = read_head_size(config, "linear_value_head_dim", 128),
-                         .kernel_size = config.integer("linear_conv_kernel_dim").value_or(4)};
-  if (shape.value_heads % shape.key_heads != 0) {
-    config.refuse("linear_num_key_heads", "it must divide linear_num_value_heads");
-  }
-  if (shape.kernel_size > 64) config.refuse("linear_conv_kernel_dim", "that is too long");
-  return shape;
+void add_hybrid_layer(Decoder& decoder, const HybridMixers& mixers, const auto& feed_forward) {
+  mixers.recurrent[decoder.model.layers.size()] ? decoder.add_layer(mixers.delta_net, feed_forward)
+                                                : decoder.add_layer(mixers.attention, feed_forward);
 }
 
-FamilyDefaults hybrid_defaults(int cache_heads, std::optional<int> mlp_size) {
-  return {.max_positions = 32768,
-          .cache_heads = cache_heads,
-          .head_size = 256,
-          .mlp_size = mlp_size,
-          .rotary_share = 0.25};
+MtpSpec hybrid_mtp(const NormSpec& norm, const HybridMixers& mixers, const auto& feed_forward) {
+  return {.layer = pre_norm_layer(norm, mixers.attention, feed_forward),
+          .block = "mtp.layers.0",
+          .embedding_norm = "mtp.pre_fc_norm_embedding",
+          .hidden_norm = "mtp.pre_fc_norm_hidden",
+          .projection = "mtp.fc",
+          .final_norm = "mtp.norm"};
 }
 
 ModelSpec read_hybrid(Config& config, Decoder& decoder, const auto& feed_forward) {
-  config.skip({"mamba_ssm_dtype", "mtp_use_dedicated_embeddings"});
-  if (config.flag("attn_output_gate") == false) {
-    config.refuse("attn_output_gate", "only true is supported");
-  }
   if (config.is_active("mlp_only_layers")) config.refuse("mlp_only_layers", "it must be empty");
-  ModelSpec& model = decoder.model;
-  const DeltaNet::Spec delta_net{read_delta_shape(config), model.norm};
-  model.norm.offset = 1;  // in all other norms
-  SelfAttention::Spec attention = decoder.attention_with_bias_key();
-  attention.heads.gated = true;
-  attention.head_norms = model.norm;
-
-  const auto listed = decoder.layers_of_type("linear_attention");
-  const int period = config.integer("full_attention_interval").value_or(4);
-  for (int layer = 0; layer < decoder.layers(); ++layer) {
-    const bool recurrent = listed ? (*listed)[layer] : (layer + 1) % period != 0;
-    recurrent ? decoder.add_layer(delta_net, feed_forward)
-              : decoder.add_layer(attention, feed_forward);
-  }
-  model.idle_tensors = {"mtp.", "visual."};
-  if (config.integer("mtp_num_hidden_layers", 0) > 0) {
-    model.mtp = {.layer = pre_norm_layer(model.norm, attention, feed_forward),
-                 .block = "mtp.layers.0",
-                 .embedding_norm = "mtp.pre_fc_norm_embedding",
-                 .hidden_norm = "mtp.pre_fc_norm_hidden",
-                 .projection = "mtp.fc",
-                 .final_norm = "mtp.norm"};
-  }
-  return model;
+  const HybridMixers mixers(config, decoder);
+  for (int layer = 0; layer < decoder.layers(); ++layer)
+    add_hybrid_layer(decoder, mixers, feed_forward);
+  if (config.integer("mtp_num_hidden_layers", 0) > 0)
+    decoder.model.mtp = hybrid_mtp(decoder.model.norm, mixers, feed_forward);
+  return decoder.model;
 }
 
 }  // namespace
@@ -67,14 +39,27 @@ ModelSpec read_qwen3_5(Config& config, const SpecOptions& options) {
 }
 
 ModelSpec read_qwen3_5_moe(Config& config, const SpecOptions& options) {
-  Experts::Spec experts = read_experts(config, "moe_intermediate_size");
-  experts.shared_size = read_width(config, "shared_expert_intermediate_size");
-  experts.shared_gate = true;
-  if (config.flag("norm_topk_prob") == false) {
-    config.refuse("norm_topk_prob", "only true is supported");
-  }
+  const Experts::Spec experts = read_gated_experts(config);
+  if (!experts.routing.normalized) config.refuse("norm_topk_prob", "only true is supported");
   Decoder decoder(config, options, hybrid_defaults(2, experts.size));
   return read_hybrid(config, decoder, experts);
+}
+
+ModelSpec read_qwen3_next(Config& config, const SpecOptions& options) {
+  config.skip({"use_sliding_window"});
+  const Experts::Spec experts = read_gated_experts(config);
+  Decoder decoder(config, options, hybrid_defaults(2, 5632));
+  const HybridMixers mixers(config, decoder);
+  const std::vector<int> dense = config.integers("mlp_only_layers", 0);
+  const int period = config.integer("decoder_sparse_step").value_or(1);
+  for (int layer = 0; layer < decoder.layers(); ++layer) {
+    const bool sparse = (layer + 1) % period == 0 && std::ranges::count(dense, layer) == 0;
+    sparse ? add_hybrid_layer(decoder, mixers, experts)
+           : add_hybrid_layer(decoder, mixers, decoder.mlp());
+  }
+  // No key tells of it.
+  decoder.model.mtp = hybrid_mtp(decoder.model.norm, mixers, experts);
+  return decoder.model;
 }
 
 }  // namespace tandem

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 
 #include "base/error.h"
 #include "ops/portable_math.h"
@@ -29,8 +30,13 @@ class RopeReader {
     rope_ = use_.usual;
     rope_.theta = inherited("rope_theta").value_or(rope_.theta);
     if (rope_.theta <= 1) holder("rope_theta").refuse("rope_theta", "it must be above 1");
-    read_size();
+    const bool proportional = section_ && section_->text(type_key()) == "proportional";
+    if (!proportional) read_size();
     const std::string type = choose_type();
+    if (proportional && type != "proportional")
+      fail(
+          "this model's RoPE turns a part of each head, and cannot be scaled. Leave out "
+          "--rope-scaling and --rope-factor");
     if (options_.rope.original_length && type != "yarn") {
       fail(
           "--rope-original-length is for YaRN, but RoPE is of the type {}. Add --rope-scaling yarn",
@@ -48,11 +54,15 @@ class RopeReader {
       read_yarn();
     } else if (type == "longrope" || type == "su") {
       read_longrope();
+    } else if (type == "proportional") {
+      const double share = std::min(inherited("partial_rotary_factor").value_or(1), 1.0);
+      rope_.scaling = ProportionalScaling{static_cast<int>(share * rope_.size / 2), factor(1)};
     } else if (type == "divisors") {
       rope_.scaling = LongRopeScaling{read_divisors("divisors")};  // a GGUF file's rope_freqs
     } else if (type != "default") {
-      section_->refuse(type_key(),
-                       "the RoPE types are default, linear, dynamic, llama3, yarn and longrope");
+      section_->refuse(
+          type_key(),
+          "the RoPE types are default, linear, dynamic, llama3, yarn, longrope and proportional");
     }
     refuse_unused_keys(type);
     spec_.usual_context = std::min(spec_.usual_context, usual_context_);
@@ -201,6 +211,7 @@ class RopeReader {
     if (!section_) return;
     // In text, the three axes of multimodal RoPE all hold the same position.
     section_->skip({"type", kOriginalLength, "mrope_interleaved", "mrope_section"});
+    for (const std::string_view key : use_.own_keys) section_->skip({key});
     for (const std::string& key : section_->unused_keys()) {
       // Published configs have these, which transformers passes over.
       if (key != "attn_factor" && key != "finetuned") {
@@ -236,9 +247,12 @@ RopeSpec read_rope(Config& config, const SpecOptions& options, const RopeUse& us
     }
     section = std::move(older);
   }
+  if (!section && use.usual_section != nullptr)
+    section.emplace(Json::parse(use.usual_section), "the usual RoPE");
   const bool by_layer_type =
       section && (section->mentions("full_attention") || section->mentions("sliding_attention"));
-  const std::optional<double> local_theta = config.positive_number("rope_local_base_freq");
+  std::optional<double> local_theta = config.positive_number("rope_local_base_freq");
+  if (!local_theta) local_theta = use.sliding_theta;
 
   if (!by_layer_type) {
     const RopeSpec rope = RopeReader(config, section, options, use, model).read();
@@ -248,7 +262,11 @@ RopeSpec read_rope(Config& config, const SpecOptions& options, const RopeUse& us
   if (!section->is_active(type)) {
     section->refuse(type, "it must be given, since a layer has that type");
   }
-  return RopeReader(config, section->section(type), options, use, model).read();
+  std::optional<Config> own = section->section(type);
+  const bool has_theta = own->mentions("rope_theta");
+  RopeSpec rope = RopeReader(config, std::move(own), options, use, model).read();
+  if (use.sliding && use.sliding_theta && !has_theta) rope.theta = *local_theta;
+  return rope;
 }
 
 }  // namespace tandem

@@ -10,6 +10,9 @@ struct RopeUse {
   RopeSpec usual;                // for the keys that are left out
   std::optional<int> head_size;  // nothing for latent attention, where the size is fixed
   bool sliding = false;
+  std::optional<double> sliding_theta;     // if sliding layers have their own, and no scaling
+  const char* usual_section = nullptr;     // as JSON, for a config that has none
+  std::vector<std::string_view> own_keys;  // of the section, which the family reads
 };
 
 // Narrows the model's contexts to what that RoPE allows, and adds to its warnings.

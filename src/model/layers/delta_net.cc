@@ -1,5 +1,7 @@
 #include "model/layers/delta_net.h"
 
+#include <numeric>
+
 namespace tandem {
 namespace {
 
@@ -11,16 +13,46 @@ DeltaLayer load_recurrence(const WeightLoader& weights, const DeltaShape& shape)
           weights.vector("dt_bias", shape.value_heads)};
 }
 
+// Qwen3-Next stores such parts as one linear, with those of each key head together.
+LinearSpec ungrouped(const std::string& name, int key_heads,
+                     std::initializer_list<int> part_sizes) {
+  const int period = std::reduce(part_sizes.begin(), part_sizes.end());
+  LinearSpec linear{
+      .name = name, .outputs = key_heads * period, .stored_outputs = key_heads * period};
+  linear.rows.reserve(part_sizes.size());
+  for (int first = 0; const int size : part_sizes) {
+    linear.rows.push_back({first, size, period, key_heads});
+    first += size;
+  }
+  return linear;
+}
+
+std::vector<LinearSpec> input_linears(const WeightLoader& weights, const DeltaShape& shape) {
+  if (!weights.has_module("in_proj_qkvz"))
+    return {{"in_proj_qkv", shape.channels()}, {"in_proj_z", shape.value_width()}};
+  const int values = shape.value_width() / shape.key_heads;
+  return {
+      ungrouped("in_proj_qkvz", shape.key_heads, {shape.key_size, shape.key_size, values, values})};
+}
+
+std::vector<LinearSpec> gate_linears(const WeightLoader& weights, const DeltaShape& shape) {
+  if (!weights.has_module("in_proj_ba"))
+    return {{"in_proj_b", shape.value_heads}, {"in_proj_a", shape.value_heads}};
+  const int heads = shape.value_heads / shape.key_heads;
+  return {ungrouped("in_proj_ba", shape.key_heads, {heads, heads})};
+}
+
 }  // namespace
 
 DeltaNet::DeltaNet(const LayerKit& kit, const Spec& spec)
     : layer_(load_recurrence(kit.weights.module(spec.name), spec.shape)),
+      sigmoid_gate_(spec.sigmoid_gate),
       states_(kit.needs.add_state({spec.shape.state_floats(), spec.shape.channels()})),
       in_(kit.module(spec.name), kit.hidden_size,
-          {{"in_proj_qkv", spec.shape.channels()}, {"in_proj_z", spec.shape.value_width()}},
-          StoredMatrix::kStacked, {kit.input_norm}),
+          input_linears(kit.weights.module(spec.name), spec.shape), StoredMatrix::kStacked,
+          {kit.input_norm}),
       gate_in_(kit.module(spec.name).at(WeightFormat::kF32), kit.hidden_size,
-               {{"in_proj_b", spec.shape.value_heads}, {"in_proj_a", spec.shape.value_heads}}),
+               gate_linears(kit.weights.module(spec.name), spec.shape)),
       norm_(load_norm(kit.weights.module(spec.name), "norm", spec.shape.value_size, spec.norm)),
       out_(kit.module(spec.name), "out_proj", spec.shape.value_width(), false),
       input_(kit.activations("input", kit.hidden_size)),
@@ -43,8 +75,15 @@ Branch DeltaNet::operator()(const Input& input, StepContext& step) const {
   const int width = layer.shape.value_width();
   const Tensor gated =
       step.finish_update(projected.slice_columns(2 * layer.shape.key_width(), 2 * width));
-  step.backend().normalize_gated(gated.slice_columns(0, width), norm_,
-                                 gated.slice_columns(width, width), out_.input(step));
+  const Tensor output = gated.slice_columns(0, width);
+  const Tensor gate = gated.slice_columns(width, width);
+  if (sigmoid_gate_) {
+    step.backend().normalize_heads(output, {layer.shape.value_size, norm_});
+    step.backend().activate(gate, {Nonlinearity::kSigmoid});
+    step.backend().multiply(output, gate, {output});
+    return out_(output, step);
+  }
+  step.backend().normalize_gated(output, norm_, gate, out_.input(step));
   return out_.branch();
 }
 

@@ -14,6 +14,7 @@ class DeltaNet {
     DeltaShape shape;
     NormSpec norm;  // of each head's output
     std::string name = "linear_attn";
+    bool sigmoid_gate = false;  // on the output, in place of SiLU
   };
 
   // `kit` is that of the module that holds this one.
@@ -23,6 +24,7 @@ class DeltaNet {
 
  private:
   DeltaLayer layer_;  // without its states
+  bool sigmoid_gate_;
   StateSlot states_;
   Projection in_;
   Projection gate_in_;

@@ -10,32 +10,57 @@ struct StoredExpert {
   StoredLinear down;
 };
 
-LayerKit mixture_in(const LayerKit& layer) {
-  return layer.module(layer.weights.spelled("block_sparse_moe", "mlp"));
+LayerKit mixture_in(const LayerKit& layer, const Experts::Spec& spec) {
+  return layer.module(spec.names.module.value_or(layer.weights.spelled("block_sparse_moe", "mlp")));
 }
 
-std::vector<StoredExpert> find_fused(const LayerKit& kit, const Experts::Spec& spec) {
+// One linear of every expert.
+std::vector<StoredLinear> find_stack(const WeightLoader& weights, const Experts::Spec& spec,
+                                     const std::string& name, int outputs, int inputs,
+                                     TensorViews& views) {
   const int count = spec.routing.experts;
-  const int size = spec.size;
-  const auto gate_ups = kit.weights.stacked(spec.names.gate_up, count, 2 * size, kit.hidden_size);
-  const auto downs = kit.weights.stacked(spec.names.down, count, kit.hidden_size, size);
-  std::vector<StoredExpert> experts;
-  experts.reserve(count);
-  for (int i = 0; i < count; ++i) {
-    experts.push_back(
-        {{{{gate_ups[i].slice_rows(0, size)}, {gate_ups[i].slice_rows(size, size)}}}, {downs[i]}});
+  const bool transposed = spec.transposed && !weights.has(name + "_blocks");
+  std::vector<StoredLinear> linears;
+  linears.reserve(count);
+  for (const StoredTensor& matrix : transposed ? weights.stacked(name, count, inputs, outputs)
+                                               : weights.stacked(name, count, outputs, inputs)) {
+    linears.push_back({transposed ? views.transposed(matrix) : matrix});
   }
+  if (!spec.linear_biases) return linears;
+  const StoredTensor biases = weights.tensor(name + "_bias", {count, outputs});
+  for (int i = 0; i < count; ++i) linears[i].bias = biases.slice_rows(i, 1);
+  return linears;
+}
+
+std::vector<StoredExpert> find_fused(const LayerKit& kit, const Experts::Spec& spec,
+                                     TensorViews& views) {
+  const int size = spec.size;
+  const auto gate_ups =
+      find_stack(kit.weights, spec, spec.names.gate_up, 2 * size, kit.hidden_size, views);
+  const auto downs = find_stack(kit.weights, spec, spec.names.down, kit.hidden_size, size, views);
+  const auto half_of = [&](StoredLinear both, int half) {
+    const std::vector rows{spec.interleaved ? RowRuns{half, 1, 2, size}
+                                            : RowRuns{half * size, size}};
+    both.weight = views.rows_of(both.weight, rows);
+    if (both.bias) both.bias = views.columns_of(*both.bias, rows);
+    return both;
+  };
+  std::vector<StoredExpert> experts;
+  experts.reserve(downs.size());
+  for (std::size_t i = 0; i < downs.size(); ++i)
+    experts.push_back({{half_of(gate_ups[i], 0), half_of(gate_ups[i], 1)}, downs[i]});
   return experts;
 }
 
 std::vector<StoredExpert> find_separate(const LayerKit& kit, const Experts::Spec& spec) {
+  const bool bias = spec.linear_biases;
   std::vector<StoredExpert> experts;
   for (int i = 0; i < spec.routing.experts; ++i) {
     const WeightLoader expert = kit.weights.module("experts." + std::to_string(i));
     experts.push_back(
-        {{expert.linear(expert.spelled("w1", "gate_proj"), spec.size, kit.hidden_size),
-          expert.linear(expert.spelled("w3", "up_proj"), spec.size, kit.hidden_size)},
-         expert.linear(expert.spelled("w2", "down_proj"), kit.hidden_size, spec.size)});
+        {{expert.linear(expert.spelled("w1", "gate_proj"), spec.size, kit.hidden_size, bias),
+          expert.linear(expert.spelled("w3", "up_proj"), spec.size, kit.hidden_size, bias)},
+         expert.linear(expert.spelled("w2", "down_proj"), kit.hidden_size, spec.size, bias)});
   }
   return experts;
 }
@@ -56,29 +81,31 @@ bool are_alike(std::span<const StoredExpert> experts, WeightFormat asked) {
 }
 
 ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
-  const auto find = kit.weights.has_module("experts.0") ? find_separate : find_fused;
-  std::vector<StoredExpert> stored = find(kit, spec);
+  TensorViews views;
+  std::vector<StoredExpert> stored =
+      kit.weights.has_module("experts.0") ? find_separate(kit, spec) : find_fused(kit, spec, views);
   for (auto& [gate_up, down] : stored)
     gate_up[0].role = gate_up[1].role = down.role = LinearRole::kRouted;
   const WeightFormat asked = kit.weights.format();
   const WeightLoader weights = kit.weights.on(space_of_experts(kit).backend())
                                    .at(are_alike(stored, asked) ? asked : WeightFormat::kInt8);
-  ExpertLayer layer;
+  ExpertLayer layer{.gating = spec.gating};
   for (const auto& [gate_up, down] : stored) {
     layer.experts.push_back(
         {weights.pack(
              {.parts = gate_up, .layout = StoredMatrix::kGated, .hints = {kit.input_norm}}),
          weights.pack({.parts = {&down, 1}, .hints = {kit.input_norm, gate_up}})});
   }
-  if (spec.biased) {
-    layer.bias =
-        weights.vector(spec.names.router + ".e_score_correction_bias", spec.routing.experts);
-  }
+  const Experts::Names& names = spec.names;
+  const int count = spec.routing.experts;
+  if (spec.biased) layer.bias = weights.vector(names.router + "." + names.choice_bias, count);
+  if (!names.output_scales.empty())
+    layer.output_scales = weights.vector(names.output_scales, count);
   return layer;
 }
 
 std::vector<LinearSpec> router_linears(const Experts::Spec& spec) {
-  std::vector<LinearSpec> linears{{spec.names.router, spec.routing.experts}};
+  std::vector<LinearSpec> linears{{spec.names.router, spec.routing.experts, spec.linear_biases}};
   if (spec.shared_gate) linears.push_back({"shared_expert_gate", 1});
   return linears;
 }
@@ -86,23 +113,25 @@ std::vector<LinearSpec> router_linears(const Experts::Spec& spec) {
 }  // namespace
 
 Experts::Experts(const LayerKit& kit, const Spec& spec)
-    : router_(mixture_in(kit).at(WeightFormat::kF32), kit.hidden_size, router_linears(spec)),
-      layer_(load_experts(mixture_in(kit), spec)),
+    : logit_scale_(spec.logit_scale),
+      router_(mixture_in(kit, spec).at(WeightFormat::kF32), kit.hidden_size, router_linears(spec)),
+      layer_(load_experts(mixture_in(kit, spec), spec)),
       input_(kit.activations("input", kit.hidden_size)),
       exact_input_(kit.at(WeightFormat::kF32).activations("input", kit.hidden_size)),
       logits_(kit.space.tensor("router logits", router_.outputs())),
       scratch_(space_of_experts(kit).reserve(
           ExpertShape{spec.routing, kit.hidden_size, spec.size, input_.format})) {
   if (kit.expert_space != nullptr) on_host_.emplace(kit, *kit.expert_space, router_.outputs());
-  if (spec.shared_size == 0) return;
-  const LayerKit own = mixture_in(kit);
-  shared_.emplace(own, GatedMlp::Spec{spec.shared_size, spec.shared_bias,
-                                      own.weights.spelled("shared_expert", "shared_experts")});
+  if (!spec.shared) return;
+  GatedMlp::Spec shared = *spec.shared;
+  const LayerKit holder = shared.name.empty() ? mixture_in(kit, spec) : kit;
+  if (shared.name.empty()) shared.name = holder.weights.spelled("shared_expert", "shared_experts");
+  shared_.emplace(holder, shared);
   shared_output_ = kit.space.tensor("shared output", kit.hidden_size);
 }
 
-Branch Experts::operator()(const Input& input, StepContext& step) const {
-  router_.into(logits_, input.into(exact_input_, step), step);
+Branch Experts::operator()(const Input& input, const Input& routed_by, StepContext& step) const {
+  router_(routed_by.into(exact_input_, step), Store{.out = logits_, .scale = logit_scale_}, step);
   const Activations x = input.into(input_, step);
   if (shared_) step.store(shared_output_, (*shared_)(x, step));
   if (on_host_) on_host_->send_input(input, step);

@@ -4,7 +4,7 @@
 
 namespace tandem {
 
-// down_proj(silu(gate_proj(x)) * up_proj(x))
+// down_proj(silu(gate_proj(x)) * up_proj(x)), or with another gating.
 class GatedMlp {
  public:
   struct Spec {
@@ -13,6 +13,9 @@ class GatedMlp {
     int size = 0;
     bool bias = false;
     std::string name = "mlp";
+    Gating gating;
+    std::string gate_up;  // unless empty, one linear has the gate's outputs and then the others
+    std::string down = "down_proj";
   };
 
   // `kit` is that of the module that holds this one.
@@ -24,6 +27,7 @@ class GatedMlp {
   Branch operator()(const Activations& x, StepContext& step) const;
 
  private:
+  Gating gating_;
   Projection gate_up_;
   OutputProjection down_;
   Activations input_;

@@ -38,6 +38,11 @@ LatentAttention::LatentAttention(const LayerKit& kit, const Spec& spec)
                                 kit.activations("query latent", *rank),
                                 kit.space.tensor("queries", width)};
   }
+  if (spec.budget) {
+    budget_ = *spec.budget;
+    chosen_ = kit.space.tensor("chosen keys", budget_.most_keys());
+  }
+  if (spec.indexer) indexer_.emplace(own.module("indexer"), *spec.indexer, rope_, *spec.query_rank);
   load_head_matrices(own.weights.at(at_least_int8(kit.weights.format())), spec.heads);
 }
 
@@ -66,11 +71,14 @@ void LatentAttention::load_head_matrices(const WeightLoader& weights, int heads)
   }
 }
 
-Branch LatentAttention::operator()(const Input& input, StepContext& step) const {
+Branch LatentAttention::operator()(const Input& input, const Tensor& chosen,
+                                   StepContext& step) const {
   Backend& backend = step.backend();
   const auto& [cache, group, window] = step.cache(cache_);
   const int width = cache.shape.head_size;
-  const Tensor projected = down_.into(projected_, input.into(input_, step), step);
+  const Activations x = input.into(input_, step);
+  if (indexer_) indexer_->cache(x, step);
+  const Tensor projected = down_.into(projected_, x, step);
   backend.store_latents(projected.slice_columns(0, width), shape_, latent_norm_, step.angles(rope_),
                         step.places(cache_), cache);
   Tensor queries =
@@ -78,15 +86,18 @@ Branch LatentAttention::operator()(const Input& input, StepContext& step) const 
 
   if (expansion_) {
     const auto& [norm, projection, room, expanded] = *expansion_;
-    queries = projection.into(expanded, Input{queries, norm}.into(room, step), step);
+    const Activations latents = Input{queries, norm}.into(room, step);
+    if (indexer_) indexer_->choose(input, latents, chosen, step);
+    queries = projection.into(expanded, latents, step);
   }
   backend.split_queries(queries, shape_, step.angles(rope_), plain_, absorbed_);
   backend.linear_by_head(step.rows_of(plain_), key_matrices_, absorbed_);
-  backend.attention(step.rows_of(absorbed_), step.places(cache_), {cache, scale_, window}, scratch_,
-                    attended_);
+  backend.attention(
+      step.rows_of(absorbed_), step.places(cache_),
+      {.cache = cache, .scale = scale_, .window = window, .chosen = chosen, .budget = budget_},
+      scratch_, attended_);
   backend.linear_by_head(step.rows_of(attended_), value_matrices_, values_);
-  Input{values_}.into(output_.input(step), step);
-  return output_.branch();
+  return output_(values_, step);
 }
 
 }  // namespace tandem

@@ -2,7 +2,7 @@
 
 #include <optional>
 
-#include "model/layers/projection.h"
+#include "model/layers/token_indexer.h"
 
 namespace tandem {
 
@@ -20,6 +20,8 @@ class LatentAttention {
     double score_factor = 1;
     bool bias = false;
     std::string name = "self_attn";
+    std::optional<KeyBudget> budget;            // if attention is sparse
+    std::optional<TokenIndexer::Spec> indexer;  // else an earlier layer's choice of keys is used
 
     int query_size() const { return shape.plain_size + shape.rope_size; }
     int latent_width() const { return shape.rank + shape.rope_size; }
@@ -29,7 +31,11 @@ class LatentAttention {
   // `kit` is that of the module that holds this one.
   LatentAttention(const LayerKit& kit, const Spec& spec);
 
-  Branch operator()(const Input& input, StepContext& step) const;
+  Branch operator()(const Input& input, StepContext& step) const {
+    return (*this)(input, chosen_, step);
+  }
+  // With the choice of keys in `chosen`, where later layers can find it.
+  Branch operator()(const Input& input, const Tensor& chosen, StepContext& step) const;
 
  private:
   struct QueryExpansion {
@@ -48,6 +54,8 @@ class LatentAttention {
   Projection down_;
   RmsNorm latent_norm_;
   std::optional<QueryExpansion> expansion_;
+  KeyBudget budget_;
+  std::optional<TokenIndexer> indexer_;
   std::vector<Matrix> key_matrices_;
   std::vector<Matrix> value_matrices_;
   OutputProjection output_;
@@ -58,6 +66,7 @@ class LatentAttention {
   Tensor absorbed_;
   Activations attended_;
   Tensor values_;
+  Tensor chosen_;
   Scratch scratch_;
 };
 

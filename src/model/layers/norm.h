@@ -6,8 +6,10 @@
 
 namespace tandem {
 
+// Without a name, it leaves rows as they are.
 inline RmsNorm load_norm(const WeightLoader& weights, const std::string& name, int size,
                          const NormSpec& spec) {
+  if (name.empty()) return {};
   return {weights.load({weights.tensor(name + ".weight", {size}), spec.offset}), spec.epsilon};
 }
 
@@ -43,6 +45,33 @@ class Norm {
  private:
   std::optional<StoredVector> stored_;
   RmsNorm norm_;
+};
+
+// RMS normalization of a branch's output.
+class OutputNorm final : public BranchEnd {
+ public:
+  OutputNorm(const LayerKit& kit, const std::string& name, const NormSpec& spec)
+      : norm_(load_norm(kit.weights, name, kit.hidden_size, spec)),
+        output_(kit.space.tensor("output to normalize", kit.hidden_size)) {}
+
+  Branch operator()(const Branch& branch, StepContext& step) const {
+    step.store(output_, branch);
+    return {this};
+  }
+  // Adds the norm of `y`, which it overwrites.
+  void add(const Tensor& x, const Tensor& y, StepContext& step) const {
+    step.backend().add(step.rows_of(x), Input{y, norm_}.into(y, step));
+  }
+
+  void finish(StepContext& step, const Store& store) const override {
+    TANDEM_ASSERT(store.scale == 1);
+    if (store.add) return add(store.out, output_, step);
+    Input{output_, norm_}.into(store.out, step);
+  }
+
+ private:
+  RmsNorm norm_;
+  Tensor output_;
 };
 
 }  // namespace tandem

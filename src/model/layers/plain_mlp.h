@@ -16,14 +16,24 @@ class PlainMlp {
     std::string up;  // the linears' names
     std::string down;
     Basis input_basis = Basis::kPlain;
+    bool transposed = false;  // as in LinearSpec
   };
 
   // `kit` is that of the module that holds this one.
   PlainMlp(const LayerKit& kit, const Spec& spec)
       : function_(spec.function),
-        up_(kit, kit.hidden_size, {{spec.up, spec.size, spec.bias}}, StoredMatrix::kStacked, {},
-            spec.input_basis),
-        down_(kit, spec.down, spec.size, spec.bias) {}
+        up_(kit, kit.hidden_size,
+            {{.name = spec.up,
+              .outputs = spec.size,
+              .bias = spec.bias,
+              .transposed = spec.transposed}},
+            StoredMatrix::kStacked, {}, spec.input_basis),
+        down_(kit,
+              LinearSpec{.name = spec.down,
+                         .outputs = kit.hidden_size,
+                         .bias = spec.bias,
+                         .transposed = spec.transposed},
+              spec.size) {}
 
   Branch operator()(const Activations& x, StepContext& step) const {
     up_(x, Activate{function_, down_.input(step)}, step);

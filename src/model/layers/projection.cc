@@ -22,6 +22,10 @@ Matrix pack_in_order(const WeightLoader& weights, const StoredTensor& tensor,
   return weights.pack_one({reordered});
 }
 
+int stored_outputs(const LinearSpec& linear) {
+  return linear.rows.empty() ? linear.outputs : linear.stored_outputs;
+}
+
 // One adapter's updates to the linears of a matrix.
 std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int inputs,
                                   std::span<const LinearSpec> linears, bool gated,
@@ -30,8 +34,11 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
   int groups = 0;
   int first_output = 0;
   for (const LinearSpec& linear : linears) {
-    if (const auto stored = weights.low_rank(adapter, linear.name, linear.outputs, inputs)) {
-      const StoredLinear up{stored->up};
+    if (const auto stored =
+            weights.low_rank(adapter, linear.name, stored_outputs(linear), inputs)) {
+      TensorViews views;
+      const StoredLinear up{linear.rows.empty() ? stored->up
+                                                : views.rows_of(stored->up, linear.rows)};
       parts.push_back(
           {.down = pack_in_order(weights, stored->down, input_order),
            .scale = static_cast<float>(stored->scale),
@@ -48,13 +55,28 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
 
 }  // namespace
 
+StoredLinear find_linear(const WeightLoader& weights, const LinearSpec& linear, int inputs,
+                         TensorViews& views) {
+  const int outputs = stored_outputs(linear);
+  const std::string name = linear.tensor.empty() ? linear.name + ".weight" : linear.tensor;
+  StoredLinear stored{.weight = linear.transposed
+                                    ? views.transposed(weights.tensor(name, {inputs, outputs}))
+                                    : weights.tensor(name, {outputs, inputs}),
+                      .role = linear.role};
+  if (linear.bias) stored.bias = weights.tensor(linear.name + ".bias", {outputs});
+  if (linear.rows.empty()) return stored;
+  stored.weight = views.rows_of(stored.weight, linear.rows);
+  if (stored.bias) stored.bias = views.columns_of(*stored.bias, linear.rows);
+  return stored;
+}
+
 Projection::Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
                        StoredMatrix::Layout layout, const InputHints& hints, Basis basis) {
   std::vector<StoredLinear> stored;
   stored.reserve(linears.size());
-  for (const auto& [name, outputs, bias, role] : linears) {
-    stored.emplace_back(kit.weights.linear(name, outputs, inputs, bias)).role = role;
-  }
+  TensorViews views;
+  for (const LinearSpec& linear : linears)
+    stored.push_back(find_linear(kit.weights, linear, inputs, views));
   std::vector<std::vector<float>> transformed;
   if (basis == Basis::kHadamard) {
     TANDEM_ASSERT(kit.weights.adapters() == 0);

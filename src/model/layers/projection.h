@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "model/layers/norm.h"
+#include "ops/tensor_views.h"
 
 namespace tandem {
 
@@ -12,7 +13,22 @@ struct LinearSpec {
   int outputs = 0;
   bool bias = false;
   LinearRole role = LinearRole::kUsual;
+  // Unless empty, it is only these rows of a stored linear with `stored_outputs`.
+  std::vector<RowRuns> rows;
+  int stored_outputs = 0;
+  bool transposed = false;  // stored as [inputs][outputs]
+  std::string tensor;       // if its weight is not NAME.weight, although adapters call it NAME
+
+  // `count` of the outputs of a stored linear.
+  static LinearSpec part_of(LinearSpec whole, int first, int count) {
+    whole.rows = {{first, count}};
+    whole.stored_outputs = std::exchange(whole.outputs, count);
+    return whole;
+  }
 };
+
+StoredLinear find_linear(const WeightLoader& weights, const LinearSpec& linear, int inputs,
+                         TensorViews& views);
 
 // Linears that read the same input, as one matrix, under each row's adapter.
 class Projection {
@@ -42,12 +58,20 @@ class OutputProjection final : public BranchEnd {
  public:
   OutputProjection(const LayerKit& kit, const std::string& name, int inputs, bool bias,
                    const InputHints& hints = {})
-      : projection_(kit, inputs, {{name, kit.hidden_size, bias}}, StoredMatrix::kStacked, hints),
+      : OutputProjection(kit, LinearSpec{name, kit.hidden_size, bias}, inputs, hints) {}
+  OutputProjection(const LayerKit& kit, const LinearSpec& linear, int inputs,
+                   const InputHints& hints = {})
+      : projection_(kit, inputs, {linear}, StoredMatrix::kStacked, hints),
         input_(kit.activations("branch", inputs)) {}
 
   // The module fills this, and then returns the branch.
   Activations input(const StepContext& step) const { return step.rows_of(input_); }
   Branch branch() const { return {this}; }
+  // Both at once, from floats.
+  Branch operator()(const Tensor& x, StepContext& step) const {
+    Input{x}.into(input_, step);
+    return branch();
+  }
 
   void finish(StepContext& step, const Store& store) const override {
     projection_(input(step), store, step);

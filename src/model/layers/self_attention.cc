@@ -3,28 +3,58 @@
 #include <cmath>
 
 namespace tandem {
+namespace {
+
+CacheSlot cache_for(LayerNeeds& needs, const SelfAttention::Spec& spec) {
+  if (spec.shares_cache) return needs.find_cache({spec.heads, spec.window});
+  if (!spec.keeps_cache && !needs.caches.empty()) return CacheSlot{0};
+  return needs.add_cache({spec.heads, spec.window});
+}
+
+LinearSpec linear_of(const SelfAttention::Spec& spec, int index, int outputs,
+                     LinearRole role = LinearRole::kUsual) {
+  return {.name = spec.linears[index],
+          .outputs = outputs,
+          .bias = index < 3 ? spec.qkv_bias : spec.output_bias,
+          .role = role,
+          .transposed = spec.transposed};
+}
+
+std::vector<LinearSpec> qkv_linears(const SelfAttention::Spec& spec) {
+  const HeadShape& heads = spec.heads;
+  if (spec.shares_cache) return {linear_of(spec, 0, heads.query_width())};
+  if (spec.linears[1].empty())
+    return {linear_of(spec, 0, heads.projected_width(), LinearRole::kSensitive)};
+  if (spec.keys_are_values)
+    return {linear_of(spec, 0, heads.query_width()),
+            linear_of(spec, 1, heads.cache_width(), LinearRole::kSensitive)};
+  return {linear_of(spec, 0, heads.query_width()), linear_of(spec, 1, heads.cache_width()),
+          linear_of(spec, 2, heads.cache_width(), LinearRole::kSensitive)};
+}
+
+}  // namespace
 
 SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
     : bidirectional_(spec.bidirectional),
-      keeps_cache_(spec.keeps_cache),
+      updates_cache_(spec.keeps_cache && !spec.shares_cache),
       scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
-      cache_(spec.keeps_cache || kit.needs.caches.empty()
-                 ? kit.needs.add_cache({spec.heads, spec.window})
-                 : CacheSlot{0}),
+      cache_(cache_for(kit.needs, spec)),
       rope_(kit.needs.add_rope(spec.rope)),
       input_(kit.activations("input", spec.input_size.value_or(kit.hidden_size))),
-      qkv_(kit.module(spec.name), input_.columns,
-           {{spec.linears[0], spec.heads.query_width(), spec.qkv_bias},
-            {spec.linears[1], spec.heads.cache_width(), spec.qkv_bias},
-            {spec.linears[2], spec.heads.cache_width(), spec.qkv_bias, LinearRole::kSensitive}},
-           StoredMatrix::kStacked, {kit.input_norm}, spec.input_basis),
-      output_(kit.module(spec.name), spec.linears[3], spec.heads.output_width(), spec.output_bias),
+      qkv_(kit.module(spec.name), input_.columns, qkv_linears(spec), StoredMatrix::kStacked,
+           {kit.input_norm}, spec.input_basis),
+      output_(kit.module(spec.name), linear_of(spec, 3, kit.hidden_size),
+              spec.heads.output_width()),
+      query_scale_(kit, spec.query_scale),
       projected_(kit.space.tensor("projected", qkv_.outputs())),
       scratch_(kit.space.reserve(spec.heads)) {
-  if (!spec.head_norms) return;
   const WeightLoader weights = kit.weights.module(spec.name);
-  head_norms_ = {load_norm(weights, "q_norm", spec.heads.head_size, *spec.head_norms),
-                 load_norm(weights, "k_norm", spec.heads.head_size, *spec.head_norms)};
+  if (spec.sinks) sinks_ = weights.vector("sinks", spec.heads.query_heads);
+  if (!spec.head_norms) return;
+  const int size = spec.heads.head_size;
+  head_norms_ = {load_norm(weights, "q_norm", size, *spec.head_norms),
+                 load_norm(weights, spec.shares_cache ? "" : "k_norm", size, *spec.head_norms),
+                 {.epsilon = spec.norms_values ? spec.head_norms->epsilon : 0}};
 }
 
 Tensor SelfAttention::cache(const Activations& x, StepContext& step) const {
@@ -32,14 +62,25 @@ Tensor SelfAttention::cache(const Activations& x, StepContext& step) const {
   qkv_(x, RotateAndCache{projected_, head_norms_, step.angles(rope_), step.places(cache_), paged},
        step);
   const Tensor queries = projected_.slice_columns(0, paged.shape.query_width());
-  return keeps_cache_ ? step.finish_caching(cache_, queries) : step.rows_of(queries);
+  return updates_cache_ ? step.finish_caching(cache_, queries) : step.rows_of(queries);
 }
 
 Branch SelfAttention::operator()(const Activations& x, StepContext& step) const {
-  const Tensor queries = cache(x, step);
+  return attend(cache(x, step), step);
+}
+
+Branch SelfAttention::attend(const Tensor& queries, StepContext& step, const Tensor& chosen,
+                             const KeyBudget& budget) const {
+  query_scale_(queries, step);
   const auto& [paged, group, window] = step.cache(cache_);
   step.backend().attention(queries, bidirectional_ ? step.last_places(cache_) : step.places(cache_),
-                           {paged, scale_, window}, scratch_, output_.input(step));
+                           {.cache = paged,
+                            .scale = scale_,
+                            .window = window,
+                            .sinks = sinks_.in_every_row(),
+                            .chosen = chosen,
+                            .budget = budget},
+                           scratch_, output_.input(step));
   return output_.branch();
 }
 

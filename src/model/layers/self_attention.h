@@ -3,6 +3,7 @@
 #include <array>
 #include <optional>
 
+#include "model/layers/position_scale.h"
 #include "model/layers/projection.h"
 
 namespace tandem {
@@ -25,8 +26,15 @@ class SelfAttention {
     bool bidirectional = false;  // a row also sees its sequence's later rows in the step
     // If not, each step brings its sequences whole, and all layers take turns with one cache.
     bool keeps_cache = true;
+    // If the second is empty, the first has the queries, keys and values.
     std::array<std::string, 4> linears = {"q_proj", "k_proj", "v_proj", "o_proj"};
     Basis input_basis = Basis::kPlain;
+    bool transposed = false;       // as in LinearSpec
+    bool norms_values = false;     // as the head norms do, but without weights
+    bool shares_cache = false;     // it has only queries, and reads the last cache like its own
+    bool keys_are_values = false;  // before their norm and RoPE
+    bool sinks = false;
+    PositionScale::Spec query_scale;
   };
 
   // `kit` is that of the module that holds this one.
@@ -41,11 +49,15 @@ class SelfAttention {
     return cache(input.into(input_, step), step);
   }
 
+  // The rest, for those queries. The other two are as in AttentionLayer.
+  Branch attend(const Tensor& queries, StepContext& step, const Tensor& chosen = {},
+                const KeyBudget& budget = {}) const;
+
  private:
   Tensor cache(const Activations& x, StepContext& step) const;
 
   bool bidirectional_;
-  bool keeps_cache_;
+  bool updates_cache_;  // that lasts beyond the step
   float scale_;
   CacheSlot cache_;
   RopeSlot rope_;
@@ -53,6 +65,8 @@ class SelfAttention {
   Projection qkv_;
   OutputProjection output_;
   std::optional<HeadNorms> head_norms_;
+  Vector sinks_;
+  PositionScale query_scale_;
   Tensor projected_;
   Scratch scratch_;
 };

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from goldens.drafting.golden import Drafter, UnsuitablePrompt, drafts_along, first_step_accuracy
 from goldens.drafting.layouts import WholeModel
 from goldens.drafting.medusa import Medusa
-from goldens.drafting.mtp import Mtp
+from goldens.drafting.mtp import Mtp, StreamMtp
 from goldens.drafting.random_drafters import LAYOUTS, load_random_drafter, write_random_drafters
 from goldens.drafting.task import task_prompt
 from goldens.drafting.trained_drafters import load_drafter, write_eagle1, write_eagle3, write_medusa
@@ -18,6 +18,7 @@ from goldens.prompts import prompt_for
 PROMPT_TOKENS = 280
 PROMPT_ATTEMPTS = 50
 MIN_ACCURACY = 0.95
+WITH_MTP = ["deepseek_v3", "qwen3_5_moe", "qwen3_next", "qwen4_exp", "glm4_moe", "glm_moe_dsa"]
 
 
 @dataclass
@@ -35,12 +36,11 @@ DRAFT_CASES = [
     DraftCase("eagle3", "drafting/llama", "drafting/eagle3"),
     DraftCase("deepseek_v3", "drafting/deepseek_v3"),
     DraftCase("qwen3_5", "drafting/qwen3_5"),
-    DraftCase("random_deepseek_v3", "models/deepseek_v3", is_trained=False),
-    DraftCase("random_qwen3_5_moe", "models/qwen3_5_moe", is_trained=False),
+    *(DraftCase(f"random_{name}", f"models/{name}", is_trained=False) for name in WITH_MTP),
     *(DraftCase(name, "drafting/llama", f"drafting/{name}", is_trained=False) for name in LAYOUTS),
     *(
         DraftCase(f"model_{name}", "drafting/llama", f"models/{name}", is_trained=False)
-        for name in ("granite", "mistral", "qwen3_5")
+        for name in ("granite", "mistral", "qwen3_5", "gemma4")
     ),
 ]
 
@@ -64,7 +64,8 @@ def drafter_of(case: DraftCase) -> Drafter:
         return WholeModel(model, load_checkpoint(FIXTURES / case.drafter))
     if case.drafter:
         return load_drafter(model, FIXTURES / case.drafter)
-    return Mtp(model, mtp_from_published(model.config, load_tensors(FIXTURES / case.model)))
+    kind = StreamMtp if hasattr(model.config, "hc_count") else Mtp
+    return kind(model, mtp_from_published(model.config, load_tensors(FIXTURES / case.model)))
 
 
 def drafts_on_a_suitable_prompt(case: DraftCase, drafter: Drafter) -> Json:

@@ -15,6 +15,7 @@ class TargetStates:
     tokens: torch.Tensor
     final: torch.Tensor  # after the final norm
     entering_layers: torch.Tensor  # [sequence, position, layer, width]
+    leaving_layers: torch.Tensor  # the last of them
 
 
 def states_of(model: Any, tokens: torch.Tensor) -> TargetStates:
@@ -24,10 +25,12 @@ def states_of(model: Any, tokens: torch.Tensor) -> TargetStates:
         layer.register_forward_pre_hook(lambda _, inputs: entering.append(inputs[0]))
         for layer in backbone.layers
     ]
+    leaving: list[Any] = []
+    hooks.append(backbone.layers[-1].register_forward_hook(lambda *call: leaving.append(call[2])))
     final = backbone(input_ids=tokens, use_cache=False).last_hidden_state
     for hook in hooks:
         hook.remove()
-    return TargetStates(tokens, final, torch.stack(entering, dim=2))
+    return TargetStates(tokens, final, torch.stack(entering, dim=2), leaving[0])
 
 
 def logits_of(model: Any, tokens: list[int]) -> torch.Tensor:
