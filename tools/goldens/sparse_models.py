@@ -142,5 +142,7 @@ SPARSE_MODELS = [
             "mtp_num_hidden_layers": 1,
         },
         as_saved=True,
+        # The streams' mix is small, and flat logits would leave drafts full of near-ties.
+        edit=lambda tensors: tensors | {"lm_head.weight": 4 * tensors["lm_head.weight"]},
     ),
 ]
