@@ -186,22 +186,33 @@ class InklingLayer final : public Layer {
       attention_mixes_.emplace_back(kit, queries, i, spec_.blocks_before(spec_.index) + 1);
   }
 
-  void load_messages(const LayerKit& kit) {
+  // For the queries, keys, values and experts. GGUF has each layer's four together.
+  std::array<StoredTensor, 4> find_message_queries(const LayerKit& kit) const {
+    if (kit.weights.has("message_queries")) {
+      const StoredTensor own = kit.weights.tensor("message_queries", {4, size_});
+      return {own.slice_rows(0, 1), own.slice_rows(1, 1), own.slice_rows(2, 1),
+              own.slice_rows(3, 1)};
+    }
     const WeightLoader model = kit.model().weights;
     const TensorSource::Shape shape{2 * spec_.loop.size(), size_};
     const StoredTensor outer = model.tensor("middle_cycle_cross_pass_queries", shape);
     const StoredTensor inner = model.tensor("middle_cycle_cross_pass_kv_queries", shape);
     const int first = 2 * (spec_.index - spec_.loop.first);
+    return {outer.slice_rows(first, 1), inner.slice_rows(first, 1), inner.slice_rows(first + 1, 1),
+            outer.slice_rows(first + 1, 1)};
+  }
+
+  void load_messages(const LayerKit& kit) {
+    const std::array queries = find_message_queries(kit);
     const int states = spec_.loop.size() / spec_.block_size;
-    const auto add = [&](const std::string& adapted, const std::string& stored,
-                         const StoredTensor& queries, int which) {
+    const auto add = [&](const std::string& adapted, const std::string& stored) {
       messages_.emplace_back(kit, spec_, adapted + "_message_gate.", "controllers." + stored + ".",
-                             StateMix(kit, queries, first + which, states));
+                             StateMix(kit, queries[messages_.size()], 0, states));
     };
-    add("q", "attn", outer, 0);
-    add("k", "k", inner, 0);
-    add("v", "v", inner, 1);
-    add("mlp", "mlp", outer, 1);
+    add("q", "attn");
+    add("k", "k");
+    add("v", "v");
+    add("mlp", "mlp");
     before_loop_ = kit.space.tensor("sum before the loop", size_);
     last_pass_ = kit.space.tensor("last pass", states * size_);
   }

@@ -7,7 +7,8 @@ std::vector<LinearSpec> gate_and_up(const GatedMlp::Spec& spec) {
   if (spec.gate_up.empty())
     return {{"gate_proj", spec.size, spec.bias}, {"up_proj", spec.size, spec.bias}};
   const LinearSpec both{spec.gate_up, 2 * spec.size, spec.bias};
-  return {LinearSpec::part_of(both, 0, spec.size), LinearSpec::part_of(both, spec.size, spec.size)};
+  return {LinearSpec::part_of(both, 0, spec.size, "gate_proj"),
+          LinearSpec::part_of(both, spec.size, spec.size, "up_proj")};
 }
 
 // As hints, so without biases.

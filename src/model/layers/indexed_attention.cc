@@ -6,7 +6,7 @@ namespace {
 LinearSpec index_linear(const IndexShape& shape, int first_head, int heads) {
   const int size = shape.head_size;
   return LinearSpec::part_of({"index_qk_proj", (shape.heads + 1) * size}, first_head * size,
-                             heads * size);
+                             heads * size, first_head == 0 ? "q_proj" : "k_proj");
 }
 
 RopeSpec lagging(RopeSpec rope, int lag) {

@@ -57,9 +57,15 @@ std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int 
 
 StoredLinear find_linear(const WeightLoader& weights, const LinearSpec& linear, int inputs,
                          TensorViews& views) {
+  if (!linear.apart.empty() && weights.has_module(linear.apart))
+    return find_linear(weights, {linear.apart, linear.outputs, linear.bias, linear.role}, inputs,
+                       views);
   const int outputs = stored_outputs(linear);
-  const std::string name = linear.tensor.empty() ? linear.name + ".weight" : linear.tensor;
-  StoredLinear stored{.weight = linear.transposed
+  std::string name = linear.tensor.empty() ? linear.name + ".weight" : linear.tensor;
+  // GGUF's converter has transposed it already.
+  const bool by_output = linear.transposed && weights.has(name + "_by_output");
+  if (by_output) name += "_by_output";
+  StoredLinear stored{.weight = linear.transposed && !by_output
                                     ? views.transposed(weights.tensor(name, {inputs, outputs}))
                                     : weights.tensor(name, {outputs, inputs}),
                       .role = linear.role};

@@ -18,9 +18,11 @@ struct LinearSpec {
   int stored_outputs = 0;
   bool transposed = false;  // stored as [inputs][outputs]
   std::string tensor;       // if its weight is not NAME.weight, although adapters call it NAME
+  std::string apart;        // what those rows are called where GGUF stores them by themselves
 
   // `count` of the outputs of a stored linear.
-  static LinearSpec part_of(LinearSpec whole, int first, int count) {
+  static LinearSpec part_of(LinearSpec whole, int first, int count, std::string apart = "") {
+    whole.apart = std::move(apart);
     whole.rows = {{first, count}};
     whole.stored_outputs = std::exchange(whole.outputs, count);
     return whole;
