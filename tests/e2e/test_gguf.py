@@ -12,7 +12,8 @@ import numpy as np
 import pytest
 from gguf_files import GGUF, LLAMA, PARTS, read_gguf, write_gguf
 from program import TANDEM, TINY_MODELS, refusal, serve
-from text_support import Probe
+from text_support import CODE, PROSE, Probe
+from tokenizers import AddedToken, Tokenizer, models, normalizers, trainers
 
 GOLDENS = json.loads((GGUF / "goldens.json").read_text())
 GOLDEN = GOLDENS["llama"]
@@ -58,6 +59,63 @@ def test_llama_3_is_known_by_its_tokens_where_a_file_names_no_pre_tokenizer(tmp_
     with Probe() as probe:
         probe("load", folder=write_gguf(tmp_path / "a.gguf", {"general.architecture": "x"} | named))
         assert probe("encode", text=TOKENIZERS["text"], add_special=True) == case["ids"]
+
+
+def spelled_as_sentence_piece(markers):
+    """A BPE over ▁ that falls back to bytes, and its tokens and merges."""
+    tokenizer = Tokenizer(models.BPE(byte_fallback=True))
+    tokenizer.normalizer = normalizers.Replace(" ", "▁")
+    first = ["<unk>", "<bos>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    trainer = trainers.BpeTrainer(vocab_size=500, special_tokens=first, show_progress=False)
+    tokenizer.train_from_iterator([PROSE[:90], CODE], trainer)
+    tokenizer.add_special_tokens(markers)
+    ids = tokenizer.get_vocab()
+    merges = [" ".join(pair) for pair in json.loads(tokenizer.to_str())["model"]["merges"]]
+    return tokenizer, sorted(ids, key=ids.get), merges
+
+
+@pytest.mark.parametrize("kind", [{"model": "gemma4"}, {"model": "llama", "pre": "gemma4"}])
+def test_gemma_4s_tokens_follow_its_merges_as_llama_cpp_or_ollama_stores_them(tmp_path, kind):
+    tokenizer, tokens, merges = spelled_as_sentence_piece(["<|turn>", "<|tool_call>"])
+    kinds = [2, 3] + [6] * 256 + [1] * (len(tokens) - 260) + [3, 4]
+    keys = kind | {"tokens": tokens, "merges": merges, "token_type": kinds, "bos_token_id": 1}
+    keys |= {"scores": [-1000.0] * len(tokens), "add_bos_token": False}
+    named = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    text = f" {PROSE}<|turn> \n\n{CODE}<|tool_call>"
+    with Probe() as probe:
+        probe("load", folder=write_gguf(tmp_path / "a.gguf", {"general.architecture": "x"} | named))
+        assert probe("encode", text=text, add_special=True) == [1, *tokenizer.encode(text).ids]
+        assert probe("round_trip", text=PROSE[:-7]) == PROSE[:-7]
+
+
+def test_phi_3s_markers_swallow_the_white_space_behind_them(tmp_path):
+    tokenizer, tokens, _ = spelled_as_sentence_piece([AddedToken("<|user|>", rstrip=True)])
+    keys = {"model": "llama", "tokens": tokens, "scores": [0.0] * len(tokens)}
+    keys |= {"token_type": [1] * (len(tokens) - 1) + [3], "add_space_prefix": False}
+    named = {f"tokenizer.ggml.{key}": value for key, value in keys.items()}
+    path = write_gguf(tmp_path / "a.gguf", {"general.architecture": "phi3"} | named)
+    with Probe() as probe:
+        probe("load", folder=path)
+        text = "<|user|>\n a"
+        assert probe("encode", text=text, add_special=False) == tokenizer.encode(text).ids
+
+
+@pytest.mark.parametrize(
+    ("spelled", "reasons"),
+    [
+        (["<|end|>", "<turn|>"], ["stop", "stop"]),
+        (["<|end|>", "<|return|>", "<|call|>"], ["length", "stop", "stop"]),
+    ],
+)
+def test_harmonys_end_of_a_message_does_not_end_the_reply(tmp_path, spelled, reasons):
+    tokens = list(KEYS["tokenizer.ggml.tokens"])
+    tokens[: len(spelled)] = spelled
+    keys = KEYS | {"tokenizer.ggml.tokens": tokens}
+    with serve(write_gguf(tmp_path / "model.gguf", keys, TENSORS)) as server:
+        for token, reason in enumerate(reasons):
+            body = {"prompt": [5], "max_tokens": 2, "logit_bias": {token: 100}}
+            reply = server.post("/v1/completions", body).json()
+            assert reply["choices"][0]["finish_reason"] == reason, token
 
 
 def test_what_ends_a_reply(tmp_path):
@@ -111,6 +169,56 @@ def with_a_tensor_for_each_expert(keys, tensors):
     return keys, apart
 
 
+def renamed(entries, *pairs):
+    for old, new in pairs:
+        entries = {name.replace(old, new): entry for name, entry in entries.items()}
+    return entries
+
+
+def as_ollamas_first_gpt_oss(keys, tensors):
+    """Gate and up take turns in one tensor. See model/models/gptoss in Ollama."""
+    keys = renamed(keys, ("gpt-oss.", "gptoss.")) | {"general.architecture": "gptoss"}
+    lacking = ["rope.scaling.type", "rope.scaling.yarn_truncate", "expert_feed_forward_length"]
+    names = ("attn_output", "attn_out"), ("sinks.weight", "sinks")
+    tensors = renamed(tensors, *names, ("post_attention_norm", "ffn_norm"))
+    for name in [name for name in tensors if "gate_exps" in name]:
+        (gate, kind), (up, _) = tensors.pop(name), tensors.pop(name.replace("gate", "up"))
+        both = np.stack([gate, up], axis=2).reshape(len(gate), -1, *gate.shape[2:])
+        tensors[name.replace("gate", "gate_up")] = both, kind
+    return keys | {f"gptoss.{key}": None for key in lacking}, tensors
+
+
+def as_ollamas_glm(keys, tensors):
+    """See convert/convert_glm4moelite.go in Ollama."""
+    pairs = [("length_mla", "absorbed"), ("key_length", "key_length_mla")]
+    pairs += [("value_length", "value_length_mla"), ("absorbed", "length")]
+    keys = renamed(keys, ("deepseek2.", "glm4moelite."), *pairs)
+    return keys | {"general.architecture": "glm4moelite"}, tensors
+
+
+def as_ollamas_mistral(keys, tensors):
+    pairs = [("yarn_beta", "beta"), ("yarn_log_multiplier", "mscale_all_dim")]
+    return renamed(keys, *pairs, ("attention.temperature_scale", "rope.scaling_beta")), tensors
+
+
+def as_ollamas_gemma3(keys, tensors):
+    pairs = [("rope.freq_base_swa", "rope.local.FREQ"), ("rope.freq_base", "rope.global.FREQ")]
+    return renamed(keys, *pairs, ("FREQ", "freq_base")), tensors
+
+
+def as_ollamas_gemma4(keys, tensors):
+    tensors = renamed(tensors, ("ffn_down_exps.scale", "ffn_gate_inp.per_expert_scale"))
+    return keys, tensors | {"a.blk.0.attn_q.weight": (np.zeros((32, 64), np.float16), None)}
+
+
+def as_first_converted_qwen3_next(keys, tensors):
+    """Queries, keys, values and gates are one tensor, grouped by the two key heads."""
+    (qkv, kind), (gates, _) = (tensors.pop(f"blk.0.attn_{x}.weight") for x in ("qkv", "gate"))
+    parts = [*np.split(qkv, [24, 48]), gates]
+    grouped = np.concatenate([part.reshape(2, -1, qkv.shape[1]) for part in parts], axis=1)
+    return keys, tensors | {"blk.0.ssm_in.weight": (grouped.reshape(-1, qkv.shape[1]), kind)}
+
+
 @pytest.mark.parametrize(
     ("family", "change"),
     [
@@ -118,6 +226,12 @@ def with_a_tensor_for_each_expert(keys, tensors):
         ("qwen3_5", as_ollama_published),
         ("qwen3_moe", without_the_size_of_an_expert),
         ("mixtral", with_a_tensor_for_each_expert),
+        ("gpt_oss", as_ollamas_first_gpt_oss),
+        ("glm4_moe_lite", as_ollamas_glm),
+        ("mistral3", as_ollamas_mistral),
+        ("gemma3", as_ollamas_gemma3),
+        ("gemma4_moe", as_ollamas_gemma4),
+        ("qwen3_next", as_first_converted_qwen3_next),
     ],
 )
 def test_other_layouts_match_transformers(tmp_path, family, change):
@@ -190,8 +304,11 @@ def test_version_2_with_a_sliding_window(tmp_path):
     assert results[1][100] != pytest.approx(results[0][100], abs=1e-4)
 
 
-def test_an_mtp_layer_drafts():
-    with serve(GGUF / "qwen3_5.gguf", "--speculate", "2") as server:
+@pytest.mark.parametrize(
+    "family", ["qwen3_5", "qwen3_next", "qwen4_exp", "glm4_moe", "glm_moe_dsa"]
+)
+def test_an_mtp_layer_drafts(family):
+    with serve(GGUF / f"{family}.gguf", "--speculate", "2") as server:
         chat(server)
         drafted = [n for name, n in server.metrics().items() if name.endswith("_total:mtp")]
     assert any(drafted)
@@ -245,6 +362,8 @@ def without(name):
     ("keys", "tensors", "words"),
     [
         ({"general.architecture": "gemma\n9"}, TENSORS, r"architecture 'gemma\x0a9'"),
+        ({"general.architecture": "qwen2moe"}, TENSORS, "nearest to this model is qwen3moe"),
+        ({"general.architecture": "z", "z.attention.kv_lora_rank": 8}, TENSORS, "is deepseek2"),
         ({"tokenizer.ggml.pre": "new-bpe"}, TENSORS, "pre-tokenizer 'new-bpe'"),
         ({"tokenizer.ggml.model": "bert"}, TENSORS, "kind 'bert'"),
         ({"tokenizer.ggml.token_type": [1]}, TENSORS, "an entry for each token"),
@@ -303,7 +422,7 @@ DAMAGED = {
     "no known type": header(keys=1) + text(b"k") + struct.pack("<IIQ", 9, 9, 1),
     "given twice": header(keys=2) + (text(b"k") + struct.pack("<IB", 0, 1)) * 2,
     "power of two": header(keys=1) + text(b"general.alignment") + struct.pack("<II", 4, 0),
-    "more than 2^28 rows": header(1) + tensor(shape=(32, 1 << 28, 1 << 28)),
+    "more than 2^29 rows": header(1) + tensor(shape=(32, 1 << 28, 1 << 28)),
     "no whole blocks of Q4_K": header(1) + tensor(kind=12),
     "outside the file": header(1) + tensor(offset=2**64 - 32),
     "overlaps": header(2) + tensor() + tensor(b"u", offset=32) + bytes(512),

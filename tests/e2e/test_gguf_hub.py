@@ -92,7 +92,8 @@ def test_what_cannot_run_is_refused_before_its_weights_come(hub, env, tmp_path):
     for key in ["general.architecture", "tokenizer.ggml.pre"]:
         files[f"{key}.gguf"] = write_gguf(tmp_path / key, keys | {key: "new"}, tensors).read_bytes()
     hub.publish(files)
-    assert "architecture 'new'" in refusal(f"{REPO_ID}:architecture", env=env)
+    unknown = refusal(f"{REPO_ID}:architecture", env=env)
+    assert "architecture 'new'" in unknown and unknown.endswith("nearest to this model is llama")
     assert "pre-tokenizer 'new'" in refusal(f"{REPO_ID}:pre", env=env)
     assert "lacks a-Q5_0-00002-of-00002.gguf" in refusal(f"{REPO_ID}:Q5_0", env=env)
     assert "no GGUF file with the tag Q2_K" in refusal(f"{REPO_ID}:Q2_K", env=env)

@@ -97,7 +97,9 @@ class GgufFamily : public testing::TestWithParam<std::string> {
 };
 
 TEST_P(GgufFamily, LogprobsMatchTransformers) {
-  EXPECT_EQ(spec_in(gguf_fixture(file_)).warnings, std::vector<std::string>());
+  // longrope always warns that it scales short requests too.
+  const std::vector<std::string> warnings = spec_in(gguf_fixture(file_)).warnings;
+  EXPECT_EQ(warnings.size(), GetParam() == "phi3" ? 1 : 0) << testing::PrintToString(warnings);
   expect_to_match("logprobs");
 
   const auto tensors = Checkpoint(gguf_fixture(file_)).open_tensors();

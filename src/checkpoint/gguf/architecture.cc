@@ -1,36 +1,39 @@
 #include "checkpoint/gguf/architecture.h"
 
+#include <algorithm>
+
 #include "base/error.h"
+#include "base/likeness.h"
 #include "base/log.h"
+#include "checkpoint/gguf/architectures/architectures.h"
 
 namespace tandem::gguf {
 namespace {
 
-constexpr Architecture kArchitectures[] = {
-    {"llama", Architecture::kLlama},      {"smollm3", Architecture::kSmolLm3},
-    {"granite", Architecture::kGranite},  {"granitemoe", Architecture::kGranite},
-    {"qwen2", Architecture::kQwen2},      {"qwen3", Architecture::kQwen3},
-    {"qwen3moe", Architecture::kQwen3},   {"qwen35", Architecture::kQwen35},
-    {"qwen35moe", Architecture::kQwen35}, {"deepseek2", Architecture::kDeepSeek},
-};
+// Keys that give a design away, the rarest first.
+constexpr std::pair<std::string_view, std::string_view> kTelltaleKeys[] = {
+    {"hyper_connection.count", "qwen4exp"},  {"attention.indexer.top_k", "deepseek32"},
+    {"attention.kv_lora_rank", "deepseek2"}, {"full_attention_interval", "qwen35"},
+    {"ssm.state_size", "granitehybrid"},     {"attention.shared_kv_layers", "gemma4"},
+    {"expert_shared_count", "glm4moe"},      {"expert_count", "qwen3moe"},
+    {"final_logit_softcapping", "gemma3"}};
+
+std::string_view nearest_architecture(const Metadata& metadata, std::string_view name) {
+  const auto likeness = [&](const Architecture& each) { return name_likeness(name, each.name); };
+  const Architecture& alike = *std::ranges::max_element(kArchitectures, {}, likeness);
+  if (likeness(alike) > 0) return alike.name;
+  for (const auto& [key, architecture] : kTelltaleKeys) {
+    if (metadata.contains(fmt::format("{}.{}", name, key))) return architecture;
+  }
+  return "llama";
+}
 
 }  // namespace
 
 bool Architecture::covers(std::string_view model_type) const {
-  switch (kind) {
-    case kLlama:
-      return model_type == "llama" || model_type == "mistral" || model_type == "mixtral";
-    case kGranite:
-      return model_type.starts_with("granite");
-    case kQwen3:
-      return model_type == "qwen3" || model_type == "qwen3_moe";
-    case kQwen35:
-      return model_type.starts_with("qwen3_5");
-    case kDeepSeek:
-      return model_type.starts_with("deepseek_v");
-    default:
-      return model_type == name;
-  }
+  constexpr std::string_view kText = "_text";
+  if (model_type.ends_with(kText)) model_type.remove_suffix(kText.size());
+  return fmt::format(" {}", model_types).find(fmt::format(" {} ", model_type)) != std::string::npos;
 }
 
 const Architecture& find_architecture(const Metadata& metadata) {
@@ -42,8 +45,11 @@ const Architecture& find_architecture(const Metadata& metadata) {
     if (architecture.name == name) return architecture;
     known += fmt::format("{}{}", known.empty() ? "" : ", ", architecture.name);
   }
-  fail("{} has the architecture '{}', which Tandem does not run. It must be one of {}",
-       metadata.origin(), printable(name->substr(0, 100)), known);
+  fail(
+      "{} has the architecture '{}', which Tandem does not run. It must be one of {}. The nearest "
+      "to this model is {}",
+      metadata.origin(), printable(name->substr(0, 100)), known,
+      nearest_architecture(metadata, *name));
 }
 
 }  // namespace tandem::gguf

@@ -2,25 +2,30 @@
 
 #include <string_view>
 
+#include "checkpoint/config.h"
 #include "checkpoint/gguf/metadata.h"
 
 namespace tandem::gguf {
 
+class ConfigMaker;
+class ModuleNames;
+
+// Adds to config.json what the architecture has beyond the usual keys.
+using DescribeModel = void(ConfigMaker& file);
+// Adds the tensors that are not Llama's. `config` is the model's, in Hugging Face's terms.
+using NameModules = void(ModuleNames& names, Config& config);
+
 // A value of general.architecture. Several of Hugging Face's model types may share one.
 struct Architecture {
-  enum Kind { kLlama, kSmolLm3, kGranite, kQwen2, kQwen3, kQwen35, kDeepSeek };
-
   std::string_view name;
-  Kind kind;
+  std::string_view model_types;  // each followed by a space, and without any "_text"
+  DescribeModel* describe;
+  NameModules* name_modules;
 
-  // Within a head of q and of k, the converter has moved rows i and i + size / 2 to 2i and 2i + 1.
-  bool interleaves_rope_pairs() const {
-    return kind == kLlama || kind == kSmolLm3 || kind == kGranite;
-  }
   bool covers(std::string_view model_type) const;
 };
 
-// Throws, naming it, for one that Tandem does not know.
+// Throws for one that Tandem does not know, naming it and the nearest.
 const Architecture& find_architecture(const Metadata& metadata);
 
 }  // namespace tandem::gguf

@@ -12,7 +12,7 @@ namespace {
 constexpr std::uint64_t kMostEntries = 1 << 16;  // keys, and tensors
 constexpr std::uint64_t kMostNameBytes = 1 << 10;
 constexpr std::uint32_t kMostDimensions = 4;
-constexpr std::uint64_t kLongestDimension = 1 << 28;
+constexpr std::uint64_t kLongestDimension = 1 << 29;  // Qwen4's n-grams take 320 million rows
 constexpr std::uint64_t kFarthestOffset = std::uint64_t{1} << 50;
 constexpr std::int64_t kUsualAlignment = 32;
 
@@ -119,8 +119,8 @@ class HeaderParser {
     if (dimensions > kMostDimensions) refuse("has more than 4 dimensions");
     for (std::uint32_t i = 0; i < dimensions; ++i) {
       const auto size = read<std::uint64_t>();
-      if (size == 0 || size > kLongestDimension) refuse("has a dimension of 0, or above 2^28");
-      if (i > 0 && size * tensor.rows > kLongestDimension) refuse("has more than 2^28 rows");
+      if (size == 0 || size > kLongestDimension) refuse("has a dimension of 0, or above 2^29");
+      if (i > 0 && size * tensor.rows > kLongestDimension) refuse("has more than 2^29 rows");
       if (i > 0) tensor.rows *= static_cast<int>(size);
       tensor.shape.insert(tensor.shape.begin(), static_cast<std::int64_t>(size));
     }

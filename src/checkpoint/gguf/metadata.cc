@@ -126,6 +126,17 @@ std::vector<double> Metadata::numbers(std::string_view key) const {
   return numbers;
 }
 
+std::vector<std::int64_t> Metadata::long_integers(std::string_view key) const {
+  const Value* list = find_list(key);
+  if (list == nullptr) fail_lacking(key);
+  if (list->type != ValueType::kU64 && list->type != ValueType::kI64)
+    refuse(key, "it must be a list of 64-bit integers");
+  std::vector<std::int64_t> integers(*list->items);
+  for (std::size_t i = 0; i < integers.size(); ++i)
+    integers[i] = read_as<std::int64_t>(list->bytes.data() + i * sizeof(std::int64_t));
+  return integers;
+}
+
 void Metadata::refuse(std::string_view key, std::string_view reason) const {
   fail("{}: {}: {}", origin_, printable(key), reason);
 }

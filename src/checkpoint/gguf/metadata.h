@@ -55,6 +55,8 @@ class Metadata {
   // These two give an empty list for nothing. Truth values count as numbers.
   std::vector<std::string_view> texts(std::string_view key) const;
   std::vector<double> numbers(std::string_view key) const;
+  // Of a list that a double cannot hold.
+  std::vector<std::int64_t> long_integers(std::string_view key) const;
 
   [[noreturn]] void refuse(std::string_view key, std::string_view reason) const;
   [[noreturn]] void fail_lacking(std::string_view key) const;

@@ -76,6 +76,7 @@ constexpr PreTokenizer kPreTokenizers[] = {
     {"gpt-2 phi-2 mpt olmo jais gigachat a.x-4.0 mellum trillion granite-docling ", {kGpt2}},
     {"tekken pixtral ", {kTekken}, true, true},
     {"gpt-4o llama4 kanana2 ", {kGpt4o}},
+    {"inkling2 ", {kGpt4o}, true},
     {"kimi-k2 ", {kKimi}},
     {"poro-chat bloom gpt3-finnish ", {kBloom}},
     {"viking ", {kBloom, kDigit}},
@@ -88,11 +89,14 @@ constexpr PreTokenizer kPreTokenizers[] = {
     {"default ", {R"([\p{P}$+<=>^~|]+)", kGpt2, R"(\p{N}+)", kThreeDigits}},
 };
 
-// Ollama has published files of Llama 3 that name none, and knows them by their tokens too.
+// Ollama has published files that name none. It knows Llama 3's by their tokens too.
 std::string_view find_name(const Metadata& metadata, std::span<const std::string_view> tokens) {
   constexpr std::size_t kLlama3EndOfTurn = 128009;
   const std::string_view name = metadata.text("tokenizer.ggml.pre").value_or("");
   if (!name.empty() && name != "default") return name;
+  const std::optional<std::string_view> architecture = metadata.text("general.architecture");
+  if (architecture == "gptoss") return "gpt-4o";
+  if (architecture == "mistral3") return "tekken";
   return tokens.size() > kLlama3EndOfTurn && tokens[kLlama3EndOfTurn] == "<|eot_id|>" ? "llama-bpe"
                                                                                       : "default";
 }

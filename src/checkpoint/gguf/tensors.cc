@@ -21,11 +21,15 @@ bool are_alike(TensorSource::Shape one, TensorSource::Shape other) {
 class Tensors final : public TensorSource {
  public:
   Tensors(std::shared_ptr<const Files> files, const ModuleNames& names)
-      : files_(std::move(files)), views_(list_views(*files_, names)) {
+      : files_(std::move(files)),
+        views_(list_views(*files_, names)),
+        integer_keys_(names.integer_keys) {
     for (const auto& [name, view] : views_) unused_.emplace_hint(unused_.end(), name);
   }
 
-  bool contains(const std::string& name) const override { return views_.contains(name); }
+  bool contains(const std::string& name) const override {
+    return views_.contains(name) || integer_keys_.contains(name);
+  }
 
   bool contains_prefix(const std::string& prefix) const override {
     const auto next = views_.lower_bound(prefix);
@@ -40,7 +44,7 @@ class Tensors final : public TensorSource {
   }
 
   Shape shape_of(const std::string& name) const override {
-    return contains(name) ? views_.at(name).shape : Shape();
+    return views_.contains(name) ? views_.at(name).shape : Shape();
   }
 
   StoredTensor take(const std::string& name, const Shape& shape) override {
@@ -82,9 +86,14 @@ class Tensors final : public TensorSource {
     return matrices;
   }
 
-  std::vector<std::int64_t> take_integers(const std::string& name,
-                                          std::int64_t /*count*/) override {
-    fail("{} has no tensor of integers for {}", files_->origin(), name);
+  std::vector<std::int64_t> take_integers(const std::string& name, std::int64_t count) override {
+    const auto key = integer_keys_.find(name);
+    if (key == integer_keys_.end())
+      fail("{} has no tensor of integers for {}", files_->origin(), name);
+    std::vector<std::int64_t> integers = files_->metadata().long_integers(key->second);
+    if (std::ssize(integers) != count)
+      files_->metadata().refuse(key->second, fmt::format("it must have {} items", count));
+    return integers;
   }
 
   void skip(std::string_view part) override {
@@ -117,6 +126,7 @@ class Tensors final : public TensorSource {
  private:
   std::shared_ptr<const Files> files_;
   Catalog views_;
+  std::map<std::string, std::string> integer_keys_;
   std::set<std::string_view> unused_;
   std::vector<std::unique_ptr<EncodedTensor>> readers_;
 };

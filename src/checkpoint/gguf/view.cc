@@ -32,10 +32,11 @@ class ViewReader final : public EncodedTensor {
   }
 
   void read_floats(int row, int first, std::span<float> out) const override {
+    if (view_.is_transposed) return read_column(view_.rows.in_file(row), first, out);
     const Shuffle& shuffle = view_.columns.shuffle;
     for (int done = 0, total = static_cast<int>(out.size()); done < total;) {
       const int column = first + done;
-      int count = total - done;
+      int count = view_.columns.turn > 0 ? 1 : total - done;
       if (shuffle.moves()) {
         count = column < shuffle.first
                     ? 1
@@ -68,12 +69,15 @@ class ViewReader final : public EncodedTensor {
 
   void release(int first_row, int rows) const override {
     if (tensor_.file == nullptr) return;
+    if (view_.rows.turn > 0 || view_.is_transposed) return;  // others lie between its rows
     tensor_.file->release({tensor_.row(view_.rows.first + first_row), rows * tensor_.row_bytes()});
   }
 
   std::vector<Origin> origins() const override {
     if (tensor_.file == nullptr) return {};
-    return {{tensor_.file, tensor_.row(view_.rows.first)}};
+    // Views of the same rows differ in where they start.
+    const std::size_t skipped = view_.columns.first / type_.block_values * type_.block_bytes;
+    return {{tensor_.file, tensor_.row(view_.is_transposed ? 0 : view_.rows.first) + skipped}};
   }
 
  private:
@@ -82,6 +86,12 @@ class ViewReader final : public EncodedTensor {
   const std::byte* bytes_of(int row) const {
     TANDEM_ASSERT(tensor_.file != nullptr);
     return tensor_.row(view_.rows.in_file(row));
+  }
+
+  // Only small tensors are transposed.
+  void read_column(int column, int first, std::span<float> out) const {
+    for (float& value : out)
+      type_.read_floats(tensor_.row(view_.columns.in_file(first++)), column, {&value, 1});
   }
 
   // A decay that has underflowed to 0 must come back as a finite logarithm.

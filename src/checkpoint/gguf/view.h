@@ -33,8 +33,14 @@ struct Axis {
   int first = 0;
   int size = 0;
   Shuffle shuffle;
+  // If set, it takes turns with others: it has `turn` of each `round` in the file.
+  int turn = 0;
+  int round = 0;
 
-  int in_file(int index) const { return first + shuffle.in_file(index); }
+  bool is_in_order() const { return turn == 0 && !shuffle.moves(); }
+  int in_file(int index) const {
+    return first + (turn > 0 ? index / turn * round + index % turn : shuffle.in_file(index));
+  }
 };
 
 // One of the model's tensors within one of the file's.
@@ -47,13 +53,16 @@ struct View {
   Axis rows;
   Axis columns;
   Change change = kNone;
-  float scale = 1;  // of a whole matrix in NVFP4
+  float scale = 1;             // of a whole matrix in NVFP4
+  bool is_transposed = false;  // `rows` then picks the file's columns, and `columns` its rows
+  std::shared_ptr<const Tensor> reshaped;  // owns `tensor`, if that is not as the file lists it
 
-  bool has_whole_rows() const { return columns.size == tensor->columns() && change == kNone; }
+  bool has_whole_rows() const {
+    return columns.size == tensor->columns() && change == kNone && !is_transposed;
+  }
   // Whether a StoredTensor can point straight at it.
   bool is_plain() const {
-    return tensor->type->plain && has_whole_rows() && !rows.shuffle.moves() &&
-           !columns.shuffle.moves();
+    return tensor->type->plain && has_whole_rows() && rows.is_in_order() && columns.is_in_order();
   }
 };
 

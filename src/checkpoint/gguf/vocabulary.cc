@@ -21,10 +21,15 @@ constexpr std::size_t kLongestPiece = 256;  // bytes; finding a piece's merges t
 // A file has room for one EOS, where generation_config.json had a list. Like llama.cpp, we know the
 // others by their spelling.
 constexpr std::string_view kEndingTokens[] = {
-    "<|im_end|>",    "<|eot_id|>",      "<|eom_id|>",    "<|end|>",
-    "<|endoftext|>", "<|end_of_text|>", "<end_of_turn>", "<｜end▁of▁sentence｜>"};
+    "<|im_end|>",      "<|eot_id|>",    "<|eom_id|>",           "<|return|>",
+    "<|call|>",        "<turn|>",       "<|tool_response>",     "<|endoftext|>",
+    "<|end_of_text|>", "<end_of_turn>", "<｜end▁of▁sentence｜>"};
 // Some vocabularies have these as ordinary text.
-constexpr std::string_view kEndingControlTokens[] = {"</s>", "<|eot|>", "<EOT>", "[EOT]", "[EOS]"};
+constexpr std::string_view kEndingControlTokens[] = {"</s>",  "<|eot|>", "<EOT>",
+                                                     "[EOT]", "[EOS]",   "<eos>"};
+// The converter makes these visible, for llama.cpp's own parser. The model has them as special.
+constexpr std::string_view kGemmaMarkers[] = {"<|channel>",   "<channel|>",       "<|tool_call>",
+                                              "<tool_call|>", "<tool_response|>", "<|\"|>"};
 
 void append_quoted(std::string& json, std::string_view text) {
   json += '"';
@@ -56,13 +61,16 @@ void close_list(std::string& json, char bracket) {
 Vocabulary::Vocabulary(const Metadata& metadata)
     : metadata_(metadata), tokens_(metadata.texts(kTokensKey)) {
   const std::string_view model = metadata.text("tokenizer.ggml.model").value_or("none");
-  if (model != "gpt2" && model != "llama") {
+  if (model != "gpt2" && model != "llama" && model != "gemma4") {
     fail(
-        "{} has a tokenizer of the kind '{}'. Tandem reads gpt2, which is byte-level BPE, and "
-        "llama, which is SentencePiece",
+        "{} has a tokenizer of the kind '{}'. Tandem reads gpt2, which is byte-level BPE, llama, "
+        "which is SentencePiece, and gemma4",
         metadata.origin(), printable(model.substr(0, 100)));
   }
   if (model == "gpt2") byte_level_ = &find_pre_tokenizer(metadata, tokens_);
+  // Ollama's files call Gemma 4's llama.
+  is_gemma4_ =
+      model == "gemma4" || (model == "llama" && metadata.text("tokenizer.ggml.pre") == "gemma4");
   if (tokens_.empty()) metadata.fail_lacking(kTokensKey);
 
   constexpr std::string_view kKindsKey = "tokenizer.ggml.token_type";
@@ -74,6 +82,15 @@ Vocabulary::Vocabulary(const Metadata& metadata)
   if (kinds_.size() < tokens_.size())
     metadata.refuse(kKindsKey, "it must have an entry for each token");
   find_endings();
+  for (const std::string_view marker : kGemmaMarkers) {
+    if (const auto id = is_gemma4_ ? find_spelled(marker) : std::nullopt) kinds_[*id] = kControl;
+  }
+}
+
+std::optional<int> Vocabulary::find_spelled(std::string_view spelling) const {
+  const auto found = std::ranges::find(tokens_, spelling);
+  if (found == tokens_.end()) return std::nullopt;
+  return static_cast<int>(found - tokens_.begin());
 }
 
 void Vocabulary::find_endings() {
@@ -90,11 +107,13 @@ void Vocabulary::find_endings() {
       ending_ids_.push_back(static_cast<int>(id));
   }
   const auto add_spelled = [&](std::string_view spelling, bool only_as_control) {
-    const auto id = std::ranges::find(tokens_, spelling) - tokens_.begin();
-    if (id == std::ssize(tokens_) || (only_as_control && kinds_[id] != kControl)) return;
-    ending_ids_.push_back(static_cast<int>(id));
-    kinds_[id] = kControl;
+    const std::optional<int> id = find_spelled(spelling);
+    if (!id || (only_as_control && kinds_[*id] != kControl)) return;
+    ending_ids_.push_back(*id);
+    kinds_[*id] = kControl;
   };
+  // In Harmony it ends a message, and the reply goes on.
+  if (!find_spelled("<|return|>") || !find_spelled("<|call|>")) add_spelled("<|end|>", false);
   for (const std::string_view spelling : kEndingTokens) add_spelled(spelling, false);
   for (const std::string_view spelling : kEndingControlTokens) add_spelled(spelling, true);
 }
@@ -134,12 +153,14 @@ std::string Vocabulary::tokenizer_json() const {
   }
   close_list(json, '}');
   json += R"(,"merges":[)";
-  byte_level_ != nullptr ? append_stored_merges(json) : append_scored_merges(json);
+  byte_level_ != nullptr || is_gemma4_ ? append_stored_merges(json) : append_scored_merges(json);
   json += "}}";
   return json;
 }
 
 std::string Vocabulary::write_added_tokens() const {
+  // Its markers swallow the white space behind them, which a file does not record.
+  const bool is_phi3 = byte_level_ == nullptr && metadata_.text("general.architecture") == "phi3";
   std::string json = "[";
   for (std::size_t id = 0, count = 0, bytes = 0; id < tokens_.size(); ++id) {
     if (kinds_[id] == kNormal || !is_listed(id)) continue;
@@ -147,8 +168,10 @@ std::string Vocabulary::write_added_tokens() const {
     if (++count > kMostAddedTokens || bytes > kMostAddedBytes) {
       metadata_.refuse(kTokensKey, "there are more than 65,536 added tokens, or 1 MiB of them");
     }
-    json += fmt::format(R"({{"id":{},"content":{},"special":{},"normalized":false}},)", id,
-                        in_quotes(tokens_[id]), kinds_[id] != kUserDefined);
+    const bool strips =
+        is_phi3 && tokens_[id] != "<unk>" && tokens_[id] != "<s>" && tokens_[id] != "<|endoftext|>";
+    json += fmt::format(R"({{"id":{},"content":{},"special":{},"rstrip":{},"normalized":false}},)",
+                        id, in_quotes(tokens_[id]), kinds_[id] != kUserDefined, strips);
   }
   close_list(json, ']');
   return json;
@@ -159,8 +182,11 @@ std::string Vocabulary::write_frame() const {
   std::vector<std::string> ids;
   const auto add = [&](std::string_view role, bool usually) {
     const std::optional<int> id = find_id(role);
-    if (!id || !metadata_.flag(fmt::format("tokenizer.ggml.add_{}_token", role)).value_or(usually))
-      return;
+    // Early files of Gemma 4 say that it takes no BOS.
+    const bool added =
+        (is_gemma4_ && role == "bos") ||
+        metadata_.flag(fmt::format("tokenizer.ggml.add_{}_token", role)).value_or(usually);
+    if (!id || !added) return;
     parts.push_back(fmt::format(R"({{"SpecialToken":{{"id":"{}"}}}})", role));
     ids.push_back(fmt::format(R"("{}":{{"ids":[{}]}})", role, *id));
   };
@@ -188,7 +214,7 @@ std::string Vocabulary::write_byte_level_stages() const {
 }
 
 std::string Vocabulary::write_sentence_piece_stages() const {
-  const bool prefixed = metadata_.flag("tokenizer.ggml.add_space_prefix").value_or(true);
+  const bool prefixed = metadata_.flag("tokenizer.ggml.add_space_prefix").value_or(!is_gemma4_);
   std::string json = R"("normalizer":{"type":"Sequence","normalizers":[)";
   if (prefixed) json += R"({"type":"Prepend","prepend":"▁"},)";
   json += R"({"type":"Replace","pattern":{"String":" "},"content":"▁"}]},)"

@@ -25,6 +25,7 @@ class Vocabulary {
   enum Kind { kNormal = 1, kUnknown, kControl, kUserDefined, kUnused };
 
   void find_endings();
+  std::optional<int> find_spelled(std::string_view spelling) const;
   // `role` is such as "bos".
   std::optional<int> find_id(std::string_view role) const;
   bool is_listed(std::size_t id) const { return kinds_[id] != kUnused && !tokens_[id].empty(); }
@@ -38,6 +39,7 @@ class Vocabulary {
 
   const Metadata& metadata_;
   const PreTokenizer* byte_level_ = nullptr;  // null for SentencePiece
+  bool is_gemma4_ = false;  // spelled as in SentencePiece, but with a list of merges
   std::vector<std::string_view> tokens_;
   std::vector<Kind> kinds_;
   std::vector<int> ending_ids_;  // of the tokens that end a reply

@@ -1,14 +1,14 @@
 """A tiny model of each family, converted by llama.cpp, and what transformers computes with it.
 
-The configs are those of tests/fixtures/models, with widths that blocks of 32 fit, and without what
-GGUF cannot record. The weights are such that Q8_0 holds them exactly.
+The weights are such that Q8_0 holds them exactly.
 """
 
+import re
 import runpy
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass, field, replace
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -17,66 +17,17 @@ import torch
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 
-from goldens.expert_models import EXPERT_MODELS
-from goldens.files import MODELS, Json, merge_patch, read_json, rounded, write_json
+from goldens.files import Json, read_json, rounded, write_json
 from goldens.gguf_files import GGUF, hash_floats
-from goldens.hybrid_models import FULL, LINEAR
-from goldens.layouts import PublishedLayout, write_random_checkpoint
+from goldens.gguf_files.conversions import CONVERSIONS, Conversion, layout_of
+from goldens.layouts import write_random_checkpoint
 from goldens.loading import load_checkpoint, logprobs_of
 from goldens.prompts import prompt_for
+from goldens.tokenizer import VOCAB_SIZE
 
-
-@dataclass
-class Conversion:
-    family: str
-    changes: Json = field(default_factory=dict)
-    flags: list[str] = field(default_factory=list)
-    adapted: list[str] = field(default_factory=list)
-
-
-SMALL: Json = {
-    "hidden_size": 32,
-    "intermediate_size": 64,
-    "num_hidden_layers": 2,
-    "quantization_config": None,
-    "dtype": "bfloat16",
-}
-HEADS: Json = {"num_attention_heads": 4, "num_key_value_heads": 2}
-EXPERTS: Json = {"moe_intermediate_size": 32}
-NO_WINDOW: Json = {"layer_types": None, "use_sliding_window": None, "sliding_window": None}
-YARN: Json = {"rope_type": "yarn", "factor": 8.0, "original_max_position_embeddings": 128}
-LATENT: Json = {**EXPERTS, "kv_lora_rank": 32, "qk_nope_head_dim": 32, "n_routed_experts": 8}
-HYBRID: Json = {"layer_types": [LINEAR, FULL], "linear_value_head_dim": 16}
-PROJECTIONS = ["q_proj", "k_proj", "v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
-RECURRENT = ["in_proj_qkv", "in_proj_z", "in_proj_a", "in_proj_b", "out_proj"]
-
-CONVERSIONS = [
-    Conversion("llama", HEADS, adapted=PROJECTIONS),
-    Conversion("mixtral", {"intermediate_size": 32, "sliding_window": None}),
-    Conversion("smollm3", {"layer_types": None, "no_rope_layers": [0, 1]}),
-    Conversion("granite", HEADS, ["--fuse-qkv"]),
-    Conversion("granitemoe", {"intermediate_size": 32}),
-    Conversion("qwen2", HEADS | NO_WINDOW | {"rope_parameters": YARN}),
-    Conversion("qwen3", NO_WINDOW | {"rope_parameters": {"rope_type": "linear", "factor": 2.0}}),
-    Conversion("qwen3_moe", EXPERTS | {"norm_topk_prob": True, "mlp_only_layers": []}),
-    Conversion("qwen3_5", HYBRID, adapted=PROJECTIONS + RECURRENT),
-    Conversion("qwen3_5_moe", HYBRID | EXPERTS, ["--fuse-gate-up-exps"]),
-    Conversion("deepseek_v2", LATENT | {"rope_scaling": {"mscale": 0.707}}),
-    Conversion(
-        "deepseek_v3",
-        LATENT | {"num_attention_heads": 2, "num_key_value_heads": 2, "num_experts_per_tok": 3},
-    ),
-]
-
-
-def layout_of(conversion: Conversion) -> PublishedLayout:
-    family = conversion.family
-    config = read_json(MODELS / family / "config.json")
-    if "text_config" in config:
-        config = config["text_config"] | {"architectures": ["Qwen3_5ForCausalLM"]}
-    config = merge_patch(merge_patch(config, SMALL), conversion.changes)
-    published = {each.name: each for each in EXPERT_MODELS}.get(family, PublishedLayout("", {}))
-    return replace(published, name=family, config=config, fp8_names=None)
+# The converter's classes that insist on their family's tokenizer.
+WITH_OWN_TOKENIZERS = ["gemma.Gemma4Model", "phi.Phi3MiniModel", "deepseek.DeepseekV32Model"]
+WITH_OWN_TOKENIZERS += [f"glm.{name}Model" for name in ("Glm4Moe", "Glm4MoeLite", "GlmMoeDsa")]
 
 
 def on_q8_0_grid(matrix: torch.Tensor) -> torch.Tensor:
@@ -94,7 +45,13 @@ def run_script(script: Path, *arguments: object) -> None:
     with (
         patch("conversion.base.TextModel.get_vocab_base_pre", return_value="gpt-2"),
         patch.object(sys, "argv", [str(each) for each in (script, *arguments)]),
+        patch.dict("gguf.TensorNameMap.block_mappings_cfg"),  # each architecture overwrites some
+        ExitStack() as patches,
     ):
+        for name in WITH_OWN_TOKENIZERS:
+            patches.enter_context(
+                patch(f"conversion.{name}.set_vocab", lambda model: model._set_vocab_gpt2())
+            )
         runpy.run_path(str(script), run_name="__main__")
 
 
@@ -110,14 +67,28 @@ def adapt(model: Any, targets: list[str]) -> Any:
     return adapted
 
 
+def fill_vocabulary(folder: Path) -> None:
+    """Gemma's converter drops the embedding's rows that have no token."""
+    tokenizer = read_json(folder / "tokenizer.json")
+    vocab = tokenizer["model"]["vocab"]
+    vocab |= {f"pad{index}": index for index in range(len(vocab), VOCAB_SIZE)}
+    write_json(folder / "tokenizer.json", tokenizer)
+
+
 def write_model(conversion: Conversion, source: Path, folder: Path) -> Json:
     family = conversion.family
     write_random_checkpoint(layout_of(conversion), folder)
     tensors = load_file(folder / "model.safetensors")
     for name, tensor in tensors.items():
-        if tensor.ndim > 1 and "conv1d" not in name:
+        if (
+            tensor.ndim > 1
+            and tensor.is_floating_point()
+            and not re.search("conv(?!.*_proj)|_bias|clip", name)
+        ):
             tensors[name] = on_q8_0_grid(tensor)
     save_file(tensors, folder / "model.safetensors")
+    if family.startswith("gemma"):
+        fill_vocabulary(folder)
     output = ["--outtype", "q8_0", "--outfile", GGUF / f"{family}.gguf"]
     run_script(source / "convert_hf_to_gguf.py", folder, *output, *conversion.flags)
 
@@ -126,6 +97,7 @@ def write_model(conversion: Conversion, source: Path, folder: Path) -> Json:
     golden: Json = {"tokens": tokens, "logprobs": next_logprobs(model, tokens)}
     # transformers does not run these.
     mtp = {name: each for name, each in tensors.items() if name.startswith("mtp.")}
+    mtp = {name: each for name, each in mtp.items() if "index_qk_proj" not in name}  # it is split
     golden["tensors"] = {name: hash_floats(each.float().numpy()) for name, each in mtp.items()}
     if conversion.adapted:
         adapted = adapt(model, conversion.adapted)
@@ -136,12 +108,15 @@ def write_model(conversion: Conversion, source: Path, folder: Path) -> Json:
     return golden
 
 
-def write_models(source: Path) -> None:
+def write_models(source: Path, families: list[str] | None) -> None:
     GGUF.mkdir(exist_ok=True)
-    goldens = {}
+    goldens = read_json(GGUF / "goldens.json") if families else {}
     with tempfile.TemporaryDirectory() as scratch, torch.no_grad():
         for each in CONVERSIONS:
-            goldens[each.family] = write_model(each, source, Path(scratch, each.family))
+            if not families or each.family in families:
+                goldens[each.family] = write_model(each, source, Path(scratch, each.family))
     write_json(GGUF / "goldens.json", goldens)
+    if families and "llama" not in families:
+        return
     split = ["llama-gguf-split", "--split-max-tensors", "20", "--no-tensor-first-split"]
     subprocess.run([*split, GGUF / "llama.gguf", GGUF / "parts"], check=True)
