@@ -16,7 +16,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
-        bench-embeddings check-encoders encoder-goldens clean
+        bench-families bench-embeddings check-encoders encoder-goldens clean
 .NOTPARALLEL:
 
 build:
@@ -101,6 +101,12 @@ bench-stored: dev-setup
 	PROGRAMS="llama-bench llama-quantize llama-perplexity" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
 	.venv/bin/python bench/stored.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
 	  $(if $(IK),--ik "$(IK)") $(ARGS)
+
+# Writes 20 GB of random weights.
+bench-families: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	PROGRAMS=llama-bench bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/families.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
 
 bench-avx2: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
