@@ -22,7 +22,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kConfig = "config.json";
-constexpr const char* kTokenizer = "tokenizer.json";
+// Only the first that a repository has is fetched.
+constexpr std::array kTokenizers = {"tokenizer.json", "tekken.json", "tiktoken.model"};
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {
@@ -38,9 +39,10 @@ bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilte
   if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
   if (content == HubContent::kConfig) return has(kConfig);
   if (!has(kConfig)) return false;
+  const bool has_tokenizer = std::ranges::any_of(kTokenizers, has);
   // Heads alone, or wanted alone.
-  if (has(kMedusaFile) && (content == HubContent::kDrafter || !has(kTokenizer))) return true;
-  if (content != HubContent::kDrafter && !has(kTokenizer)) return false;
+  if (has(kMedusaFile) && (content == HubContent::kDrafter || !has_tokenizer)) return true;
+  if (content != HubContent::kDrafter && !has_tokenizer) return false;
   if (content == HubContent::kText || has(kWeights)) return true;
   if (!has(kShardIndex)) return false;
   const auto shards = read_shard_names(snapshot / kShardIndex, tensors);
@@ -77,6 +79,13 @@ bool offers_only_gguf(const RepoListing& listing, HubContent content) {
   return !has_safetensors && lists_gguf(listing);
 }
 
+// Null if it has none.
+const char* tokenizer_of(const RepoListing& listing) {
+  const auto* found = std::ranges::find_if(
+      kTokenizers, [&](const char* name) { return listing.files.contains(name); });
+  return found != kTokenizers.end() ? *found : nullptr;
+}
+
 void require_servable(const std::string& id, const RepoListing& listing) {
   const auto has_type = [&](std::string_view extension) {
     return std::ranges::any_of(listing.files,
@@ -100,11 +109,11 @@ void require_servable(const std::string& id, const RepoListing& listing) {
   if (!listing.files.contains(kConfig)) {
     fail("{} has no {}. Give a model in transformers' format", id, kConfig);
   }
-  if (!listing.files.contains(kTokenizer)) {
+  if (tokenizer_of(listing) == nullptr) {
     fail(
         "{} has no {}. Load the model and its tokenizer in transformers, call save_pretrained on "
         "both, and give that folder",
-        id, kTokenizer);
+        id, kTokenizers.front());
   }
 }
 
@@ -120,7 +129,7 @@ std::vector<std::string> list_addition(const std::string& id, const RepoListing&
   if (content != HubContent::kDrafter) return {};
   if (!has(kWeights) && !has(kShardIndex) && has("pytorch_model.bin"))
     refuse_pickled_drafter(id, "pytorch_model.bin", kWeights);
-  if (has(kTokenizer) || (!has(kWeights) && has(kShardIndex))) return {};
+  if (tokenizer_of(listing) != nullptr || (!has(kWeights) && has(kShardIndex))) return {};
   return {kConfig, kWeights};
 }
 
@@ -180,7 +189,7 @@ fs::path download(const HubName& model, const HubOptions& options, const RepoCac
     return snapshot;
   }
   if (options.check_config) options.check_config(snapshot);
-  fetch(kTokenizer);
+  fetch(tokenizer_of(listing));
   for (const char* name : kOptionalFiles) {
     listing.files.contains(name) ? fetch(name) : cache.mark_absent(listing.commit, name);
   }

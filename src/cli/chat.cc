@@ -45,7 +45,7 @@ void show(std::string_view text) {
   if (!std::cout.flush()) fail("cannot write to standard output: {}", last_system_error());
 }
 
-// Prints a reply as it comes, with its reasoning between the model's own tags.
+// Prints a reply as it comes, with its reasoning between <think> tags.
 class ReplyPrinter {
  public:
   void print(const Reply& delta) {

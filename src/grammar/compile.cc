@@ -34,19 +34,29 @@ FieldError without_match(const std::string& param) {
       param, fmt::format("matches nothing, or nothing of at most {} bytes", kMostForcedBytes));
 }
 
+Layout layout_of(const CallFormat& format) {
+  if (format.has_xml_arguments) return Layout::kXmlArguments;
+  return format.string_delimiter.empty() ? Layout::kArguments : Layout::kDelimitedArguments;
+}
+
 class Compilation {
  public:
-  Compilation(const Effort& effort, const ParameterTags& tags, Budget& budget)
+  Compilation(const Effort& effort, const CallFormat& format, Budget& budget)
       : effort_(effort),
         limits_{effort.detail.states, budget},
-        schemas_(rules_, automata_, effort.detail, tags) {}
+        schemas_(rules_, automata_, effort.detail, format) {}
 
   CompiledGrammar run(const GrammarSource& source) && {
     Choices outputs;
     std::vector<std::pair<Rule, std::string>> must_match;
-    if (source.answer)
-      outputs.push_back(
-          {must_match.emplace_back(answer(*source.answer), source.answer->param).first});
+    if (source.answer) {
+      const Channels* channels = source.channels;
+      const std::string ending(channels != nullptr ? channels->after_answer : "");
+      const Rule body = answer(*source.answer, ending);
+      must_match.emplace_back(body, source.answer->param);
+      outputs.push_back(channels != nullptr ? Symbols{channels->answer_header, body}
+                                            : Symbols{body});
+    }
     if (source.calls) outputs.push_back({calls(*source.calls, must_match)});
     const Rule root = rules_.add(std::move(outputs));
     const std::vector<bool> has_match = rules_.have_matches();
@@ -59,22 +69,26 @@ class Compilation {
   }
 
  private:
-  Rule answer(const AnswerFormat& format) {
+  Rule answer(const AnswerFormat& format, const std::string& ending) {
+    const auto ended = [&](Rule rule) {
+      return ending.empty() ? rule : rules_.add({{rule, ending}});
+    };
     if (format.kind == AnswerFormat::kJsonSchema) {
       const SchemaRule written =
           schemas_.write(read(format.value, format.param, false), Layout::kAnswer);
       if (!written.is_exact) checks_.answer_schema = documents_.back();
-      return written.rule;
+      return ended(written.rule);
     }
     if (format.kind == AnswerFormat::kChoice) {
       Choices choices;
       for (const Json& text : *format.value)
         choices.push_back({text.get_ref<const std::string&>()});
-      return rules_.add(std::move(choices));
+      return ended(rules_.add(std::move(choices)));
     }
     const auto& text = format.value->get_ref<const std::string&>();
     try {
-      return format.kind == AnswerFormat::kRegex ? regex(text) : read_gbnf(text, rules_);
+      return format.kind == AnswerFormat::kRegex ? regex(text, ending)
+                                                 : ended(read_gbnf(text, rules_));
     } catch (const TooLarge&) {
       throw;
     } catch (const Error& error) {
@@ -82,27 +96,26 @@ class Compilation {
     }
   }
 
-  Rule regex(const std::string& text) {
+  Rule regex(const std::string& text, const std::string& ending) {
+    const Setting setting{.ending = ending, .ends_output = ending.empty()};
     const Regex whole = anchored(parse_regex(text, limits_.budget, true));
     const auto rules_of = [&](auto make) -> std::optional<Rule> {
       const DfaLimits roomy{kRegexRoom * limits_.states, limits_.budget};
       const auto automaton = try_to_build(
           roomy, [&](const DfaLimits& own) { return (Nfa(whole, own.budget).*make)(own); });
       if (!automaton) return std::nullopt;
-      return automata_.write(*automaton, {.ends_output = true});
+      return automata_.write(*automaton, setting);
     };
     std::optional<Rule> rule = rules_of(&Nfa::determinized);
     if (!rule) rule = rules_of(&Nfa::without_empty_edges);
     if (rule && is_regular(whole)) return *rule;
     checks_.answer_pattern = std::make_shared<const Pattern>(whole, limits_);
     if (rule) return *rule;
-    return automata_.write(checks_.answer_pattern->automaton().value_or(any_text()),
-                           {.ends_output = true});
+    return automata_.write(checks_.answer_pattern->automaton().value_or(any_text()), setting);
   }
 
   Rule calls(const AllowedCalls& allowed, std::vector<std::pair<Rule, std::string>>& must_match) {
-    const Layout layout =
-        allowed.format->has_xml_arguments ? Layout::kXmlArguments : Layout::kArguments;
+    const Layout layout = layout_of(*allowed.format);
     std::vector<Rule> arguments;
     for (const CallableTool& tool : allowed.tools) {
       if (tool.strict) {
@@ -159,12 +172,12 @@ class Compilation {
 
 std::optional<CompiledGrammar> compile_grammar(const GrammarSource& source,
                                                const std::function<bool()>& should_stop) {
-  const ParameterTags tags = source.calls ? source.calls->format->tags : ParameterTags();
+  const CallFormat& format = source.calls ? *source.calls->format : call_formats::hermes();
   for (const grammar::Effort& effort : grammar::kEfforts) {
     if (!effort.enforces_lax_tools && !source.calls) continue;
     try {
       grammar::Budget budget(grammar::kAttemptSteps, should_stop);
-      return grammar::Compilation(effort, tags, budget).run(source);
+      return grammar::Compilation(effort, format, budget).run(source);
     } catch (const grammar::TooLarge&) {
       continue;
     } catch (const grammar::Interrupted&) {

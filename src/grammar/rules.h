@@ -12,6 +12,7 @@ struct Rules {
   std::string grammar;  // from compile_grammar(), for what is behind its reasoning; or empty
   Thinking thinking = Thinking::kNever;
   std::optional<int> thinking_budget;  // in tokens
+  ReasoningTags reasoning_tags;
 
   bool active() const {
     return !grammar.empty() || (thinking != Thinking::kNever && thinking_budget);

@@ -7,8 +7,8 @@
 namespace tandem {
 
 std::string GrammarSource::key() const {
-  std::string key;
-  if (answer) key = fmt::format("{} {}", static_cast<int>(answer->kind), answer->value->dump());
+  std::string key = fmt::format("{} ", static_cast<const void*>(channels));
+  if (answer) key += fmt::format("{} {}", static_cast<int>(answer->kind), answer->value->dump());
   if (!calls) return key;
   key += fmt::format("\n{} {} {}", static_cast<const void*>(calls->format), calls->parallel,
                      calls->allows_prose);

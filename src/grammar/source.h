@@ -39,6 +39,7 @@ struct AllowedCalls {
 struct GrammarSource {
   std::optional<AnswerFormat> answer;
   std::optional<AllowedCalls> calls;
+  const Channels* channels = nullptr;  // if an answer is a message with a header
 
   bool empty() const { return !answer && !calls; }
   // The same for sources that compile to the same.

@@ -13,9 +13,9 @@ namespace tandem {
 // Follows an output's reasoning, and closes it once it has had its tokens.
 class ThinkingBudget {
  public:
-  // `closing` spells a line break and kThinkClose.
-  ThinkingBudget(Thinking start, int tokens, std::vector<TokenId> closing)
-      : state_(start), left_(tokens), closing_(std::move(closing)) {
+  // `closing` spells that of the tags.
+  ThinkingBudget(Thinking start, ReasoningTags tags, int tokens, std::vector<TokenId> closing)
+      : state_(start), tags_(std::move(tags)), left_(tokens), closing_(std::move(closing)) {
     recent_.reserve(256);
   }
 
@@ -31,17 +31,21 @@ class ThinkingBudget {
     recent_ += bytes;
     if (state_ == Thinking::kMayOpen) {
       reply::Cursor cursor{recent_};
-      if (cursor.sees(kThinkOpen)) state_ = Thinking::kOpen;
+      cursor.take(tags_.lead);
+      if (cursor.sees(tags_.open)) state_ = Thinking::kOpen;
       if (state_ != Thinking::kOpen && !cursor.starved) state_ = Thinking::kNever;
       return;
     }
     --left_;
-    if (recent_.find(kThinkClose) != recent_.npos) state_ = Thinking::kNever;
-    recent_.erase(0, recent_.size() - std::min(recent_.size(), kThinkClose.size()));
+    // A forced closing may go on behind its tag.
+    if (closed_ == 0 && recent_.find(tags_.close) != recent_.npos) state_ = Thinking::kNever;
+    if (closed_ == closing_.size()) state_ = Thinking::kNever;
+    recent_.erase(0, recent_.size() - std::min(recent_.size(), tags_.close.size()));
   }
 
  private:
   Thinking state_;
+  ReasoningTags tags_;
   int left_;
   std::vector<TokenId> closing_;
   std::size_t closed_ = 0;

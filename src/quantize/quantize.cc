@@ -101,7 +101,8 @@ class Quantizer {
 };
 
 void write_documents(const Checkpoint& checkpoint, const std::filesystem::path& out) {
-  for (const char* name : {"tokenizer.json", "tokenizer_config.json", "special_tokens_map.json",
+  for (const char* name : {"tokenizer.json", "tekken.json", "tiktoken.model",
+                           "tokenizer_config.json", "special_tokens_map.json",
                            "chat_template.jinja", "additional_chat_templates/tool_use.jinja",
                            "chat_template.json", "generation_config.json", "LICENSE"}) {
     const std::optional<Document> document = checkpoint.document(name);

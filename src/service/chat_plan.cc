@@ -17,17 +17,35 @@ std::size_t continued_size(const Conversation& conversation) {
 }
 
 Thinking thinking_after(std::string_view prompt, std::size_t continued, const ChatHabits& habits) {
+  const ReasoningTags& tags = habits.reasoning->tags;
   if (continued > 0) {
     // Either the message or the template just before it may have opened the reasoning.
-    constexpr std::size_t kNear = 2 * kThinkOpen.size();
+    const std::size_t near = 2 * tags.open.size();
     const std::string_view end =
-        prompt.substr(prompt.size() - std::min(prompt.size(), continued + kNear));
-    const bool open = end.find(kThinkOpen) <= 2 * kNear && end.find(kThinkClose) == end.npos;
+        prompt.substr(prompt.size() - std::min(prompt.size(), continued + near));
+    const bool open = end.find(tags.open) <= 2 * near && end.find(tags.close) == end.npos;
     return open ? Thinking::kOpen : Thinking::kNever;
   }
   prompt = reply::without_trailing_blanks(prompt);
-  if (!habits.thinks || prompt.ends_with(kThinkClose)) return Thinking::kNever;
-  return prompt.ends_with(kThinkOpen) ? Thinking::kOpen : Thinking::kMayOpen;
+  if (!habits.thinks || prompt.ends_with(tags.close)) return Thinking::kNever;
+  return prompt.ends_with(tags.open) ? Thinking::kOpen : Thinking::kMayOpen;
+}
+
+void expect_reasoning(const Conversation& conversation, std::string_view prompt,
+                      const ChatHabits& habits, GenerationOptions& options) {
+  Rules& rules = options.request.rules;
+  rules.reasoning_tags = habits.reasoning->tags;
+  if (const std::optional<Channels>& channels = habits.call_format->channels) {
+    // The reply either starts with a header, or goes on with the answer's body.
+    const bool in_answer = conversation.end == PromptEnd::kInFinalMessage;
+    rules.thinking = in_answer ? Thinking::kNever : Thinking::kMayOpen;
+    if (!prompt.ends_with(channels->start)) rules.reasoning_tags.lead = channels->start;
+    options.grammar.channels = &*channels;
+  } else {
+    rules.thinking = thinking_after(prompt, continued_size(conversation), habits);
+  }
+  options.text.reply.thinking = rules.thinking;
+  options.text.reply.reasoning = habits.reasoning;
 }
 
 std::optional<int> thinking_budget_of(const GenerationOptions& options, const ApiLimits& limits) {
@@ -41,11 +59,7 @@ void expect_calls(const Conversation& conversation, const CallFormat& format,
   const bool has_answer_format = options.grammar.answer.has_value();
   ReplyForm& form = options.text.reply;
   form.tools = std::make_shared<ToolSet>(tool_definitions(conversation));
-  form.format = &format;
   form.parallel_calls = allows_parallel_calls(conversation.tool_choice);
-  form.calls_follow_prose = !has_answer_format;
-  options.text.detokenizer.keeps_reply_markers = true;
-  options.text.detokenizer.further_markers = format.tokens;
 
   // Only a request that was promised something pays for a grammar.
   const bool allows_prose = !must_call && !has_answer_format;
@@ -61,19 +75,26 @@ GenerationPlan plan_chat(const ServedModel& model, const Conversation& conversat
                          GenerationOptions options) {
   ChatPrompt prompt = render_prompt(model, conversation);
   const ChatHabits& habits = model.chat_template().habits();
-  const std::size_t continued = continued_size(conversation);
+  const CallFormat& format = *habits.call_format;
+  const bool continues = conversation.end == PromptEnd::kInFinalMessage;
 
   Rules& rules = options.request.rules;
   TextOptions& text = options.text;
-  rules.thinking = text.reply.thinking = thinking_after(prompt.text, continued, habits);
+  expect_reasoning(conversation, prompt.text, habits, options);
   rules.thinking_budget = thinking_budget_of(options, model.limits());
   // Some templates have no switch, and some models think in spite of it.
   if (conversation.declines_reasoning()) rules.thinking_budget = 0;
-  text.detokenizer.starts_text &= conversation.end != PromptEnd::kInFinalMessage;
-  text.detokenizer.keeps_reply_markers |= rules.thinking != Thinking::kNever;
-  if (conversation.offers_tools()) expect_calls(conversation, *habits.call_format, options);
+  text.detokenizer.starts_text &= !continues;
+  if (rules.thinking != Thinking::kNever || conversation.offers_tools() || format.channels ||
+      habits.reasoning->reopens) {
+    text.detokenizer.markers = habits.markers;
+  }
+  text.reply.format = &format;
+  text.reply.calls_follow_prose = !options.grammar.answer;
+  if (conversation.offers_tools()) expect_calls(conversation, format, options);
 
-  if (!options.grammar.empty() && continued > 0 && rules.thinking != Thinking::kOpen) {
+  const bool has_begun = continued_size(conversation) > 0 || (continues && format.channels);
+  if (!options.grammar.empty() && has_begun && rules.thinking != Thinking::kOpen) {
     throw field_error(conversation.end_param,
                       "cannot continue an answer under a grammar, which starts at its beginning");
   }

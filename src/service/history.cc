@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "service/history/call_ids.h"
 #include "service/history/outline.h"
 #include "service/history/repairs.h"
 #include "service/history/tool_text.h"
@@ -27,13 +28,15 @@ bool is_plain(const Turns& turns) {
 class RepairSearch {
  public:
   RepairSearch(const Turns& turns, const ChatTemplate& chat_template, const ChatOptions& options)
-      : outline_(turns), template_(chat_template), options_(options) {
+      : outline_(turns), turns_(outline_.turns()), template_(chat_template), options_(options) {
+    // An id may be all that shows of a call, and its name has changed.
+    if (template_.habits().call_format->numbers_calls) number_calls(turns_);
     options_.continue_final_message = false;
   }
 
   // None if none helps.
   std::vector<Repair> run() const {
-    History history{outline_.turns()};
+    History history{turns_};
     std::vector<Repair> kept;
     std::size_t loss = loss_of(history);
     for (const Repair repair : all_repairs()) {
@@ -65,7 +68,7 @@ class RepairSearch {
     for (auto i = std::ssize(repairs) - 2; i >= 0; --i) {
       std::vector<Repair> fewer = repairs;
       fewer.erase(fewer.begin() + i);
-      History history{outline_.turns()};
+      History history{turns_};
       for (const Repair repair : fewer) repair(history, template_.habits());
       if (loss_of(history) <= loss) repairs = std::move(fewer);
     }
@@ -73,6 +76,7 @@ class RepairSearch {
   }
 
   Outline outline_;
+  Turns turns_;
   const ChatTemplate& template_;
   ChatOptions options_;
 };
@@ -87,6 +91,7 @@ History with_tools_made_up_for(const Conversation& conversation, const ChatHabit
     if (!habits.has_tool_role) spell_out_results(turns);
     spell_out_calls(*habits.call_format, turns);
   }
+  if (habits.call_format->numbers_calls) number_calls(turns);
   if (habits.call_format->one_call_a_turn) separate_calls(history, habits);
   if (!habits.lists_tools && conversation.offers_tools())
     describe_tools(conversation.tools, *habits.call_format, turns);
@@ -104,6 +109,9 @@ Json history_for_template(const Conversation& conversation, const ChatTemplate& 
     for (const history::Repair repair :
          history::RepairSearch(history.turns, chat_template, options).run())
       repair(history, habits);
+  }
+  if (habits.takes_reasoning_in_content) {
+    for (history::Turn& turn : history.turns) turn.spell_out_reasoning(habits.reasoning->tags);
   }
   options.inserts_text_before_calls = history.inserts_text_before_calls;
   return history::to_template_messages(history.turns);

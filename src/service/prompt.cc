@@ -1,5 +1,7 @@
 #include "service/prompt.h"
 
+#include <algorithm>
+
 #include "service/history.h"
 #include "service/request_error.h"
 #include "service/tools.h"
@@ -7,11 +9,28 @@
 namespace tandem {
 namespace {
 
+// The nearest that the template takes, and the higher of two as near. Only "none" becomes "none".
+std::string_view nearest_effort(std::string_view wanted, const ChatHabits& habits) {
+  const auto rank_of = [](std::string_view effort) {
+    return std::ranges::find(kReasoningEfforts, effort) - std::begin(kReasoningEfforts);
+  };
+  if (rank_of(wanted) == std::ssize(kReasoningEfforts)) return wanted;
+  std::string_view nearest = wanted;
+  auto least = std::ssize(kReasoningEfforts);
+  for (const std::string_view effort : habits.efforts) {
+    const auto distance = std::abs(rank_of(effort) - rank_of(wanted));
+    if (distance > least || (effort == "none" && distance > 0)) continue;
+    nearest = effort;
+    least = distance;
+  }
+  return nearest;
+}
+
 // The effort also sets the switch that most templates have in its place, as in vLLM.
-Json template_variables_of(const Conversation& conversation) {
+Json template_variables_of(const Conversation& conversation, const ChatHabits& habits) {
   Json variables = conversation.template_variables;
   if (conversation.reasoning_effort.empty()) return variables;
-  variables.emplace("reasoning_effort", conversation.reasoning_effort);
+  variables.emplace("reasoning_effort", nearest_effort(conversation.reasoning_effort, habits));
   variables.emplace("enable_thinking", conversation.reasoning_effort != "none");
   return variables;
 }
@@ -30,9 +49,9 @@ ChatPrompt render_prompt(const ServedModel& model, const Conversation& conversat
     throw field_error(conversation.messages_param, "must be an array of at least one message");
   check_tools(conversation);
   const Json tools = conversation.offers_tools() ? listed_tool_definitions(conversation) : Json();
-  const Json variables = template_variables_of(conversation);
   try {
     const ChatTemplate& chat_template = model.chat_template();
+    const Json variables = template_variables_of(conversation, chat_template.habits());
     ChatOptions options{.tools = &tools,
                         .kwargs = &variables,
                         .add_generation_prompt = conversation.end == PromptEnd::kNewTurn,

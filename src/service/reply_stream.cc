@@ -54,7 +54,7 @@ Reply ReplyStream::push(Event event) {
     delta.tokens.push_back(
         {std::move(scored), characters_, "", std::ssize(delta.tokens) < event.draft.accepted});
     if (speller_) spell(delta.tokens.back());
-    if (!is_stop_token || include_stop_) add_text(detokenizer_.push(token), delta);
+    if (!is_stop_token || include_stop_) add_text(detokenizer_.push(token, is_stop_token), delta);
     if (!is_stop_token && has_ending()) finish(ReplyEnd::kStopString, delta);
     if (delta.end) return delta;
   }

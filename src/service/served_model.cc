@@ -24,6 +24,18 @@ void report_call_format(const ChatHabits& habits) {
   }
 }
 
+// A GGUF file has room for one stop token, and some generation_config.json files lack one. The end
+// of a message in channels is none, though other models stop at a token that is spelled the same.
+void fit_stop_tokens(const CallFormat& format, const Tokenizer& tokenizer, int vocab_size,
+                     std::vector<TokenId>& stops) {
+  for (const AddedToken& token : tokenizer.added_tokens()) {
+    if (format.channels && token.content == format.channels->end) std::erase(stops, token.id);
+    if (std::ranges::count(format.stops, token.content) > 0 && token.id < vocab_size &&
+        std::ranges::count(stops, token.id) == 0)
+      stops.push_back(token.id);
+  }
+}
+
 }  // namespace
 
 ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, Engine& engine,
@@ -46,8 +58,14 @@ ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, 
 
   try {
     chat_template_.emplace(checkpoint, tokenizer_, options.chat_template, defaults_.stop_tokens);
-    if (!chat_template_->available()) why_no_chat_ = "this model has no chat template";
-    if (why_no_chat_.empty()) report_call_format(chat_template_->habits());
+    if (!chat_template_->available()) {
+      why_no_chat_ = "this model has no chat template";
+      return;
+    }
+    const ChatHabits& habits = chat_template_->habits();
+    report_call_format(habits);
+    fit_stop_tokens(*habits.call_format, tokenizer_, engine.limits().vocab_size,
+                    defaults_.stop_tokens);
   } catch (const Error& error) {
     if (options.chat_template) throw;
     why_no_chat_ = "this model's chat template cannot be read";

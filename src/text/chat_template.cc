@@ -1,5 +1,6 @@
 #include "text/chat_template.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <set>
 #include <utility>
@@ -73,18 +74,18 @@ class Format {
       : tokenizer_(tokenizer), template_(compile(source)), constants_(named_tokens_of(tokenizer)) {
     constants_.set("documents", jinja::None{});
     dialect_ = chat::probe_dialect(template_, source.text, constants_);
+    find_tool_habits(source.text, stops);
+    find_reasoning_habits(source.text);
     for (const AddedToken& token : tokenizer.added_tokens()) {
       const bool is_blank = strip_spaces(token.content, jinja::Side::kLeft).empty();
       // The service writes the tags of tools for templates that do not.
-      const bool is_tool_tag =
-          token.content.starts_with("<tool_") || token.content.starts_with("</tool_");
+      const bool is_tool_tag = token.content.starts_with("<tool_") ||
+                               token.content.starts_with("</tool_") ||
+                               std::ranges::count(call_format_->tokens, token.content) > 0;
       if (is_tool_tag || (!is_blank && source.text.find(token.content) != std::string::npos))
         markup_.insert(token.id);
       habits_.thinks |= token.content == kThinkClose;
     }
-    habits_.thinks |= source.text.find(kThinkOpen) != std::string::npos ||
-                      source.text.find(kThinkClose) != std::string::npos;
-    find_tool_habits(source.text, stops);
     habits_.takes_plain_turns = try_text(Json::parse(R"([{"role": "user", "content": "A"},
         {"role": "assistant", "content": "B"}, {"role": "user", "content": "C"}])"),
                                          {})
@@ -119,8 +120,7 @@ class Format {
  private:
   Text text_of(const Json& messages, const ChatOptions& options) const {
     const Value tools =
-        options.tools != nullptr ? from_json(*options.tools, Origin::kRequest) : Value();
-    if (tools.truthy() && tools.list() == nullptr) fail("tools must be a list");
+        options.tools != nullptr ? chat::read_tools(*options.tools, dialect_) : Value();
     chat::Turns turns = chat::read_turns(messages, dialect_);
     std::optional<std::string> continued;
     if (options.continue_final_message) continued = mark_final_message(turns.back());
@@ -145,6 +145,23 @@ class Format {
     habits_.has_tool_role =
         call_format_->reads_tool_turns || spells("'tool'") || spells(R"("tool")");
     habits_.lists_tools = lists_tools();
+  }
+
+  void find_reasoning_habits(std::string_view source) {
+    const auto spells = [&](std::string_view text) { return source.find(text) != source.npos; };
+    const ReasoningFormat& format = reasoning_format_of(source);
+    habits_.reasoning = &format;
+    habits_.thinks = !format.signs.empty() || spells(kThinkOpen) || spells(kThinkClose);
+    habits_.takes_reasoning_in_content = format.is_part_of_content && !spells("reasoning_content");
+    habits_.markers = call_format_->tokens;
+    habits_.markers.insert(habits_.markers.end(), format.tokens.begin(), format.tokens.end());
+    habits_.efforts = format.efforts;
+    if (!format.efforts.empty() || !spells("reasoning_effort")) return;
+    const Json question = Json::parse(R"([{"role": "user", "content": "A"}])");
+    for (const std::string_view effort : kReasoningEfforts) {
+      const Json kwargs = {{"reasoning_effort", effort}, {"enable_thinking", effort != "none"}};
+      if (try_text(question, {.kwargs = &kwargs})) habits_.efforts.push_back(effort);
+    }
   }
 
   bool lists_tools() const {
@@ -233,7 +250,7 @@ ChatTemplate::ChatTemplate(const Checkpoint& checkpoint, const Tokenizer& tokeni
   std::vector<std::string> stops;
   for (const TokenId token : stop_tokens) stops.emplace_back(tokenizer.token_bytes(token));
   if (const auto eos = tokenizer.eos_id()) stops.emplace_back(tokenizer.token_bytes(*eos));
-  const chat::Sources sources = chat::find_sources(checkpoint, override_file);
+  const chat::Sources sources = chat::find_sources(checkpoint, tokenizer, override_file);
   auto impl = std::make_unique<Impl>();
   if (sources.standard) impl->standard.emplace(*sources.standard, tokenizer, stops);
   if (sources.tool_use) impl->tool_use.emplace(*sources.tool_use, tokenizer, stops);

@@ -12,6 +12,7 @@
 #include "base/token.h"
 #include "text/chat/call_probe.h"
 #include "text/reply/call_format.h"
+#include "text/reply/reasoning.h"
 #include "text/tokenizer.h"
 
 namespace tandem {
@@ -34,6 +35,10 @@ struct ChatPrompt {
   std::vector<TokenId> tokens;
 };
 
+// The values of reasoning_effort that APIs have, from the least to the most.
+inline constexpr std::string_view kReasoningEfforts[] = {"none", "minimal", "low", "medium",
+                                                         "high", "xhigh",   "max"};
+
 // What a template shows of the model that it was written for.
 struct ChatHabits {
   bool thinks = false;
@@ -43,6 +48,10 @@ struct ChatHabits {
   bool takes_plain_turns = false;  // the user's and the assistant's texts, in turn
   const CallFormat* call_format = &call_formats::hermes();  // lives as long as the template
   chat::FoundFormat::Source call_format_source = chat::FoundFormat::kOurs;
+  const ReasoningFormat* reasoning = &reasoning_formats::think();
+  bool takes_reasoning_in_content = false;  // and in no field of its own
+  std::vector<std::string_view> markers;    // the tokens of both formats
+  std::vector<std::string_view> efforts;    // of kReasoningEfforts; empty if any will do
 };
 
 // A checkpoint's chat template. Any number of threads may use one.

@@ -12,13 +12,12 @@ Detokenizer::Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options)
       options_(options),
       strip_space_(options.starts_text && tokenizer.strips_leading_space()) {}
 
-std::string Detokenizer::push(TokenId token) {
+std::string Detokenizer::push(TokenId token, bool is_stop_token) {
   std::string_view bytes = tokenizer_->token_bytes(token);
   if (options_.skip_special_tokens && tokenizer_->is_special(token)) {
-    const bool kept =
-        options_.keeps_reply_markers &&
-        (is_reply_marker(bytes) || std::ranges::count(options_.further_markers, bytes) > 0);
-    if (!kept) return {};
+    const bool is_marker = (options_.keeps_reply_markers && is_reply_marker(bytes)) ||
+                           std::ranges::count(options_.markers, bytes) > 0;
+    if (!is_marker || is_stop_token) return {};
   }
   if (strip_space_ && !bytes.empty()) {
     strip_space_ = false;

@@ -14,8 +14,9 @@ struct DetokenizerOptions {
   // True for a chat reply or an echoed prompt, which lose the space that SentencePiece puts before
   // a text. False for the continuation of a raw prompt, where that space separates two words.
   bool starts_text = true;
-  bool keeps_reply_markers = false;                   // even if they are special
-  std::span<const std::string_view> further_markers;  // of a derived call format
+  // These are kept even if they are special: all that a grammar can allow, and the model's own.
+  bool keeps_reply_markers = false;
+  std::span<const std::string_view> markers;
 };
 
 // Turns one stream of tokens into pieces of valid UTF-8. The tokenizer must outlive it.
@@ -24,7 +25,8 @@ class Detokenizer {
   Detokenizer(const Tokenizer& tokenizer, DetokenizerOptions options);
 
   // The characters that `token` completes, perhaps none. Broken ones become U+FFFD.
-  std::string push(TokenId token);
+  // A stop token is never a marker, though another model's markup may spell it.
+  std::string push(TokenId token, bool is_stop_token = false);
   // U+FFFD if the stream ended inside a character, else nothing.
   std::string finish();
 

@@ -202,4 +202,6 @@ std::span<const AddedToken> Tokenizer::added_tokens() const {
   return impl_->definition.added_tokens;
 }
 
+const std::string& Tokenizer::tekken_version() const { return impl_->definition.tekken_version; }
+
 }  // namespace tandem

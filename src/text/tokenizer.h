@@ -55,7 +55,8 @@ struct EncodeOnly {
 // A `tokenizer.json` tokenizer, which is BPE if it is to decode. Any number of threads may use one.
 class Tokenizer {
  public:
-  // Reads tokenizer.json, and tokenizer_config.json and special_tokens_map.json if they exist.
+  // Reads tokenizer.json, or else tekken.json or tiktoken.model, and tokenizer_config.json and
+  // special_tokens_map.json if they exist.
   explicit Tokenizer(const Checkpoint& checkpoint,
                      std::optional<EncodeOnly> encode_only = std::nullopt);
   Tokenizer(Tokenizer&&) noexcept;
@@ -89,6 +90,8 @@ class Tokenizer {
   // The spellings of "bos_token", "eos_token", "pad_token" and the like.
   const std::map<std::string, std::string>& named_tokens() const;
   std::span<const AddedToken> added_tokens() const;
+  // Such as "v13". Empty unless it came from a tekken.json.
+  const std::string& tekken_version() const;
 
  private:
   struct Impl;

@@ -4,17 +4,14 @@ TANDEM_TEMPLATES names another folder of templates to try.
 """
 
 import json
-import os
 import random
 import re
-from pathlib import Path
 
 import pytest
-from program import REPO, TINY_MODELS, serve
+from program import TINY_MODELS, serve
+from text_support import PUBLISHED, published_templates
 from transformers.utils.chat_template_utils import render_jinja_template
 
-FOLDER = Path(os.environ.get("TANDEM_TEMPLATES", REPO.parent / "shared/chat-templates"))
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=f"no chat templates in {FOLDER}"))
 SCHEMA = {
     "type": "object",
     "properties": {"path": {"type": "string", "description": "Where."}},
@@ -103,15 +100,12 @@ class History:
         assert ranks == sorted(ranks), (self.messages, prompt)
 
 
-@pytest.fixture(
-    scope="module",
-    params=sorted(FOLDER.glob("*.jinja")) or [ABSENT],
-    ids=lambda path: path and path.stem,
-)
+@pytest.fixture(scope="module", params=published_templates())
 def served(request):
-    flags = ["--chat-template", str(request.param), "--threads", "1"]
+    path = PUBLISHED / f"{request.param}.jinja"
+    flags = ["--chat-template", str(path), "--threads", "1"]
     with serve(TINY_MODELS / "llama", *flags) as server:
-        yield server, request.param.read_text()
+        yield server, path.read_text()
 
 
 def prompt_of(server, messages, tools):
@@ -133,14 +127,15 @@ def test_all_text_reaches_the_prompt_in_order(served):
 def test_a_history_that_the_template_shows_is_left_alone(served):
     server, source = served
     call = {"name": "note", "arguments": {"path": "birch"}}
+    key = "functions.note:0" if "<|tool_call_argument_begin|>" in source else "call00001"  # Kimi
     messages = [
         {"role": "user", "content": "alder"},
         {
             "role": "assistant",
             "content": "",
-            "tool_calls": [{"id": "call00001", "type": "function", "function": call}],
+            "tool_calls": [{"id": key, "type": "function", "function": call}],
         },
-        {"role": "tool", "tool_call_id": "call00001", "content": "cedar"},
+        {"role": "tool", "tool_call_id": key, "content": "cedar"},
         {"role": "assistant", "content": "damson"},
         {"role": "user", "content": "elder"},
     ]

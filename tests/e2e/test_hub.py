@@ -17,6 +17,7 @@ import pytest
 import requests
 from mock_hub import REPO_ID, MockHub, file_hash
 from program import TANDEM, TINY_MODELS, launch, refusal, serve
+from test_ranked_vocabularies import BYTES, KIMI_CONFIG, RECORDED, write_tekken, write_tiktoken
 
 WEIGHTS = "model.safetensors"
 INDEX = "model.safetensors.index.json"
@@ -319,6 +320,21 @@ def test_models_in_other_formats(hub, env, files, missing, added, words):
     message = refusal(REPO_ID, env=env)
     assert all(word in message for word in words)
     assert len(hub.seen) == 1
+
+
+@pytest.mark.parametrize("name", ["tekken.json", "tiktoken.model"])
+def test_another_vocabulary_is_fetched_only_without_tokenizer_json(hub, env, files, tmp_path, name):
+    hub.publish(files | {name: b"{}"})
+    start(env)
+    assert not any(seen.path.endswith(name) for seen in hub.seen)
+
+    write_tekken(tmp_path, RECORDED["v7"]["file"], BYTES)
+    write_tiktoken(tmp_path, KIMI_CONFIG, BYTES)
+    others = {each: (tmp_path / each).read_bytes() for each in [name, "tokenizer_config.json"]}
+    hub.publish({each: files[each] for each in files if each != "tokenizer.json"} | others)
+    env = env | {"HF_HOME": str(tmp_path / "other")}
+    start(env)
+    start(env | {"HF_HUB_OFFLINE": "1"})
 
 
 def test_an_unsupported_family_is_refused_before_its_weights_download(hub, env, files):

@@ -5,13 +5,21 @@ import random
 import re
 
 import pytest
-from text_support import REPO, Probe, ProbeError, random_text, real_checkpoint
-from tokenizers import AddedToken, Tokenizer, decoders, models, pre_tokenizers, processors
+from jinja2 import TemplateError
+from text_support import (
+    PUBLISHED,
+    REPO,
+    Probe,
+    ProbeError,
+    byte_tokenizer,
+    published_templates,
+    random_text,
+    real_checkpoint,
+)
+from tokenizers import AddedToken, processors
 from transformers import PreTrainedTokenizerFast
 from transformers.utils.chat_template_utils import render_jinja_template
 
-SHARED = REPO.parent / "shared/chat-templates"
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=f"no chat templates in {SHARED}"))
 REAL = {
     "real SmolLM2": "HuggingFaceTB/SmolLM2-135M-Instruct",
     "real SmolLM3": "HuggingFaceTB/SmolLM3-3B",
@@ -80,14 +88,14 @@ def result(content, index=0):
     return {"role": "tool", "tool_call_id": f"call0000{index}", "content": content}
 
 
-def random_request(rng):
+def random_request(rng, with_calls):
     def words():
         return rng.choice(["", " ", "\n"]) + random_text(rng, ["{{ 7*7 }}", "/no_think"]) + "w"
 
     messages = [say("system", words())] if rng.random() < 0.5 else []
     for _ in range(rng.randint(1, 3)):
         messages.append(say("user", words() + rng.choice(["", " \n"])))
-        if rng.random() < 0.4:
+        if rng.random() < 0.4 and with_calls:
             count = rng.choice([1, 1, 2])
             call = calling(rng.choice(ARGUMENTS), count) | {"content": rng.choice(["", words()])}
             messages += [call, *(result(words(), i) for i in range(count))]
@@ -124,6 +132,18 @@ class Chat:
     def __init__(self, probe, folder, reference):
         probe("load", folder=folder)
         self.probe, self.reference = probe, reference
+        # Gemma 3's has no such role. test_histories.py covers what the server makes of results.
+        try:
+            self.theirs(
+                [say("user", "A"), calling({}) | {"content": ""}, result("B")], tools=TOOLS[:1]
+            )
+            self.takes_results = True
+        except TemplateError as error:
+            self.takes_results = "roles must alternate" not in str(error)
+
+    def need_results(self):
+        if not self.takes_results:
+            pytest.skip("transformers cannot render a tool's result with this template")
 
     def ours(self, messages, **request):
         return self.probe("chat", messages=messages, **request)
@@ -140,11 +160,7 @@ class Chat:
 
 def tokenizer_for(source):
     """Bytes, the template's own control tokens, and a post-processor that adds BOS."""
-    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
-    tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
-    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
-    tokenizer.decoder = decoders.ByteLevel()
-    tokenizer.add_special_tokens(["<s>", "</s>", *sorted(set(SPECIAL.findall(source)))])
+    tokenizer = byte_tokenizer(["<s>", "</s>", *sorted(set(SPECIAL.findall(source)))])
     tokenizer.add_tokens([AddedToken(name) for name in sorted(set(MARKUP.findall(source)))])
     tokenizer.post_processor = processors.TemplateProcessing("<s> $A", None, [("<s>", 256)])
     return PreTrainedTokenizerFast(
@@ -154,7 +170,7 @@ def tokenizer_for(source):
 
 @pytest.fixture(
     scope="module",
-    params=[*REAL, *(sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])],
+    params=[*REAL, *published_templates()],
 )
 def chat(request, tmp_path_factory):
     if request.param in REAL:
@@ -163,7 +179,7 @@ def chat(request, tmp_path_factory):
         reference = PreTrainedTokenizerFast.from_pretrained(folder)
     else:
         folder = tmp_path_factory.mktemp("template")
-        reference = tokenizer_for((SHARED / f"{request.param}.jinja").read_text())
+        reference = tokenizer_for((PUBLISHED / f"{request.param}.jinja").read_text())
         reference.save_pretrained(folder)
     with Probe() as probe:
         yield Chat(probe, folder, reference)
@@ -173,7 +189,7 @@ def test_conversations_match_transformers(chat):
     rng = random.Random(4)
     compared = 0
     for _ in range(120):
-        request = random_request(rng)
+        request = random_request(rng, chat.takes_results)
         try:
             expected = chat.theirs(**request)
         except Exception as error:
@@ -189,6 +205,7 @@ def test_conversations_match_transformers(chat):
 
 
 def test_text_stays_text(chat):
+    chat.need_results()
     added = chat.reference.added_tokens_decoder.values()
     every = "".join(f"{token.content}." for token in added)
     special = "".join(f"{token.content}." for token in added if token.special)
@@ -214,6 +231,8 @@ def test_text_stays_text(chat):
 
 @pytest.mark.parametrize("content", [{}, {"content": None}])
 def test_tool_calls_in_openai_form(chat, content):
+    chat.need_results()
+
     def turns(call):
         return [say("user", "Weigh it."), call, result("3 kg")]
 
@@ -251,6 +270,8 @@ def test_tool_calls_in_openai_form(chat, content):
 )
 def test_instructions_stay_in_place(chat, roles, with_tools):
     roles = roles.split()
+    if "tool" in roles:
+        chat.need_results()
     makers = {"call": lambda _: calling("{}"), "tool": result}
     messages = [
         makers[role](f"Turn{i}") if role in makers else say(role, f"Turn{i}")

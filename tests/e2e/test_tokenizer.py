@@ -22,6 +22,13 @@ NEMO = (
     rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*"
     r"|\p{N}| ?[^\s\p{L}\p{N}]+[\r\n/]*" + TAIL
 )
+CONTRACTION = "(?i:'s|'t|'re|'ve|'m|'ll|'d)?"
+GPT_OSS = (
+    rf"[^\r\n\p{{L}}\p{{N}}]?{UPPER}*{LOWER}+{CONTRACTION}"
+    rf"|[^\r\n\p{{L}}\p{{N}}]?{UPPER}+{LOWER}*{CONTRACTION}"
+    r"|\p{N}{1,3}| ?[^\s\p{L}\p{N}]+[\r\n/]*" + TAIL
+)
+KIMI = r"[\p{Han}]+|" + GPT_OSS.replace(r"\p{M}]", r"\p{M}&&[^\p{Han}]]").replace("/]", "]")
 DEEPSEEK_V3 = [
     r"\p{N}{1,3}",
     "[一-龥぀-ゟ゠-ヿ]+",
@@ -111,6 +118,8 @@ STYLES = {
     "llama3": llama3,
     "qwen": lambda: byte_level(QWEN, normalizer=norm.NFC()),
     "nemo": lambda: byte_level(NEMO),
+    "gpt-oss": lambda: byte_level(GPT_OSS, ignore_merges=True),
+    "kimi": lambda: byte_level(KIMI),
     "deepseek-v2": lambda: byte_level(*DEEPSEEK_V2, pre.Digits(individual_digits=True)),
     "deepseek-v3": lambda: byte_level(*DEEPSEEK_V3, normalizer=norm.Sequence([])),
     "scripts": lambda: byte_level(r"\p{Han}+|\p{Latin}+", r"\d*"),
@@ -165,8 +174,9 @@ def compare(probe, reference, count):
         assert probe("decode", ids=ids, skip_special=skip) == expected, ascii(text)
 
 
-def test_real_tokenizer(probe):
-    folder = real_checkpoint()
+@pytest.mark.parametrize("model", ["HuggingFaceTB/SmolLM2-135M-Instruct", "openai-community/gpt2"])
+def test_real_tokenizer(probe, model):
+    folder = real_checkpoint(model)
     reference = Tokenizer.from_file(str(folder / "tokenizer.json"))
     size = probe("load", folder=folder)
     assert size == reference.get_vocab_size()
@@ -245,6 +255,7 @@ def test_add_bos_token_counts_as_in_transformers(probe, tmp_path, name, style, a
     [
         ("qwen", ["a", " ", "\n ", "7", "<|end|", "\u0301\u0323"]),
         ("nemo", ["A", "中"]),
+        ("kimi", ["A", "a"]),
         ("deepseek-v2", [" "]),
         ("llama2", ["a", " "]),
     ],
@@ -272,6 +283,7 @@ def test_long_runs(probe, tmp_path, style, units):
         ("normalizer", norm.Lowercase(), "Lowercase"),
         ("pre_tokenizer", pre.UnicodeScripts(), "UnicodeScripts"),
         ("pre_tokenizer", pre.Split(Regex(r"\h+"), "isolated"), r"\\h"),
+        ("pre_tokenizer", pre.Split(Regex("[a-z&&b]"), "isolated"), "&"),
         ("post_processor", processors.BertProcessing(("a", 0), ("a", 0)), "BertProcessing"),
         ("decoder", decoders.CTC(), "CTC"),
     ],

@@ -9,13 +9,13 @@ import jsonschema
 import openai
 import pydantic
 import pytest
-from program import REAL_MODEL, REPO, serve
+from program import REAL_MODEL, serve
+from reply_templates import PHI4, TEMPLATES
 from streams import long_llama
+from text_support import PUBLISHED, published_templates
 from tokenizers import Tokenizer
 from transformers.utils.chat_template_utils import render_jinja_template
 
-SHARED = REPO.parent / "shared/chat-templates"
-ABSENT = pytest.param(None, marks=pytest.mark.skip(reason=f"no chat templates in {SHARED}"))
 GREEDY = {"model": REAL_MODEL, "temperature": 0, "max_tokens": 80}
 QUESTION = [{"role": "user", "content": "What is the weather in Paris?"}]
 
@@ -110,6 +110,12 @@ OWN = {
         "{% for m in messages %}{{ m.role + ': ' + m.content }}<|im_end|>{% endfor %}",
         '>[{"name": "',
     ),
+    "harmony": (TEMPLATES["harmony"], " to=functions."),
+    "gemma4": (TEMPLATES["gemma4"], "<|tool_call>call:"),
+    "inkling": (TEMPLATES["inkling"], '<|content_invoke_tool_json|>{"name":"'),
+    "kimi": (TEMPLATES["kimi"], "<|tool_call_begin|>functions."),
+    "dsml": (TEMPLATES["dsml"], '<｜DSML｜invoke name="'),
+    "phi4": (PHI4, '<|tool_call|>[{"name": "'),
     "derived list": (
         template(
             f'{{"{NAME}": {ARGUMENTS} }}{{{{ "," if not loop.last }}}}', "<calls>[", "]</calls>"
@@ -158,7 +164,7 @@ class Tiny:
     def call(self, messages, choice, seed=0):
         """The reply, whose calls must be valid."""
         # Random weights would go on calling.
-        bias = {self.tokenizer.token_to_id(text): 30 for text in ("<|im_end|>", "]")}
+        bias = {self.tokenizer.token_to_id(text): 30 for text in ("<|im_end|>", "]", "/")}
         named = {"type": "function", "function": {"name": choice}}
         body = {"messages": messages, "tools": TOOLS, "seed": seed, "logit_bias": bias}
         body |= {"tool_choice": named if choice in SCHEMAS else choice, "thinking_budget": 2}
@@ -213,9 +219,9 @@ def test_forced_calls_in_each_format(tiny, name):
     assert markup in tiny(source).check_two_turns()
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in SHARED.glob("*.jinja")) or [ABSENT])
+@pytest.mark.parametrize("name", published_templates())
 def test_forced_calls_under_published_templates(tiny, name):
-    tiny((SHARED / f"{name}.jinja").read_text()).check_two_turns()
+    tiny((PUBLISHED / f"{name}.jinja").read_text()).check_two_turns()
 
 
 def test_an_unknown_format_gets_a_warning(tiny):

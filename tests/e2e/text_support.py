@@ -7,9 +7,12 @@ import subprocess
 import unicodedata
 from pathlib import Path
 
+import pytest
 from huggingface_hub import snapshot_download
+from tokenizers import Tokenizer, decoders, models, pre_tokenizers
 
 REPO = Path(__file__).resolve().parents[2]
+PUBLISHED = Path(os.environ.get("TANDEM_TEMPLATES", REPO.parent / "shared/chat-templates"))
 
 
 class ProbeError(Exception):
@@ -17,12 +20,15 @@ class ProbeError(Exception):
 
 
 class Probe:
-    """A running tests/text/text_probe."""
+    """A running tests/text/text_probe, or another program that talks like it."""
+
+    def __init__(self, program="text/text_probe"):
+        self.program = program
 
     def __enter__(self):
         build = Path(os.environ.get("TANDEM_BUILD", REPO / "build"))
         self.process = subprocess.Popen(
-            [build / "tests/text/text_probe"], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [build / "tests" / self.program], stdin=subprocess.PIPE, stdout=subprocess.PIPE
         )
         return self
 
@@ -34,11 +40,26 @@ class Probe:
         self.process.stdin.write(json.dumps({"op": op, **request}, default=str).encode() + b"\n")
         self.process.stdin.flush()
         line = self.process.stdout.readline()
-        assert line, f"text_probe died with status {self.process.wait()}"
+        assert line, f"{self.program} died with status {self.process.wait()}"
         reply = json.loads(line)
         if "error" in reply:
             raise ProbeError(reply["error"])
         return reply["result"]
+
+
+def published_templates():
+    """Their names, as a test's parameters."""
+    absent = pytest.param(None, marks=pytest.mark.skip(reason=f"no chat templates in {PUBLISHED}"))
+    return sorted(path.stem for path in PUBLISHED.glob("*.jinja")) or [absent]
+
+
+def byte_tokenizer(special_tokens):
+    alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
+    tokenizer = Tokenizer(models.BPE({letter: i for i, letter in enumerate(alphabet)}, []))
+    tokenizer.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
+    tokenizer.decoder = decoders.ByteLevel()
+    tokenizer.add_special_tokens(special_tokens)
+    return tokenizer
 
 
 def real_checkpoint(model="HuggingFaceTB/SmolLM2-135M-Instruct"):

@@ -73,8 +73,8 @@ TEST_F(CallProbeTest, DerivesTagsInSpiteOfAKnownMarker) {
       "<value>{{ v if v is string else v | tojson }}</value>\n{% endfor %}</tool_call>",
       "\\n", "");
   EXPECT_EQ(habits.call_format_source, FoundFormat::kDerived);
-  EXPECT_THAT(habits.call_format->tags,
-              testing::FieldsAre("<key>", "</key>\n<value>", "</value>", "\n", "</tool_call>"));
+  EXPECT_THAT(habits.call_format->tags, testing::FieldsAre("<key>", "</key>\n<value>", "</value>",
+                                                           "\n", "</tool_call>", "", ""));
   EXPECT_EQ(read("<tool_call>f\n<key>code</key><value>\n007</value>\n<key>n</key>\n<value>7</value>"
                  "</tool_call>\n<tool_call>g</tool_call>"),
             R"(|f({"code":"\n007","n":7})g({}))");
@@ -119,6 +119,8 @@ TEST_F(CallProbeTest, KnowsThePublishedTemplates) {
                                      {"mistralai-Mistral-Nemo-Instruct-2407", mistral},
                                      {"deepseek-ai-DeepSeek-V3.1", deepseek},
                                      {"deepseek-ai-DeepSeek-R1-Distill-Qwen-32B", deepseek_fenced},
+                                     {"openai-gpt-oss-120b", harmony},
+                                     {"google-gemma-4-31B-it", gemma4},
                                      {"HuggingFaceTB-SmolLM3-3B", hermes},
                                      {"microsoft-Phi-3.5-mini-instruct", hermes}}) {
     const ChatHabits habits = habits_of(name);
@@ -126,8 +128,6 @@ TEST_F(CallProbeTest, KnowsThePublishedTemplates) {
     EXPECT_NE(habits.call_format_source, FoundFormat::kUnknown) << name;
   }
   EXPECT_EQ(habits_of("GLM-4.6").call_format_source, FoundFormat::kDerived);
-  EXPECT_EQ(habits_of("openai-gpt-oss-120b").call_format_source, FoundFormat::kUnknown);
-  EXPECT_EQ(habits_of("google-gemma-4-31B-it").call_format_source, FoundFormat::kUnknown);
 }
 
 }  // namespace

@@ -13,8 +13,9 @@ namespace {
 using namespace call_formats;
 using Format = const CallFormat& (*)();
 
-constexpr std::array kFormats = {hermes,        qwen_xml, llama,           mistral,
-                                 mistral_named, deepseek, deepseek_fenced, granite};
+constexpr std::array kFormats = {hermes,   qwen_xml,        llama,   mistral, mistral_named,
+                                 deepseek, deepseek_fenced, granite, gemma4,  kimi,
+                                 phi4,     deepseek_dsml};
 
 ReplyForm form_of(Format format, Thinking thinking = Thinking::kMayOpen) {
   const Json tools =
@@ -105,7 +106,7 @@ TEST(Reply, HasTwoCallsInEveryFormat) {
 TEST(Reply, ReadsWhatItsOwnSyntaxWrites) {
   for (const Format format : kFormats) {
     const CallSyntax& syntax = format().syntax;
-    const std::string call = syntax.call("g", format == qwen_xml ? "" : "{}");
+    const std::string call = syntax.call("g", format().has_xml_arguments ? "" : "{}");
     EXPECT_EQ(parse(form_of(format), fmt::format("{0}{1}{2}{1}{3}", syntax.before_calls, call,
                                                  syntax.between_calls, syntax.after_calls)),
               "||g({})g({})!");
@@ -300,6 +301,89 @@ TEST(Reply, SetsReasoningApart) {
   EXPECT_EQ(parse({Thinking::kOpen}, "<think>\nHm. </th", true), "Hm. </th||");
   EXPECT_EQ(parse({Thinking::kMayOpen}, " I <think>not</think>"), "| I <think>not</think>|");
   EXPECT_EQ(parse({Thinking::kMayOpen}, "<thi"), "|<thi|");
+}
+
+ReplyForm family_form(Format calls, const ReasoningFormat& reasoning) {
+  ReplyForm form = form_of(calls);
+  form.reasoning = &reasoning;
+  return form;
+}
+
+TEST(Reply, GemmaArgumentsBecomeJson) {
+  const auto read = [](const std::string& arguments, bool cut = false) {
+    return parse(form_of(gemma4), "<|tool_call>call:f" + arguments, cut);
+  };
+  EXPECT_EQ(read(R"({code:<|"|>"a",\}<|"|>,bins:[1e999,{k:None},[]],on:true}<tool_call|>)"),
+            R"(||f({"code":"\"a\",\\}","bins":[1e999,{"k":null},[]],"on":true})!)");
+  EXPECT_EQ(read(R"({ "code" : 'x', my note: 2024-01-02 ,n:007, }<tool_call|>)"),
+            R"(||f({"code":"x","my note":"2024-01-02","n":"007"})!)");
+  EXPECT_EQ(read(R"({code:<|"|>a<|)", true), R"(||f({"code":"a<|))");
+  EXPECT_EQ(parse(family_form(gemma4, reasoning_formats::gemma4()),
+                  "<|channel>thought\nHm.<|tool_call>call:g{}<tool_call|>"),
+            "Hm.||g({})!");
+}
+
+TEST(Reply, DsmlSaysWhichValuesAreStrings) {
+  const auto read = [](std::string_view key, bool is_string) {
+    return parse(form_of(deepseek_dsml),
+                 fmt::format(R"(<｜DSML｜invoke name="f"><｜DSML｜parameter name="{}" string="{}">)"
+                             "12</｜DSML｜parameter></｜DSML｜invoke>",
+                             key, is_string));
+  };
+  EXPECT_EQ(read("other", true), R"(||f({"other":"12"})!)");
+  EXPECT_EQ(read("other", false), R"(||f({"other":12})!)");
+  EXPECT_EQ(read("n", true), R"(||f({"n":12})!)");
+  EXPECT_EQ(read("code", false), R"(||f({"code":"12"})!)");
+}
+
+TEST(Reply, HarmonyLosesNothingOfOddMessages) {
+  const ReplyForm form = family_form(harmony, reasoning_formats::harmony());
+  EXPECT_EQ(parse(form, "No header."), "|No header.|");
+  EXPECT_EQ(parse(form,
+                  "<|channel|>analysis<|message|>A<|end|><|channel|>commentary to=assistant"
+                  "<|channel|>analysis<|message|>B<|end|><|start|>assistant<|channel|>final "
+                  "<|constrain|>json<|message|> C <|end|>"),
+            "A\n\nB| C |");
+  EXPECT_EQ(parse(form, "<|channel|>analysis to=python code<|message|>1+1"), "1+1||");
+  EXPECT_EQ(parse(form, "<|channel|>analysis to=functions.g<|message|>"), "||g({})!");
+  EXPECT_EQ(parse(form, "<|channel|>analysis<|message|>A<|end|><|start|>assistant to=fun", true),
+            "A||");
+  EXPECT_EQ(parse({.thinking = Thinking::kMayOpen, .format = &harmony()},
+                  " to=functions.g<|channel|>commentary<|message|>{}"),
+            "|{}|");
+}
+
+TEST(Reply, FamiliesDoNotDependOnItsPiecesEither) {
+  const std::pair<ReplyForm, std::vector<std::string_view>> families[] = {
+      {family_form(harmony, reasoning_formats::harmony()),
+       {"<|channel|>analysis", "<|message|>", "é ", "<|end|>", "<|start|>assistant",
+        "<|channel|>final", "<|message|>", "x", "<|end|>", "<|start|>assistant", " to=functions.f",
+        "<|message|>", "{", R"("n":1)", "}"}},
+      {family_form(inkling, reasoning_formats::inkling()),
+       {"<|message_model|>", "<|content_thinking|>", "é ", "<|end_message|>", "<|message_model|>",
+        "<|content_text|>", "x", "<|end_message|>", "<|message_model|>", "f",
+        "<|content_invoke_tool_json|>", R"({"name":"f",)", R"("args":)", "{", "}", "}",
+        "<|end_message|>"}},
+      {family_form(gemma4, reasoning_formats::gemma4()),
+       {"<|channel>thought", "\n", "é", "<channel|>", "x ", "<|tool_call>", "call:f", "{", "n", ":",
+        "[", "1", ",", R"(<|"|>)", "'", R"(<|"|>)", "]", "}", "<tool_call|>"}},
+      {form_of(deepseek_dsml),
+       {"<｜DSML｜function_calls>", "\n", R"(<｜DSML｜invoke name="f">)",
+        R"(<｜DSML｜parameter name="n)", R"(" string=")", R"(false">)", "1", "</｜DSML｜parameter>",
+        "\n", "</｜DSML｜invoke>", "</｜DSML｜function_calls>"}}};
+  for (int seed = 0; seed < 4000 && !HasFailure(); ++seed) {
+    Draws draw(seed);
+    auto [form, words] = families[seed % std::size(families)];
+    std::string text;
+    for (const std::string_view word : words) {
+      if (draw.one_in(8)) text += words[draw.between(0, static_cast<int>(words.size()) - 1)];
+      if (!draw.one_in(12)) text += word;
+    }
+    if (draw.one_in(3)) text.resize(draw.between(0, static_cast<int>(text.size())));
+    if (draw.one_in(5)) form.tools = nullptr;
+    form.calls_follow_prose = !draw.one_in(5);
+    parse(form, to_valid_utf8(text), draw.one_in(2));
+  }
 }
 
 TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {

@@ -61,7 +61,7 @@ Message read_message(const JsonField& field) {
   Message message{.role = read_role(field["role"]),
                   .reasoning = read_reasoning(field),
                   .call_id = as_text(field["tool_call_id"])};
-  refuse_if_active(field, {"audio", "function_call"});
+  refuse_if_active(field, {"audio", "function_call", "images"});
   for (const JsonField& call : field["tool_calls"].items(kMaxItems)) {
     const std::string name = function_name(call).string();
     message.calls.push_back(

@@ -7,6 +7,7 @@
 #include "grammar/schema/member_order.h"
 #include "grammar/schema/object_shape.h"
 #include "grammar/schema/validator.h"
+#include "text/reply/delimited_arguments.h"
 
 namespace tandem::grammar {
 
@@ -14,7 +15,8 @@ class SchemaRules::Writer {
  public:
   Writer(SchemaRules& shared, Layout layout)
       : shared_(shared), rules_(shared.rules_), budget_(rules_.budget()), layout_(layout) {
-    if (layout == Layout::kAnswer) return;
+    if (is_delimited()) behind_sign_ = "";
+    if (layout == Layout::kAnswer || is_delimited()) return;
     // A model that is free to write more blanks can get lost in them.
     gap_ = behind_sign_ = rules_.add({{CharSet{{'\t', '\n'}, {' ', ' '}}}, {}});
   }
@@ -51,10 +53,12 @@ class SchemaRules::Writer {
   }
 
   bool is_xml(Place place) const { return place == kArguments && layout_ == Layout::kXmlArguments; }
+  bool is_delimited() const { return layout_ == Layout::kDelimitedArguments; }
 
   void add_branch(const Branch& branch, const Schemas& whole, Place place, Choices& choices) {
     const unsigned types =
         place == kArguments ? branch.types() & kObjectType : branch.meant_types();
+    const char* opening = place == kParameter ? tags_.before_json.c_str() : "";
     const char* ending = place == kParameter ? tags_.after_value.c_str() : "";
     const auto listing = std::ranges::find_if(
         branch.parts, [](const Schema* part) { return part->values.has_value(); });
@@ -63,8 +67,9 @@ class SchemaRules::Writer {
         if ((type_of(*value) & types) == 0) continue;
         Symbols& symbols = choices.emplace_back();
         if (place == kParameter && value->is_string()) {
-          symbols.emplace_back(value->get_ref<const std::string&>());
+          symbols.emplace_back(tags_.before_string + value->get_ref<const std::string&>());
         } else {
+          symbols.emplace_back(opening);
           spell_value(*value, symbols);
         }
         symbols.emplace_back(ending);
@@ -74,7 +79,7 @@ class SchemaRules::Writer {
     // The reader of XML has to guess at types, and at where a value ends.
     is_exact_ &= branch.is_whole && branch.excluded.empty() && !is_xml(place);
     const auto add = [&](unsigned type, const auto& make) {
-      if ((types & type) != 0) choices.push_back({make(), ending});
+      if ((types & type) != 0) choices.push_back({opening, make(), ending});
     };
     add(kNullType, [] { return "null"; });
     add(kBooleanType, [] { return "true"; });
@@ -84,8 +89,11 @@ class SchemaRules::Writer {
     add(kObjectType, [&] { return object(branch, place); });
     if ((types & kStringType) == 0) return;
     if (place == kParameter) {
-      choices.push_back(
-          {scalar(shared_.scalars_.strings(branch, closing_tag_), {.ending = ending})});
+      choices.push_back({tags_.before_string, scalar(shared_.scalars_.strings(branch, closing_tag_),
+                                                     {.ending = ending})});
+    } else if (is_delimited()) {
+      choices.push_back({delimiter_, scalar(shared_.scalars_.strings(branch, delimiter_),
+                                            {.ending = delimiter_})});
     } else {
       choices.push_back({"\"", scalar(shared_.scalars_.strings(branch), {true, "\""})});
     }
@@ -109,10 +117,21 @@ class SchemaRules::Writer {
     return values;
   }
 
+  std::string spell_string(const std::string& text) {
+    if (!is_delimited()) return Json(text).dump();
+    is_exact_ &= text.find(delimiter_) == text.npos;
+    return delimiter_ + text + delimiter_;
+  }
+
+  std::string spell_key(const std::string& key) {
+    return is_delimited() && reply::is_bare_key(key) ? key : spell_string(key);
+  }
+
   void spell_value(const Json& value, Symbols& symbols) {
     budget_.spend(32);
     if (!value.is_structured()) {
-      const std::string text = value.dump();
+      const std::string text =
+          value.is_string() ? spell_string(value.get_ref<const std::string&>()) : value.dump();
       budget_.spend(text.size());
       symbols.emplace_back(text);
       return;
@@ -121,7 +140,7 @@ class SchemaRules::Writer {
     for (bool is_first = true; const auto& [key, part] : value.items()) {
       if (!std::exchange(is_first, false)) symbols.insert(symbols.end(), {",", behind_sign_});
       if (value.is_object())
-        symbols.insert(symbols.end(), {Json(key).dump(), gap_, ":", behind_sign_});
+        symbols.insert(symbols.end(), {spell_key(key), gap_, ":", behind_sign_});
       spell_value(part, symbols);
       symbols.push_back(gap_);
     }
@@ -187,18 +206,28 @@ class SchemaRules::Writer {
 
   Symbols named_member(const ObjectShape::Named& member, bool as_xml) {
     budget_.spend(member.key.size());
-    if (!as_xml) return {Json(member.key).dump(), gap_, ":", behind_sign_, rule_of(member.value)};
+    if (!as_xml)
+      return {spell_key(std::string(member.key)), gap_, ":", behind_sign_, rule_of(member.value)};
     return {tags_.before_key, member.key, tags_.after_key, rule_of(member.value, kParameter)};
   }
 
   Symbols other_member(const ObjectShape::Others& others, bool as_xml) {
     DfaRules& automata = shared_.automata_;
+    const auto keys_among = [&](const Dfa& texts) {
+      return intersection(others.keys, texts, {std::numeric_limits<int>::max(), budget_});
+    };
+    if (is_delimited()) {
+      const Dfa bare = keys_among(automaton_of(R"([^\s:,{}\[\]<"']+)", budget_));
+      const Dfa any = keys_among(text_without({&delimiter_, 1}, budget_));
+      return {rules_.add({{automata.write(bare, {.ending = ":"})},
+                          {delimiter_, automata.write(any, {.ending = delimiter_ + ":"})}}),
+              rule_of(others.value)};
+    }
     if (!as_xml)
       return {"\"",         automata.write(others.keys, {true, "\""}),
               gap_,         ":",
               behind_sign_, rule_of(others.value)};
-    const DfaLimits roomy{std::numeric_limits<int>::max(), budget_};
-    const Dfa keys = intersection(others.keys, automaton_of(R"([^\s<>"]+)", budget_), roomy);
+    const Dfa keys = keys_among(automaton_of(R"([^\s<>"]+)", budget_));
     return {tags_.before_key, automata.write(keys, {.ending = tags_.after_key}),
             rule_of(others.value, kParameter)};
   }
@@ -227,7 +256,8 @@ class SchemaRules::Writer {
   RuleSet& rules_;
   Budget& budget_;
   Layout layout_;
-  const ParameterTags& tags_ = shared_.tags_;
+  const ParameterTags& tags_ = shared_.format_.tags;
+  std::string delimiter_{shared_.format_.string_delimiter};
   std::string closing_tag_{reply::without_leading_blanks(tags_.after_value)};
   Symbol gap_ = "";
   Symbol behind_sign_ = " ";  // a comma or a colon
@@ -236,11 +266,12 @@ class SchemaRules::Writer {
   std::deque<const std::pair<const Key, Rule>*> unwritten_;
 };
 
-SchemaRules::SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail, ParameterTags tags)
+SchemaRules::SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail,
+                         const CallFormat& format)
     : rules_(rules),
       automata_(automata),
       detail_(detail),
-      tags_(std::move(tags)),
+      format_(format),
       limits_{detail.states, rules.budget()},
       scalars_(limits_) {}
 

@@ -19,6 +19,7 @@ enum class Layout {
   kAnswer,        // on one line, with ", " and ": ", and required properties in the schema's order
   kArguments,     // an object, in any order, with at most one blank between its parts
   kXmlArguments,  // the same, but the outermost members are tags, such as Qwen's <parameter>
+  kDelimitedArguments,  // in any order, with bare keys, delimited strings and no blanks
 };
 
 struct SchemaRule {
@@ -26,10 +27,10 @@ struct SchemaRule {
   bool is_exact;  // and no other
 };
 
-// Writes JSON schemas as rules of one grammar. The schemas must outlive it.
+// Writes JSON schemas as rules of one grammar. The schemas and the format must outlive it.
 class SchemaRules {
  public:
-  SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail, ParameterTags tags);
+  SchemaRules(RuleSet& rules, DfaRules& automata, Detail detail, const CallFormat& format);
 
   SchemaRule write(const Schema& schema, Layout layout);
 
@@ -39,7 +40,7 @@ class SchemaRules {
   RuleSet& rules_;
   DfaRules& automata_;
   Detail detail_;
-  ParameterTags tags_;  // for kXmlArguments
+  const CallFormat& format_;  // for its tags or its delimiter
   DfaLimits limits_;
   ScalarSets scalars_;
   std::map<const ScalarSet*, Rule> scalar_rules_;

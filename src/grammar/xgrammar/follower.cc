@@ -48,8 +48,8 @@ class Follower final : public Constraint {
         fragments_(fragments.begin(), fragments.end()) {
     if (grammar != nullptr) matcher_.emplace(*grammar, stop_tokens_);
     if (rules.thinking_budget) {
-      budget_.emplace(rules.thinking, *rules.thinking_budget,
-                      encode_mid_text(tokenizer, "\n" + std::string(kThinkClose)));
+      budget_.emplace(rules.thinking, rules.reasoning_tags, *rules.thinking_budget,
+                      encode_mid_text(tokenizer, rules.reasoning_tags.closing()));
     }
   }
 

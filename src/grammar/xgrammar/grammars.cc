@@ -59,6 +59,7 @@ class Grammars::Cache {
   struct Entry {
     std::string text;
     Thinking thinking;
+    ReasoningTags reasoning_tags;
     Compilation grammar;
 
     bool is_compiled() const {
@@ -76,7 +77,8 @@ class Grammars::Cache {
 
   std::list<Entry>::iterator entry_of(const Rules& rules) {
     return std::ranges::find_if(entries_, [&](const Entry& entry) {
-      return entry.thinking == rules.thinking && entry.text == rules.grammar;
+      return entry.thinking == rules.thinking && entry.reasoning_tags == rules.reasoning_tags &&
+             entry.text == rules.grammar;
     });
   }
 
@@ -95,8 +97,8 @@ class Grammars::Cache {
       return xgrammar::GrammarCompiler(tokens_.value(), 1, false, -1, true)
           .CompileGrammar(parse_grammar(rules));
     };
-    entries_.push_front(
-        {rules.grammar, rules.thinking, std::async(std::launch::deferred, compile).share()});
+    entries_.push_front({rules.grammar, rules.thinking, rules.reasoning_tags,
+                         std::async(std::launch::deferred, compile).share()});
     return entries_.front().grammar;
   }
 

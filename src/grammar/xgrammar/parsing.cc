@@ -1,6 +1,7 @@
 #include "grammar/xgrammar/parsing.h"
 
 #include "base/error.h"
+#include "text/reply/tool_set.h"
 
 namespace tandem {
 namespace {
@@ -13,16 +14,25 @@ xgrammar::Grammar parse_tag(const std::string& format) {
                          std::get<xgrammar::StructuralTagError>(parsed)));
 }
 
-xgrammar::Grammar reasoning(Thinking start) {
-  const std::string rest = fmt::format(
-      R"({{"type": "any_text", "excludes": ["{0}"]}}, {{"type": "const_string", "value": "{0}"}},
-         {{"type": "regex", "pattern": "\\n{{0,2}}"}})",
-      kThinkClose);
-  if (start == Thinking::kOpen)
-    return parse_tag(fmt::format(R"({{"type": "sequence", "elements": [{}]}})", rest));
-  return parse_tag(fmt::format(R"({{"type": "optional", "content": {{"type": "sequence",
-      "elements": [{{"type": "const_string", "value": "{}"}}, {}]}}}})",
-                               kThinkOpen, rest));
+std::string constant_tag(std::string_view text) {
+  return fmt::format(R"({{"type": "const_string", "value": {}}})", to_json_string(text));
+}
+
+std::string sequence_tag(std::string_view elements) {
+  return fmt::format(R"({{"type": "sequence", "elements": [{}]}})", elements);
+}
+
+xgrammar::Grammar reasoning(Thinking start, const ReasoningTags& tags) {
+  std::string rest =
+      fmt::format(R"({{"type": "any_text", "excludes": [{}]}}, {})", to_json_string(tags.close),
+                  constant_tag(tags.close + tags.after_close));
+  if (tags.after_close.empty()) rest += R"(, {"type": "regex", "pattern": "\\n{0,2}"})";
+  if (start == Thinking::kOpen) return parse_tag(sequence_tag(rest));
+  const std::string optional =
+      fmt::format(R"({{"type": "optional", "content": {}}})",
+                  sequence_tag(constant_tag(tags.before_open + tags.open) + ", " + rest));
+  return parse_tag(tags.lead.empty() ? optional
+                                     : sequence_tag(constant_tag(tags.lead) + ", " + optional));
 }
 
 }  // namespace
@@ -30,7 +40,7 @@ xgrammar::Grammar reasoning(Thinking start) {
 xgrammar::Grammar parse_grammar(const Rules& rules) {
   auto answer = xgrammar::Grammar::FromEBNF(rules.grammar);
   if (rules.thinking == Thinking::kNever) return answer;
-  return xgrammar::Grammar::Concat({reasoning(rules.thinking), answer});
+  return xgrammar::Grammar::Concat({reasoning(rules.thinking, rules.reasoning_tags), answer});
 }
 
 }  // namespace tandem

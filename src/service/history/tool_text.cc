@@ -14,12 +14,15 @@ void add_tagged_arguments(std::string_view object, const ParameterTags& tags, Tu
     turn.add_markup(tags.after_key);
     cursor.take(":");
     const std::string_view value = cursor.take_json();
+    turn.add_markup(value.starts_with('"') ? tags.before_string : tags.before_json);
     turn.add(value.starts_with('"') ? from_json_string(value) : std::string(value));
     turn.add_markup(tags.after_value);
   }
 }
 
-void add_calls(std::span<const ToolCall> calls, const CallFormat& format, Turn& turn) {
+void add_calls(std::span<const ToolCall> calls, const CallFormat& own, Turn& turn) {
+  // A call in channels is a message, and cannot stand in the text of another.
+  const CallFormat& format = own.channels ? call_formats::hermes() : own;
   const CallSyntax& syntax = format.syntax;
   for (const ToolCall& call : calls) {
     turn.add_markup((&call == calls.data() ? syntax.before_calls : syntax.between_calls) +
@@ -34,6 +37,17 @@ void add_calls(std::span<const ToolCall> calls, const CallFormat& format, Turn& 
     turn.add_markup(syntax.after_arguments);
   }
   turn.add_markup(syntax.after_calls);
+}
+
+// Returns false if the client has filled that field itself.
+bool list_in_field(std::span<const Tool> tools, Turn& system) {
+  if (system.template_fields.count("tools") > 0) return false;
+  Json functions = Json::array();
+  for (const Tool& tool : tools) {
+    if (!tool.deferred) functions.push_back(tool.definition.at("function"));
+  }
+  system.template_fields.emplace_back("tools", functions.dump());
+  return true;
 }
 
 }  // namespace
@@ -74,11 +88,15 @@ void describe_tools(std::span<const Tool> tools, const CallFormat& format, Turns
   if (!turns.front().is_instruction()) turns.insert(turns.begin(), empty_turn(Role::kSystem));
   Turn& system = turns.front();
   system.add_break("\n\n");
-  system.add("You can call these functions:\n");
-  for (const Tool& tool : tools) {
-    if (!tool.deferred) system.add(tool.definition.at("function").dump() + "\n");
+  if (format.has_tools_in_system_field && list_in_field(tools, system)) {
+    system.add("You can call the functions that follow. To call one, write:\n");
+  } else {
+    system.add("You can call these functions:\n");
+    for (const Tool& tool : tools) {
+      if (!tool.deferred) system.add(tool.definition.at("function").dump() + "\n");
+    }
+    system.add("\nTo call one, write:\n");
   }
-  system.add("\nTo call one, write:\n");
   const ToolCall example{.name = "FUNCTION_NAME",
                          .arguments = format.has_xml_arguments ? R"({"PARAMETER": "VALUE"})"
                                                                : R"({"PARAMETER": VALUE})"};

@@ -45,6 +45,12 @@ Json to_template_message(const Turn& turn) {
   return members;
 }
 
+void add_text_of(const Turn& from, Turn& to) {
+  const std::size_t shift = to.text ? to.text->size() : 0;
+  for (const auto [begin, end] : from.markup) to.markup.push_back({shift + begin, shift + end});
+  to.add(from.text.value_or(""));
+}
+
 }  // namespace
 
 bool Turn::has_text() const { return text && !reply::without_leading_blanks(*text).empty(); }
@@ -64,15 +70,24 @@ void Turn::add_break(std::string_view separator) {
 void Turn::absorb(Turn next) {
   if (next.text && !next.text->empty()) {
     add_break("\n\n");
-    const std::size_t shift = text ? text->size() : 0;
-    for (const auto [begin, end] : next.markup) markup.push_back({shift + begin, shift + end});
-    add(*next.text);
+    add_text_of(next, *this);
   }
   if (next.reasoning) {
     if (reasoning) reasoning->append("\n\n");
     (reasoning ? *reasoning : reasoning.emplace()).append(*next.reasoning);
   }
   std::ranges::move(next.calls, std::back_inserter(calls));
+}
+
+void Turn::spell_out_reasoning(const ReasoningTags& tags) {
+  if (role != Role::kAssistant || !reasoning || reasoning->empty()) return;
+  Turn spelled;
+  spelled.add_markup(tags.open);
+  spelled.add(*reasoning);
+  spelled.add_markup(tags.close);
+  add_text_of(*this, spelled);
+  text = std::move(spelled.text);
+  markup = std::move(spelled.markup);
 }
 
 Turn empty_turn(Role role) { return {{.role = role, .text = ""}}; }

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "service/conversation.h"
+#include "text/reply/reasoning.h"
 
 namespace tandem::history {
 
@@ -25,6 +26,8 @@ struct Turn : Message {
   void add_break(std::string_view separator);
   // Adds its text as a paragraph, its reasoning and its calls.
   void absorb(Turn next);
+  // Moves an assistant's reasoning to the start of its text.
+  void spell_out_reasoning(const ReasoningTags& tags);
 
   std::vector<Span> markup;
 };

@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/json.h"
 #include "text/base64.h"
+#include "text/bpe/ranked_files.h"
 
 namespace tandem::bpe {
 namespace {
@@ -420,22 +421,33 @@ auto reading(const Document& document, const Read& read) {
   }
 }
 
+Definition read_main_file(const Checkpoint& checkpoint, bool encode_only) {
+  const auto read_config = [&] {
+    const std::optional<Document> config = checkpoint.document("tokenizer_config.json");
+    return config ? config->json() : Json::object();
+  };
+  if (const auto file = checkpoint.document("tokenizer.json")) {
+    const Json config = encode_only ? read_config() : Json();
+    return reading(
+        *file, [&] { return read_tokenizer_json(file->text, encode_only ? &config : nullptr); });
+  }
+  if (const auto file = checkpoint.document("tekken.json"))
+    return reading(*file, [&] { return read_tekken(file->text); });
+  if (const auto file = checkpoint.document("tiktoken.model")) {
+    const Json config = read_config();
+    return reading(*file, [&] { return read_tiktoken(file->text, config); });
+  }
+  fail(
+      "{} has no tokenizer.json. Load the tokenizer with transformers and call "
+      "save_pretrained() to write one.",
+      checkpoint.path().string());
+}
+
 }  // namespace
 
 Definition read_definition(const Checkpoint& checkpoint,
                            const std::optional<EncodeOnly>& encode_only) {
-  const std::optional<Document> main = checkpoint.document("tokenizer.json");
-  if (!main) {
-    fail(
-        "{} has no tokenizer.json. Load the tokenizer with transformers and call "
-        "save_pretrained() to write one.",
-        checkpoint.path().string());
-  }
-  const auto settings = encode_only ? checkpoint.document("tokenizer_config.json") : std::nullopt;
-  const Json encoder_config = settings ? settings->json() : Json::object();
-  Definition definition = reading(*main, [&] {
-    return read_tokenizer_json(main->text, encode_only ? &encoder_config : nullptr);
-  });
+  Definition definition = read_main_file(checkpoint, encode_only.has_value());
   if (encode_only && encode_only->lowercase)
     definition.normalizer.emplace(definition.normalizer.begin(), BertCleanup{.lowercases = true});
   for (const char* name : {"tokenizer_config.json", "special_tokens_map.json"}) {

@@ -32,6 +32,7 @@ struct Definition {
   Decoder decoder;
   std::vector<AddedToken> added_tokens;
   std::map<std::string, std::string> named_tokens;
+  std::string tekken_version;
 
   const Vocabulary& vocabulary() const {
     return std::visit([](const auto& each) -> const Vocabulary& { return each.vocabulary(); },

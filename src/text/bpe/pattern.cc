@@ -3,12 +3,14 @@
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <limits>
 #include <new>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "text/utf8.h"
@@ -37,6 +39,47 @@ std::string error_text(int code) {
   return reinterpret_cast<const char*>(text.data());
 }
 
+// Longer names are scripts, which PCRE2 would widen to their script extensions.
+std::string property(std::string_view escape, std::string_view name) {
+  return fmt::format("{}{{{}{}}}", escape, name.size() > 2 ? "sc:" : "", name);
+}
+
+// PCRE2 has no intersections. But [A&&[^B]] is [^CB], where C is every general category outside A.
+// Rewrites the class that `rest` is inside of, and takes it, if A is categories and B properties.
+std::optional<std::string> take_intersection(std::string_view& rest) {
+  constexpr std::string_view kCategories[] = {
+      "Lu", "Ll", "Lt", "Lm", "Lo", "Mn", "Mc", "Me", "Nd", "Nl", "No", "Pc", "Pd", "Ps", "Pe",
+      "Pi", "Pf", "Po", "Sm", "Sc", "Sk", "So", "Zs", "Zl", "Zp", "Cc", "Cf", "Cs", "Co", "Cn"};
+  std::string_view text = rest;
+  const auto take = [&](std::string_view start) {
+    const bool is_there = text.starts_with(start);
+    text.remove_prefix(is_there ? start.size() : 0);
+    return is_there;
+  };
+  const auto take_properties = [&] {
+    std::vector<std::string_view> names;
+    while (text.find('}') != text.npos && take("\\p{"))
+      text.remove_prefix(names.emplace_back(text.substr(0, text.find('}'))).size() + 1);
+    return names;
+  };
+  const std::vector<std::string_view> kept = take_properties();
+  if (kept.empty() || !take("&&[^")) return std::nullopt;
+  const std::vector<std::string_view> dropped = take_properties();
+  if (dropped.empty() || !take("]]")) return std::nullopt;
+
+  std::vector<std::string_view> outside(std::begin(kCategories), std::end(kCategories));
+  for (const std::string_view name : kept) {
+    const auto is_within = [&](std::string_view category) { return category.starts_with(name); };
+    if (name.empty() || std::ranges::none_of(kCategories, is_within)) return std::nullopt;
+    std::erase_if(outside, is_within);
+  }
+  outside.insert(outside.end(), dropped.begin(), dropped.end());
+  std::string result = "[^";
+  for (const std::string_view name : outside) result += property("\\p", name);
+  rest = text;
+  return result + "]";
+}
+
 std::string to_pcre2_syntax(std::string_view source) {
   const auto refuse = [&](std::string_view what) {
     fail("`{}` in the regular expression `{}` is not supported", what, source);
@@ -50,10 +93,10 @@ std::string to_pcre2_syntax(std::string_view source) {
       // PCRE2's own \s also takes U+180E.
       result += unit == "\\s" ? "\\p{White_Space}" : "\\P{White_Space}";
     } else if ((unit == "\\p" || unit == "\\P") && rest.find('}') != std::string_view::npos) {
-      // Longer names are scripts, which PCRE2 would widen to their script extensions.
-      const std::string_view name = rest.substr(1, rest.find('}') - 1);
-      result += fmt::format("{}{{{}{}}}", unit, name.size() > 2 ? "sc:" : "", name);
+      result += property(unit, rest.substr(1, rest.find('}') - 1));
       rest.remove_prefix(rest.find('}') + 1);
+    } else if (const auto set = unit == "[" && !in_class ? take_intersection(rest) : std::nullopt) {
+      result += *set;
     } else {
       if (unit.size() == 2 && unit.find_first_of("wWbBhHv") == 1) refuse(unit);
       if (in_class && (unit == "[" || (unit == "&" && rest.starts_with('&')))) refuse(unit);

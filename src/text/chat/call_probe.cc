@@ -109,8 +109,8 @@ class CallWriter {
     return std::string(without_leading_blanks(without_trailing_blanks(text)));
   }
 
-  // Some formats, such as gpt-oss's, wrap answers in words of their own, which no parser here
-  // removes. Others end the turn, and call in the next.
+  // Some formats wrap answers in words of their own, which a derived parser would not
+  // remove. Others end the turn, and call in the next.
   bool calls_where_it_answers() const {
     const std::string whole = turn_with_calls(1, two_strings());
     const View lead = View(plain_).substr(0, plain_.find(kAnswer));
@@ -233,6 +233,8 @@ std::shared_ptr<const CallFormat> borrowed(const CallFormat& format) {
 FoundFormat find_call_format(View template_source, const RenderProbe& render,
                              std::span<const std::string> stops) {
   const CallFormat* known = call_format_of(template_source);
+  // Without its channels nothing of a reply could be read, so there is no other to fall back on.
+  if (known != nullptr && known->channels) return {FoundFormat::kKnown, borrowed(*known)};
   const CallFormat& nearest = known != nullptr ? *known : call_formats::hermes();
   const CallWriter writer(render, stops);
   const bool writes_calls = !writer.write(1, two_strings()).empty();

@@ -23,6 +23,14 @@ jinja::Value with_marked_first_name(const jinja::List& calls, std::size_t index)
   return marked;
 }
 
+void append_preamble(const jinja::Text& text, const CallFormat& format, jinja::Text& prompt) {
+  if (text.empty()) return;
+  if (format.channels) prompt.append(format.channels->preamble_header);
+  prompt.append(text);
+  if (format.channels) prompt.append(format.channels->between_messages());
+  if (format.has_unmarked_calls) prompt.append("\n");
+}
+
 }  // namespace
 
 TextBeforeCalls::TextBeforeCalls(Turns& turns, std::size_t count, const Dialect& dialect) {
@@ -59,8 +67,7 @@ jinja::Text TextBeforeCalls::insert_into(const jinja::Text& prompt,
     for (const std::string& lead : leads) {
       if (is_inserted[index] || !bytes.substr(copied, at - copied).ends_with(lead)) continue;
       whole.append(prompt, copied, at - lead.size());
-      whole.append(texts_[index]);
-      if (format.has_unmarked_calls && !texts_[index].empty()) whole.append("\n");
+      append_preamble(texts_[index], format, whole);
       copied = at - lead.size();
       is_inserted[index] = true;
     }

@@ -13,6 +13,8 @@ constexpr std::size_t kProbeSteps = 1 << 18;
 constexpr std::string_view kTools = R"([{"type": "function", "function": {
   "name": "find", "description": "Finds.", "parameters": {"type": "object", "required": ["what"],
   "properties": {"what": {"type": "string", "description": "What."}}}}}])";
+constexpr std::string_view kUndescribedTools = R"([{"type": "function", "function": {
+  "name": "find", "parameters": {"type": "object", "required": [], "properties": {}}}}])";
 constexpr std::string_view kObjectArguments = R"({"what": "keys"})";
 constexpr std::string_view kStringArguments = R"("{\"what\": \"keys\"}")";
 
@@ -106,6 +108,10 @@ Dialect probe_dialect(const jinja::Template& chat, std::string_view source,
   if (contains(source, "'developer'") || contains(source, "\"developer\"")) {
     dialect.developer = prober.placement("developer", tool_list);
   }
+
+  constexpr std::string_view kQuestion = R"([{"role": "user", "content": "Find."}])";
+  dialect.needs_tool_descriptions =
+      !prober.render(kQuestion, kUndescribedTools) && prober.render(kQuestion, kTools);
 
   constexpr std::string_view kEmpty = R"("content": "",)";
   const std::optional<std::string> with_object = prober.render_call(kEmpty, kObjectArguments);

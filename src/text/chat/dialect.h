@@ -20,6 +20,7 @@ struct Dialect {
   Placement developer;
   bool shows_first_system = false;  // perhaps elsewhere: Mistral moves it to the last user turn
   bool needs_tool_list = false;     // it fails on `tools=None`
+  bool needs_tool_descriptions = false;
   bool takes_argument_objects = true;
   NoContent no_content = NoContent::kEmpty;  // for a turn that only calls tools
 };

@@ -3,6 +3,7 @@
 #include "base/byte_order_mark.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "text/chat/tekken_template.h"
 #include "text/jinja/from_json.h"
 
 namespace tandem::chat {
@@ -42,7 +43,8 @@ Sources read_from_json(const Document& document) {
 
 }  // namespace
 
-Sources find_sources(const Checkpoint& checkpoint, const std::optional<fs::path>& override_file) {
+Sources find_sources(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
+                     const std::optional<fs::path>& override_file) {
   if (override_file) {
     const Document given{without_byte_order_mark(read_file(*override_file)),
                          override_file->string()};
@@ -61,6 +63,8 @@ Sources find_sources(const Checkpoint& checkpoint, const std::optional<fs::path>
     if (sources.standard || sources.tool_use) break;
     if (const auto document = read(name)) sources = read_from_json(*document);
   }
+  if (sources.standard || sources.tool_use) return sources;
+  if (auto text = tekken_template(tokenizer)) sources.standard = {std::move(*text), "tekken.json"};
   return sources;
 }
 

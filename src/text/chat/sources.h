@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "checkpoint/checkpoint.h"
+#include "text/tokenizer.h"
 
 namespace tandem::chat {
 
@@ -13,8 +14,8 @@ struct Sources {
 };
 
 // Looks in `override_file`, chat_template.jinja, chat_template.json and tokenizer_config.json, and
-// takes the first that has a template.
-Sources find_sources(const Checkpoint& checkpoint,
+// takes the first that has a template. A tokenizer from tekken.json may stand in for them.
+Sources find_sources(const Checkpoint& checkpoint, const Tokenizer& tokenizer,
                      const std::optional<std::filesystem::path>& override_file);
 
 }  // namespace tandem::chat

@@ -59,6 +59,18 @@ Value with_parsed_arguments(const Value& call) {
   return parsed;
 }
 
+Value with_description(const Value& tool) {
+  if (tool.dict() == nullptr) return tool;
+  Dict described = *tool.dict();
+  if (const Value* function = described.find("function")) {
+    described.set("function", with_description(*function));
+  } else if (const Value* text = described.find("description");
+             text == nullptr || !text->truthy()) {
+    described.set("description", Text());
+  }
+  return described;
+}
+
 // Templates read reasoning under different names; transformers fills in the same ones.
 Dict with_reasoning_aliases(const Dict& message) {
   for (const std::string_view name : {"reasoning_content", "thinking", "reasoning"}) {
@@ -203,6 +215,16 @@ Turns read_turns(const Json& messages, const Dialect& dialect) {
     turns.push_back(read_message(*message.dict(), dialect));
   }
   return turns;
+}
+
+Value read_tools(const Json& tools, const Dialect& dialect) {
+  Value given = from_json(tools, Origin::kRequest);
+  if (!given.truthy()) return given;
+  if (given.list() == nullptr) fail("tools must be a list");
+  if (!dialect.needs_tool_descriptions) return given;
+  List described;
+  for (const Value& tool : given.list()->items) described.items.push_back(with_description(tool));
+  return described;
 }
 
 Turns place_instructions(const Turns& turns, const Dialect& dialect, Folding folding) {

@@ -15,6 +15,9 @@ using Turns = std::vector<jinja::Dict>;
 // template needs.
 Turns read_turns(const Json& messages, const Dialect& dialect);
 
+// The same for its tools.
+jinja::Value read_tools(const Json& tools, const Dialect& dialect);
+
 void set_no_content(jinja::Dict& message, Dialect::NoContent form);
 
 enum class Folding {

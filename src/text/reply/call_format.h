@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "text/reply/call_header.h"
+#include "text/reply/channels.h"
 
 namespace tandem {
 
@@ -24,13 +25,16 @@ struct CallSyntax {
   }
 };
 
-// Arguments as XML, with a tag for each and no types. The defaults are Qwen's.
+// Arguments as XML, with a tag for each. The defaults are Qwen's.
 struct ParameterTags {
   std::string before_key = "<parameter=";
   std::string after_key = ">\n";
   std::string after_value = "\n</parameter>";
   std::string between = "\n";
   std::string after_all = "</function>";  // the first word behind the last
+  // One of these follows `after_key`, if the tags tell strings from other types.
+  std::string before_string;
+  std::string before_json;
 };
 
 // All that the parser, the grammars and the prompt need to know about one way to write tool calls.
@@ -42,8 +46,16 @@ struct CallFormat {
   Markers signs;
   CallSyntax syntax;
   std::string other_before_calls;  // a second spelling that grammars allow, if models have one
+  // What grammars allow before a call's arguments, if the syntax's own spelling is not all. {name}
+  // stands for the tool, and {id} for a match of `id_pattern`.
+  Markers headers;
+  std::string_view id_pattern;
   // Some tokenizers make special tokens of these, but grammars and the parser have to see them.
   Markers tokens;
+  Markers stops;  // tokens that end a reply, even if the checkpoint does not list them
+
+  // With these, headers of messages tell calls from text, and the next markers are not needed.
+  std::optional<Channels> channels;
 
   Markers openers;          // start a call in prose
   Markers further_openers;  // start one behind another call
@@ -58,9 +70,12 @@ struct CallFormat {
 
   ParameterTags tags;
   bool has_xml_arguments = false;
-  bool has_unmarked_calls = false;  // a JSON object that names a tool is a call
+  std::string_view string_delimiter;  // if arguments are as in delimited_arguments.h
+  bool has_unmarked_calls = false;    // a JSON object that names a tool is a call
   bool one_call_a_turn = false;
-  bool reads_tool_turns = false;  // even if its template never names that role
+  bool reads_tool_turns = false;           // even if its template never names that role
+  bool numbers_calls = false;              // earlier calls get the ids functions.NAME:INDEX
+  bool has_tools_in_system_field = false;  // as JSON, in the message's `tools`
 };
 
 namespace call_formats {
@@ -70,16 +85,23 @@ const CallFormat& qwen_xml();
 const CallFormat& llama();
 const CallFormat& mistral();
 const CallFormat& mistral_named();
+const CallFormat& mistral_with_ids();
 const CallFormat& deepseek();
 const CallFormat& deepseek_fenced();
+const CallFormat& deepseek_dsml();
 const CallFormat& granite();
+const CallFormat& gemma4();
+const CallFormat& harmony();
+const CallFormat& inkling();
+const CallFormat& kimi();
+const CallFormat& phi4();
 
 }  // namespace call_formats
 
 // The format whose signs the template has, or null.
 const CallFormat* call_format_of(std::string_view chat_template);
 
-// Whether it is a tag of reasoning, or among the `tokens` of any format.
+// Whether it is among the `tokens` of any format of calls or of reasoning.
 bool is_reply_marker(std::string_view text);
 
 }  // namespace tandem

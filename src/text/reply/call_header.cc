@@ -21,7 +21,7 @@ std::optional<CallHeader> read_call_object(Cursor& text, CallNaming naming) {
       header.name = from_literal(text.take_json());
       if (naming.required_among != nullptr && !naming.required_among->has(header.name))
         return std::nullopt;
-    } else if (key == "arguments" || key == "parameters") {
+    } else if (key == "arguments" || key == "parameters" || key == "args") {
       if (!header.name.empty() && text.sees("{")) {
         header.arguments = CallHeader::kJsonMember;
         return header;

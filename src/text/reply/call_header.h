@@ -16,6 +16,7 @@ struct CallHeader {
     kJson,        // an object follows
     kJsonMember,  // likewise, and then the rest of the object that has the name
     kXml,
+    kDelimited,
   };
 
   std::string name;

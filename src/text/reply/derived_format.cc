@@ -61,6 +61,7 @@ class DerivedFormat {
                            reply::is_marker);
     }
     std::ranges::copy(relative.fillers, std::back_inserter(format_.fillers));
+    std::ranges::copy(relative.tokens, std::back_inserter(format_.tokens));
   }
 
   // A call may start at any marker of its lead, since models drop outer ones. A further call starts
@@ -125,7 +126,9 @@ class DerivedFormat {
     if (header) return header;
     text.rest = start.rest;
     header = relative_.read_header(text, tools);
-    return header && header->arguments != CallHeader::kXml ? header : std::nullopt;
+    const bool is_json = header && header->arguments != CallHeader::kXml &&
+                         header->arguments != CallHeader::kDelimited;
+    return is_json ? header : std::nullopt;
   }
 
   CallFormat format_;

@@ -19,6 +19,9 @@ void ReplyPart::append(const CallPart& more) {
 ReplyParser::ReplyParser(ReplyForm form) : form_(std::move(form)), openers_(form_.format->openers) {
   const CallFormat::Markers& inner = form_.format->inner_openers;
   if (recovers_calls()) openers_.insert(openers_.end(), inner.begin(), inner.end());
+  if (form_.tools) prose_ends_ = openers_;
+  const ReasoningTags& tags = form_.reasoning->tags;
+  if (reopens_reasoning()) prose_ends_.insert(prose_ends_.end(), {tags.open, tags.close});
 }
 
 ReplyParser::ReplyParser(ReplyParser&&) noexcept = default;
@@ -84,9 +87,13 @@ void ReplyParser::add_to_call(CallPart part) {
 }
 
 bool ReplyParser::read_start() {
+  if (form_.format->channels) {
+    return form_.thinking == Thinking::kMayOpen ? enter(&ReplyParser::read_message_header)
+                                                : enter_message(form_.thinking == Thinking::kOpen);
+  }
   if (form_.thinking == Thinking::kNever) return enter(&ReplyParser::read_prose);
   Cursor cursor{rest_};
-  const bool opens = cursor.take(kThinkOpen);
+  const bool opens = cursor.take(form_.reasoning->tags.open);
   if (waits_for(cursor)) return false;
   if (!opens && form_.thinking != Thinking::kOpen) return enter(&ReplyParser::read_prose);
   take_up_to(cursor);
@@ -117,14 +124,17 @@ void ReplyParser::release_trailing_calls() {
 }
 
 void ReplyParser::recover_trailing_calls() {
-  const std::vector<CallPart> calls = cut_ ? std::vector<CallPart>() : trailing_->finish();
+  std::vector<CallPart> calls = cut_ ? std::vector<CallPart>() : trailing_->finish();
   if (calls.empty()) return release_trailing_calls();
-  for (const CallPart& call : calls) out_->append(call);
-  calls_ = static_cast<int>(calls.size());
+  for (CallPart& call : calls) {
+    ++calls_;
+    add_to_call(std::move(call));
+  }
 }
 
 bool ReplyParser::read_reasoning() {
-  const auto [at, marker] = reply::find_marker(rest_, {&kThinkClose, 1});
+  const std::string_view close = form_.reasoning->tags.close;
+  const auto [at, marker] = reply::find_marker(rest_, {&close, 1});
   add_reasoning(ended_ && marker.empty() ? rest_.size() : at, ended_ || !marker.empty());
   if (marker.empty()) return false;
   take(marker.size());
@@ -135,7 +145,7 @@ bool ReplyParser::read_after_reasoning() {
   rest_ = reply::without_leading_blanks(rest_);
   if (rest_.empty()) return false;
   release_trailing_calls();
-  blanks_.clear();
+  blanks_ = has_prose_ ? "\n" : "";
   return enter(&ReplyParser::read_prose);
 }
 
@@ -151,10 +161,18 @@ bool ReplyParser::read_prose() {
     }
   }
   const auto may_call = [&] { return form_.tools && (form_.calls_follow_prose || !has_prose_); };
-  const auto [at, marker] = reply::find_marker(rest_, openers_);
+  const auto [at, marker] = reply::find_marker(rest_, prose_ends_);
   add_text(take(at), out_->text);
+  const ReasoningTags& tags = form_.reasoning->tags;
+  if (marker == tags.open || marker == tags.close) {
+    take(marker.size());
+    if (marker == tags.close) return true;
+    blanks_.clear();
+    skips_blanks_ = true;
+    return enter(&ReplyParser::read_reasoning);
+  }
   if (may_call() && !marker.empty()) return enter(&ReplyParser::read_header);
-  if (ended_ || !may_call()) add_text(take(rest_.size()), out_->text);
+  if (ended_ || (!may_call() && !reopens_reasoning())) add_text(take(rest_.size()), out_->text);
   return false;
 }
 
@@ -175,7 +193,11 @@ bool ReplyParser::read_header() {
     return enter(&ReplyParser::read_prose);
   }
   take_up_to(cursor);
-  header_ = *header;
+  return begin_call(*header);
+}
+
+bool ReplyParser::begin_call(const CallHeader& header) {
+  header_ = header;
   blanks_ = has_prose_ ? "\n" : "";  // in case more prose follows
   ++calls_;
   mender_ = {};
@@ -185,6 +207,10 @@ bool ReplyParser::read_header() {
   scanner_ = reply::JsonScanner();
   keys_.clear();
   if (!in_arguments_) return enter(&ReplyParser::read_after_call);
+  if (header_.arguments == CallHeader::kDelimited) {
+    delimited_ = reply::DelimitedArguments(form_.format->string_delimiter);
+    return enter(&ReplyParser::read_delimited_arguments);
+  }
   return enter(header_.arguments == CallHeader::kXml ? &ReplyParser::read_xml_parameter
                                                      : &ReplyParser::read_json_arguments);
 }
@@ -204,14 +230,23 @@ bool ReplyParser::read_rest_of_object() {
   return scanner_.ended() && enter(&ReplyParser::read_after_call);
 }
 
-std::optional<std::string> ReplyParser::take_key(Cursor& cursor) const {
+bool ReplyParser::read_delimited_arguments() {
+  add_to_call({.arguments = delimited_.read(rest_, ended_)});
+  in_arguments_ = !delimited_.ended();
+  return !in_arguments_ && enter(&ReplyParser::read_after_call);
+}
+
+std::optional<ReplyParser::Key> ReplyParser::take_key(Cursor& cursor) const {
   const ParameterTags& tags = form_.format->tags;
   if (!reply::take_markup(cursor, tags.before_key)) return std::nullopt;
   const std::string_view end = reply::first_word(tags.after_key);
   const auto key = cursor.take_name(end);
   if (!key || !reply::take_markup(cursor, std::string_view(tags.after_key).substr(end.size())))
     return std::nullopt;
-  return std::string(*key);
+  if (tags.before_string.empty()) return Key{std::string(*key)};
+  const bool is_string = cursor.take(tags.before_string);
+  if (!is_string && !cursor.take(tags.before_json)) return std::nullopt;
+  return Key{std::string(*key), is_string};
 }
 
 bool ReplyParser::read_xml_parameter() {
@@ -228,10 +263,11 @@ bool ReplyParser::read_xml_parameter() {
   if (form_.format->tags.after_key.ends_with('\n') && cursor.rest.starts_with('\n'))
     cursor.rest.remove_prefix(1);
   take_up_to(cursor);
-  type_ = form_.tools->type_of(header_.name, *key);
-  add_to_call({.arguments = (keys_.empty() ? "{" : ",") + to_json_string(*key) +
+  type_ = form_.tools->type_of(header_.name, key->name);
+  if (key->is_string) type_ = type_.told(*key->is_string);
+  add_to_call({.arguments = (keys_.empty() ? "{" : ",") + to_json_string(key->name) +
                             (type_.is_free_text() ? ":\"" : ":")});
-  keys_.insert(*key);
+  keys_.insert(key->name);
   return enter(&ReplyParser::read_xml_value);
 }
 
@@ -241,7 +277,7 @@ bool ReplyParser::sees_value_end(Cursor& cursor) const {
   const CallFormat& format = *form_.format;
   if (!cursor.take(format.tags.after_all)) {
     const auto key = take_key(cursor);
-    return key && !keys_.contains(*key) && form_.tools->has_parameter(header_.name, *key);
+    return key && !keys_.contains(key->name) && form_.tools->has_parameter(header_.name, key->name);
   }
   const auto is_next = [&](auto each) { return reply::is_marker(each) && cursor.sees(each); };
   return std::ranges::any_of(format.fillers, is_next) ||
@@ -283,6 +319,7 @@ bool ReplyParser::read_xml_value() {
 
 bool ReplyParser::read_after_call() {
   const CallFormat& format = *form_.format;
+  if (format.channels) return enter(&ReplyParser::read_message_header);
   Cursor cursor{rest_};
   const bool fence = header_.is_fenced && cursor.take("```");
   if (fence) header_.is_fenced = false;

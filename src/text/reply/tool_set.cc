@@ -94,6 +94,11 @@ int bit_of_json(std::string_view json) {
 
 }  // namespace
 
+ParameterType ParameterType::told(bool is_string) const {
+  const int agreed = bits & (is_string ? kString : ~kString);
+  return agreed != 0 ? ParameterType{agreed} : *this;
+}
+
 std::string ParameterType::to_json(std::string_view text) const {
   const std::string_view trimmed =
       reply::without_leading_blanks(reply::without_trailing_blanks(text));

@@ -26,6 +26,8 @@ struct ParameterType {
   std::size_t longest = SIZE_MAX;  // of a string, in characters
 
   bool is_free_text() const { return bits == kString && !exact && longest == SIZE_MAX; }
+  // Where the markup says whether it is a string. If the schema disagrees, the schema wins.
+  ParameterType told(bool is_string) const;
   // Whatever fits no other type becomes a string.
   std::string to_json(std::string_view text) const;
 };
