@@ -273,7 +273,7 @@ TEST(RecordedBits, DeltaRule) {
 }
 
 TEST(RecordedBits, GatesAndMamba) {
-  expect_recorded("0", [](Recording& run) {
+  expect_recorded("f028e35d2458bd79", [](Recording& run) {
     for (const Gating::Kind kind : {Gating::kGeluTanh, Gating::kClamped, Gating::kSoftCapped}) {
       const HostTensor x = run.tensor(2, 2 * kGroup, 9);
       in_pool(run.cpu, [&] {
