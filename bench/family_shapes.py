@@ -7,7 +7,7 @@ from random_gguf import F32, MXFP4, Q8_0, Model, Tensor, filled, matrix
 
 Tensors = dict[str, Tensor]
 # Of what a branch adds to the residual. The token's own embedding then stays most of it, so rows
-# choose different experts, and greedy decoding does not settle on one token.
+# choose different experts, and with an untied head greedy decoding does not settle on one token.
 BRANCH = 0.1
 # About one layer's share of a real head, for models that are cut to a few layers of many.
 SMALL_VOCABULARY = 2048

@@ -175,7 +175,7 @@ def test_a_late_fault_and_a_nan_are_located_but_one_routers_tie_is_not_a_fault(v
     assert summary(slice(128, None), 2, 1.01) == (
         "first in layer 1, for 72 tokens from position 128"
     )
-    assert summary(slice(None), 3, np.nan).startswith("first in layer 5 or the final norm")
+    assert summary(slice(None), 3, np.nan).startswith("first in layer 2 or the final norm")
     assert summary(slice(None), 0, 2).startswith("first in the embedding")
     assert "within" in summary(17, 1, 1.5)
 
