@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -11,6 +12,9 @@
 #include "checkpoint/tensor_source.h"
 
 namespace tandem {
+
+// The documents that hold a tokenizer. The first that a checkpoint has counts.
+inline constexpr std::array kTokenizerFiles = {"tokenizer.json", "tekken.json", "tiktoken.model"};
 
 // One of the texts that describe a model.
 struct Document {

@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "base/log.h"
 #include "checkpoint/adapter.h"
+#include "checkpoint/checkpoint.h"
 #include "checkpoint/drafter_files.h"
 #include "checkpoint/encoder_files.h"
 #include "checkpoint/gguf/file_names.h"
@@ -22,8 +23,6 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr const char* kConfig = "config.json";
-// Only the first that a repository has is fetched.
-constexpr std::array kTokenizers = {"tokenizer.json", "tekken.json", "tiktoken.model"};
 constexpr const char* kWeights = "model.safetensors";
 constexpr const char* kShardIndex = "model.safetensors.index.json";
 constexpr std::array kOptionalFiles = {
@@ -39,7 +38,7 @@ bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilte
   if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
   if (content == HubContent::kConfig) return has(kConfig);
   if (!has(kConfig)) return false;
-  const bool has_tokenizer = std::ranges::any_of(kTokenizers, has);
+  const bool has_tokenizer = std::ranges::any_of(kTokenizerFiles, has);
   // Heads alone, or wanted alone.
   if (has(kMedusaFile) && (content == HubContent::kDrafter || !has_tokenizer)) return true;
   if (content != HubContent::kDrafter && !has_tokenizer) return false;
@@ -82,8 +81,8 @@ bool offers_only_gguf(const RepoListing& listing, HubContent content) {
 // Null if it has none.
 const char* tokenizer_of(const RepoListing& listing) {
   const auto* found = std::ranges::find_if(
-      kTokenizers, [&](const char* name) { return listing.files.contains(name); });
-  return found != kTokenizers.end() ? *found : nullptr;
+      kTokenizerFiles, [&](const char* name) { return listing.files.contains(name); });
+  return found != kTokenizerFiles.end() ? *found : nullptr;
 }
 
 void require_servable(const std::string& id, const RepoListing& listing) {
@@ -113,7 +112,7 @@ void require_servable(const std::string& id, const RepoListing& listing) {
     fail(
         "{} has no {}. Load the model and its tokenizer in transformers, call save_pretrained on "
         "both, and give that folder",
-        id, kTokenizers.front());
+        id, kTokenizerFiles.front());
   }
 }
 

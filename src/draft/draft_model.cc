@@ -26,12 +26,18 @@ void require_same_tokens(const Tokenizer& drafter, const Tokenizer& model) {
   }
 }
 
+std::optional<Document> tokenizer_file(const Checkpoint& checkpoint) {
+  for (const char* name : kTokenizerFiles) {
+    if (auto file = checkpoint.document(name)) return file;
+  }
+  return {};
+}
+
 // Embeddings are padded to different sizes, so those count only where there is no tokenizer.
 void require_same_vocabulary(const DraftModelSpec& drafter, const DraftSubject& model) {
-  constexpr std::string_view kName = "tokenizer.json";
-  const std::optional<Document> own = drafter.checkpoint.document(kName);
+  const std::optional<Document> own = tokenizer_file(drafter.checkpoint);
   if (!own) return require_fit("vocabulary", drafter.spec.vocab_size, model.spec.vocab_size);
-  if (const auto other = model.checkpoint.document(kName); other && other->text != own->text) {
+  if (const auto other = tokenizer_file(model.checkpoint); other && other->text != own->text) {
     require_same_tokens(Tokenizer(drafter.checkpoint), Tokenizer(model.checkpoint));
   }
 }

@@ -1,5 +1,6 @@
 #include "quantize/quantize.h"
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 
 #include "base/clock.h"
@@ -101,15 +102,17 @@ class Quantizer {
 };
 
 void write_documents(const Checkpoint& checkpoint, const std::filesystem::path& out) {
-  for (const char* name : {"tokenizer.json", "tekken.json", "tiktoken.model",
-                           "tokenizer_config.json", "special_tokens_map.json",
-                           "chat_template.jinja", "additional_chat_templates/tool_use.jinja",
-                           "chat_template.json", "generation_config.json", "LICENSE"}) {
+  const auto copy = [&](const char* name) {
     const std::optional<Document> document = checkpoint.document(name);
-    if (!document) continue;
+    if (!document) return;
     std::filesystem::create_directories((out / name).parent_path());
     write_whole_file(out / name, document->text);
-  }
+  };
+  std::ranges::for_each(kTokenizerFiles, copy);
+  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json",
+                           "chat_template.jinja", "additional_chat_templates/tool_use.jinja",
+                           "chat_template.json", "generation_config.json", "LICENSE"})
+    copy(name);
   Json config = checkpoint.document("config.json").value().json();
   config["quantization_config"] = {{"quant_method", "tandem"},
                                    {"tandem_format", kTandemFormatVersion}};

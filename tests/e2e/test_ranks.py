@@ -311,3 +311,19 @@ def test_bad_flags_are_named(flags, message):
     result = tandem("plan", LLAMA, "--mpirun-args", "--mca plm_rsh_agent false", *flags)
     assert result.returncode > 0
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("family", "flags", "cause", "remedy"),
+    [
+        ("gemma4", ["--layer-split", "4,2"], "share caches", "Change --layer-split"),
+        ("gemma4", ["--pipeline", "4"], "share caches", "Lower --pipeline to 3"),
+        ("inkling2_loop", ["--layer-split", "3,4"], "are looped", "Change --layer-split"),
+        ("inkling2_loop", ["--pipeline", "5"], "are looped", "Lower --pipeline to 4"),
+    ],
+)
+def test_layers_that_belong_together_are_not_parted(family, flags, cause, remedy):
+    result = tandem("plan", TINY_MODELS / family, *flags)
+    assert result.returncode > 0
+    assert f"layers 2 to 5 of this model must lie in one stage, since they {cause}" in result.stderr
+    assert remedy in result.stderr
