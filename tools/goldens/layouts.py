@@ -68,7 +68,7 @@ def as_saved(model: Any, tensors: Tensors) -> Tensors:
     model.load_state_dict(tensors, strict=False)
     with tempfile.TemporaryDirectory() as folder:
         model.save_pretrained(folder)
-        return load_file(Path(folder, "model.safetensors"))
+        return dict(load_file(Path(folder, "model.safetensors")))
 
 
 def in_bf16(tensors: Tensors) -> Tensors:
