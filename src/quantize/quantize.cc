@@ -75,7 +75,7 @@ class Quantizer {
       entries.push_back({packed_name(name, rounded.format), "U8", shape, rounded.bytes});
     }
     shards_.write_shard(entries);
-    rounded_.clear();
+    std::erase_if(rounded_, [&](const auto& each) { return is_in_shard(part, each.first); });
   }
 
   std::int64_t bytes() const { return shards_.bytes(); }

@@ -48,7 +48,19 @@ def quantized(tmp_path_factory):
     return out
 
 
-@pytest.mark.parametrize("family", ["llama", "granitemoe", "deepseek_v2", "qwen3_5"])
+@pytest.mark.parametrize("family", ["gemma4", "gemma4_moe", "phi3"])
+def test_every_layers_projections_are_rounded(family, tmp_path):
+    """Among them are layers that only run together, and linears that are stored as one."""
+    assert quantize(TINY_MODELS / family, tmp_path / "out").returncode == 0
+    names = tensors_in(tmp_path / "out")
+    assert [name for name in names if re.search(r"o_proj\.weight_Q._K$", name)]
+    left = r"(self_attn|mlp)\.(q|qkv|o|gate|up|gate_up|down)_proj\.weight$"
+    assert not [name for name in names if re.search(left, name)]
+
+
+@pytest.mark.parametrize(
+    "family", ["llama", "granitemoe", "deepseek_v2", "qwen3_5", "gemma4", "phi3", "qwen4_exp"]
+)
 def test_the_result_is_served_and_stays_near_the_model(family, tmp_path):
     result = quantize(TINY_MODELS / family, tmp_path / "out")
     assert result.returncode == 0, result.stderr
