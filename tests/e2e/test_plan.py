@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import shutil
 import struct
 import subprocess
@@ -15,20 +16,43 @@ def plan(model, *flags):
     return subprocess.run([TANDEM, "plan", model, *flags], capture_output=True, check=True).stdout
 
 
+# Scales, other modalities, a stored mask, MTP, and the keys of a layer that shares a cache.
+NOT_PARAMETERS = re.compile(
+    r"_scale_inv|_scales$|_weight_(scale|amax|outer)|visual\.|vision_tower|multi_modal|embed_audio"
+    r"|\.attn\.bias$|mtp\.|language_model\.layers\.4\.self_attn\.k_proj"
+)
+# These derive some vectors as they load, such as norms without gains. The plan counts what is held.
+WITH_DERIVED_VECTORS = ["qwen4", "qwen4_exp", "inkling2_loop"]
+
+
 @pytest.mark.parametrize("family", sorted(path.name for path in TINY_MODELS.iterdir()))
 def test_the_config_alone_gives_the_number_of_stored_values(family, tmp_path):
-    not_run = ["_scale_inv", "visual.", "mtp."]
-    if family == "deepseek_v3":
-        not_run.append("layers.3.")
+    config = json.loads((TINY_MODELS / family / "config.json").read_text())
+    mtp_layer = f"layers.{config.get('num_hidden_layers')}."
     stored = 0
     for path in (TINY_MODELS / family).glob("*.safetensors"):
         data = path.read_bytes()
         header = json.loads(data[8 : 8 + struct.unpack("<Q", data[:8])[0]])
         for name, entry in header.items():
-            if "shape" in entry and not any(part in name for part in not_run):
-                stored += math.prod(entry["shape"])
+            if "shape" in entry and mtp_layer not in name and not NOT_PARAMETERS.search(name):
+                stored += math.prod(entry["shape"]) * (2 if entry["dtype"] == "U8" else 1)
     shutil.copy(TINY_MODELS / family / "config.json", tmp_path)
-    assert json.loads(plan(tmp_path, "--json"))["parameters"] == stored
+    counted = json.loads(plan(tmp_path, "--json"))["parameters"]
+    assert counted == (
+        pytest.approx(stored, rel=0.01) if family in WITH_DERIVED_VECTORS else stored
+    )
+
+
+@pytest.mark.parametrize(
+    ("family", "key_values"),
+    [
+        ("gemma4", 3 * 20 + 1 * 40),  # its last two layers share the caches of others
+        ("inkling2_loop", (2 + 2 * 3) * 20 + (1 + 2 * 3) * 2 * 12),  # four layers run three times
+    ],
+)
+def test_shared_caches_count_once_and_looped_ones_for_each_pass(family, key_values):
+    report = json.loads(plan(TINY_MODELS / family, "--json"))
+    assert report["kv_bytes_per_token"] == key_values * 2 * 2  # and values, in 16 bits
 
 
 def test_a_real_model():
