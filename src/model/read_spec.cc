@@ -62,6 +62,9 @@ void add_adapter(const AdapterSource& source, const Checkpoint& model, ModelSpec
   if (added.context > spec.max_positions) {
     if (!spec.has_rope)
       fail("adapter {}: context_length cannot stretch a model without RoPE", source.name);
+    if (!spec.rope_stretches)
+      fail("adapter {}: context_length cannot stretch a RoPE that turns a part of each head",
+           source.name);
     if (spec.score_factor != 1) {
       fail("adapter {}: context_length cannot stretch a model whose YaRN scales its scores",
            source.name);
@@ -92,6 +95,11 @@ ModelSpec read_model_spec(const Checkpoint& checkpoint, const SpecOptions& optio
   spec.family = family.model_type;
   if (!spec.has_rope && (options.rope.type || options.rope.factor || options.rope.original_length))
     fail("this {} model has no RoPE. Leave out the flags that scale it", spec.family);
+  if (!spec.rope_stretches && (options.rope.type || options.rope.factor)) {
+    fail(
+        "this model's RoPE turns a part of each head, and cannot be scaled. Leave out "
+        "--rope-scaling and --rope-factor");
+  }
   if (family.multimodal) {
     spec.idle_tensors.insert(spec.idle_tensors.end(), std::begin(kPerceptionNames),
                              std::end(kPerceptionNames));

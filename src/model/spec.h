@@ -98,7 +98,8 @@ struct ModelSpec {
   std::optional<int>
       rope_length;  // the context that RoPE is scaled for, if its angles depend on one
 
-  bool has_rope = true;  // else nothing can stretch its context
+  bool has_rope = true;        // else nothing can stretch its context
+  bool rope_stretches = true;  // not if it leaves some of its frequencies at zero
 
   TensorNames names;
   std::vector<LayerTensors> layer_tensors;

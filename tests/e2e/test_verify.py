@@ -207,6 +207,12 @@ def test_every_family_agrees(family, tmp_path):
 
 
 @needs_torch
+def test_a_model_that_is_cut_where_its_loop_ends_agrees():
+    run = verify(TINY_MODELS / "inkling2_loop", "--layers=6")
+    assert "layers agrees" in words_of(run) and "logprobs agrees" in words_of(run), run.stdout
+
+
+@needs_torch
 def test_a_changed_layer_is_located_and_the_layers_before_it_agree(copy):
     negate(copy, "model.layers.1.self_attn.o_proj.weight")
     run = verify(copy, f"--reference={LLAMA}")

@@ -69,6 +69,12 @@ TEST(Adapter, WhatIsNotSupportedIsRefusedByName) {
   }
 }
 
+TEST(Adapter, ItCannotStretchGemma4sRope) {
+  const AdapterCopy adapter("all", "gemma4");
+  EXPECT_THAT(ModelCopy("gemma4").error(adapter.patched(R"({"context_length": 4096})")),
+              HasSubstr("context_length cannot stretch"));
+}
+
 TEST(Adapter, AnyTaskTypeLoads) {
   const ModelCopy llama;
   for (const char* changes : {R"({"task_type": "FEATURE_EXTRACTION"})",

@@ -46,6 +46,46 @@ TEST(Config, WindowsFollowTransformersRules) {
   EXPECT_EQ(windows(mistral), (std::vector{0, 0, 0}));
 }
 
+TEST(Config, OtherSpellingsThatTransformersTakesGiveTheSameLogits) {
+  const auto same = [](const char* family, const std::string& usual, const std::string& other,
+                       const SpecOptions& options = {}) {
+    EXPECT_EQ(ModelCopy(family).patch(other).logprobs(options),
+              ModelCopy(family).patch(usual).logprobs(options))
+        << other;
+  };
+  const std::string windows = R"("sliding_window": 9,
+      "layer_types": ["sliding_attention", "full_attention", "sliding_attention"]})";
+  same("mistral", R"({"model_type": "ministral",)" + windows, "{" + windows);
+
+  const Json types = read_json_file(tiny_model("granitemoehybrid") / "config.json")["layer_types"];
+  same("granitemoehybrid", "{}",
+       R"({"layer_types": null, "layers_block_type":)" + types.dump() + "}");
+
+  const auto longrope = [](const char* type) {
+    const Json factors = std::vector(6, 1.5);
+    const Json section = {{"type", type}, {"short_factor", factors}, {"long_factor", factors}};
+    return Json{{"rope_scaling", section}}.dump();
+  };
+  same("phi3", longrope("longrope"), longrope("yarn"));
+
+  same("gemma3", "{}",
+       R"({"text_config": {"rope_theta": null, "rope_scaling": null, "rope_parameters": {
+           "full_attention": {"rope_type": "linear", "factor": 4, "rope_theta": 50000},
+           "sliding_attention": {"rope_type": "default"}}}})",
+       {.rope = {.factor = 8}});
+}
+
+TEST(Config, Mistral3TiesItsEmbeddingUnlessItSaysOtherwise) {
+  const ModelCopy copy("mistral3");
+  EXPECT_FALSE(spec_in(copy.path()).tied_embeddings);
+  copy.patch(R"({"tie_word_embeddings": null, "text_config": {"tie_word_embeddings": null}})");
+  EXPECT_TRUE(spec_in(copy.path()).tied_embeddings);
+}
+
+TEST(Config, Gemma4sRopeIsNotStretched) {
+  EXPECT_THAT(ModelCopy("gemma4").error({.rope = {.factor = 2}}), HasSubstr("cannot be scaled"));
+}
+
 TEST(Config, UnknownKeysAreReported) {
   for (const char* family : kFamilies) {
     EXPECT_THAT(spec_in(tiny_model(family)).warnings, testing::IsEmpty());

@@ -131,8 +131,9 @@ ModelSpec read_granitemoehybrid(Config& config, const SpecOptions& options) {
   const auto add_layer = [&](const auto& mixer) {
     experts ? granite.add_layer(mixer, *experts) : granite.add_layer(mixer, mlp);
   };
+  const char* key = config.is_active("layer_types") ? "layer_types" : "layers_block_type";
   const auto listed =
-      decoder.layers_of_type({"mamba", "linear_attention"}, {"attention", "full_attention"});
+      decoder.layers_of_type({"mamba", "linear_attention"}, {"attention", "full_attention"}, key);
   for (const bool recurrent : listed.value_or(std::vector(decoder.layers(), true)))
     recurrent ? add_layer(mamba) : add_layer(granite.attention);
   return decoder.model;

@@ -23,6 +23,7 @@ struct InklingSpec {
   int layers = 0;
   int block_size = 0;
   LayerRange loop;
+  int passes = 1;
   int message_rank = 0;
 
   int blocks_before(int layer) const { return divide_up(layer, block_size); }
@@ -165,7 +166,8 @@ class InklingLayer final : public Layer {
     step.store(output_, experts_(mlp_norm_(input(0)), step));
     const Tensor fed = mlp_filter_(output_, step);
     step.backend().add(step.rows_of(sum), fed);
-    if (final_mix_) (*final_mix_)(states_with_sum(row, index + 1, step), sum, step);
+    const bool runs_again = spec_.loop.contains(index) && step.pass() + 1 < spec_.passes;
+    if (final_mix_ && !runs_again) (*final_mix_)(states_with_sum(row, index + 1, step), sum, step);
   }
 
  private:
@@ -325,7 +327,7 @@ void read_loop(Config& config, InklingSpec& spec, ModelSpec& model) {
   spec.loop = {read("loop_layer_index_start", "core_start", 6),
                read("loop_layer_index_end", "core_end", 18)};
   spec.message_rank = read("loop_gate_rank", "gate_rank", 64);
-  model.passes = read("loop_num_passes", "num_passes", 3);
+  model.passes = spec.passes = read("loop_num_passes", "num_passes", 3);
   model.inseparable = spec.loop;
   if (model.passes > kMostPasses) config.refuse("loop_num_passes", "that is too many");
   if (spec.loop.size() <= 0 || spec.loop.end > spec.layers ||

@@ -1,14 +1,13 @@
 // Mistral, and Ministral with a window in some layers. Ministral 3 scales its queries by position.
 
 #include "model/families/decoder.h"
+#include "model/families/families.h"
 #include "ops/portable_math.h"
 
 namespace tandem {
 
 ModelSpec read_mistral(Config& config, const SpecOptions& options) {
-  if (config.texts("layer_types")) {
-    config.refuse("layer_types", "a Mistral model has the same window in every layer");
-  }
+  if (config.texts("layer_types")) return read_ministral(config, options);  // as transformers does
   Decoder decoder(config, options, {.max_positions = 131072, .cache_heads = 8});
   const SelfAttention::Spec attention = decoder.attention(read_window(config));
   for (int layer = 0; layer < decoder.layers(); ++layer)
@@ -50,10 +49,15 @@ ModelSpec read_ministral3(Config& config, const SpecOptions& options) {
 // It only adds an image encoder to one of the others.
 ModelSpec read_mistral3(Config& config, const SpecOptions& options) {
   const std::string type = config.text("model_type").value_or("mistral");
-  if (type == "ministral3") return read_ministral3(config, options);
-  if (type == "ministral") return read_ministral(config, options);
-  if (type != "mistral") config.refuse("model_type", "it must be mistral, ministral or ministral3");
-  return read_mistral(config, options);
+  if (type == "mistral" && config.texts("layer_types"))
+    config.refuse("layer_types", "a Mistral model has the same window in every layer");
+  if (type != "mistral" && type != "ministral" && type != "ministral3")
+    config.refuse("model_type", "it must be mistral, ministral or ministral3");
+  ModelSpec model = type == "ministral3"  ? read_ministral3(config, options)
+                    : type == "ministral" ? read_ministral(config, options)
+                                          : read_mistral(config, options);
+  model.tied_embeddings = config.flag("tie_word_embeddings").value_or(true);
+  return model;
 }
 
 }  // namespace tandem

@@ -8,7 +8,9 @@ ModelSpec read_phi3(Config& config, const SpecOptions& options) {
   // transformers reads none of these, and published models have no biases.
   config.skip({"attention_bias", "embd_pdrop", "full_attn_mod", "interpolate_factor",
                "lm_head_bias", "mlp_bias", "original_max_position_embeddings", "resid_pdrop"});
-  Decoder decoder(config, options, {.max_positions = 4096, .norm_epsilon = 1e-5});
+  Decoder decoder(
+      config, options,
+      {.max_positions = 4096, .norm_epsilon = 1e-5, .rope = {.calls_longrope_yarn = true}});
   SelfAttention::Spec attention = decoder.attention(config.integer("sliding_window"));
   attention.linears = {"qkv_proj", "", "", "o_proj"};
   GatedMlp::Spec mlp = decoder.mlp();

@@ -32,11 +32,8 @@ class RopeReader {
     if (rope_.theta <= 1) holder("rope_theta").refuse("rope_theta", "it must be above 1");
     const bool proportional = section_ && section_->text(type_key()) == "proportional";
     if (!proportional) read_size();
+    spec_.rope_stretches &= !proportional;
     const std::string type = choose_type();
-    if (proportional && type != "proportional")
-      fail(
-          "this model's RoPE turns a part of each head, and cannot be scaled. Leave out "
-          "--rope-scaling and --rope-factor");
     if (options_.rope.original_length && type != "yarn") {
       fail(
           "--rope-original-length is for YaRN, but RoPE is of the type {}. Add --rope-scaling yarn",
@@ -50,10 +47,10 @@ class RopeReader {
       read_dynamic();
     } else if (type == "llama3") {
       read_llama3();
+    } else if (type == "longrope" || type == "su" || is_misnamed_longrope(type)) {
+      read_longrope();
     } else if (type == "yarn") {
       read_yarn();
-    } else if (type == "longrope" || type == "su") {
-      read_longrope();
     } else if (type == "proportional") {
       const double share = std::min(inherited("partial_rotary_factor").value_or(1), 1.0);
       rope_.scaling = ProportionalScaling{static_cast<int>(share * rope_.size / 2), factor(1)};
@@ -71,6 +68,9 @@ class RopeReader {
   }
 
  private:
+  bool is_misnamed_longrope(const std::string& type) const {
+    return use_.calls_longrope_yarn && type == "yarn" && !options_.rope.type;
+  }
   Config& holder(std::string_view key) {
     return section_ && section_->mentions(key) ? *section_ : config_;
   }
@@ -263,9 +263,14 @@ RopeSpec read_rope(Config& config, const SpecOptions& options, const RopeUse& us
     section->refuse(type, "it must be given, since a layer has that type");
   }
   std::optional<Config> own = section->section(type);
+  if (!use.sliding || !use.sliding_theta)
+    return RopeReader(config, std::move(own), options, use, model).read();
+  // As with one section for all layers, the global ones alone take the flags and set the context.
+  RopeReader(config, section->section("full_attention"), options, use, model).read();
   const bool has_theta = own->mentions("rope_theta");
-  RopeSpec rope = RopeReader(config, std::move(own), options, use, model).read();
-  if (use.sliding && use.sliding_theta && !has_theta) rope.theta = *local_theta;
+  ModelSpec unchanged = model;
+  RopeSpec rope = RopeReader(config, std::move(own), {}, use, unchanged).read();
+  if (!has_theta) rope.theta = *local_theta;
   return rope;
 }
 

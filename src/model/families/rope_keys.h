@@ -13,6 +13,7 @@ struct RopeUse {
   std::optional<double> sliding_theta;     // if sliding layers have their own, and no scaling
   const char* usual_section = nullptr;     // as JSON, for a config that has none
   std::vector<std::string_view> own_keys;  // of the section, which the family reads
+  bool calls_longrope_yarn = false;        // as Phi-3's first configs did
 };
 
 // Narrows the model's contexts to what that RoPE allows, and adds to its warnings.
