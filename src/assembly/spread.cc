@@ -156,7 +156,8 @@ void check_layout(const ModelSpec& spec, const Layout& layout) {
   if (const auto most = std::ssize(smallest_stages(spec)); layout.stages > most)
     refuse_cut(fmt::format("Lower --pipeline to {}", most));
   for (int end = 0; const int count : layout.layer_split) {
-    if (!can_cut_before(spec, end += count)) refuse_cut("Change --layer-split");
+    end += count;
+    if (!can_cut_before(spec, end)) refuse_cut("Change --layer-split");
   }
   const int given = std::reduce(layout.layer_split.begin(), layout.layer_split.end());
   if (!layout.layer_split.empty() && given != layers) {

@@ -70,10 +70,10 @@ void keep_first_layers(ModelSpec& spec, int count) {
   spec.inseparable.end = std::min(spec.inseparable.end, count);
 }
 
-bool is_idle_tensor(const ModelSpec& spec, std::string_view name) {
-  const std::string tensor = between_dots(name);
+bool is_idle_tensor(const ModelSpec& spec, std::string_view tensor) {
+  const std::string dotted = between_dots(tensor);
   return std::ranges::any_of(
-      spec.idle_tensors, [&](const std::string& part) { return tensor.find(part) != tensor.npos; });
+      spec.idle_tensors, [&](const std::string& part) { return dotted.find(part) != dotted.npos; });
 }
 
 bool ModelPart::holds(const ModelSpec& spec, std::string_view tensor) const {

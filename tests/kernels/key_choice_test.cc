@@ -60,8 +60,10 @@ std::vector<float> sorted_choice(const ChoiceProblem& problem, int row) {
   std::vector<float> chosen;
   if (std::ssize(groups) * budget.group > budget.tokens) {
     std::ranges::sort(groups);
-    for (int i = 0; i < budget.tokens; ++i)
-      chosen.push_back(static_cast<float>(groups[i / budget.group].second + i % budget.group));
+    for (int i = 0; i < budget.tokens; ++i) {
+      const int token = groups[i / budget.group].second + i % budget.group;
+      chosen.push_back(static_cast<float>(token));
+    }
     for (int token = seen - seen % budget.group; token < seen; ++token)
       chosen.push_back(static_cast<float>(token));
     std::ranges::sort(chosen);

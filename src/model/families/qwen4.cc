@@ -152,7 +152,7 @@ int next_prime(int after) {
 std::vector<std::optional<NgramMemory::Spec>> read_memories(
     Config& config, const Decoder& decoder, const HyperConnection::Spec& connection) {
   constexpr int kSeedStep = 10007;
-  constexpr int kMostHeads = 256;
+  constexpr int kMostHashes = 256;
   config.skip({"number_of_conv_states", "split_ngram_parts"});
   NgramMemory::Spec spec{.streams = connection.streams,
                          .norm = connection.norm,
@@ -169,7 +169,7 @@ std::vector<std::optional<NgramMemory::Spec>> read_memories(
 
   if (std::ranges::max(listed) > decoder.layers())
     config.refuse("ple_layer_ids", "there is no such layer");
-  if (spec.longest > 8 || spec.heads() * std::ssize(listed) > kMostHeads ||
+  if (spec.longest > 8 || spec.heads() * std::ssize(listed) > kMostHashes ||
       spec.size % spec.heads() != 0)
     config.refuse("heads_per_ngram", "the heads must be few, and divide ple_embed_dim");
   spec.boundary = config.json("eos_token_id").is_array() && config.is_active("eos_token_id")

@@ -109,9 +109,9 @@ Dialect probe_dialect(const jinja::Template& chat, std::string_view source,
     dialect.developer = prober.placement("developer", tool_list);
   }
 
-  constexpr std::string_view kQuestion = R"([{"role": "user", "content": "Find."}])";
+  constexpr std::string_view kOneTurn = R"([{"role": "user", "content": "Find."}])";
   dialect.needs_tool_descriptions =
-      !prober.render(kQuestion, kUndescribedTools) && prober.render(kQuestion, kTools);
+      !prober.render(kOneTurn, kUndescribedTools) && prober.render(kOneTurn, kTools);
 
   constexpr std::string_view kEmpty = R"("content": "",)";
   const std::optional<std::string> with_object = prober.render_call(kEmpty, kObjectArguments);
