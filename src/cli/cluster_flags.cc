@@ -13,8 +13,9 @@ constexpr int kMostRanks = 256;
 constexpr std::array<std::string_view, 3> kHostFileOptions = {"hostfile", "machinefile",
                                                               "default-hostfile"};
 // These would put ranks where Tandem does not expect them.
-constexpr std::array<std::string_view, 12> kPlacingOptions = {
-    "H", "host", "n", "np", "c", "N", "npernode", "pernode", "rankfile", "rf", "app", ":"};
+constexpr std::array<std::string_view, 14> kPlacingOptions = {
+    "H",       "host",     "n",  "np",  "c",      "N",       "npernode",
+    "pernode", "rankfile", "rf", "app", "map-by", "rank-by", ":"};
 
 // A host file is read here, since a job may have to start again without one of its hosts.
 void take_mpirun_arguments(const std::vector<std::string>& texts, ClusterOptions& cluster) {

@@ -29,7 +29,7 @@ std::string digest_named_files(const ModelFlags& flags, const FoundModel& found)
   if (found.on_hub && !std::filesystem::is_directory(found.folder))
     files += found.on_hub->id_or_folder;
   for (const FileDigest& each :
-       digest_outline(found.folder, {.adapters = flags.engine.adapters}, "")) {
+       digest_companions(found.folder, {.adapters = flags.engine.adapters}, "")) {
     files += fmt::format("\n{} {}", each.file, each.hash);
   }
   const Sha256 digest =

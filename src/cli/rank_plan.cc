@@ -3,15 +3,16 @@
 #include "base/log.h"
 #include "base/units.h"
 #include "cluster/front/cluster_job.h"
+#include "cluster/front/host_probe.h"
 
 namespace tandem {
 
 RankPlan::RankPlan(const ModelFlags& flags, const FoundModel& found, const Blueprint& blueprint) {
   Setup setup = make_setup(flags, found);
   setup.plan_only = true;
-  outline_ =
-      ClusterJob(flags.cluster, Placement::of(found.engine.layout, flags.cluster.hosts), setup)
-          .outline();
+  const Placement placement = Placement::of(found.engine.layout, flags.cluster.hosts);
+  check_hosts(flags.cluster, placement);
+  outline_ = ClusterJob(flags.cluster, placement, setup).outline();
   estimate(blueprint);
 }
 

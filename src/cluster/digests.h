@@ -13,14 +13,18 @@
 namespace tandem {
 
 struct FileDigest {
-  std::string file;    // such as "the model's config.json"
-  std::string holder;  // such as "rank 2"
+  std::string file;           // such as "the model's config.json"
+  std::string holder;         // such as "rank 2"
+  std::uint64_t samples = 0;  // only hashes of as many can be compared
   std::uint64_t hash = 0;
 };
 
 using Digests = std::vector<FileDigest>;
 
 // Of the config, the index, the adapters and the drafter.
+Digests digest_companions(const std::filesystem::path& folder, const EngineOptions& options,
+                          const std::string& holder);
+// Of those, and of a few samples of whatever weights are there: all that is known before the split.
 Digests digest_outline(const std::filesystem::path& folder, const EngineOptions& options,
                        const std::string& holder);
 // Of the files with these tensors, as far as they are there. A large file is sampled throughout.

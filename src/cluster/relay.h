@@ -10,6 +10,8 @@ namespace tandem {
 // the last that a process says.
 inline constexpr std::string_view kLogLine = "@tandem-log ";
 inline constexpr std::string_view kLauncher = "launcher";
+// Followed by the release, in answer to a probe.
+inline constexpr std::string_view kReleaseLine = "@tandem-release ";
 // Followed by rank 0's endpoint: "unix:PATH", or "HOSTNAME:PORT".
 inline constexpr std::string_view kEndpointLine = "@tandem-endpoint ";
 

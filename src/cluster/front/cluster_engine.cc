@@ -5,6 +5,7 @@
 
 #include "base/background_thread.h"
 #include "base/log.h"
+#include "cluster/front/host_probe.h"
 
 namespace tandem {
 namespace {
@@ -34,7 +35,9 @@ void sleep_after(int failed_attempts, const std::stop_token& stop) {
 
 ClusterEngine::ClusterEngine(ClusterOptions options, Setup setup)
     : options_(std::move(options)), setup_(std::move(setup)) {
-  start(Placement::of(setup_.engine.layout, options_.hosts), {});
+  const Placement placement = Placement::of(setup_.engine.layout, options_.hosts);
+  check_hosts(options_, placement);
+  start(placement, {});
   setup_.engine.kept_limits = limits_ = job_->outline().limits;
   layers_ = job_->outline().spread.stages.back().end;
   // Measuring again would move layers to hosts that lack their files.
@@ -92,10 +95,13 @@ void ClusterEngine::supervise(const std::stop_token& stop) {
 void ClusterEngine::restart(const std::string& cause, const std::stop_token& stop) {
   for (int attempt = 1; !stop.stop_requested(); ++attempt) {
     try {
-      const std::vector<std::string> gone = find_gone_hosts(options_, stop);
+      const std::vector<HostFault> faults = probe_hosts(options_, stop);
       if (stop.stop_requested()) return;
-      for (const std::string& host : gone)
-        log_warning("{} does not answer, so it is left out", host);
+      std::vector<std::string> gone;
+      for (const HostFault& fault : faults) {
+        log_warning("leaving out a host: {}", fault.message);
+        gone.push_back(fault.host);
+      }
       start(Placement::without(setup_.engine.layout, options_.hosts, gone, layers_), stop);
       if (const int context = job_->outline().limits.longest_context();
           context < limits_.longest_context()) {

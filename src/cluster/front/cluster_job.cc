@@ -1,18 +1,13 @@
 #include "cluster/front/cluster_job.h"
 
 #include <algorithm>
-#include <map>
 #include <random>
 
 #include "base/log.h"
+#include "cluster/front/tick.h"
 
 namespace tandem {
 namespace {
-
-// Time is counted in these, so that a front which was suspended accuses nobody.
-constexpr double kTick = 0.02;
-
-void tick() { std::this_thread::sleep_for(std::chrono::duration<double>(kTick)); }
 
 std::string make_secret() {
   std::random_device source("/dev/urandom");
@@ -58,8 +53,9 @@ void ClusterJob::connect(const std::string& secret, const std::stop_token& stop)
   if (!wait_until([&] { return output_.endpoint().has_value(); }, arguments_.start_limit(), stop)) {
     if (!silence_.empty()) {
       silence_ = fmt::format(
-          "the ranks have not met within {} s. Check that each host can be logged in to without a "
-          "password, and can reach the others",
+          "the ranks have not met within {} s. Check that each host can reach the others on all "
+          "TCP "
+          "ports",
           arguments_.start_limit());
     }
     throw Error(diagnose());
@@ -122,27 +118,6 @@ std::string ClusterJob::diagnose() {
   const std::string remarks = output_.remarks();
   return remarks.empty() ? placement_.with_hosts("the connection to rank 0 has ended")
                          : "mpirun: " + remarks;
-}
-
-std::vector<std::string> find_gone_hosts(const ClusterOptions& options,
-                                         const std::stop_token& stop) {
-  constexpr double kLeastWait = 5;
-  std::map<std::string, ChildProcess> probes;
-  for (const std::string& host : options.hosts) {
-    probes.try_emplace(host, probe_command(options, host), [](const std::string& /*line*/) {});
-  }
-  const auto all_ended = [&] {
-    return std::ranges::all_of(probes, [](const auto& probe) { return probe.second.ended(); });
-  };
-  const double limit = std::max(kLeastWait, options.silence_limit);
-  for (double waited = 0; waited < limit && !all_ended() && !stop.stop_requested(); waited += kTick)
-    tick();
-  std::vector<std::string> gone;
-  for (auto& [host, probe] : probes) {
-    if (!probe.succeeded()) gone.push_back(host);
-    probe.stop();
-  }
-  return gone;
 }
 
 }  // namespace tandem

@@ -55,8 +55,4 @@ class ClusterJob {
   std::optional<EngineClient> client_;
 };
 
-// Those of the options' hosts on which no rank can be started.
-std::vector<std::string> find_gone_hosts(const ClusterOptions& options,
-                                         const std::stop_token& stop);
-
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #include "cluster/front/job_output.h"
 
 #include <sstream>
+#include <utility>
 
 #include "base/log.h"
 #include "cluster/relay.h"
@@ -8,9 +9,10 @@
 namespace tandem {
 namespace {
 
+constexpr std::string_view kNoticed = "noticed that process ";
+
 // From "mpirun noticed that process rank 1 with PID 0 on node b exited on signal 9 (Killed)."
 std::optional<std::string> death_in(const std::string& line) {
-  constexpr std::string_view kNoticed = "noticed that process ";
   const std::size_t rank = line.find(kNoticed);
   const std::size_t process = line.find(" with PID", rank);
   const std::size_t ending = line.find(" exited on signal", process);
@@ -36,13 +38,16 @@ std::optional<std::string> lost_host_in(const std::string& line, const Placement
 
 }  // namespace
 
-void JobOutput::take(const std::string& line) {
+void JobOutput::take(const std::string& printed) {
   const std::scoped_lock lock(mutex_);
   if (muted_) return;
+  const std::string line = std::exchange(unfinished_, {}) + printed;
   if (line.starts_with(kEndpointLine)) {
     if (!endpoint_) endpoint_ = line.substr(kEndpointLine.size());
   } else if (line.starts_with(kLogLine)) {
     take_log_line(line.substr(kLogLine.size()));
+  } else if (line.find(kNoticed) != line.npos && line.ends_with(" exited on")) {
+    unfinished_ = line + " ";  // Open MPI 5 breaks the line here
   } else if (const auto death = death_in(line)) {
     if (!fault_) fault_ = placement_.with_hosts(*death);
   } else if (const auto loss = lost_host_in(line, placement_)) {

@@ -14,7 +14,7 @@ class JobOutput {
   explicit JobOutput(Placement placement) : placement_(std::move(placement)) {}
 
   // Any thread may call these.
-  void take(const std::string& line);
+  void take(const std::string& printed);
   // What follows is only the noise of a job that is being ended.
   void mute();
   std::optional<std::string> endpoint() const;
@@ -33,6 +33,7 @@ class JobOutput {
   std::optional<std::string> endpoint_;
   std::optional<std::string> fault_;
   std::string remarks_;
+  std::string unfinished_;  // a line that the next one continues
 };
 
 }  // namespace tandem

@@ -1,10 +1,12 @@
 #include "cluster/front/mpirun.h"
 
+#include <fmt/ranges.h>
 #include <unistd.h>
 
 #include <cstdlib>
 
 #include "base/error.h"
+#include "cluster/launch/ssh_users.h"
 
 namespace tandem {
 namespace {
@@ -16,19 +18,32 @@ struct Setting {
   const char* value;
 };
 
-// As variables, so that a user's own variables and --mca options win.
+// As variables, so that a user's own variables and --mca options win. Open MPI 4.1 and 5 each
+// ignore the names that only the other has, and 5 takes vader for its sm.
 constexpr Setting kSettings[] = {
-    {"hwloc_base_binding_policy", "none"},  // ranks share out the cores themselves
-    {"rmaps_base_oversubscribe", "1"},
-    {"mpi_yield_when_idle", "0"},
-    {"btl_vader_single_copy_mechanism", "none"},  // containers forbid it
-    {"btl_vader_max_send_size", "262144"},
-    {"odls_base_sigkill_timeout", "0"},
-    {"plm_rsh_no_tree_spawn", "1"},  // only the front needs keys for the hosts
+    // Ranks share out the cores themselves.
+    {"OMPI_MCA_hwloc_base_binding_policy", "none"},
+    {"PRTE_MCA_hwloc_default_binding_policy", "none"},
+    {"OMPI_MCA_rmaps_base_oversubscribe", "1"},
+    {"OMPI_MCA_mpi_yield_when_idle", "0"},
+    // Containers forbid reading another process's memory.
+    {"OMPI_MCA_btl_vader_single_copy_mechanism", "none"},
+    {"OMPI_MCA_smsc", "^cma"},
+    {"OMPI_MCA_btl_vader_max_send_size", "262144"},
+    {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
+    // Only the front needs keys for the hosts.
+    {"OMPI_MCA_plm_rsh_no_tree_spawn", "1"},
+    {"PRTE_MCA_plm_ssh_no_tree_spawn", "1"},
+    // Hosts may differ in their domains alone.
+    {"OMPI_MCA_orte_keep_fqdn_hostnames", "1"},
+    {"PRTE_MCA_prte_keep_fqdn_hostnames", "1"},
     // A daemon that is cut off notices sooner, unless it has something to send.
-    {"oob_tcp_keepalive_time", "20"},
-    {"oob_tcp_keepalive_intvl", "5"}};
-constexpr Setting kLocalSettings[] = {{"pml", "ob1"}, {"btl", "self,vader"}};
+    {"OMPI_MCA_oob_tcp_keepalive_time", "20"},
+    {"OMPI_MCA_oob_tcp_keepalive_intvl", "5"},
+    {"PRTE_MCA_oob_tcp_keepalive_time", "20"},
+    {"PRTE_MCA_oob_tcp_keepalive_intvl", "5"},
+    {"SSH_ASKPASS_REQUIRE", "never"}};  // nobody is there to answer
+constexpr Setting kLocalSettings[] = {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader"}};
 
 std::string helper_program(const char* name) {
   // The link of a program that has been replaced names no file, but its folder is still right.
@@ -39,9 +54,8 @@ std::string helper_program(const char* name) {
 
 void add_settings(std::span<const Setting> settings, Command& command) {
   for (const auto& [name, value] : settings) {
-    const std::string variable = fmt::format("OMPI_MCA_{}", name);
-    if (std::getenv(variable.c_str()) == nullptr)
-      command.environment.push_back(variable + "=" + value);
+    if (std::getenv(name) == nullptr)
+      command.environment.push_back(fmt::format("{}={}", name, value));
   }
 }
 
@@ -51,7 +65,8 @@ Command mpirun(const ClusterOptions& options, bool local) {
   command.words.insert(command.words.end(), options.mpirun_arguments.begin(),
                        options.mpirun_arguments.end());
   for (char** variable = environ; *variable != nullptr; ++variable) {
-    if (!std::string_view(*variable).starts_with(kSecretVariable))
+    const std::string_view entry = *variable;
+    if (!entry.starts_with(kSecretVariable) && !entry.starts_with(kLoginsVariable))
       command.environment.emplace_back(*variable);
   }
   add_settings(kSettings, command);
@@ -59,30 +74,40 @@ Command mpirun(const ClusterOptions& options, bool local) {
   return command;
 }
 
+// Rank i runs on the i-th host. Open MPI 5.0.7 does not keep that order for programs that are
+// joined by `:`.
+void add_ranks(const std::vector<std::string>& hosts, const std::vector<std::string>& arguments,
+               Command& command) {
+  std::vector<std::string> names;
+  std::vector<std::string> logins;
+  for (const std::string& host : hosts) {
+    names.push_back(host.substr(host.find('@') + 1));
+    if (names.back() != host) logins.push_back(host);
+  }
+  command.environment.push_back(fmt::format("{}={}", kLoginsVariable, fmt::join(logins, ",")));
+  command.words.insert(command.words.end(),
+                       {"--map-by", "seq", "-n", std::to_string(hosts.size()), "--host",
+                        fmt::format("{}", fmt::join(names, ",")), rank_program()});
+  command.words.insert(command.words.end(), arguments.begin(), arguments.end());
+}
+
 }  // namespace
+
+std::string rank_program() { return helper_program("tandem-rank"); }
 
 Command job_command(const ClusterOptions& options, const Placement& placement,
                     const RankArguments& arguments, const std::string& secret) {
   Command command = mpirun(options, arguments.local);
   command.environment.push_back(fmt::format("{}={}", kSecretVariable, secret));
-  const auto add = [&](const std::vector<std::string>& more) {
-    command.words.insert(command.words.end(), more.begin(), more.end());
-  };
-  for (int rank = 0; rank < placement.layout.ranks(); ++rank) {
-    if (rank > 0) add({":"});
-    add({"-n", "1", "--host", arguments.local ? "localhost" : placement.hosts[rank]});
-    if (rank == 0) add({"-x", kSecretVariable});
-    add({helper_program("tandem-rank")});
-    add(arguments.words());
-  }
+  command.words.insert(command.words.end(), {"-x", kSecretVariable});
+  const std::vector<std::string> here(placement.layout.ranks(), "localhost");
+  add_ranks(arguments.local ? here : placement.hosts, arguments.words(), command);
   return command;
 }
 
 Command probe_command(const ClusterOptions& options, const std::string& host) {
   Command command = mpirun(options, false);
-  command.words.insert(
-      command.words.end(),
-      {"-n", "1", "--host", host, helper_program("tandem-rank"), std::string(kProbeArgument)});
+  add_ranks({host}, {std::string(kProbeArgument)}, command);
   return command;
 }
 

@@ -15,10 +15,13 @@ struct Command {
   std::vector<std::string> environment;  // each NAME=VALUE
 };
 
+// The path of tandem-rank, which is the same on every host.
+std::string rank_program();
+
 // The secret goes into the environment, where other users cannot see it.
 Command job_command(const ClusterOptions& options, const Placement& placement,
                     const RankArguments& arguments, const std::string& secret);
-// It succeeds if a rank can be started on the host.
+// It prints the release of the host, if a rank can be started there.
 Command probe_command(const ClusterOptions& options, const std::string& host);
 
 }  // namespace tandem

@@ -22,6 +22,7 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "cluster/launch/private_network.h"
+#include "cluster/launch/ssh_users.h"
 #include "cluster/relay.h"
 
 namespace tandem {
@@ -36,7 +37,9 @@ class PrivateFolder {
     constexpr std::size_t kLongestParent = 60;  // a socket's path has at most 107 bytes
     std::error_code missing;
     const fs::path usual = fs::temp_directory_path(missing);
-    const bool fits = usual.is_absolute() && usual.native().size() <= kLongestParent;
+    // mpirun splits the options for ssh at spaces.
+    const bool fits = usual.is_absolute() && usual.native().size() <= kLongestParent &&
+                      usual.native().find(' ') == std::string::npos;
     path_ = (fits ? usual : "/tmp") / "tandem-XXXXXX";
     if (::mkdtemp(path_.data()) == nullptr)
       fail("cannot create {}: {}", path_, last_system_error());
@@ -48,6 +51,8 @@ class PrivateFolder {
     std::error_code ignored;
     fs::remove_all(path_, ignored);
   }
+
+  const std::string& path() const { return path_; }
 
  private:
   std::string path_;
@@ -133,6 +138,7 @@ int run(bool local, char** command) {
   ::prctl(PR_SET_CHILD_SUBREAPER, 1);
   const FileDescriptor signals = catch_signals();
   const PrivateFolder folder;
+  pass_users_to_ssh(folder.path());
   if (local) enter_private_network();
   const pid_t child = start(command);
   const std::optional<int> status = wait_for(child, signals);

@@ -35,6 +35,13 @@ std::string find_secret() {
   return secret;
 }
 
+// A library that cannot talk to mpirun makes each rank a job of its own.
+void check_job_size(int size) {
+  const char* started = std::getenv("OMPI_COMM_WORLD_SIZE");
+  if (started == nullptr || started == std::to_string(size)) return;
+  fail("its libmpi is of another Open MPI than mpirun. Make PATH and LD_LIBRARY_PATH agree");
+}
+
 void run(const RankArguments& arguments) {
   // Until heartbeats begin, nothing else would end a rank that is cut off.
   ::alarm(static_cast<unsigned>(2 * arguments.start_limit()));
@@ -44,6 +51,7 @@ void run(const RankArguments& arguments) {
        }});
   std::optional<FrontLink> front;
   or_give_up([&] {
+    check_job_size(network.size());
     if (network.rank() == 0) front.emplace(arguments, find_secret());
     ::alarm(0);
     front ? lead(network, *front) : follow(network);
@@ -55,7 +63,10 @@ void run(const RankArguments& arguments) {
 
 int main(int argc, char** argv) {
   const std::span words(argv + 1, argc - 1);
-  if (words.size() == 1 && words[0] == tandem::kProbeArgument) return EXIT_SUCCESS;
+  if (words.size() == 1 && words[0] == tandem::kProbeArgument) {
+    fmt::print("{}{}\n", tandem::kReleaseLine, tandem::release());
+    return EXIT_SUCCESS;
+  }
   const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
   if (rank == nullptr) {
     fmt::print(stderr, "This is release {} of a program that `tandem serve --pipeline N` starts.\n",

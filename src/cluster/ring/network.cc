@@ -41,7 +41,9 @@ int as_count(std::size_t bytes) {
 void unlink_shared_memory() {
   std::ifstream maps("/proc/self/maps");
   for (std::string line; std::getline(maps, line);) {
-    if (line.find("/vader_segment.") == line.npos) continue;
+    // As Open MPI 4.1 and 5 name them.
+    if (line.find("/vader_segment.") == line.npos && line.find("/sm_segment.") == line.npos)
+      continue;
     std::error_code gone;
     std::filesystem::remove(line.substr(line.find('/')), gone);
   }
