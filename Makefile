@@ -12,7 +12,8 @@ CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: build run package test test-arm sanitize sanitize-build tsan fuzz lint format bench bench-pacing \
+.PHONY: build run package test test-open-mpi-5 test-arm sanitize sanitize-build tsan fuzz lint format \
+        bench bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
@@ -32,9 +33,19 @@ package: build
 	cd build && cpack
 
 test: dev-setup
+	@tools/setup.sh hosts
 	cmake --build build -j $(JOBS)
 	ctest --test-dir build --output-on-failure -j $(JOBS)
 	.venv/bin/pytest
+
+# The same build serves, since libmpi has one ABI.
+test-open-mpi-5: export PATH := $(CACHE)/openmpi5/path:$(PATH)
+test-open-mpi-5: dev-setup
+	@tools/setup.sh hosts
+	mpirun --version | grep 'Open MPI) 5'
+	cmake --build build -j $(JOBS) --target tandem layouts_test
+	ctest --test-dir build --output-on-failure -R layout
+	.venv/bin/pytest tests/e2e/test_ranks.py tests/e2e/test_hosts.py tests/e2e/test_ssh.py -k 'not system'
 
 test-arm:
 	@tools/setup.sh arm

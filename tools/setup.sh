@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs what is missing for each group named: build, test, package, lint, fuzz, arm, python.
+# Installs what is missing for each group named: build, test, package, lint, fuzz, arm, python, hosts.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 
@@ -15,7 +15,9 @@ declare -A packages=(
   [fuzz]="clang-19 libclang-rt-19-dev"
   [arm]="ccache cmake g++-aarch64-linux-gnu googletest libfmt-dev ninja-build qemu-user"
   [python]="python3 python3-venv"
+  [hosts]="iproute2 libwrap0 openssh-client"
 )
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tandem
 
 install_packages() {
   local missing=() sudo=() package
@@ -51,8 +53,44 @@ install_python_packages() {
   (cat tools/requirements.txt; echo "$tgi_client") >.venv/installed.txt
 }
 
+# Installing its package would start a server on this machine, so it is only unpacked.
+unpack_sshd() {
+  if [ -x /usr/sbin/sshd ] || [ -x "$cache/sshd" ] || ! command -v apt-get >/dev/null; then return; fi
+  local folder
+  mkdir -p "$cache"
+  folder=$(mktemp -d)
+  chmod 755 "$folder"
+  if (cd "$folder" && apt-get download -qq openssh-server 2>/dev/null && dpkg -x ./*.deb .); then
+    mv "$folder/usr/sbin/sshd" "$cache/sshd"
+  else
+    echo "openssh-server cannot be downloaded, so the tests over ssh will be skipped" >&2
+  fi
+  rm -r "$folder"
+}
+
+# The version of Debian 13, beside the system's own. OPEN_MPI_5 may name another.
+install_open_mpi_5() {
+  local version=${OPEN_MPI_5:-5.0.7} prefix=$cache/openmpi5
+  if [ "$(cat "$prefix/installed.txt" 2>/dev/null)" = "$version" ]; then return; fi
+  if ! command -v micromamba >/dev/null; then
+    echo "micromamba is missing, so the tests under Open MPI 5 will be skipped" >&2
+    return
+  fi
+  echo "Installing Open MPI $version in $prefix"
+  rm -rf "$prefix"
+  micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    "openmpi=$version" >/dev/null
+  # A folder for PATH. Only the ranks get these libraries, which would not suit ssh or Python.
+  mkdir "$prefix/path"
+  printf '#!/usr/bin/env bash\nexec %q -x LD_LIBRARY_PATH=%q "$@"\n' "$prefix/bin/mpirun" "$prefix/lib" \
+    >"$prefix/path/mpirun"
+  chmod +x "$prefix/path/mpirun"
+  echo "$version" >"$prefix/installed.txt"
+}
+
 for group in "$@"; do
   # shellcheck disable=SC2086 # a group is a list of words
   install_packages ${packages[$group]}
   if [ "$group" = python ]; then install_python_packages; fi
+  if [ "$group" = hosts ]; then unpack_sshd; install_open_mpi_5; fi
 done

@@ -1,25 +1,16 @@
-"""Test hosts, in namespaces of their own, and the processes of a job.
+"""Test hosts, and the processes of a job."""
 
-No namespace has a name or a route out, and each ends with the test's process, however that ends.
-"""
-
-import ctypes
 import os
 import re
-import shlex
 import socket
 import struct
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
-
-PATH = os.environ["PATH"] + ":/usr/sbin:/sbin"
-FRONT_ADDRESS = "192.0.2.1"
-CLONE_NEWNET = 0x40000000
+from namespaces import Host, Network
 
 
 def wait_until(condition: Callable[[], object], what: str) -> None:
@@ -101,119 +92,23 @@ def engine_status(address: str | tuple[str, int], secret: str | None) -> int:
     return int(match[1] or match[2])
 
 
-class Shell:
-    """Holds new namespaces, and runs the lines that it is sent in them."""
-
-    def __init__(self, stack: ExitStack, *namespaces: str, **env: str) -> None:
-        process = subprocess.Popen(
-            ["unshare", *namespaces, "sh"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env={"PATH": PATH, **env},
-            bufsize=0,
-        )
-        self._process = stack.enter_context(process)
-        self.pid = process.pid
-        self.run("ip link set lo up")
-
-    def run(self, line: str) -> None:
-        self._process.stdin.write(f"{line}; echo $?\n".encode())
-        if self._process.stdout.readline() != b"0\n":
-            raise OSError(f"`{line}` has failed")
+def job_processes(host: Host) -> list[int]:
+    return descendants(host.pid)[1:]  # the first is the shell
 
 
-class Host(Shell):
-    def __init__(self, stack: ExitStack, front: Shell, number: int, home: Path) -> None:
-        self.address = f"192.0.2.{number}"
-        self.home = home
-        self.temporary = home / "tmp"
-        self.temporary.mkdir(parents=True)
-        namespaces = ["--net", "--uts", "--pid", "--fork", "--kill-child", "--mount-proc"]
-        env = {"HOME": home, "HF_HOME": home / "hf", "TMPDIR": self.temporary}
-        super().__init__(stack, *namespaces, **{name: str(path) for name, path in env.items()})
-        self._front, self._port = front, f"port{number}"
-        front.run(f"ip link add {self._port} type veth peer name eth0 netns {self.pid}")
-        front.run(f"ip link set {self._port} master switch up")
-        self.run(f"hostname host{number}")
-        self.run(f"ip address add {self.address}/24 dev eth0 && ip link set eth0 up")
-
-    def job_processes(self) -> list[int]:
-        return descendants(self.pid)[1:]  # the first is the shell
-
-    @contextmanager
-    def cut_off(self) -> Iterator[None]:
-        """Packets vanish, and neither end is told."""
-        self._front.run(f"ip link set {self._port} nomaster")
-        try:
-            yield
-        finally:
-            self._front.run(f"ip link set {self._port} master switch")
-            for shell in (self, self._front):
-                shell.run("ip neighbour flush all")
-
-    @contextmanager
-    def seeing(self, other: Path, instead_of: Path) -> Iterator[None]:
-        self.run(shlex.join(["mount", "--bind", str(other), str(instead_of)]))
-        try:
-            yield
-        finally:
-            self.run(shlex.join(["umount", "--lazy", str(instead_of)]))
-
-
-class Network:
-    """Hosts on a switch, which is in the front's namespace."""
-
-    def __init__(self, stack: ExitStack, folder: Path, count: int) -> None:
-        self._front = Shell(stack, "--net")
-        self._front.run("ip link add switch address 02:00:00:00:00:01 type bridge")
-        self._front.run(f"ip address add {FRONT_ADDRESS}/24 dev switch && ip link set switch up")
-        self.hosts = [Host(stack, self._front, 2 + i, folder / str(i)) for i in range(count)]
-        # As with ssh, a command neither descends from the front nor has its environment, so the
-        # front cannot clean up after it.
-        cases = "".join(f"{host.address}) shell={host.pid};; " for host in self.hosts)
-        self.agent = folder / "agent"
-        self.agent.write_text(
-            "#!/bin/sh\n"
-            f'case $1 in {cases}*) echo "no route to $1" >&2; exit 255;; esac\n'
-            "shift\n"
-            "printf '(%s) </dev/null >/dev/null 2>&1 &\\n' \"$*\" >/proc/$shell/fd/0\n"
-        )
-        self.agent.chmod(0o700)
-
-    def mpirun_flags(self) -> list[str]:
-        return ["--mpirun-args", f"--mca plm_rsh_agent {self.agent} --mca btl tcp,self"]
-
-    def flags(self, count: int = 2) -> list[str]:
-        addresses = ",".join(host.address for host in self.hosts[:count])
-        return ["--hosts", addresses, *self.mpirun_flags()]
-
+class WatchedNetwork(Network):
     def ranks(self) -> dict[int, int]:
         return ranks(*(host.pid for host in self.hosts))
 
     def job_processes(self) -> list[int]:
-        return [pid for host in self.hosts for pid in host.job_processes()]
-
-    @contextmanager
-    def entered(self) -> Iterator[None]:
-        """Moves this thread to the front's network, with the threads and programs it starts."""
-        with open("/proc/thread-self/ns/net") as own, open(f"/proc/{self._front.pid}/ns/net") as to:
-            _set_network(to.fileno())
-            try:
-                yield
-            finally:
-                _set_network(own.fileno())
-
-
-def _set_network(descriptor: int) -> None:
-    if ctypes.CDLL(None, use_errno=True).setns(descriptor, CLONE_NEWNET) != 0:
-        raise OSError(ctypes.get_errno(), "cannot enter a network namespace")
+        return [pid for host in self.hosts for pid in job_processes(host)]
 
 
 @contextmanager
-def network_of(count: int, folder: Path) -> Iterator[Network]:
+def network_of(count: int, folder: Path) -> Iterator[WatchedNetwork]:
     with ExitStack() as stack:
         try:
-            network = Network(stack, folder, count)
+            network = WatchedNetwork(stack, folder, count)
             stack.enter_context(network.entered())
         except OSError as error:
             pytest.skip(f"test hosts need root, iproute2 and namespaces: {error}")

@@ -19,6 +19,7 @@ TANDEM = Path(os.environ.get("TANDEM_BUILD", REPO / "build")).resolve() / "tande
 TINY_MODELS = REPO / "tests" / "fixtures" / "models"
 TINY_ADAPTERS = REPO / "tests" / "fixtures" / "adapters"
 GOLDENS = REPO / "tests" / "fixtures" / "goldens"
+TOOLS_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tandem"
 REAL_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 PATIENCE_SECONDS = 600  # starting may include a download
 
@@ -104,11 +105,9 @@ def launch(
 
 
 @contextmanager
-def serve(
-    model: str | Path | None, *flags: str, env: Mapping[str, str] | None = None
-) -> Iterator[Server]:
+def serve(model: str | Path | None, *flags: str, **launch_options: Any) -> Iterator[Server]:
     """Like `launch`, but waits until the server listens, and checks that it stops cleanly."""
-    with launch(model, *flags, env=env) as server:
+    with launch(model, *flags, **launch_options) as server:
         server.wait_for_log("listening on")
         yield server
         server.process.terminate()

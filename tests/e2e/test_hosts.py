@@ -3,21 +3,20 @@
 import json
 import os
 import re
-import shutil
 import signal
 import struct
-import subprocess
 import threading
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing
 from http.server import ThreadingHTTPServer
 
 import mock_hub
 import pytest
+from faults import FLAGS, WORK, hosts_of, interrupted, results_of_one_process
 from gguf_files import PARTS
 from hosts import (
-    FRONT_ADDRESS,
     descendants,
     engine_status,
+    job_processes,
     listening_ports,
     network_of,
     ranks,
@@ -25,25 +24,13 @@ from hosts import (
     variables,
     wait_until,
 )
-from program import TANDEM, launch, refusal, serve
+from namespaces import FRONT_ADDRESS
+from program import launch, refusal, serve
 from streams import (
     LLAMA,
-    Stream,
-    decoding,
-    greedy_and_sampled,
     long_llama,
     results,
-    wait_for_health,
 )
-
-# Small steps make a prompt last, and with no cache it lasts every time.
-SLOW = ["--speculate", "off", "--no-prefix-cache", "--max-batch-prefill-tokens", "8"]
-FLAGS = ["--threads", "1", "--rank-timeout", "2", *SLOW]
-WORK = {
-    "prefill": greedy_and_sampled(5000, 8),
-    "decode": greedy_and_sampled(20, 3000),
-    "short": greedy_and_sampled(50, 20),
-}
 
 
 @pytest.fixture(scope="module")
@@ -53,48 +40,13 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(model):
-    with serve(model, "--threads", "1", "--speculate", "off") as server:
-        return {name: results(server, bodies) for name, bodies in WORK.items()}
+    return results_of_one_process(model)
 
 
 @pytest.fixture(scope="class")
 def network(tmp_path_factory):
     with network_of(3, tmp_path_factory.mktemp("hosts")) as network:
         yield network
-
-
-def hosts_of(server):
-    return [rank["host"] for rank in server.get("/info").json()["ranks"]]
-
-
-@contextmanager
-def interrupted(server, phase, expected):
-    """Its body causes a fault, which must strike in `phase` and change no reply.
-
-    Gives a function that returns the log since the start.
-    """
-    wait_for_health(server, 200)
-    before, log_start = server.metrics(), len(server.log)
-
-    def grown(name):
-        return server.metrics()[name] - before[name]
-
-    if phase == "decode":
-        streams = decoding(server, WORK[phase])
-    else:
-        streams = [Stream(server, body) for body in WORK[phase]]
-        wait_until(lambda: grown("tgi_request_count") == len(streams), "all streams are open")
-        wait_until(lambda: grown("tandem_step_prefill_tokens_sum") > 0, "a prompt is being read")
-    yield lambda: server.log[log_start:]
-    wait_for_health(server, 503)
-    assert server.get("/live").status_code == 200
-    if phase == "decode":
-        assert grown("tgi_request_success") == 0
-    else:
-        assert grown("tandem_time_to_first_token_seconds_count") < len(streams)
-    assert [stream.result() for stream in streams] == expected[phase]
-    assert server.get("/health").status_code == 200
-    assert grown("tandem_rank_restarts_total") == 1, server.log
 
 
 class TestOnePipeline:
@@ -139,7 +91,7 @@ class TestOnePipeline:
     def test_a_host_that_loses_all_its_processes_is_named(self, network, server, expected):
         host = network.hosts[1]
         with interrupted(server, "decode", expected) as log:
-            os.kill(host.job_processes()[0], signal.SIGKILL)  # the daemon, and its rank with it
+            os.kill(job_processes(host)[0], signal.SIGKILL)  # the daemon, and its rank with it
         assert f"rank 1 ({host.address}) is lost" in log()
 
 
@@ -179,19 +131,6 @@ def test_a_host_file_places_a_context_parallel_group(network, model, expected, t
 def test_a_host_out_of_reach_is_named(network):
     hosts = f"{network.hosts[0].address},192.0.2.99"
     assert "192.0.2.99" in refusal(LLAMA, "--hosts", hosts, *network.mpirun_flags())
-
-
-def test_another_release_does_not_pair(network, tmp_path):
-    program = TANDEM.with_name("tandem-rank")
-    greeting = subprocess.run([program], capture_output=True).stderr
-    release = re.search(rb"release (\S+)", greeting)[1]
-    other = release[:-4] + b"zzzz"
-    patched = shutil.copy(program, tmp_path / "tandem-rank")
-    patched.write_bytes(program.read_bytes().replace(release, other))
-    with network.hosts[1].seeing(patched, instead_of=program):
-        error = refusal(LLAMA, *network.flags())
-    for part in (f"rank 1 ({network.hosts[1].address})", release.decode(), other.decode()):
-        assert part in error
 
 
 @pytest.mark.parametrize("name", ["config.json", "model.safetensors"])

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import pytest
 from hosts import (
-    PATH,
     cpu_seconds,
     descendants,
     engine_status,
@@ -21,6 +20,8 @@ from hosts import (
     variables,
     wait_until,
 )
+from namespaces import search_path
+from open_mpi import using_version_5
 from program import TANDEM, TINY_ADAPTERS, TINY_MODELS, launch, serve
 from streams import (
     DRAFTING,
@@ -43,7 +44,7 @@ ENDLESS = request(10, 16000)
 
 def tandem(*arguments, stdin="", wrapper=()):
     command = [*wrapper, TANDEM, *arguments]
-    env = os.environ | {"PATH": PATH}
+    env = os.environ | {"PATH": search_path()}
     return subprocess.run(
         command, input=stdin, capture_output=True, text=True, env=env, timeout=120
     )
@@ -216,7 +217,8 @@ def test_streams_with_drafts_survive_the_death_of_any_process(short_folder):
         streams = decoding(server, bodies)
         for victim in ("tandem-launch", "mpirun", "tandem-rank"):
             job = descendants(server.process.pid)
-            names = {read_process(pid, "comm").strip(): pid for pid in job}
+            # Open MPI 5's mpirun becomes prterun.
+            names = {read_process(pid, "comm").strip().replace("prte", "mpi"): pid for pid in job}
             os.kill(names[victim], signal.SIGKILL)
             wait_for_health(server, 503)
             assert server.metrics()["tgi_request_success"] == 0
@@ -241,6 +243,38 @@ def test_nothing_outlives_the_front(short_folder, ending):
         assert [
             name for name in mapped if name.startswith("/dev/shm") and Path(name).exists()
         ] == []
+
+
+def test_open_mpi_5_runs_local_ranks_and_names_one_that_dies(single, model, short_folder):
+    bodies = greedy_and_sampled(20, 2000)
+    flags = [*ONE_THREAD, *PIPELINE, *GROUP, "--speculate", "off"]
+    with (
+        using_version_5() as prefix,
+        serve(model, *flags, env=os.environ | {"TMPDIR": short_folder}) as server,
+    ):
+        victim = ranks(server.process.pid)[3]
+        maps = read_process(victim, "maps")
+        assert f"{prefix}/lib/libmpi.so" in maps
+        segments = [line for line in maps.splitlines() if "/dev/shm/" in line]
+        assert segments
+        assert all(line.endswith("(deleted)") for line in segments), segments
+        streams = decoding(server, bodies)
+        os.kill(victim, signal.SIGKILL)
+        assert [stream.result() for stream in streams] == results(single, bodies)
+        assert "rank 3 exited on signal 9" in server.log
+        assert "mpirun:" not in server.log
+    assert os.listdir(short_folder) == []
+
+
+def test_a_library_of_another_open_mpi_than_mpirun_is_named():
+    ompi_info = subprocess.run(["ompi_info", "--version"], capture_output=True)
+    if not ompi_info.stdout.startswith(b"Open MPI v4"):
+        pytest.skip("the system's Open MPI is not 4")
+    with using_version_5() as prefix, pytest.MonkeyPatch.context() as env:
+        env.setenv("PATH", str(prefix / "bin"), prepend=os.pathsep)
+        result = tandem("plan", LLAMA, *PIPELINE)
+    assert result.returncode > 0
+    assert "its libmpi is of another Open MPI than mpirun" in result.stderr
 
 
 def test_chat_equals_one_process_and_warns_if_it_cannot_be_private():
@@ -300,6 +334,7 @@ def test_plan_predicts_for_imagined_hosts():
         (["--pipeline", "8", "--context-parallel", "33"], "at most 256"),
         (["--rank-timeout", "0"], "--rank-timeout"),
         (["--mpirun-args", "-np 3"], "cannot take -np"),
+        (["--mpirun-args", "--map-by node"], "cannot take --map-by"),
         (["--mpirun-args=--hostfile"], "needs a file"),
         (["--mpirun-args", "--hostfile lost.txt"], "lost.txt"),
         (["--mpirun-args", "--hostfile /dev/null"], "/dev/null"),
