@@ -22,6 +22,15 @@ TEST(JobOutput, NamesADeathInTheWordsOfEitherOpenMpi) {
   }
 }
 
+TEST(JobOutput, NamesALostHostByEitherOfItsNames) {
+  for (const std::string node : {"192.0.2.3", "beta"}) {
+    JobOutput output(Placement{{}, {"a", "192.0.2.3"}});
+    output.learn_own_names({"alpha", "beta"});
+    output.take("  Remote daemon: [prterun-front-7@0,2] on node " + node);
+    EXPECT_THAT(output.fault().value_or(""), testing::StartsWith("rank 1 (192.0.2.3) is lost"));
+  }
+}
+
 std::string fault_of_probe(const std::vector<std::string>& lines, bool succeeded) {
   ProbeOutput output("b", "/opt/tandem-rank");
   for (const std::string& line : lines) output.take(line);

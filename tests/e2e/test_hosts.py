@@ -16,11 +16,11 @@ from gguf_files import PARTS
 from hosts import (
     descendants,
     engine_status,
-    job_processes,
     listening_ports,
     network_of,
     ranks,
     read_process,
+    status,
     variables,
     wait_until,
 )
@@ -91,7 +91,8 @@ class TestOnePipeline:
     def test_a_host_that_loses_all_its_processes_is_named(self, network, server, expected):
         host = network.hosts[1]
         with interrupted(server, "decode", expected) as log:
-            os.kill(job_processes(host)[0], signal.SIGKILL)  # the daemon, and its rank with it
+            daemon = int(status(network.ranks()[1])[1])
+            os.kill(daemon, signal.SIGKILL)  # and its rank with it
         assert f"rank 1 ({host.address}) is lost" in log()
 
 

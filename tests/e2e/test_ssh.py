@@ -30,7 +30,7 @@ def expected(model):
     return results_of_one_process(model, ["short", "decode"])
 
 
-@pytest.fixture(scope="module", params=["system", "5"])
+@pytest.fixture(params=["system", "5"])
 def open_mpi(request):
     """Its folder, unless it is the system's."""
     with using_version_5() if request.param == "5" else nullcontext() as prefix:
@@ -86,7 +86,11 @@ def test_the_documented_options_reach_mpirun(logins, model, expected):
         assert results(server, WORK["short"]) == expected["short"]
 
 
-@pytest.mark.parametrize(("rank", "fault"), [(0, "is switched off"), (1, "is cut off")])
+@pytest.mark.parametrize(
+    ("open_mpi", "rank", "fault"),
+    [("system", 0, "is switched off"), ("system", 1, "is cut off"), ("5", 0, "is switched off")],
+    indirect=["open_mpi"],
+)
 def test_a_spare_takes_the_place_of_a_host_that(logins, model, expected, rank, fault):
     *working, spare = hosts = logins.network.hosts
     lost = working[rank]

@@ -54,6 +54,7 @@ void read_lines(const FileDescriptor& output,
   while (const ssize_t count = ::read(output.get(), block.data(), block.size())) {
     if (count < 0 && errno != EINTR) break;
     for (ssize_t i = 0; i < count; ++i) {
+      if (block[i] == 0) continue;  // Open MPI 5 prints one after each of its messages
       if (block[i] == '\n') {
         on_line(std::exchange(line, {}));
       } else if (block[i] != '\r' && line.size() < kLongestLine) {

@@ -22,12 +22,13 @@ std::optional<std::string> death_in(const std::string& line) {
 }
 
 // From "Remote daemon: [[7,0],2] on node b", which mpirun says when a whole host fails.
-std::optional<std::string> lost_host_in(const std::string& line, const Placement& placement) {
+std::optional<std::string> lost_host_in(const std::string& line,
+                                        const std::vector<std::string>& hosts) {
   constexpr std::string_view kNode = " on node ";
   const std::size_t at = line.find(kNode, line.find("Remote daemon:"));
   if (at == line.npos) return std::nullopt;
   const std::string node = line.substr(at + kNode.size());
-  for (int rank = 0; const std::string& host : placement.hosts) {
+  for (int rank = 0; const std::string& host : hosts) {
     // mpirun leaves out the user, and may leave out the domain.
     if ((host.substr(host.find('@') + 1) + ".").starts_with(node + "."))
       return fmt::format("rank {} is lost, with mpirun's daemon on its host", rank);
@@ -50,11 +51,21 @@ void JobOutput::take(const std::string& printed) {
     unfinished_ = line + " ";  // Open MPI 5 breaks the line here
   } else if (const auto death = death_in(line)) {
     if (!fault_) fault_ = placement_.with_hosts(*death);
-  } else if (const auto loss = lost_host_in(line, placement_)) {
+  } else if (const auto loss = loss_in(line)) {
     if (!fault_) fault_ = placement_.with_hosts(*loss);
   } else {
     take_remark(line);
   }
+}
+
+std::optional<std::string> JobOutput::loss_in(const std::string& line) const {
+  if (auto loss = lost_host_in(line, placement_.hosts)) return loss;
+  return lost_host_in(line, own_names_);
+}
+
+void JobOutput::learn_own_names(std::vector<std::string> names) {
+  const std::scoped_lock lock(mutex_);
+  own_names_ = std::move(names);
 }
 
 void JobOutput::take_log_line(const std::string& line) {
@@ -75,6 +86,8 @@ void JobOutput::take_log_line(const std::string& line) {
 void JobOutput::take_remark(const std::string& line) {
   constexpr std::size_t kMostBytes = 600;
   if (line.find_first_not_of("- ") == line.npos) return;
+  // It comes now and then, when ssh starts quickly, and means nothing.
+  if (line.find("Warning: setpgid(") != line.npos) return;
   std::istringstream words(line);
   for (std::string word; remarks_.size() < kMostBytes && words >> word;) {
     remarks_ += (remarks_.empty() ? "" : " ") + word.substr(0, kMostBytes);

@@ -3,6 +3,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "cluster/front/placement.h"
 
@@ -15,6 +16,8 @@ class JobOutput {
 
   // Any thread may call these.
   void take(const std::string& printed);
+  // What each rank's host calls itself. Open MPI 5 speaks of it so.
+  void learn_own_names(std::vector<std::string> names);
   // What follows is only the noise of a job that is being ended.
   void mute();
   std::optional<std::string> endpoint() const;
@@ -24,11 +27,13 @@ class JobOutput {
   std::string remarks() const;
 
  private:
+  std::optional<std::string> loss_in(const std::string& line) const;
   void take_log_line(const std::string& line);
   void take_remark(const std::string& line);
 
   Placement placement_;
   mutable std::mutex mutex_;
+  std::vector<std::string> own_names_;
   bool muted_ = false;
   std::optional<std::string> endpoint_;
   std::optional<std::string> fault_;

@@ -31,6 +31,8 @@ constexpr Setting kSettings[] = {
     {"OMPI_MCA_smsc", "^cma"},
     {"OMPI_MCA_btl_vader_max_send_size", "262144"},
     {"OMPI_MCA_odls_base_sigkill_timeout", "0"},
+    // Under 5 a rank aborts when a peer's socket closes, and would be blamed for the peer's death.
+    {"OMPI_MCA_opal_abort_delay", "5"},
     // Only the front needs keys for the hosts.
     {"OMPI_MCA_plm_rsh_no_tree_spawn", "1"},
     {"PRTE_MCA_plm_ssh_no_tree_spawn", "1"},
