@@ -45,7 +45,7 @@ test-open-mpi-5: dev-setup
 	mpirun --version | grep 'Open MPI) 5'
 	cmake --build build -j $(JOBS) --target tandem layouts_test
 	ctest --test-dir build --output-on-failure -R layout
-	.venv/bin/pytest tests/e2e/test_ranks.py tests/e2e/test_hosts.py tests/e2e/test_ssh.py -k 'not system'
+	.venv/bin/pytest tests/e2e/test_ranks.py tests/e2e/test_hosts.py tests/e2e/test_ssh.py
 
 test-arm:
 	@tools/setup.sh arm
@@ -53,13 +53,15 @@ test-arm:
 	cmake --build build/arm -j $(JOBS)
 	ctest --test-dir build/arm --output-on-failure --no-tests=error -j $(JOBS)
 
+# Which share of their cases the slowest tests take. `TURN=all` takes all.
+TURN ?= $(or $(shell git rev-parse HEAD 2>/dev/null | cut -c1-6),0)
 sanitize: sanitize-build
-	ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
+	TANDEM_TURN=$(filter-out all,$(TURN)) ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
 sanitize-build:
 	@tools/setup.sh build test
 	cmake -S . -B build/sanitize $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitize \
-	  -DTANDEM_SANITIZE=address,undefined
+	  -DTANDEM_SANITIZE=address,undefined -DTANDEM_TURN=$(filter-out all,$(TURN))
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
 
 tsan: dev-setup

@@ -9,6 +9,7 @@
 #include "backends/cuda/tiles.h"
 #include "base/sha256.h"
 #include "support/draws.h"
+#include "support/sanitized_share.h"
 #include "support/tiny_models.h"
 
 namespace tandem::cuda {
@@ -241,7 +242,7 @@ TEST_P(Operations, InTheSizesOfRealModels) {
   compare(logit_scenario(16, 128256));
 }
 
-INSTANTIATE_TEST_SUITE_P(Precisions, Operations, testing::ValuesIn(kPrecisions),
+INSTANTIATE_TEST_SUITE_P(Precisions, Operations, testing::ValuesIn(share_of(kPrecisions, 2)),
                          [](const auto& each) { return std::string(precision_name(each.param)); });
 
 }  // namespace

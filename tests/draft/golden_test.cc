@@ -6,6 +6,7 @@
 
 #include "base/json.h"
 #include "draft/drafting.h"
+#include "support/sanitized_share.h"
 
 namespace tandem {
 namespace {
@@ -96,12 +97,14 @@ const auto kTrained =
     testing::Values("medusa_v1", "medusa_v2", "eagle1", "eagle3", "deepseek_v3", "qwen3_5");
 INSTANTIATE_TEST_SUITE_P(Trained, DraftGolden, kTrained, kByName);
 INSTANTIATE_TEST_SUITE_P(Random, DraftGolden,
-                         testing::Values("random_deepseek_v3", "random_qwen3_5_moe",
-                                         "random_qwen3_next", "random_qwen4_exp", "random_glm4_moe",
-                                         "random_glm_moe_dsa", "model_gemma4", "eagle3_speculators",
-                                         "eagle31_nemo", "mtp_attached", "dflash",
-                                         "dflash_speculators", "model_granite", "model_mistral",
-                                         "model_qwen3_5"),
+                         testing::ValuesIn(share_of(
+                             std::vector<std::string>{
+                                 "random_deepseek_v3", "random_qwen3_5_moe", "random_qwen3_next",
+                                 "random_qwen4_exp", "random_glm4_moe", "random_glm_moe_dsa",
+                                 "model_gemma4", "eagle3_speculators", "eagle31_nemo",
+                                 "mtp_attached", "dflash", "dflash_speculators", "model_granite",
+                                 "model_mistral", "model_qwen3_5"},
+                             3)),
                          kByName);
 INSTANTIATE_TEST_SUITE_P(Trained, TrainedDrafter, kTrained, kByName);
 

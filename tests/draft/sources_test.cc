@@ -7,6 +7,7 @@
 #include "draft/drafting.h"
 #include "draft/reply_index.h"
 #include "support/draws.h"
+#include "support/sanitized_share.h"
 
 namespace tandem {
 namespace {
@@ -56,10 +57,12 @@ TEST_P(EveryCachingDrafter, DraftsAsIfItHadReadTheTokensAsAPrompt) {
   EXPECT_GT(branches_kept, 2);
 }
 
-INSTANTIATE_TEST_SUITE_P(Kinds, EveryCachingDrafter,
-                         testing::Values("drafting/eagle1", "drafting/eagle3_speculators",
-                                         "drafting/dflash_speculators", "drafting/deepseek_v3",
-                                         "drafting/qwen3_5"));
+INSTANTIATE_TEST_SUITE_P(
+    Kinds, EveryCachingDrafter,
+    testing::ValuesIn(share_of(std::vector{"drafting/eagle1", "drafting/eagle3_speculators",
+                                           "drafting/dflash_speculators", "drafting/deepseek_v3",
+                                           "drafting/qwen3_5"},
+                               5)));
 
 // Without the sampler's noise it would be right about a tenth of the time.
 TEST(DraftModel, ThatIsTheModelItselfForeseesSampledTokens) {

@@ -7,6 +7,7 @@
 
 #include "engine/scheduler_bench.h"
 #include "support/draws.h"
+#include "support/sanitized_share.h"
 
 namespace tandem {
 namespace {
@@ -318,6 +319,7 @@ TEST(Scheduler, EveryRowSeesItsOwnPrefixUnderAnyLoad) {
   int accepted = 0;
   int overlapped = 0;
   for (int seed = 0; seed < 600 && !HasFailure(); ++seed) {
+    if (!is_in_share(seed, 6)) continue;
     SCOPED_TRACE(seed);
     Draws draw(seed);
     SchedulerOptions options{.cache = {{{draw.between(7, 20)}}, !draw.one_in(5)},

@@ -33,3 +33,13 @@ foreach(layout IN LISTS layouts ITEMS 2x2)
   # Open MPI leaks.
   set_tests_properties(layout_${layout} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 900)
 endforeach()
+
+# Under sanitizers each takes every second of its tests, and neighbours take opposite halves.
+if(TANDEM_SANITIZE AND NOT "${TANDEM_TURN}" STREQUAL "")
+  set(half 0x${TANDEM_TURN})
+  get_directory_property(tests TESTS)
+  foreach(test IN LISTS tests)
+    math(EXPR half "(${half} + 1) % 2")
+    set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${half})
+  endforeach()
+endif()

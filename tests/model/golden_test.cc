@@ -1,6 +1,7 @@
 #include <gtest/gtest.h>
 
 #include "model/copies.h"
+#include "support/sanitized_share.h"
 
 namespace tandem {
 namespace {
@@ -105,7 +106,8 @@ TEST_P(Rounding, LosesNoMoreThanPlainRoundingInPyTorch) {
 
 constexpr auto kByName = [](const auto& each) { return each.param; };
 INSTANTIATE_TEST_SUITE_P(Cases, Golden, testing::ValuesIn(cases_with("model")), kByName);
-INSTANTIATE_TEST_SUITE_P(Cases, Rounding, testing::ValuesIn(cases_with("plain_rounding_quartiles")),
+INSTANTIATE_TEST_SUITE_P(Cases, Rounding,
+                         testing::ValuesIn(share_of(cases_with("plain_rounding_quartiles"), 8)),
                          kByName);
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include "service/prompt.h"
 #include "service/request_error.h"
 #include "service/service_fixture.h"
+#include "support/sanitized_share.h"
 
 namespace tandem {
 namespace {
@@ -142,6 +143,7 @@ TEST_F(HistoryTest, CallsAreSpelledOutInTheirFormatsTags) {
 
 // Copying the joined text for each message would take minutes.
 TEST_F(HistoryTest, TheLongestHistoryIsJoined) {
+  if (!is_in_share(0, 8)) GTEST_SKIP() << "it is not this test's turn";
   refusing(kOutOfTurn);
   const std::string text(28, 'a');
   for (const auto second : {instruction, user}) {

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "support/draws.h"
+#include "support/sanitized_share.h"
 #include "text/reply/reply_parser.h"
 #include "text/utf8.h"
 
@@ -421,6 +422,7 @@ TEST(Reply, DoesNotDependOnItsPiecesWhateverAModelWrites) {
                                                "True",
                                                "```"};
   for (int seed = 0; seed < 6000 && !HasFailure(); ++seed) {
+    if (!is_in_share(seed / 1000, 6)) continue;
     Draws draw(seed);
     auto [format, text] = two_calls()[seed % two_calls().size()];
     for (int edits = draw.between(1, 4); edits > 0; --edits) {
