@@ -41,9 +41,9 @@ ClusterJob::ClusterJob(const ClusterOptions& options, const Placement& placement
   send(std::move(setup));
   if (!wait_until([&] { return loaded_.load(); }, arguments_.silence_limit, stop))
     throw Error(diagnose());
-  std::vector<std::string> own_names;
+  std::vector<std::string> own_names(placement.hosts.size());
   for (std::size_t rank = 0; rank < placement.hosts.size(); ++rank) {
-    own_names.push_back(std::exchange(outline_.spread.ranks[rank].host, placement.hosts[rank]));
+    own_names[rank] = std::exchange(outline_.spread.ranks[rank].host, placement.hosts[rank]);
   }
   output_.learn_own_names(std::move(own_names));
   if (const std::string remarks = output_.remarks(); !remarks.empty())
