@@ -44,6 +44,10 @@ class Backend {
     const std::size_t stride = Activations::row_bytes(columns, format);
     return {allocate(rows * stride, Use::kWork), rows, columns, format, stride};
   }
+  // Some of their columns, of which the first starts a group.
+  virtual Activations slice_columns(const Activations& x, int first, int count) const {
+    return {x.group(0, first / kGroup), x.rows, count, x.format, x.stride};
+  }
   // These two throw if a value is not finite.
   virtual Matrix pack(const StoredMatrix& stored, WeightFormat format) = 0;
   virtual Vector load(const StoredVector& stored) = 0;
@@ -81,6 +85,9 @@ class Backend {
                              std::span<std::byte> out) = 0;
   virtual void import_tokens(std::span<const RowPlace> places, const PagedCache& cache,
                              std::span<const std::byte> in) = 0;
+  // Activations::exported_row_bytes() for each row, the same on every device.
+  virtual void export_activations(const Activations& x, std::span<std::byte> out) = 0;
+  virtual void import_activations(const Activations& x, std::span<const std::byte> in) = 0;
 
   // Row by row.
 
@@ -132,12 +139,28 @@ class Backend {
   // Routes each row, and sums its experts' weighted outputs by index, and then the shared one.
   virtual void experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
                        const Store& store) = 0;
+  // The same in two halves, for experts whose matrices have only some of their outputs. The first
+  // leaves what this rank has of the gated products in `activated`, a row for each choice of each
+  // row. The second takes all columns of those, and stores as many as `down` has outputs.
+  virtual void activate_experts(const ExpertInputs& inputs, const ExpertLayer& layer,
+                                Scratch scratch, const Activations& activated) = 0;
+  virtual void mix_experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                           const Activations& activated, const Store& store) = 0;
 
   // Where the rows of a sequence meet.
 
   // Overwrites `queries`. With latents, each head's output is an Activations::part of `out`.
   virtual void attention(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, Scratch scratch, const Activations& out) = 0;
+  // The same in two halves, for keys that lie on several ranks. The first gives the host a partial
+  // for each row, of HeadShape::partial_width(), and reads only the layer's cache and scale. The
+  // second folds each row's next `counts[row]` partials in order, and finishes from there.
+  virtual void attend_partially(const Tensor& queries, std::span<const RowPlace> places,
+                                const AttentionLayer& layer, Scratch scratch,
+                                std::span<float> partials) = 0;
+  virtual void finish_attention(const Tensor& queries, std::span<const float* const> partials,
+                                std::span<const int> counts, const AttentionLayer& layer,
+                                Scratch scratch, const Activations& out) = 0;
   // For each row whose budget leaves keys out, the positions of those that it sees, in ascending
   // order. A group's score is the sum over the heads of weight * max(query . key, 0), with the key
   // of its last token. Ties go to the earlier group. Without columns, all weights are 1.

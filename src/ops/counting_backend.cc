@@ -36,9 +36,16 @@ Matrix CountingBackend::pack(const StoredMatrix& stored, WeightFormat format) {
                                : values_in(weight);
     if (bias) loaded_.vector_parameters += values_in(*bias);
   }
+  if (!stored.chosen_panels.empty())
+    matrix.packed.value = std::uintptr_t{1} * matrix.outputs * matrix.inputs;
   loaded_.matrices = loaded_.matrices + counted(matrix);
   census_.add(stored, format);
   return matrix;
+}
+
+HostTensor CountingBackend::read(const Tensor& x) {
+  zeros_.resize(x.columns);
+  return {zeros_.data(), x.rows, x.columns, 0};
 }
 
 Vector CountingBackend::load(const StoredVector& stored) {

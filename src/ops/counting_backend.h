@@ -72,6 +72,10 @@ class CountingBackend final : public Backend {
                       const Tensor& out) override;
   void experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
                const Store& store) override;
+  void mix_experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                   const Activations& /*activated*/, const Store& store) override {
+    experts(inputs, layer, scratch, store);
+  }
   void attention(const Tensor& queries, std::span<const RowPlace> places,
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override;
   void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,
@@ -79,10 +83,21 @@ class CountingBackend final : public Backend {
   void delta_rule(const Tensor& channels, const Tensor& gates, const DeltaLayer& layer,
                   const StateChanges& changes) override;
 
+  HostTensor read(const Tensor& x) override;
+
+  // The work of these is counted with another operation.
+  void activate_experts(const ExpertInputs&, const ExpertLayer&, Scratch,
+                        const Activations&) override {}
+  void attend_partially(const Tensor&, std::span<const RowPlace>, const AttentionLayer&, Scratch,
+                        std::span<float>) override {}
+  void finish_attention(const Tensor&, std::span<const float* const>, std::span<const int>,
+                        const AttentionLayer&, Scratch, const Activations&) override {}
+
   // These cost too little to count.
+  void export_activations(const Activations&, std::span<std::byte>) override {}
+  void import_activations(const Activations&, std::span<const std::byte>) override {}
   void write_rows(const Tensor&, const std::byte*, std::size_t) override {}
   HostTensor read_logits(const Tensor&, const Tensor&, std::span<LogitRow>) override { return {}; }
-  HostTensor read(const Tensor&) override { return {}; }
   void top_tokens(const Tensor&, std::span<Likely>) override {}
   void export_tokens(std::span<const RowPlace>, const PagedCache&, std::span<std::byte>) override {}
   void import_tokens(std::span<const RowPlace>, const PagedCache&,
@@ -118,6 +133,7 @@ class CountingBackend final : public Backend {
  private:
   Loaded loaded_;
   Work work_;
+  std::vector<float> zeros_;
   FormatCensus census_;
   std::int64_t working_bytes_ = 0;
   std::int64_t spare_bytes_ = 0;

@@ -61,6 +61,9 @@ struct Int8Inputs {
   float total;  // the scale times the values' sum, for weights with an offset
 };
 
+// The rest of a group follows from these.
+constexpr std::size_t kExportedInt8Bytes = offsetof(Int8Inputs, offset);
+
 [[gnu::always_inline]] constexpr std::size_t input_group_bytes(ActivationFormat format) {
   if (format == ActivationFormat::kF32) return sizeof(F32Inputs);
   return format == ActivationFormat::kBf16 ? sizeof(Bf16Inputs) : sizeof(Int8Inputs);

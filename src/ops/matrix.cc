@@ -43,6 +43,19 @@ bool take_formats_of_parts(const StoredMatrix& stored, WeightFormat asked, Matri
   return true;
 }
 
+Matrix keep_panels(const Matrix& whole, std::span<const int> panels) {
+  Matrix part{.inputs = whole.inputs, .format = whole.format_of(panels.front())};
+  WeightFormat last = part.format;
+  for (std::size_t bands = 0; const int panel : panels) {
+    if (whole.format_of(panel) != last) {
+      last = whole.format_of(panel);
+      part.later_bands[bands++] = {part.panels(), last};
+    }
+    part.outputs += std::min(kPanel, whole.outputs - panel * kPanel);
+  }
+  return part;
+}
+
 }  // namespace
 
 // Narrow matrices suffer most from rounding, and take few bytes.
@@ -70,7 +83,7 @@ Matrix StoredMatrix::shape(WeightFormat asked) const {
   if (layout == kChosenRows) matrix.outputs = static_cast<int>(chosen_rows.size());
   if (layout == kTransposed) std::swap(matrix.outputs, matrix.inputs);
   take_formats_of_parts(*this, asked, matrix);
-  return matrix;
+  return chosen_panels.empty() ? matrix : keep_panels(matrix, chosen_panels);
 }
 
 bool StoredMatrix::keeps_levels(WeightFormat asked) const {

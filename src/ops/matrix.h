@@ -98,7 +98,15 @@ struct StoredMatrix {
   std::span<const int> chosen_rows;
   bool reorders_inputs = false;  // its user will bring the inputs into input_order()
   InputHints hints;              // for WeightFormat::kMixed
+  // Unless empty, only these of its panels are packed, each just as it would be among all. They
+  // ascend.
+  std::span<const int> chosen_panels;
 
+  // Of the whole matrix, for one of those that are packed.
+  int source_output(int output) const {
+    return chosen_panels.empty() ? output
+                                 : chosen_panels[output / kPanel] * kPanel + output % kPanel;
+  }
   // The matrix that it becomes, as yet without memory.
   Matrix shape(WeightFormat asked) const;
   // Whether the parts that have a format of their own are packed in that, and not rounded. It takes

@@ -23,6 +23,9 @@ struct HeadShape {
   int query_width() const { return query_heads * query_stride(); }
   int cache_width() const { return cache_heads * head_size; }
   int output_width() const { return query_heads * value_size(); }
+  // A row's attention over some spans: for each head its unnormalized output, the largest score and
+  // the sum of the weights.
+  int partial_width() const { return query_heads * (value_size() + 2); }
   // A row of queries, then keys, then values.
   int projected_width() const { return query_width() + 2 * cache_width(); }
   bool operator==(const HeadShape&) const = default;

@@ -81,6 +81,14 @@ struct Activations {
 
   Activations first_rows(int count) const { return {data, count, columns, format, stride}; }
 
+  // On their way between ranks they lie row by row, and a quantized group is only its values and
+  // its scale.
+  std::size_t exported_row_bytes() const {
+    const bool quantized = format == ActivationFormat::kInt8;
+    return divide_up(columns, kGroup) *
+           (quantized ? kExportedInt8Bytes : input_group_bytes(format));
+  }
+
   // The rest holds where they lie row by row, as they do on the CPU.
 
   static std::size_t row_bytes(int columns, ActivationFormat format) {

@@ -15,10 +15,12 @@ namespace {
 class KeyText {
  public:
   void add(const StoredMatrix& stored, WeightFormat asked) {
-    const auto& [parts, layout, blank_outputs, chosen_rows, reorders_inputs, hints] = stored;
+    const auto& [parts, layout, blank_outputs, chosen_rows, reorders_inputs, hints, chosen_panels] =
+        stored;
     add_values(layout, blank_outputs, reorders_inputs);
     add_list(chosen_rows);
     add(parts);
+    if (!chosen_panels.empty()) add_list(chosen_panels);
     const auto& [norm, gate_and_up] = hints;
     if (asked != WeightFormat::kMixed || !norm) return;
     add(norm->tensor);

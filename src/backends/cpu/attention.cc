@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <numeric>
 
 #include "backends/cpu/rows.h"
 #include "ops/kernel_table.h"
@@ -25,6 +26,7 @@ struct PagedAttention::Call {
   HostCache cache;
   const AttentionLayer& layer;
   const Activations& out;
+  std::span<float> partials;  // unless empty, they take the place of `out`
 
   bool is_sparse(int row) const { return layer.budget.leaves_some_out(places[row].position); }
   // In a sparse row these count among its chosen keys.
@@ -63,12 +65,46 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
       gathered_(arena.allocate<std::byte>(cpu.threads() * gathered_bytes_)) {
   blocks_.reserve(max_rows);
   parts_.reserve(max_slots_);
+  first_partials_.reserve(max_rows);
   cpu.arrivals().reserve(std::max(max_rows, kTasksForBalance * cpu.threads()));
 }
 
 void PagedAttention::run(const HostTensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, const Activations& out) {
-  const Call call{queries, places, {layer.cache}, layer, out};
+  run({queries, places, {layer.cache}, layer, out});
+}
+
+void PagedAttention::run_partially(const HostTensor& queries, std::span<const RowPlace> places,
+                                   const AttentionLayer& layer, std::span<float> partials) {
+  run({queries, places, {layer.cache}, layer, {}, partials});
+}
+
+void PagedAttention::finish(const HostTensor& queries, std::span<const float* const> partials,
+                            std::span<const int> counts, const AttentionLayer& layer,
+                            const Activations& out) {
+  const Call call{queries, {}, {layer.cache}, layer, out};
+  const int size = shape_.value_size();
+  first_partials_.resize(counts.size());
+  std::exclusive_scan(counts.begin(), counts.end(), first_partials_.begin(), 0);
+  cpu_.for_each_row(queries.rows, shape_.partial_width(), [&](int row) {
+    struct {
+      Partial statistics;
+      float output[kLargestHead];
+    } next;
+    for (int part = 0; part < counts[row]; ++part) {
+      const float* given = partials[first_partials_[row] + part];
+      for (int head = 0; head < shape_.query_heads; ++head, given += size + 2) {
+        Partial* to = part == 0 ? partial(row, head) : &next.statistics;
+        *to = {given[size], given[size + 1]};
+        std::copy_n(given, size, output_of(to));
+        if (part > 0 && to->sum > 0) cpu_.kernels().fold(partial(row, head), to, size);
+      }
+    }
+    store_outputs(call, {.first_row = row, .rows = 1, .first_slot = row}, {0, shape_.query_heads});
+  });
+}
+
+void PagedAttention::run(const Call& call) {
   find_blocks(call);
   deal_parts();
   const int slices = shape_.cache_heads * count_slices();
@@ -149,9 +185,9 @@ void PagedAttention::run_task(const Call& call, int task, int slices, int thread
   Arrivals& arrivals = cpu_.arrivals();
   if (finishes_by_head()) {
     if (arrivals.is_last(block.first_counter + task / parts, block.parts))
-      finish(call, block, heads_of(task));
+      end_block(call, block, heads_of(task));
   } else if (arrivals.is_last(block.first_counter, block.parts * slices)) {
-    finish(call, block, {0, shape_.query_heads});
+    end_block(call, block, {0, shape_.query_heads});
   }
 }
 
@@ -230,9 +266,29 @@ void PagedAttention::gather_span(const Call& call, int row, int span, int head,
   }
 }
 
+void PagedAttention::end_block(const Call& call, const Block& block, Heads heads) const {
+  const int size = shape_.value_size();
+  for (int i = 0; i < block.rows; ++i) {
+    for (int head = heads.first; head < heads.end; ++head) {
+      Partial* whole = partial(block.first_slot + i, head);
+      for (int part = 1; part < block.parts; ++part) {
+        const Partial* next = partial(block.first_slot + part * block.rows + i, head);
+        if (next->sum > 0) cpu_.kernels().fold(whole, next, size);
+      }
+      if (call.partials.empty()) continue;
+      const std::size_t row = block.first_row + i;
+      float* out = std::copy_n(output_of(whole), size,
+                               &call.partials[(row * shape_.query_heads + head) * (size + 2)]);
+      out[0] = whole->max;
+      out[1] = whole->sum;
+    }
+  }
+  if (call.partials.empty()) store_outputs(call, block, heads);
+}
+
 // An output takes its query's place. Those that are encoded together close up at the start of the
 // row, behind the gates that are still to be read.
-void PagedAttention::finish(const Call& call, const Block& block, Heads heads) const {
+void PagedAttention::store_outputs(const Call& call, const Block& block, Heads heads) const {
   const KernelTable& kernels = cpu_.kernels();
   const int size = shape_.value_size();
   const int stride = finishes_by_head() ? shape_.query_stride() : size;
@@ -243,10 +299,6 @@ void PagedAttention::finish(const Call& call, const Block& block, Heads heads) c
     const std::span<float> values = call.queries.row(row);
     for (int head = heads.first; head < heads.end; ++head) {
       Partial* whole = partial(block.first_slot + i, head);
-      for (int part = 1; part < block.parts; ++part) {
-        const Partial* next = partial(block.first_slot + part * block.rows + i, head);
-        if (next->sum > 0) kernels.fold(whole, next, size);
-      }
       const std::span<float> output = values.subspan(head * stride, size);
       const float kept =
           sinks.columns > 0 ? fold_statistics(whole, sinks.row(row)[head], 1).kept : 1;

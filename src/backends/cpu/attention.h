@@ -21,6 +21,11 @@ class PagedAttention {
   // Overwrites `queries`. With latents, each head's output is an Activations::part of `out`.
   void run(const HostTensor& queries, std::span<const RowPlace> places, const AttentionLayer& layer,
            const Activations& out);
+  // As Backend::attend_partially and Backend::finish_attention.
+  void run_partially(const HostTensor& queries, std::span<const RowPlace> places,
+                     const AttentionLayer& layer, std::span<float> partials);
+  void finish(const HostTensor& queries, std::span<const float* const> partials,
+              std::span<const int> counts, const AttentionLayer& layer, const Activations& out);
 
  private:
   // Consecutive rows of a sequence, which read each span while it is in the core's cache.
@@ -48,6 +53,7 @@ class PagedAttention {
   };
   struct Call;
 
+  void run(const Call& call);
   void find_blocks(const Call& call);
   void deal_parts();
   int count_slices() const;
@@ -56,7 +62,8 @@ class PagedAttention {
   void attend(const Call& call, const Part& part, Heads heads, const Part& next, Heads next_heads,
               int thread);
   void gather_span(const Call& call, int row, int span, int head, std::byte* out) const;
-  void finish(const Call& call, const Block& block, Heads heads) const;
+  void end_block(const Call& call, const Block& block, Heads heads) const;
+  void store_outputs(const Call& call, const Block& block, Heads heads) const;
   // Whether each head's output makes whole groups of activations, so that it needs no other head.
   bool finishes_by_head() const { return shape_.latent_size > 0 || shape_.head_size % kGroup == 0; }
   Partial* partial(int slot, int head) const;
@@ -74,6 +81,7 @@ class PagedAttention {
   std::span<std::byte> gathered_;  // for each thread, a span of chosen tokens
   std::vector<Block> blocks_;
   std::vector<Part> parts_;
+  std::vector<int> first_partials_;  // of each row, among those that are given
 };
 
 }  // namespace tandem

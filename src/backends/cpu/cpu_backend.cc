@@ -103,6 +103,14 @@ class CpuBackend final : public Backend {
     });
   }
 
+  void export_activations(const Activations& x, std::span<std::byte> out) override {
+    export_rows(cpu_, x, out);
+  }
+
+  void import_activations(const Activations& x, std::span<const std::byte> in) override {
+    import_rows(cpu_, x, in);
+  }
+
   void embed(std::span<const TokenId> tokens, const StoredTensor& table, float scale,
              const Tensor& out) override {
     embed_tokens(cpu_, tokens, table, scale, on_host(out));
@@ -212,10 +220,33 @@ class CpuBackend final : public Backend {
     if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).run(inputs, layer, store);
   }
 
+  void activate_experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                        const Activations& activated) override {
+    if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).activate(inputs, layer, activated);
+  }
+
+  void mix_experts(const ExpertInputs& inputs, const ExpertLayer& /*layer*/, Scratch scratch,
+                   const Activations& activated, const Store& store) override {
+    if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).mix(inputs, activated, store);
+  }
+
   void attention(const Tensor& queries, std::span<const RowPlace> places,
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
     if (queries.rows == 0) return;
     attentions_.get(scratch, queries.rows).run(on_host(queries), places, layer, out);
+  }
+
+  void attend_partially(const Tensor& queries, std::span<const RowPlace> places,
+                        const AttentionLayer& layer, Scratch scratch,
+                        std::span<float> partials) override {
+    if (queries.rows == 0) return;
+    attentions_.get(scratch, queries.rows).run_partially(on_host(queries), places, layer, partials);
+  }
+
+  void finish_attention(const Tensor& queries, std::span<const float* const> partials,
+                        std::span<const int> counts, const AttentionLayer& layer, Scratch scratch,
+                        const Activations& out) override {
+    attentions_.get(scratch, queries.rows).finish(on_host(queries), partials, counts, layer, out);
   }
 
   void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,

@@ -24,6 +24,30 @@ ExpertMixer::ExpertMixer(Cpu& cpu, Arena& arena, const ExpertShape& shape, int m
 }
 
 void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store) {
+  run_gate_ups(inputs, layer);
+  run_downs(inputs, store);
+}
+
+void ExpertMixer::activate(const ExpertInputs& inputs, const ExpertLayer& layer,
+                           const Activations& activated) {
+  run_gate_ups(inputs, layer);
+  const std::size_t bytes = Activations::row_bytes(activated.columns, activated.format);
+  cpu_.for_each_row(activated.rows, activated.columns, [&](int choice) {
+    std::memcpy(on_host(activated.group(choice, 0)), on_host(activated_.group(slots_[choice], 0)),
+                bytes);
+  });
+}
+
+void ExpertMixer::mix(const ExpertInputs& inputs, const Activations& activated,
+                      const Store& store) {
+  cpu_.for_each_row(activated.rows, activated.columns, [&](int choice) {
+    std::memcpy(on_host(activated_.group(slots_[choice], 0)), on_host(activated.group(choice, 0)),
+                activated_.stride);
+  });
+  run_downs(inputs, store);
+}
+
+void ExpertMixer::run_gate_ups(const ExpertInputs& inputs, const ExpertLayer& layer) {
   const Activations& x = inputs.x;
   const int per_row = routing_.per_row;
   cpu_.for_each_row(x.rows, routing_.experts * per_row, [&](int row) {
@@ -40,8 +64,12 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
     }
   });
   gated_linear_each(cpu_, gate_ups_);
+}
+
+void ExpertMixer::run_downs(const ExpertInputs& inputs, const Store& store) {
   linear_each(cpu_, downs_);
-  cpu_.for_each_row(x.rows, x.columns, [&](int row) { mix_row(row, inputs, store); });
+  cpu_.for_each_row(inputs.x.rows, store.out.columns,
+                    [&](int row) { mix_row(row, inputs, store); });
 }
 
 void ExpertMixer::group_rows(int rows, const ExpertLayer& layer) {

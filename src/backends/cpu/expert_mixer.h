@@ -15,8 +15,13 @@ class ExpertMixer {
   ExpertMixer(Cpu& cpu, Arena& arena, const ExpertShape& shape, int max_rows);
 
   void run(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store);
+  // As Backend::activate_experts and Backend::mix_experts.
+  void activate(const ExpertInputs& inputs, const ExpertLayer& layer, const Activations& activated);
+  void mix(const ExpertInputs& inputs, const Activations& activated, const Store& store);
 
  private:
+  void run_gate_ups(const ExpertInputs& inputs, const ExpertLayer& layer);
+  void run_downs(const ExpertInputs& inputs, const Store& store);
   void group_rows(int rows, const ExpertLayer& layer);
   void mix_row(int row, const ExpertInputs& inputs, const Store& store) const;
 

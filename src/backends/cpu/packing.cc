@@ -192,6 +192,7 @@ Matrix point_to_matrix(Cpu& cpu, Arena& arena, Matrix shape, int strip, const st
 
 Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFormat format) {
   if (stored.layout == StoredMatrix::kTransposed) {
+    TANDEM_ASSERT(stored.chosen_panels.empty());
     return pack_transposed(cpu, arena, stored.parts.front().weight, format);
   }
   const std::vector<float> importance =
@@ -201,7 +202,7 @@ Matrix pack_matrix(Cpu& cpu, Arena& arena, const StoredMatrix& stored, WeightFor
   const Matrix matrix =
       pack(cpu, arena, allocate_matrix(cpu, arena, stored.shape(format), strip_of(stored)),
            is_biased(stored), stored.keeps_levels(format), importance,
-           [&](int output) { return find_source(stored, output); });
+           [&](int output) { return find_source(stored, stored.source_output(output)); });
   for (const StoredLinear& part : stored.parts) release(part.weight);
   return matrix;
 }

@@ -11,6 +11,8 @@
 namespace tandem {
 namespace {
 
+constexpr int kCopiedPerValue = 4;  // in the time that one value is computed
+
 float inverse_rms(const KernelTable& kernels, std::span<const float> x, float epsilon) {
   const int count = static_cast<int>(x.size());
   return 1 / std::sqrt(kernels.sum_squares(x.data(), count) / static_cast<float>(count) + epsilon);
@@ -86,6 +88,39 @@ void reorder(Cpu& cpu, const Activations& x, const Vector& order, const Activati
         piece[i] = static_cast<float>(group.values[column % kGroup]) * group.scale;
       }
     });
+  });
+}
+
+void export_rows(Cpu& cpu, const Activations& x, std::span<std::byte> out) {
+  const std::size_t bytes = x.exported_row_bytes();
+  cpu.for_each_row(x.rows, x.columns / kCopiedPerValue + 1, [&](int row) {
+    std::byte* to = &out[row * bytes];
+    if (x.format != ActivationFormat::kInt8)
+      return void(std::memcpy(to, on_host(x.group(row, 0)), bytes));
+    for (int group = 0; group * kGroup < x.columns; ++group, to += kExportedInt8Bytes)
+      std::memcpy(to, on_host(x.group(row, group)), kExportedInt8Bytes);
+  });
+}
+
+void import_rows(Cpu& cpu, const Activations& x, std::span<const std::byte> in) {
+  const std::size_t bytes = x.exported_row_bytes();
+  cpu.for_each_row(x.rows, x.columns / kCopiedPerValue + 1, [&](int row) {
+    const std::byte* from = &in[row * bytes];
+    if (x.format != ActivationFormat::kInt8)
+      return void(std::memcpy(on_host(x.group(row, 0)), from, bytes));
+    for (int index = 0; index * kGroup < x.columns; ++index, from += kExportedInt8Bytes) {
+      auto& group = *reinterpret_cast<Int8Inputs*>(on_host(x.group(row, index)));
+      std::memcpy(&group, from, kExportedInt8Bytes);
+      std::int16_t halves[2] = {};
+      for (int half = 0; half < 2; ++half) {
+        for (int i = 0; i < kGroup / 2; ++i)
+          halves[half] =
+              static_cast<std::int16_t>(halves[half] + group.values[half * kGroup / 2 + i]);
+      }
+      group.first_half_offset = -128 * halves[0];
+      group.offset = -128 * (halves[0] + halves[1]);
+      group.total = static_cast<float>(halves[0] + halves[1]) * group.scale;
+    }
   });
 }
 

@@ -30,6 +30,9 @@ void add_rows(Cpu& cpu, const HostTensor& x, const HostTensor& y);
 void copy_rows(Cpu& cpu, const HostTensor& x, std::span<const int> rows, const HostTensor& out);
 // out = x, ready for a matrix.
 void encode(Cpu& cpu, const HostTensor& x, const Activations& out);
+// As Backend::export_activations, and the reverse.
+void export_rows(Cpu& cpu, const Activations& x, std::span<std::byte> out);
+void import_rows(Cpu& cpu, const Activations& x, std::span<const std::byte> in);
 // Moves the rows at `kept`, which ascend, to the top of `x`.
 void keep_rows(Cpu& cpu, const HostTensor& x, std::span<const int> kept);
 

@@ -242,6 +242,27 @@ class CudaBackend final : public Backend {
                   {{a.rows, blocks_for_warps(out.columns)}});
   }
 
+  void export_activations(const Activations&, std::span<std::byte>) override { lack("ranks"); }
+  void import_activations(const Activations&, std::span<const std::byte>) override {
+    lack("ranks");
+  }
+  void activate_experts(const ExpertInputs&, const ExpertLayer&, Scratch,
+                        const Activations&) override {
+    lack("ranks");
+  }
+  void mix_experts(const ExpertInputs&, const ExpertLayer&, Scratch, const Activations&,
+                   const Store&) override {
+    lack("ranks");
+  }
+  void attend_partially(const Tensor&, std::span<const RowPlace>, const AttentionLayer&, Scratch,
+                        std::span<float>) override {
+    lack("ranks");
+  }
+  void finish_attention(const Tensor&, std::span<const float* const>, std::span<const int>,
+                        const AttentionLayer&, Scratch, const Activations&) override {
+    lack("ranks");
+  }
+
   // Only encoders use it, and they run on the CPU.
   void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {
     lack("pooling");
