@@ -6,7 +6,8 @@ namespace tandem {
 
 Assembly::Assembly(const Blueprint& blueprint, const Plan& plan, Host& host, Backend& backend,
                    CostModel costs, Wiring wiring)
-    : model_(backend, blueprint.checkpoint, blueprint.spec, plan.model, std::move(wiring.trunk)),
+    : model_(backend, blueprint.checkpoint, blueprint.spec, plan.model, std::move(wiring.trunk),
+             std::move(wiring.head)),
       speculator_(wiring.speculator
                       ? std::move(wiring.speculator)
                       : blueprint.speculation.load(

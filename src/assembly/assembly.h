@@ -17,6 +17,7 @@ struct Wiring {
   std::function<Model&(Model&)> watch;  // stands between the engine and the model
   Clock clock = steady_seconds;
   std::unique_ptr<Speculator> speculator;  // in place of the blueprint's
+  HeadGroup head;
 };
 
 // Loads a model and its drafters as planned, and puts them under a step runner. Every engine is

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <chrono>
+#include <map>
 #include <utility>
 
 #include "assembly/options.h"
@@ -29,12 +30,19 @@ struct Blueprint {
         profile(spec, Formats::of(options.precision)),
         speculation({checkpoint, spec, profile.formats}, options.draft) {}
 
+  // Of one member of a tensor-parallel group.
+  const ModelProfile& profile_of(const TensorShare& share) const {
+    if (share.members() == 1) return profile;
+    return share_profiles.try_emplace(share, spec, profile.formats, share).first->second;
+  }
+
   std::chrono::system_clock::time_point made = std::chrono::system_clock::now();
   Checkpoint checkpoint;
   EngineOptions options;
   ModelSpec spec;
   ModelProfile profile;
   Speculation speculation;
+  mutable std::map<TensorShare, ModelProfile> share_profiles;
 };
 
 }  // namespace tandem

@@ -90,7 +90,7 @@ std::unique_ptr<Trunk> Deployment::load_layers(const Backends& backends, const P
                     [&](Backend& backend, LayerRange layers, const ExpertHost& experts) {
                       return std::make_unique<Stage>(backend, blueprint_.checkpoint,
                                                      blueprint_.spec, plan.model, layers,
-                                                     ContextGroup(), experts);
+                                                     StageGroups(), experts);
                     });
 }
 

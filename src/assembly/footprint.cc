@@ -38,14 +38,22 @@ Footprint& Footprint::operator+=(const Footprint& other) {
   return *this;
 }
 
+std::vector<CacheGroup> cache_groups_of(const Blueprint& blueprint) {
+  const Layout& layout = blueprint.options.layout;
+  std::vector<CacheGroup> groups = blueprint.profile.cache_groups();
+  if (layout.group_size > 1 && layout.shards_cache && blueprint.profile.can_shard_cache())
+    groups.front().shards = layout.group_size;
+  return groups;
+}
+
 Footprint footprint_of(const Blueprint& blueprint, const ModelPart& part, int rows, int threads) {
-  const ModelProfile& profile = blueprint.profile;
+  const ModelProfile& profile = blueprint.profile_of(part.share);
   const ModelCost cost(profile, part);
   Footprint needed{cost.weight_bytes(), working_bytes(profile, rows, threads),
                    KvStore::page_bytes(profile.caches(part.layers), profile.formats.cache,
-                                       profile.cache_groups()),
+                                       cache_groups_of(blueprint)),
                    cost.state_bytes()};
-  if (part.layers.first > 0) return needed;
+  if (part.layers.first > 0 || part.share.member > 0) return needed;
   const SpeculationNeeds speculation = blueprint.speculation.needs();
   if (part.ends) needed.weight_bytes += speculation.weight_bytes;
   // The model keeps the states that are asked for, and a drafter a copy and its rounded form.

@@ -25,6 +25,8 @@ struct Footprint {
   Footprint& operator+=(const Footprint& other);
 };
 
+// As yet without pages.
+std::vector<CacheGroup> cache_groups_of(const Blueprint& blueprint);
 // For steps of at most `rows`.
 Footprint footprint_of(const Blueprint& blueprint, const ModelPart& part, int rows, int threads);
 // The weights, and what it takes to run them without a KV cache.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numeric>
 #include <optional>
 #include <vector>
 
@@ -8,17 +9,35 @@
 #include "cache/disk/options.h"
 #include "draft/speculation.h"
 #include "engine/engine.h"
+#include "model/part.h"
 
 namespace tandem {
 
-// How the work is spread over ranks, which count through each stage's group in turn.
+// How the work is spread over ranks. They count through a tensor-parallel group first, then
+// through the members of a context-parallel group, and then through the stages.
 struct Layout {
   int stages = 1;
-  int group_size = 1;
+  int group_size = 1;  // of a context-parallel group
   int least_dealt_rows = 32;
   std::vector<int> layer_split;  // each stage's number of layers; measured if empty
+  int tensor_size = 1;
+  std::vector<int> tensor_split;  // the weights of each stage's shares in turn; measured if empty
+  bool shards_cache = true;       // among a context-parallel group, if the model allows it
 
-  int ranks() const { return stages * group_size; }
+  int stage_ranks() const { return group_size * tensor_size; }
+  int ranks() const { return stages * stage_ranks(); }
+  int stage_of(int rank) const { return rank / stage_ranks(); }
+  int member_of(int rank) const { return rank % stage_ranks() / tensor_size; }
+  int share_of(int rank) const { return rank % tensor_size; }
+  // These two need the splits.
+  TensorShare tensor_share(int rank) const {
+    const auto first = tensor_split.begin() + stage_of(rank) * tensor_size;
+    return {{first, first + tensor_size}, share_of(rank)};
+  }
+  ModelPart part_of(int rank) const {
+    const int first = std::reduce(layer_split.begin(), layer_split.begin() + stage_of(rank));
+    return {{first, first + layer_split[stage_of(rank)]}, rank < tensor_size, tensor_share(rank)};
+  }
 };
 
 // The value of --device, and what goes with it.

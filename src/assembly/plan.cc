@@ -194,7 +194,7 @@ std::vector<CacheGroup> plan_cache(const Blueprint& blueprint, int pages) {
   const SchedulerOptions steps = plan_steps(blueprint);
   // --kv-cache-tokens promises room for that many tokens, even in requests that fill no window.
   const int share = blueprint.options.kv_cache_tokens ? pages : pages / kNarrowShare;
-  std::vector<CacheGroup> groups = blueprint.profile.cache_groups();
+  std::vector<CacheGroup> groups = cache_groups_of(blueprint);
   groups.front().pages = pages;
   for (CacheGroup& group : std::span(groups).subspan(1)) {
     // The most that one sequence holds, in a step full of its prompt.

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <limits>
 #include <numeric>
+#include <ranges>
 
 #include "base/error.h"
 
@@ -41,15 +43,46 @@ std::vector<RankFacts> with_even_rates(const std::vector<RankFacts>& measured) {
   return ranks;
 }
 
+// The ranks of a stage that have one share of the matrices, each for its own rows.
+auto ranks_with(const Spread& spread, int stage, int share) {
+  const Layout& layout = spread.layout;
+  return std::views::iota(0, layout.group_size) |
+         std::views::transform([&, stage, share](int member) -> const RankFacts& {
+           return spread.ranks[stage * layout.stage_ranks() + member * layout.tensor_size + share];
+         });
+}
+
 // Members wait for each other in every layer.
-KernelRates slowest_of_group(const Spread& spread, int stage) {
-  const auto members =
-      std::span(spread.ranks).subspan(stage * spread.group_size, spread.group_size);
-  KernelRates rates = members.front().rates;
-  for (const RankFacts& member : members) {
+KernelRates slowest_with(const Spread& spread, int stage, int share) {
+  KernelRates rates = ranks_with(spread, stage, share).front().rates;
+  for (const RankFacts& member : ranks_with(spread, stage, share)) {
     for (const auto rate : kRates) rates.*rate = std::min(rates.*rate, member.rates.*rate);
   }
   return rates;
+}
+
+double memory_of(const Spread& spread, const RankFacts& rank) {
+  const auto sharers = std::ranges::count(spread.ranks, rank.machine, &RankFacts::machine);
+  return static_cast<double>(rank.memory + 1) / static_cast<double>(sharers);
+}
+
+// In proportion to size(stage, share). Other shares need other weights from the weight cache, so
+// they move in steps that noise seldom reaches.
+std::vector<int> shares_by(const Layout& layout, const auto& size) {
+  constexpr double kAlike = 0.85;
+  constexpr int kSteps = 8;
+  std::vector<int> weights;
+  for (int stage = 0; stage < layout.stages; ++stage) {
+    double most = 0;
+    for (int share = 0; share < layout.tensor_size; ++share)
+      most = std::max(most, size(stage, share));
+    for (int share = 0; share < layout.tensor_size; ++share) {
+      const double part = size(stage, share) / most;
+      weights.push_back(part > kAlike ? kSteps
+                                      : std::max(1, static_cast<int>(std::lround(kSteps * part))));
+    }
+  }
+  return weights;
 }
 
 // Each member reads all weights, but computes only its rows.
@@ -87,30 +120,45 @@ std::vector<LayerRange> least_worst_split(int layers, int stages, const auto& ba
   return split;
 }
 
+// Of the stage's fullest rank, with a pool of this many pages.
+double fullness_of(const Blueprint& blueprint, const Spread& spread, int stage, LayerRange layers,
+                   int pages) {
+  const Layout& layout = spread.layout;
+  const int rows = plan_steps(blueprint).max_rows();
+  const std::vector<CacheGroup> cache = plan_cache(blueprint, pages);
+  double fullest = 0;
+  for (int rank = stage * layout.stage_ranks(); layout.stage_of(rank) == stage; ++rank) {
+    const RankFacts& facts = spread.ranks[rank];
+    const ModelPart part{layers, rank < layout.tensor_size, layout.tensor_share(rank)};
+    const Footprint needed = footprint_of(blueprint, part, rows, facts.threads);
+    fullest =
+        std::max(fullest, static_cast<double>(needed.bytes(cache)) / memory_of(spread, facts));
+  }
+  return fullest;
+}
+
+int asked_context(const EngineOptions& options) {
+  return options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(0));
+}
+
+int least_useful_pages(const Blueprint& blueprint) {
+  const int asked = asked_context(blueprint.options);
+  return divide_up(asked > 0 ? asked : std::min(blueprint.spec.usual_context, kUsefulContext),
+                   kPageTokens);
+}
+
 std::vector<LayerRange> choose_split(const Blueprint& blueprint, const Spread& spread) {
   const ModelSpec& spec = blueprint.spec;
   const EngineOptions& options = blueprint.options;
-  const int rows = plan_steps(blueprint).max_rows();
   const auto fullness = [&](int stage, LayerRange layers, int pages) {
-    const std::vector<CacheGroup> cache = plan_cache(blueprint, pages);
     if (!can_cut_before(spec, layers.first) || !can_cut_before(spec, layers.end))
       return kImpossible;
-    double fullest = 0;
-    for (int rank = stage * spread.group_size; rank < (stage + 1) * spread.group_size; ++rank) {
-      const RankFacts& facts = spread.ranks[rank];
-      const Footprint needed = footprint_of(blueprint, {layers, rank == 0}, rows, facts.threads);
-      const std::int64_t sharers =
-          std::ranges::count(spread.ranks, facts.machine, &RankFacts::machine);
-      fullest = std::max(fullest, static_cast<double>(sharers * needed.bytes(cache)) /
-                                      static_cast<double>(facts.memory + 1));
-    }
-    return fullest;
+    return fullness_of(blueprint, spread, stage, layers, pages);
   };
   const int layers = LayerRange::all(spec).size();
   const int stages = options.layout.stages;
-  const int asked = options.kv_cache_tokens.value_or(options.max_total_tokens.value_or(0));
-  const int least_pages =
-      divide_up(asked > 0 ? asked : std::min(spec.usual_context, kUsefulContext), kPageTokens);
+  const int asked = asked_context(options);
+  const int least_pages = least_useful_pages(blueprint);
   // By default the pool gets half of what is spare, and the context is what that holds.
   const int wished_pages =
       asked > 0 ? least_pages
@@ -126,6 +174,20 @@ std::vector<LayerRange> choose_split(const Blueprint& blueprint, const Spread& s
   return least_worst_split(layers, stages, [&](int stage, LayerRange range) {
     return fullness(stage, range, least_pages);
   });
+}
+
+// Returns how full that leaves the fullest rank.
+double split_layers(const Blueprint& blueprint, Spread& spread) {
+  std::vector<int>& split = spread.layout.layer_split = blueprint.options.layout.layer_split;
+  if (split.empty()) {
+    for (const LayerRange layers : choose_split(blueprint, spread)) split.push_back(layers.size());
+  }
+  double fullest = 0;
+  for (int stage = 0; stage < spread.layout.stages; ++stage) {
+    fullest = std::max(fullest, fullness_of(blueprint, spread, stage, spread.layers_of(stage),
+                                            least_useful_pages(blueprint)));
+  }
+  return fullest;
 }
 
 }  // namespace
@@ -171,38 +233,65 @@ void check_layout(const ModelSpec& spec, const Layout& layout) {
 Spread make_spread(const Blueprint& blueprint, const std::vector<RankFacts>& ranks) {
   const Layout& layout = blueprint.options.layout;
   check_layout(blueprint.spec, layout);
-  Spread spread{layout.group_size, with_even_rates(ranks)};
-  for (int first = 0; const int count : layout.layer_split) {
-    spread.stages.push_back({first, first + count});
-    first += count;
+  Spread spread{layout, with_even_rates(ranks)};
+  if (!layout.tensor_split.empty()) {
+    split_layers(blueprint, spread);
+    return spread;
   }
-  if (spread.stages.empty()) spread.stages = choose_split(blueprint, spread);
-  return spread;
+  // Shares are for the speed of one stream, which is that of reading weights.
+  spread.layout.tensor_split = shares_by(layout, [&](int stage, int share) {
+    return slowest_with(spread, stage, share).bytes_per_second;
+  });
+  const double fullness = split_layers(blueprint, spread);
+  if (fullness <= 1 || layout.tensor_size == 1) return spread;
+  Spread by_memory = spread;
+  by_memory.layout.tensor_split = shares_by(layout, [&](int stage, int share) {
+    return std::ranges::min(
+        ranks_with(spread, stage, share) |
+        std::views::transform([&](const RankFacts& rank) { return memory_of(spread, rank); }));
+  });
+  return split_layers(blueprint, by_memory) < fullness ? by_memory : spread;
 }
 
 double stage_seconds(const Blueprint& blueprint, const Spread& spread, int stage, LayerRange layers,
                      const SampleStep& step) {
-  const auto seconds = [&](const ModelPart& part, const KernelRates& rates) {
-    const CostModel costs({blueprint.profile, part}, rates);
-    return costs.seconds(
-        costs.with_streams(costs.with({}, step.prompt), step.streams, step.position));
-  };
-  const int members =
-      step.rows() >= blueprint.options.layout.least_dealt_rows ? spread.group_size : 1;
-  return seconds({layers}, dealt_among(members, slowest_of_group(spread, stage))) +
-         (stage == 0 ? seconds({.ends = true}, spread.ranks.front().rates) : 0);
+  const Layout& layout = spread.layout;
+  const int members = step.rows() >= layout.least_dealt_rows ? layout.group_size : 1;
+  double slowest = 0;
+  for (int share = 0; share < layout.tensor_size; ++share) {
+    const ModelProfile& profile =
+        blueprint.profile_of(layout.tensor_share(stage * layout.stage_ranks() + share));
+    const auto seconds = [&](const ModelPart& part, const KernelRates& rates) {
+      const CostModel costs({profile, part}, rates);
+      return costs.seconds(
+          costs.with_streams(costs.with({}, step.prompt), step.streams, step.position));
+    };
+    slowest = std::max(slowest,
+                       seconds({layers}, dealt_among(members, slowest_with(spread, stage, share))) +
+                           (stage == 0 ? seconds({.ends = true}, spread.ranks[share].rates) : 0));
+  }
+  return slowest;
 }
 
 CostModel spread_costs(const Blueprint& blueprint, const Spread& spread) {
+  const Layout& layout = spread.layout;
   KernelRates rates;
   for (const auto rate : kRates) {
     double time = 0;
-    for (int stage = 0; stage < std::ssize(spread.stages); ++stage) {
-      time += spread.stages[stage].size() / (slowest_of_group(spread, stage).*rate);
+    for (int stage = 0; stage < layout.stages; ++stage) {
+      const std::vector<int> weights = layout.tensor_share(stage * layout.stage_ranks()).weights;
+      const double total = std::reduce(weights.begin(), weights.end());
+      double slowest = 0;
+      for (int share = 0; share < layout.tensor_size; ++share) {
+        // Every member runs every loop.
+        const double part = rate == &KernelRates::loops_per_second ? 1 : weights[share] / total;
+        slowest = std::max(slowest, part / (slowest_with(spread, stage, share).*rate));
+      }
+      time += layout.layer_split[stage] * slowest;
     }
     rates.*rate = blueprint.profile.layers() / time;
   }
-  return {ModelCost(blueprint.profile), dealt_among(spread.group_size, rates)};
+  return {ModelCost(blueprint.profile), dealt_among(layout.group_size, rates)};
 }
 
 }  // namespace tandem

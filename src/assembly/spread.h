@@ -18,21 +18,22 @@ struct RankFacts {
   KernelRates rates;
 };
 
-// Which layers each rank runs.
+// What each rank holds.
 struct Spread {
-  int group_size = 1;
+  Layout layout;  // with both of its splits
   std::vector<RankFacts> ranks;
-  std::vector<LayerRange> stages;
 
-  ModelPart part_of(int rank) const { return {stages[rank / group_size], rank == 0}; }
+  ModelPart part_of(int rank) const { return layout.part_of(rank); }
+  LayerRange layers_of(int stage) const { return part_of(stage * layout.stage_ranks()).layers; }
   std::vector<Machine> machines() const;
 };
 
 // Throws, with a remedy, unless the layout gives each layer to one stage.
 void check_layout(const ModelSpec& spec, const Layout& layout);
 
-// Takes the layout's split if it has one. Otherwise it makes the slowest stage as fast as memory
-// allows, or failing that the fullest rank as empty as possible.
+// Takes the layout's splits if it has them. Otherwise shares follow the ranks' speeds, and it makes
+// the slowest stage as fast as memory allows, or failing that the fullest rank as empty as
+// possible.
 Spread make_spread(const Blueprint& blueprint, const std::vector<RankFacts>& ranks);
 
 // Some prompt rows and some decoding ones, for estimates.

@@ -10,11 +10,11 @@ class Timetable {
   Timetable(const Blueprint& blueprint, const Spread& spread, const Link& link)
       : blueprint_(blueprint), spread_(spread), link_(link) {}
 
-  int stages() const { return static_cast<int>(spread_.stages.size()); }
+  int stages() const { return spread_.layout.stages; }
 
   // With its all-gathers, which nothing overlaps.
   double in_stage(int stage, const SampleStep& step) const {
-    const LayerRange layers = spread_.stages[stage];
+    const LayerRange layers = spread_.layers_of(stage);
     const double seconds = stage_seconds(blueprint_, spread_, stage, layers, step);
     if (members(step) == 1) return seconds;
     const double row_bytes =
@@ -65,7 +65,8 @@ class Timetable {
 
  private:
   int members(const SampleStep& step) const {
-    return step.rows() >= blueprint_.options.layout.least_dealt_rows ? spread_.group_size : 1;
+    return step.rows() >= blueprint_.options.layout.least_dealt_rows ? spread_.layout.group_size
+                                                                     : 1;
   }
 
   const Blueprint& blueprint_;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <span>
@@ -21,6 +22,24 @@ constexpr CachePart kSnapshotPart = kMostCacheGroups;
 struct CacheGroup {
   int pages = 0;
   std::optional<int> window;  // how many positions a row sees, its own included
+  // The ranks over which its pages are dealt, a span at a time. A page's id belongs to the shard of
+  // its index in a table, so any one sequence can fill the whole pool.
+  int shards = 1;
+
+  // These take an index into a table, or an id.
+  int shard_of(int page) const { return page / kSpanPages % shards; }
+  int within_shard(int page) const {
+    return page / (shards * kSpanPages) * kSpanPages + page % kSpanPages;
+  }
+  // The reverse.
+  int page_at(int shard, int index) const {
+    return (index / kSpanPages * shards + shard) * kSpanPages + index % kSpanPages;
+  }
+  // How many of the pages before `end` the shard has.
+  int count_in(int shard, int end) const {
+    const int round = shards * kSpanPages;
+    return end / round * kSpanPages + std::clamp(end % round - shard * kSpanPages, 0, kSpanPages);
+  }
 
   bool covers(std::optional<int> layer_window) const {
     return !window || (layer_window && *layer_window <= *window);

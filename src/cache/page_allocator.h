@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "cache/cache_group.h"
 #include "cache/prefix_tree.h"
 
 namespace tandem {
@@ -12,10 +13,10 @@ namespace tandem {
 // tree until it is evicted, least recently used first.
 class PageAllocator {
  public:
-  PageAllocator(PrefixTree& tree, int group, int pages);
+  PageAllocator(PrefixTree& tree, int index, const CacheGroup& group);
 
-  // Takes a free page, or else evicts a cached one.
-  PageId allocate();
+  // For this index in a table. Takes a free page, or else evicts a cached one.
+  PageId allocate(int index);
   // For a page that is in use or cached.
   void use(PageId id);
   void unuse(PageId id);
@@ -24,8 +25,13 @@ class PageAllocator {
 
   bool in_use(PageId id) const { return pages_[id].users > 0; }
   int size() const { return static_cast<int>(pages_.size()); }
-  int available() const { return static_cast<int>(free_.size()) + cached_; }
-  int cached() const { return cached_; }
+  int available(int shard) const {
+    return static_cast<int>(shards_[shard].free.size()) + shards_[shard].cached;
+  }
+  int available() const;
+  int cached() const;
+  // How far a table could be filled from index `first` on.
+  int reach(int first) const;
   std::uint64_t evictions() const { return evictions_; }
 
   // `users` has each page's, counted from outside. Adds the nodes that pages hold to `holders`.
@@ -39,13 +45,18 @@ class PageAllocator {
     PageId newer = kNoPage;
   };
 
+  struct Shard {
+    std::vector<PageId> free;  // a stack, so that memory already touched is used again first
+    PageId oldest = kNoPage;
+    PageId newest = kNoPage;
+    int cached = 0;
+  };
+
   PrefixTree& tree_;
-  int group_;
+  int index_;
+  CacheGroup group_;
   std::vector<Page> pages_;
-  std::vector<PageId> free_;  // a stack, so that memory already touched is used again first
-  PageId oldest_ = kNoPage;
-  PageId newest_ = kNoPage;
-  int cached_ = 0;
+  std::vector<Shard> shards_;
   std::uint64_t evictions_ = 0;
 };
 

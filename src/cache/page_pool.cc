@@ -24,7 +24,7 @@ PageTables PageTable::pages() const {
 PagePool::PagePool(const PagePoolOptions& options)
     : options_(options), states_(options.states, tree_) {
   TANDEM_ASSERT(!options.groups.empty() && options.groups.size() <= kMostCacheGroups);
-  for (const CacheGroup& group : options.groups) groups_.emplace_back(tree_, groups(), group.pages);
+  for (const CacheGroup& group : options.groups) groups_.emplace_back(tree_, groups(), group);
 }
 
 void PagePool::reserve(PageTable& table, int tokens) const {
@@ -71,16 +71,21 @@ PagePool::Match PagePool::find_match(const PageTable& table, std::span<const Tok
 // Pages that the table would give back are not counted on, since others may hold them too.
 bool PagePool::fits(const PageTable& table, const Match& match, int tokens, int end) const {
   for (int group = 0; group < groups(); ++group) {
+    const CacheGroup& pool = options_.groups[group];
     const int held = std::max(match.pages, table.lanes_[group].end());
-    int needed = std::max(0, pages_wanted(group, tokens, end) - held);
+    const int wanted = std::max(held, pages_wanted(group, tokens, end));
     const int first =
         std::max(table.published(), first_visible_page(group, match.pages * kPageTokens));
-    const PrefixTree::Node* node = match.tip;
-    for (int index = match.pages - 1; index >= first; --index, node = node->key->parent) {
-      // A page in place of one of the table's own frees that one.
-      needed += index >= table.lanes_[group].end() && !groups_[group].in_use(node->pages[group]);
+    for (int shard = 0; shard < pool.shards; ++shard) {
+      int needed = pool.count_in(shard, wanted) - pool.count_in(shard, held);
+      const PrefixTree::Node* node = match.tip;
+      for (int index = match.pages - 1; index >= first; --index, node = node->key->parent) {
+        // A page in place of one of the table's own frees that one.
+        needed += pool.shard_of(index) == shard && index >= table.lanes_[group].end() &&
+                  !groups_[group].in_use(node->pages[group]);
+      }
+      if (needed > groups_[group].available(shard)) return false;
     }
-    if (needed > groups_[group].available()) return false;
   }
   return true;
 }
@@ -145,13 +150,13 @@ int PagePool::catch_up(PageTable& table, std::span<const TokenId> tokens, int re
 
 bool PagePool::grow(PageTable& table, int tokens, int end) {
   for (int group = 0; group < groups(); ++group) {
-    const int missing = pages_wanted(group, tokens, end) - table.lanes_[group].end();
-    if (missing > groups_[group].available()) return false;
+    if (pages_wanted(group, tokens, end) > groups_[group].reach(table.lanes_[group].end()))
+      return false;
   }
   for (int group = 0; group < groups(); ++group) {
     PageTable::Lane& lane = table.lanes_[group];
     while (lane.end() < pages_wanted(group, tokens, end)) {
-      lane.pages.push_back(groups_[group].allocate());
+      lane.pages.push_back(groups_[group].allocate(lane.end()));
     }
   }
   return true;
@@ -160,7 +165,7 @@ bool PagePool::grow(PageTable& table, int tokens, int end) {
 int PagePool::reach(const PageTable& table) const {
   int pages = std::numeric_limits<int>::max() / kPageTokens;
   for (int group = 0; group < groups(); ++group) {
-    pages = std::min(pages, table.lanes_[group].end() + groups_[group].available());
+    pages = std::min(pages, groups_[group].reach(table.lanes_[group].end()));
   }
   return pages * kPageTokens;
 }
@@ -192,8 +197,8 @@ StateId PagePool::snapshot_after(PageTable& table, int position) {
   return nodes.empty() ? kNoState : states_.snapshot_for(table.track_, nodes);
 }
 
-int PagePool::lendable_pages() const {
-  return std::ranges::min_element(groups_, {}, &PageAllocator::available)->available();
+bool PagePool::can_lend(int first, int end) const {
+  return std::ranges::all_of(groups_, [&](const auto& group) { return group.reach(first) >= end; });
 }
 
 void PagePool::keep_pages(PageTable& table, const PageTables& kept, int first, int end) {
@@ -303,8 +308,8 @@ std::optional<int> PagePool::Restoring::add(const Place& place) {
   PrefixTree::Node* node = nodes_[place.page];
   if (place.part == kSnapshotPart) return pool_.states_.add_snapshot(node);
   PageAllocator& allocator = pool_.groups_[place.part];
-  if (allocator.available() == 0) return std::nullopt;
-  const PageId id = allocator.allocate();
+  if (allocator.reach(place.page) == place.page) return std::nullopt;
+  const PageId id = allocator.allocate(place.page);
   allocator.adopt(node, id);
   return id;
 }
@@ -328,6 +333,8 @@ void PagePool::check_invariants(std::span<const PageTable* const> tables) const 
         const PageId id = lane.pages[index];
         TANDEM_ASSERT((id == kNoPage) == (index < lane.first_held));
         if (id == kNoPage) continue;
+        TANDEM_ASSERT(options_.groups[group].shard_of(id) ==
+                      options_.groups[group].shard_of(index));
         // A page that is still being written is nobody else's.
         TANDEM_ASSERT(++users[id] == 1 || index < table->published());
       }

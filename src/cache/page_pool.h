@@ -86,9 +86,9 @@ class PagePool {
   void slide(PageTable& table, int position, int first_group);
   void close(PageTable& table);
 
-  // For rows that may be taken back: pages in every group, and states.
-  int lendable_pages() const;
-  PageId lend(int group) { return groups_[group].allocate(); }
+  // For rows that may be taken back: pages in every group for some indices of a table, and states.
+  bool can_lend(int first, int end) const;
+  PageId lend(int group, int index) { return groups_[group].allocate(index); }
   void take_back(int group, PageId id) { groups_[group].unuse(id); }
   StateId lend_state() { return states_.recurrent() ? states_.lend() : kNoState; }
   // Makes the table's pages from position `first` on those of `kept`, and ends it at position

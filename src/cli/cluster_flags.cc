@@ -26,7 +26,10 @@ void take_mpirun_arguments(const std::vector<std::string>& texts, ClusterOptions
     const std::size_t dashes = std::min(word->find_first_not_of('-'), word->size());
     const std::string name = dashes > 0 || *word == ":" ? word->substr(dashes) : "";
     if (std::ranges::count(kPlacingOptions, name) > 0) {
-      fail("--mpirun-args cannot take {}. Give --hosts, --pipeline and --context-parallel", *word);
+      fail(
+          "--mpirun-args cannot take {}. Give --hosts, --pipeline, --tensor-parallel and "
+          "--context-parallel",
+          *word);
     }
     if (std::ranges::count(kHostFileOptions, name) == 0) {
       cluster.mpirun_arguments.push_back(*word);
@@ -43,15 +46,27 @@ void settle_layout(bool stages_given, ModelFlags& model) {
   const int hosts = static_cast<int>(model.cluster.hosts.size());
   const int split = static_cast<int>(layout.layer_split.size());
   std::ranges::for_each(model.cluster.hosts, check_host);
-  if (!stages_given) layout.stages = split > 0 ? split : std::max(1, hosts / layout.group_size);
+  if (!stages_given) layout.stages = split > 0 ? split : std::max(1, hosts / layout.stage_ranks());
   if (split > 0 && split != layout.stages) {
     fail("--layer-split has {} numbers, but --pipeline is {}. Give each stage's number of layers",
          split, layout.stages);
   }
   if (layout.ranks() > kMostRanks) {
-    fail("that makes {} ranks. Lower --pipeline or --context-parallel, for at most {}",
-         layout.ranks(), kMostRanks);
+    fail(
+        "that makes {} ranks. Lower --pipeline, --tensor-parallel or --context-parallel, for at "
+        "most {}",
+        layout.ranks(), kMostRanks);
   }
+  const std::vector<int> given = layout.tensor_split;
+  if (given.empty() || std::ssize(given) == layout.stages * layout.tensor_size) return;
+  if (std::ssize(given) != layout.tensor_size) {
+    fail(
+        "--tensor-split has {} numbers, but --tensor-parallel is {}. Give the size of each rank's "
+        "share",
+        given.size(), layout.tensor_size);
+  }
+  for (int stage = 1; stage < layout.stages; ++stage)
+    layout.tensor_split.insert(layout.tensor_split.end(), given.begin(), given.end());
 }
 
 }  // namespace
@@ -69,11 +84,29 @@ void add_cluster_flags(CLI::App& command, ModelFlags& model) {
       ->allow_extra_args(false)
       ->check(CLI::Range(1, 1 << 16).description(""))
       ->group(kHeading);
+  const CLI::Option* shares =
+      add_count(command, "--tensor-parallel", layout.tensor_size, kMostRanks,
+                "Ranks that each hold a share of every matrix [1]")
+          ->group(kHeading);
+  command
+      .add_option("--tensor-split", layout.tensor_split,
+                  "The sizes of those shares, as 3,1 [by measured speed]")
+      ->delimiter(',')
+      ->allow_extra_args(false)
+      ->check(CLI::Range(1, 1 << 16).description(""))
+      ->group(kHeading);
   add_count(command, "--context-parallel", layout.group_size, kMostRanks,
             "Ranks in each stage, which share out a step's rows [1]")
       ->group(kHeading);
   add_count(command, "--context-parallel-min-tokens", layout.least_dealt_rows, kMostTokens,
             "A step with fewer rows runs whole on each of them [32]")
+      ->group(kHeading);
+  command
+      .add_option_function<std::string>(
+          "--context-parallel-cache",
+          [&layout](const std::string& way) { layout.shards_cache = way == "sharded"; },
+          "Whether each of them holds a part of the KV cache, or all of it [sharded]")
+      ->check(CLI::IsMember({"sharded", "replicated"}))
       ->group(kHeading);
   command.add_option("--hosts", cluster.hosts, "Where the ranks run, as a,b [on this machine]")
       ->delimiter(',')
@@ -96,9 +129,11 @@ void add_cluster_flags(CLI::App& command, ModelFlags& model) {
                   "In a row, before requests get an error [3]")
       ->check(CLI::Range(0, 1 << 20).description(""))
       ->group(kHeading);
-  command.final_callback([&command, &model, stages, mpirun] {
+  command.final_callback([&command, &model, stages, shares, mpirun] {
     if (command.count("--hosts") > 0 && model.cluster.hosts.empty()) check_host("");
     take_mpirun_arguments(mpirun->results(), model.cluster);
+    if (Layout& given = model.engine.layout; shares->count() == 0 && !given.tensor_split.empty())
+      given.tensor_size = static_cast<int>(given.tensor_split.size());
     settle_layout(stages->count() > 0, model);
   });
 }

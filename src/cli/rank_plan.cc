@@ -34,8 +34,7 @@ void RankPlan::estimate(const Blueprint& blueprint) {
   forecast_ = forecast_spread(blueprint, spread, gigabits_ ? Link::ethernet(*gigabits_) : Link());
   Blueprint single = blueprint;
   single.options.layout = {};
-  alone_ =
-      forecast_spread(single, {1, {spread.ranks.front()}, {LayerRange::all(blueprint.spec)}}, {});
+  alone_ = forecast_spread(single, make_spread(single, {spread.ranks.front()}), {});
 }
 
 void RankPlan::print() const {

@@ -5,16 +5,15 @@
 namespace tandem {
 
 std::vector<std::string> RankArguments::words() const {
-  return {std::string(release()), std::to_string(group_size), fmt::format("{}", silence_limit),
-          local ? "local" : "remote"};
+  return {std::string(release()), fmt::format("{}", silence_limit), local ? "local" : "remote"};
 }
 
 RankArguments RankArguments::parse(std::span<char* const> words) {
-  if (words.empty() || words[0] != release() || words.size() != 4) {
+  if (words.empty() || words[0] != release() || words.size() != 3) {
     fail("the releases differ: it is {}, but the front is {}. Install the same on every host",
          release(), words.empty() ? "unknown" : words[0]);
   }
-  return {std::stoi(words[1]), std::stod(words[2]), words[3] == std::string_view("local")};
+  return {std::stod(words[1]), words[2] == std::string_view("local")};
 }
 
 }  // namespace tandem

@@ -17,7 +17,6 @@ inline constexpr std::string_view kProbeArgument = "--probe";
 
 // What a rank needs to know before it can be told anything.
 struct RankArguments {
-  int group_size = 1;
   double silence_limit = 10;  // in seconds; whoever is silent for longer is taken for dead
   bool local = true;          // all ranks are on the front's machine
 

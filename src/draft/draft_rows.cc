@@ -68,11 +68,12 @@ void DraftRows::add(Sequence& sequence, DraftTree& tree, Batch& batch, const Cos
 // Gives nothing if there is no room, or if the state could not follow.
 std::optional<PageTables> DraftRows::open_branch(const PageTables& parent, int position, int rows,
                                                  Step& step, PagePool& pool) {
-  const int own = divide_up(position + rows, kPageTokens) - position / kPageTokens;
-  if (own > pool.lendable_pages() || pool.states().recurrent()) return std::nullopt;
+  const int first = position / kPageTokens;
+  const int own = divide_up(position + rows, kPageTokens) - first;
+  if (!pool.can_lend(first, first + own) || pool.states().recurrent()) return std::nullopt;
   PageTables tables;
   for (int group = 0; std::vector<PageId> & lent : lent_pages_) {
-    for (int i = 0; i < own; ++i) lent.push_back(pool.lend(group));
+    for (int i = 0; i < own; ++i) lent.push_back(pool.lend(group, first + i));
     tables[group] = branches_.open(group, parent[group], position, std::span(lent).last(own), step);
     ++group;
   }

@@ -58,10 +58,11 @@ DrafterSpec describe_dflash(const ModelSpec& model, Config& config, TensorSource
 std::unique_ptr<Drafter> load_block_drafter(const DraftTarget& target, const DrafterSpec& spec);
 
 // For layers whose cache has the page ids of the model's first group, and some spare ones. Pages
-// that have left that group's window are gone, so those layers look no further back either.
+// that have left that group's window are gone, so those layers look no further back either. It
+// is never sharded.
 inline ModelOptions beside_first_group(const ModelOptions& model, int spare_pages) {
-  const auto [pages, window] = model.cache.front();
-  return {.formats = model.formats, .cache = {{pages + spare_pages, window}}};
+  const CacheGroup& first = model.cache.front();
+  return {.formats = model.formats, .cache = {{first.pages + spare_pages, first.window}}};
 }
 
 inline void require_fit(std::string_view what, std::int64_t drafters, std::int64_t models) {

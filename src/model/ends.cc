@@ -14,10 +14,11 @@ StoredTensor find_by_token(const WeightLoader& weights, const std::string& modul
 }
 
 // Its error goes straight into the logits.
-Matrix pack_head(const WeightLoader& root, const ModelSpec& spec) {
+Matrix pack_head(const WeightLoader& root, const ModelSpec& spec, const Split& vocabulary) {
   const WeightFormat asked = root.format();
+  const StoredLinear head{.weight = find_head(root, spec), .role = LinearRole::kSensitive};
   return root.at(asked == WeightFormat::kMixed ? asked : at_least_int8(asked))
-      .pack_one({.weight = find_head(root, spec), .role = LinearRole::kSensitive});
+      .pack({.parts = {&head, 1}, .chosen_panels = own_panels(vocabulary)});
 }
 
 }  // namespace
@@ -52,16 +53,18 @@ StoredTensor find_head(const WeightLoader& root, const ModelSpec& spec) {
   return find_by_token(root, name, spec);
 }
 
-Ends::Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec)
+Ends::Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec,
+           const TensorShare& share)
     : backend_(space.backend()),
       embedding_(find_embedding(root, spec)),
       embedding_scale_(spec.embedding_scale),
       final_norm_(load_final_norm(root, spec)),
-      head_(pack_head(root, spec)),
+      vocabulary_(share.split(spec.vocab_size, kPanel)),
+      head_(pack_head(root, spec, vocabulary_)),
       logit_scale_(spec.logit_scale),
       logit_cap_(spec.logit_cap),
       head_input_(space.activations("head input", spec.hidden_size, head_.format)),
-      logits_(space.tensor("logits", spec.vocab_size)) {}
+      logits_(space.tensor("logits", head_.outputs)) {}
 
 void Ends::embed(std::span<const TokenId> tokens, const Tensor& out) const {
   backend_.embed(tokens, embedding_, embedding_scale_, out.slice_columns(0, embedding_.columns));

@@ -16,13 +16,15 @@ StoredTensor find_head(const WeightLoader& root, const ModelSpec& spec);
 class Ends {
  public:
   // `space` has room for the rows of one call of logits().
-  Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec);
+  Ends(const WeightLoader& root, Workspace& space, const ModelSpec& spec,
+       const TensorShare& share = {});
 
   // These take whole rows, or only their hidden states.
   void embed(std::span<const TokenId> tokens, const Tensor& out) const;
   const StoredTensor& embedding() const { return embedding_; }
   const RmsNorm& final_norm() const { return final_norm_; }
-  // Valid until the next call.
+  const Split& vocabulary() const { return vocabulary_; }
+  // Of this member's share of that. Valid until the next call.
   Tensor logits(const Tensor& hidden) const;
 
  private:
@@ -30,6 +32,7 @@ class Ends {
   StoredTensor embedding_;
   float embedding_scale_;
   RmsNorm final_norm_;
+  Split vocabulary_;
   Matrix head_;
   float logit_scale_;
   std::optional<float> logit_cap_;

@@ -5,6 +5,7 @@
 #include <string>
 
 #include "model/layer_needs.h"
+#include "model/tensor_share.h"
 #include "model/weight_loader.h"
 #include "model/workspace.h"
 
@@ -22,14 +23,15 @@ struct LayerKit {
   Workspace* expert_space = nullptr;       // on another back end, if that is to hold the experts
   std::optional<StoredVector> input_norm;  // that a module's input passes
   bool is_last = false;  // of the model's layers, so that it may have to prepare for the head
+  TensorShare share;     // of each matrix's outputs
 
   LayerKit module(const std::string& name) const { return with(weights.module(name)); }
   // From a layer's kit, that of the module that holds all layers.
   LayerKit model() const { return with(weights.parent().parent()); }
   LayerKit at(WeightFormat format) const { return with(weights.at(format)); }
   LayerKit with(WeightLoader other) const {
-    return {std::move(other), space,        needs,      hidden_size,
-            cache_only,       expert_space, input_norm, is_last};
+    return {std::move(other), space,      needs,   hidden_size, cache_only,
+            expert_space,     input_norm, is_last, share};
   }
   // For Backend::embed. It stays in its file.
   StoredTensor table(const std::string& name, int rows, int columns) const {

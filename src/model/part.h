@@ -27,6 +27,7 @@ std::vector<LayerRun> runs_through(const ModelSpec& spec, LayerRange range);
 struct ModelPart {
   LayerRange layers;
   bool ends = false;  // the embedding, the final norm and the head
+  TensorShare share;  // of those, and of the layers
 
   static ModelPart whole(const ModelSpec& spec) { return {LayerRange::all(spec), true}; }
   // Of a checkpoint or an adapter. Tensors that fit nowhere go with the ends, so that they are

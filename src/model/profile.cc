@@ -21,12 +21,25 @@ std::unique_ptr<TensorSource> open_headers(const ModelSpec& spec, WeightFormat a
   }
 }
 
+class CountingPeers final : public Peers {
+ public:
+  void exchange(std::span<const Transfer> by_member) override {
+    ++traffic.exchanges;
+    for (const auto& [sent, received] : by_member) {
+      traffic.sent_bytes += std::ssize(sent);
+      traffic.received_bytes += std::ssize(received);
+    }
+  }
+
+  ExchangeCost traffic;
+};
+
 // Loads layers one by one, and then runs a row through them together, since one may read what
 // another has cached.
 class LayerMeter {
  public:
-  LayerMeter(CountingBackend& backend, Workspace& space, Formats formats)
-      : backend_(backend), space_(space), formats_(formats) {}
+  LayerMeter(CountingBackend& backend, Workspace& space, Formats formats, TensorShare share = {})
+      : backend_(backend), space_(space), formats_(formats), share_(std::move(share)) {}
 
   // Returns whether it has a cache or a state of its own.
   bool load(const LayerFactory& factory, const WeightLoader& weights, int hidden_size, int passes,
@@ -38,7 +51,8 @@ class LayerMeter {
                                .space = space_,
                                .needs = needs_,
                                .hidden_size = hidden_size,
-                               .is_last = is_last}));
+                               .is_last = is_last,
+                               .share = share_}));
     const auto [matrices, vector_parameters] = backend_.take_loaded();
     LayerCost& cost =
         costs_.emplace_back(LayerCost{matrices.weights + vector_parameters, matrices.bytes});
@@ -58,7 +72,9 @@ class LayerMeter {
   }
 
   std::vector<LayerCost> run(std::span<const LayerRun> runs, int width) {
-    StepContext context(space_, needs_, {formats_, 1, {{.pages = 1}}}, {}, {{}, 1});
+    CountingPeers peers;
+    StepContext context(space_, needs_, {formats_, 1, {{.pages = 1}}}, {}, {{}, 1},
+                        {share_, &peers});
     const Tensor x = space_.tensor("residual", width);
     const PageId page = 0;
     for (const bool read : {false, true}) {
@@ -69,6 +85,7 @@ class LayerMeter {
         context.set_pass(pass);
         layers_[layer]->forward(context, x);
         costs_[layer].work = backend_.take_work();
+        costs_[layer].gathered = std::exchange(peers.traffic, {});
         if (!read) costs_[layer].caching = costs_[layer].work.matrices;
       }
     }
@@ -79,6 +96,7 @@ class LayerMeter {
   CountingBackend& backend_;
   Workspace& space_;
   Formats formats_;
+  TensorShare share_;
   LayerNeeds needs_;
   std::vector<std::unique_ptr<Layer>> layers_;
   std::vector<LayerCost> costs_;
@@ -95,7 +113,7 @@ LayerCost measure_layer(CountingBackend& backend, Workspace& space, const Weight
   return meter.run({&only, 1}, width).front();
 }
 
-ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
+ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen, const TensorShare& share)
     : formats(chosen),
       vocab_size(spec.vocab_size),
       hidden_size(spec.hidden_size),
@@ -107,7 +125,7 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
   const WeightLoader root(tensors.get(), {}, backend,
                           guesses ? spec.quantized->quantization.usual : formats.weights);
   std::int64_t layer_bytes = 0;
-  LayerMeter meter(backend, space, {root.format(), formats.cache});
+  LayerMeter meter(backend, space, {root.format(), formats.cache}, share);
   const WeightLoader model = language_model(root, spec);
   for (int index = 0; index < std::ssize(spec.layers); ++index) {
     const WeightLoader weights = model.module(layer_name(spec, index));
@@ -124,7 +142,7 @@ ModelProfile::ModelProfile(const ModelSpec& spec, Formats chosen)
   row_bytes = backend.working_bytes();
   spare_bytes = backend.spare_bytes();
 
-  const Ends ends(root, space, spec);
+  const Ends ends(root, space, spec, share);
   const auto [matrices, vector_parameters] = backend.take_loaded();
   ends.logits(space.tensor("residual", row_size));
   head = backend.take_work().matrices;
@@ -159,6 +177,14 @@ std::vector<CacheGroup> ModelProfile::cache_groups() const {
     for (const CacheSpec& cache : kind.caches) windows.push_back(cache.window);
   }
   return group_by_window(std::move(windows));
+}
+
+bool ModelProfile::can_shard_cache() const {
+  const std::vector<CacheGroup> groups = cache_groups();
+  return !groups.front().window &&
+         std::ranges::all_of(caches({0, layers()}), [&](const CacheSpec& cache) {
+           return cache.shardable || group_for(groups, cache.window) > 0;
+         });
 }
 
 }  // namespace tandem

@@ -9,6 +9,14 @@
 
 namespace tandem {
 
+struct ExchangeCost {
+  int exchanges = 0;
+  std::int64_t sent_bytes = 0;  // to all other members together
+  std::int64_t received_bytes = 0;
+
+  bool operator==(const ExchangeCost&) const = default;
+};
+
 // What a layer holds, and does for one row.
 struct LayerCost {
   std::int64_t parameters = 0;
@@ -17,6 +25,7 @@ struct LayerCost {
   std::int64_t cached_bytes = 0;       // for each token
   std::int64_t state_bytes = 0;        // for each sequence
   std::int64_t exchanged_bytes = 0;    // of each row, within a context-parallel group
+  ExchangeCost gathered;                    // of each row that is read, within a tensor-parallel group
   std::int64_t lookup_parameters = 0;  // in tables that stay in their files
   int passes = 1;
   CountingBackend::Work work;  // in each of those
@@ -34,13 +43,16 @@ LayerCost measure_layer(CountingBackend& backend, Workspace& space, const Weight
 // A model's sizes and work, counted by running its own forward pass on a CountingBackend. So no
 // plan or forecast can disagree with the code.
 struct ModelProfile {
-  ModelProfile(const ModelSpec& spec, Formats chosen);
+  // With a share, it counts what that member of a tensor-parallel group holds and does.
+  ModelProfile(const ModelSpec& spec, Formats chosen, const TensorShare& share = {});
 
   int layers() const { return static_cast<int>(kind_of.size()); }
   const LayerCost& layer(int index) const { return kinds[kind_of[index]]; }
   std::vector<CacheSpec> caches(LayerRange range) const;
   // As yet without pages.
   std::vector<CacheGroup> cache_groups() const;
+  // Of the first group.
+  bool can_shard_cache() const;
 
   Formats formats;
   int vocab_size = 0;

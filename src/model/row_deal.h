@@ -1,22 +1,14 @@
 #pragma once
 
-#include <cstddef>
 #include <span>
 #include <vector>
 
+#include "model/peers.h"
 #include "model/step.h"
 
 namespace tandem {
 
-// The link between ranks that run the same layers on different rows.
-class Peers {
- public:
-  virtual ~Peers() = default;
-
-  // `rows` has each member's rows in turn, of which this one has filled in its own.
-  virtual void all_gather(std::byte* rows, std::size_t row_bytes, std::span<const int> counts) = 0;
-};
-
+// The ranks that run the same layers on different rows.
 struct ContextGroup {
   int size = 1;
   int member = 0;

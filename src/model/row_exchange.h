@@ -3,7 +3,6 @@
 #include <span>
 #include <vector>
 
-#include "model/layer_needs.h"
 #include "model/row_deal.h"
 #include "model/workspace.h"
 
@@ -13,7 +12,7 @@ namespace tandem {
 // out, it does nothing.
 class RowExchange {
  public:
-  RowExchange(Workspace& space, const LayerNeeds& needs, const RowDeal& deal);
+  RowExchange(Workspace& space, const RowDeal& deal);
 
   // Brings in the entries that the others have cached.
   void share(const PagedCache& cache, std::span<const RowPlace> all, std::span<const RowPlace> own);
@@ -23,15 +22,12 @@ class RowExchange {
   void keep_own(const Tensor& all) const;
 
  private:
-  // One member's rows in the buffer.
-  std::span<std::byte> part_of(int member, std::size_t row_bytes) const;
-  void all_gather(std::size_t row_bytes);
+  // Returns the room for this member's rows.
+  std::span<std::byte> expect_rows(std::size_t row_bytes);
 
   Backend& backend_;
   const RowDeal& deal_;
-  Arena arena_;
-  std::span<std::byte> buffer_;
-  std::vector<int> counts_;
+  Collectives collectives_;
   std::vector<RowPlace> places_;
 };
 

@@ -7,7 +7,7 @@
 
 namespace tandem {
 Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-             const ModelOptions& options, LayerRange range, const ContextGroup& group,
+             const ModelOptions& options, LayerRange range, const StageGroups& groups,
              const ExpertHost& experts)
     : range_(range),
       runs_(runs_through(spec, range)),
@@ -16,16 +16,19 @@ Stage::Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& sp
       drops_unread_rows_(range.end == std::ssize(spec.layers) &&
                          options.hidden_states.final != HiddenStateRequest::kOfAllRows),
       space_(backend, options.max_rows),
-      layers_(load_layers(checkpoint, spec, options.formats.weights, experts)),
-      context_(space_, needs_, options, spec.adapters, {group, options.max_rows}) {}
+      layers_(load_layers(checkpoint, spec, options.formats.weights, groups.tensor.share, experts)),
+      context_(space_, needs_, options, spec.adapters, {groups.context, options.max_rows},
+               groups.tensor) {}
 
 std::vector<std::unique_ptr<Layer>> Stage::load_layers(const Checkpoint& checkpoint,
                                                        const ModelSpec& spec, WeightFormat format,
+                                                       const TensorShare& share,
                                                        const ExpertHost& experts) {
   if (experts.backend != nullptr) expert_space_.emplace(*experts.backend, space_.max_rows());
   files_.emplace(checkpoint, spec, ModelPart{range_});
   LayerKit kit{language_model(files_->loader(space_.backend(), format), spec), space_, needs_,
                spec.hidden_size};
+  kit.share = share;
   std::vector<std::unique_ptr<Layer>> layers;
   LoadProgress progress(range_.size(), steady_seconds());
   for (int index = range_.first; index < range_.end; ++index) {

@@ -15,12 +15,18 @@ struct ExpertHost {
   int first_layer = 0;
 };
 
-// Consecutive layers in this process, with their caches and recurrent states. In a group, its
-// tensors have only the rows that are dealt to this member.
+// The other ranks that run a stage's layers.
+struct StageGroups {
+  ContextGroup context;
+  TensorGroup tensor;
+};
+
+// Consecutive layers in this process, with their caches and recurrent states. In a context-parallel
+// group, its tensors have only the rows that are dealt to this member.
 class Stage final : public Trunk {
  public:
   Stage(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-        const ModelOptions& options, LayerRange range, const ContextGroup& group = {},
+        const ModelOptions& options, LayerRange range, const StageGroups& groups = {},
         const ExpertHost& experts = {});
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override;
@@ -32,6 +38,7 @@ class Stage final : public Trunk {
  private:
   std::vector<std::unique_ptr<Layer>> load_layers(const Checkpoint& checkpoint,
                                                   const ModelSpec& spec, WeightFormat format,
+                                                  const TensorShare& share,
                                                   const ExpertHost& experts);
 
   LayerRange range_;

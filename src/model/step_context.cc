@@ -14,15 +14,19 @@ void keep_only(std::vector<T>& values, std::span<const int> kept) {
 }  // namespace
 
 StepContext::StepContext(Workspace& space, const LayerNeeds& needs, const ModelOptions& options,
-                         std::span<const AdapterSpec> adapters, RowDeal deal)
+                         std::span<const AdapterSpec> adapters, RowDeal deal,
+                         const TensorGroup& tensor_group)
     : backend_(space.backend()),
       cache_groups_(options.cache),
       caches_(backend_, needs.caches, options.formats.cache, options.cache),
       states_(backend_, needs.states, options.states),
       deal_(std::move(deal)),
-      exchange_(space, needs, deal_),
+      exchange_(space, deal_),
+      columns_(backend_, tensor_group),
       groups_(options.cache.size()) {
   const int max_rows = space.max_rows();
+  if (const CacheGroup& first = cache_groups_.front(); first.shards > 1)
+    shards_.emplace(space, caches_, first, deal_);
   for (const RopeSpec& rope : needs.ropes) {
     std::vector tables{RopeTable(rope)};
     for (const AdapterSpec& adapter : adapters) {
@@ -73,6 +77,7 @@ void StepContext::begin(const Step& step) {
     adapters_.push_back(step.sequences[step.rows[index].sequence].adapter);
   }
   place_rows(step);
+  if (shards_) shards_->begin(step, groups_.front().all);
   for (const Rope& rope : ropes_) {
     backend_.rope_angles(groups_.front().own, rope.by_adapter, adapters_, rope.angles);
   }
@@ -108,9 +113,23 @@ std::span<const RowPlace> StepContext::last_places(CacheSlot slot) {
 
 Tensor StepContext::finish_caching(CacheSlot slot, const Tensor& carried) {
   const KvStore::Layer& layer = cache(slot);
-  exchange_.share(layer.cache, groups_[layer.group].all, groups_[layer.group].own);
-  backend_.copy_pages(groups_[layer.group].forks, layer.cache);
+  const auto& [all, own, forks] = groups_[layer.group];
+  if (layer.shard) {
+    shards_->store(layer, forks);
+  } else {
+    exchange_.share(layer.cache, all, own);
+    backend_.copy_pages(forks, layer.cache);
+  }
   return finish_update(carried);
+}
+
+void StepContext::attend(CacheSlot slot, const Tensor& queries, std::span<const RowPlace> rows,
+                         AttentionLayer layer, Scratch scratch, const Activations& out) {
+  const KvStore::Layer& stored = cache(slot);
+  layer.cache = stored.cache;
+  layer.window = stored.window;
+  if (stored.shard) return shards_->attend(stored, queries, rows, layer, scratch, out);
+  backend_.attention(queries, rows, layer, scratch, out);
 }
 
 Tensor StepContext::finish_update(const Tensor& carried) {
@@ -119,6 +138,7 @@ Tensor StepContext::finish_update(const Tensor& carried) {
   for (const Tensor& x : {*residual_, carried}) backend_.gather_rows(read_rows_, x, x);
   for (const Rope& rope : ropes_) backend_.gather_rows(read_rows_, rope.angles, rope.angles);
   for (GroupRows& group : groups_) keep_only(group.own, read_rows_);
+  if (shards_) shards_->drop_unread_rows();
   keep_only(tokens_, read_rows_);
   keep_only(adapters_, read_rows_);
   return rows_of(carried);

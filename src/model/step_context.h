@@ -5,7 +5,9 @@
 
 #include "cache/cache_bytes.h"
 #include "model/branch.h"
+#include "model/column_exchange.h"
 #include "model/row_exchange.h"
+#include "model/sharded_cache.h"
 #include "model/spec.h"
 #include "model/trunk.h"
 
@@ -20,7 +22,8 @@ class StepContext {
  public:
   // `needs` are those of the layers that will run with it, all of which have been loaded.
   StepContext(Workspace& space, const LayerNeeds& needs, const ModelOptions& options,
-              std::span<const AdapterSpec> adapters, RowDeal deal);
+              std::span<const AdapterSpec> adapters, RowDeal deal,
+              const TensorGroup& tensor_group = {});
   StepContext(const StepContext&) = delete;
   StepContext& operator=(const StepContext&) = delete;
 
@@ -32,6 +35,7 @@ class StepContext {
   const RowDeal& deal() const { return deal_; }
   const KvStore& kv_store() const { return caches_; }
   const StateStore& state_store() const { return states_; }
+  const std::optional<ShardedCache>& shards() const { return shards_; }
   void list_caches(CacheBytes& caches) const { caches.add(backend_, caches_, states_); }
 
   // For layers.
@@ -74,6 +78,11 @@ class StepContext {
   // with the rows that go on.
   Tensor finish_caching(CacheSlot slot, const Tensor& carried);
 
+  // As Backend::attention, wherever the keys lie. It fills in the layer's cache and window.
+  void attend(CacheSlot slot, const Tensor& queries, std::span<const RowPlace> rows,
+              AttentionLayer layer, Scratch scratch, const Activations& out);
+  ColumnExchange& columns() { return columns_; }
+
   RecurrentStates states(StateSlot slot) const {
     return states_.layers()[static_cast<int>(slot) + pass_];
   }
@@ -103,6 +112,8 @@ class StepContext {
   StateStore states_;
   RowDeal deal_;
   RowExchange exchange_;
+  ColumnExchange columns_;
+  std::optional<ShardedCache> shards_;  // of the first cache group
   std::vector<Rope> ropes_;
 
   std::vector<GroupRows> groups_;

@@ -6,20 +6,19 @@
 namespace tandem {
 
 Transformer::Transformer(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-                         const ModelOptions& options, std::unique_ptr<Trunk> trunk)
+                         const ModelOptions& options, std::unique_ptr<Trunk> trunk,
+                         HeadGroup head_group)
     : backend_(backend),
       vocab_size_(spec.vocab_size),
       hidden_size_(spec.hidden_size),
       final_states_(options.hidden_states.final),
       extra_columns_(options.hidden_states.extra_columns),
-      files_(checkpoint, spec, {.ends = true}),
-      logit_space_(backend, kLogitRows),
-      ends_(files_.loader(backend, options.formats.weights), logit_space_, spec),
-      embedding_check_(ends_.embedding()),
+      head_group_(std::move(head_group)),
+      head_(backend, checkpoint, spec, options.formats.weights, head_group_.group),
+      embedding_check_(head_.ends().embedding()),
       trunk_(std::move(trunk)),
       hidden_(backend.tensor(options.max_rows, spec.row_size())),
       state_room_(backend.tensor(options.max_rows, options.hidden_states.width(spec.hidden_size))) {
-  files_.require_all_used();
   if (!trunk_) {
     trunk_ = std::make_unique<Stage>(backend, checkpoint, spec, options, LayerRange::all(spec));
   }
@@ -35,7 +34,7 @@ void Transformer::start(const Step& step) {
     tokens_.push_back(row.token);
   }
   const Tensor hidden = hidden_.first_rows(static_cast<int>(tokens_.size()));
-  ends_.embed(tokens_, hidden);
+  head_.ends().embed(tokens_, hidden);
   trunk_->start(step, hidden, state_room_);
 }
 
@@ -72,7 +71,7 @@ void Transformer::normalize_read_rows() {
 void Transformer::keep_final_states(const Tensor& rows, int first) {
   const int extra = state_room_.columns - extra_columns_;
   const Tensor room = state_room_.slice_rows(first, rows.rows);
-  backend_.normalize(rows.slice_columns(0, hidden_size_), ends_.final_norm(),
+  backend_.normalize(rows.slice_columns(0, hidden_size_), head_.ends().final_norm(),
                      room.slice_columns(extra - hidden_size_, hidden_size_));
   if (extra_columns_ == 0) return;
   backend_.normalize(rows.slice_columns(hidden_size_, extra_columns_), {},
@@ -83,7 +82,8 @@ HostTensor Transformer::read_logits(int first, std::span<LogitRow> rows) {
   const int count = static_cast<int>(rows.size());
   TANDEM_ASSERT(count <= kLogitRows && first + count <= read_states_.rows);
   const Tensor states = read_states_.slice_rows(first, count).slice_columns(0, hidden_size_);
-  return backend_.read_logits(ends_.logits(states), states, rows);
+  if (head_.is_split()) head_group_.hand_out(states, rows);
+  return head_.read_logits(states, rows);
 }
 
 }  // namespace tandem

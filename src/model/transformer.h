@@ -1,21 +1,29 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <vector>
 
 #include "model/embedding_check.h"
-#include "model/ends.h"
+#include "model/head_share.h"
 #include "model/model.h"
-#include "model/part_files.h"
 
 namespace tandem {
+
+// The ranks that hold the rest of the head.
+struct HeadGroup {
+  TensorGroup group;
+  // Makes them call HeadShare::read_logits with these.
+  std::function<void(const Tensor& states, std::span<const LogitRow> rows)> hand_out;
+};
 
 // A checkpoint's embedding and head, around a trunk.
 class Transformer final : public Model {
  public:
   // Without a trunk, it loads all layers into this process.
   Transformer(Backend& backend, const Checkpoint& checkpoint, const ModelSpec& spec,
-              const ModelOptions& options, std::unique_ptr<Trunk> trunk = nullptr);
+              const ModelOptions& options, std::unique_ptr<Trunk> trunk = nullptr,
+              HeadGroup head_group = {});
 
   int vocab_size() const override { return vocab_size_; }
   std::optional<TokenId> find_broken(std::span<const TokenId> tokens) override {
@@ -38,9 +46,8 @@ class Transformer final : public Model {
   int hidden_size_;
   HiddenStateRequest::Final final_states_;
   int extra_columns_;  // that are kept with those
-  PartFiles files_;    // the embedding is read from them
-  Workspace logit_space_;
-  Ends ends_;
+  HeadGroup head_group_;
+  HeadShare head_;
   EmbeddingCheck embedding_check_;
   std::unique_ptr<Trunk> trunk_;
 

@@ -18,15 +18,16 @@ class Workspace {
   int max_rows() const { return max_rows_; }
 
   Tensor tensor(const std::string& use, int columns);
-  // For matrices of this format.
-  Activations activations(const std::string& use, int columns, WeightFormat weights);
+  // For matrices of this format, with `per_row` rows for each of the step's.
+  Activations activations(const std::string& use, int columns, WeightFormat weights,
+                          int per_row = 1);
   Scratch reserve(const auto& shape) { return backend_.reserve(shape, max_rows_); }
 
  private:
   Backend& backend_;
   int max_rows_;
   std::map<std::tuple<std::string, int>, Tensor> tensors_;
-  std::map<std::tuple<std::string, int, ActivationFormat>, Activations> activations_;
+  std::map<std::tuple<std::string, int, ActivationFormat, int>, Activations> activations_;
 };
 
 }  // namespace tandem

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstring>
 #include <span>
 
 #include "base/check.h"
@@ -74,6 +75,14 @@ class Backend {
   }
   // Valid until the next call. The caller may overwrite the result, which leaves `x` undefined.
   virtual HostTensor read(const Tensor& x) = 0;
+  void read(const Tensor& x, std::span<std::byte> rows_without_gaps) {
+    TANDEM_ASSERT(rows_without_gaps.size() == sizeof(float) * x.rows * x.columns);
+    if (rows_without_gaps.empty()) return;
+    const HostTensor values = read(x);
+    const std::size_t bytes = sizeof(float) * x.columns;
+    for (int row = 0; row < x.rows; ++row)
+      std::memcpy(&rows_without_gaps[row * bytes], values.row(row).data(), bytes);
+  }
   // Like read(), but only the `rows` that ask to be whole can be read. The head's quantized input
   // would hide NaN, so a row whose `hidden` state is not finite gets one here.
   virtual HostTensor read_logits(const Tensor& logits, const Tensor& hidden,

@@ -190,7 +190,7 @@ TEST(CacheGroups, LayersFallIntoTheNarrowestThatCoversThem) {
 TEST(InvariantDeathTest, APageThatIsGivenBackTwiceEndsTheProcess) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   PagePool pool({.groups = {{4}}});
-  const PageId page = pool.lend(0);
+  const PageId page = pool.lend(0, 0);
   EXPECT_DEATH(pool.check_invariants({}), "does not hold");
   pool.take_back(0, page);
   pool.check_invariants({});

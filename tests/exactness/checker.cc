@@ -280,7 +280,14 @@ void Checker::check_rules(int settings_per_isa) {
 
 void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const {
   setting.network = network;
-  setting.options.layout = {layout.stages, layout.group_size, least_dealt_rows, std::move(split)};
+  Layout& drawn = setting.options.layout = layout;
+  drawn.least_dealt_rows = least_dealt_rows;
+  drawn.layer_split = std::move(split);
+  // Even shares, uneven ones, and some so small that they hold nothing of a narrow matrix.
+  Draws draw(setting.clock_seed);
+  while (std::ssize(drawn.tensor_split) < layout.stages * layout.tensor_size)
+    drawn.tensor_split.push_back(draw.one_of({4, 4, 4, 3, 1}));
+  drawn.shards_cache = setting.clock_seed % 4 != 1;
 }
 
 void Checker::print_coverage() const {

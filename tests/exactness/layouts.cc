@@ -1,4 +1,4 @@
-// The exactness test over real MPI ranks: mpirun -n RANKS layouts_test GROUP_SIZE
+// The exactness test over real MPI ranks: mpirun -n RANKS layouts_test GROUP_SIZE TENSOR_SIZE
 
 #include <gtest/gtest.h>
 
@@ -145,13 +145,14 @@ TEST_F(Layouts, EachRankTakesItsShareOfAPromptAndOfTheDraftersPassOverIt) {
       const std::uint64_t rows = coverage[fmt::format("rows of rank {}", rank)];
       const std::uint64_t drafters = coverage[fmt::format("drafter's rows of rank {}", rank)];
       EXPECT_NEAR(rows, 1.0 * kTokens / members, 0.99) << model << ", rank " << rank;
-      EXPECT_NEAR(drafters, members > 1 && rank < members ? 1.0 * kTokens / members : 0, 1.5)
+      const bool helps = layout.stage_of(rank) == 0 && layout.share_of(rank) == 0;
+      EXPECT_NEAR(drafters, members > 1 && helps ? 1.0 * kTokens / members : 0, 1.5)
           << model << ", rank " << rank;
-      stage_rows[rank / members] += rows;
+      stage_rows[layout.stage_of(rank)] += rows;
       drafter_rows += drafters;
     }
     // Nothing is padded, and nothing is computed twice.
-    EXPECT_EQ(stage_rows, std::vector<std::uint64_t>(layout.stages, kTokens));
+    EXPECT_EQ(stage_rows, std::vector<std::uint64_t>(layout.stages, kTokens * layout.tensor_size));
     EXPECT_EQ(drafter_rows, members > 1 ? kTokens : 0);
   }
 }
@@ -162,13 +163,16 @@ TEST_F(Layouts, EachRankTakesItsShareOfAPromptAndOfTheDraftersPassOverIt) {
 int main(int argc, char** argv) {
   testing::InitGoogleTest(&argc, argv);
   const int group_size = argc > 1 ? std::stoi(argv[1]) : 1;
-  tandem::Network network({group_size, 300, 1, [](int /*rank*/) { std::abort(); }});
+  const int tensor_size = argc > 2 ? std::stoi(argv[2]) : 1;
+  tandem::Network network({300, 1, [](int /*rank*/) { std::abort(); }});
   if (network.rank() > 0) {
     tandem::follow_trials(network);
     return 0;
   }
   tandem::Layouts::job().network = &network;
-  tandem::Layouts::job().layout = {network.size() / group_size, group_size};
+  tandem::Layouts::job().layout = {.stages = network.size() / group_size / tensor_size,
+                                   .group_size = group_size,
+                                   .tensor_size = tensor_size};
   const int status = RUN_ALL_TESTS();
   tandem::end_trials(network);
   return status;

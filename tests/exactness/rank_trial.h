@@ -18,6 +18,7 @@ class RankTrial {
 
  private:
   Ring ring_;
+  ModelPart part_;
   Coverage& coverage_;
   SpoiledStage stage_;
   Worker worker_;

@@ -15,21 +15,31 @@ namespace tandem {
 class SpoiledStage final : public Trunk {
  public:
   SpoiledStage(Backend& backend, const Blueprint& blueprint, const ModelOptions& options,
-               LayerRange range, const ContextGroup& group = {}, const ExpertHost& experts = {},
+               LayerRange range, const StageGroups& groups = {}, const ExpertHost& experts = {},
                bool is_on_cpu = true)
       : backend_(backend),
         is_on_cpu_(is_on_cpu),
-        stage_(backend, blueprint.checkpoint, blueprint.spec, options, range, group, experts) {}
+        stage_(backend, blueprint.checkpoint, blueprint.spec, options, range, groups, experts),
+        cache_groups_(options.cache),
+        member_(groups.context.member) {}
 
   void start(const Step& step, const Tensor& hidden, const Tensor& entering) override {
-    for (const auto& [cache, group, window] : stage_.context().kv_store().layers()) {
+    for (const KvStore::Layer& layer : stage_.context().kv_store().layers()) {
+      const CacheGroup& group = cache_groups_[layer.group];
+      const auto spoil_page = [&](PageId page, int slot) {
+        // A sharded layer's cache keeps nothing from one step to the next.
+        spoil({layer.cache}, page, layer.shard ? 0 : slot);
+        if (layer.shard && group.shard_of(page) == member_)
+          spoil({*layer.shard}, group.within_shard(page), slot);
+      };
       for (const Step::Row& row : step.rows) {
         const int slot = row.position % kPageTokens;
         if (slot != 0 && &row != step.rows.data() && (&row - 1)->sequence == row.sequence) continue;
-        spoil({cache}, step.sequences[row.sequence].pages[group][row.position / kPageTokens], slot);
+        spoil_page(step.sequences[row.sequence].pages[layer.group][row.position / kPageTokens],
+                   slot);
       }
       for (const Step::Fork& fork : step.forks) {
-        if (fork.group == group) spoil({cache}, fork.copy.to, 0);
+        if (fork.group == layer.group) spoil_page(fork.copy.to, 0);
       }
     }
     const std::span<const RecurrentStates> states = stage_.context().state_store().layers();
@@ -44,6 +54,7 @@ class SpoiledStage final : public Trunk {
 
   std::optional<Output> finish(const Step& step) override { return stage_.finish(step); }
   void list_caches(CacheBytes& caches) const override { stage_.list_caches(caches); }
+  const StepContext& context() const { return stage_.context(); }
 
  private:
   // These bytes are NaN in both of the cache's types.
@@ -75,6 +86,8 @@ class SpoiledStage final : public Trunk {
   Backend& backend_;
   bool is_on_cpu_;
   Stage stage_;
+  std::vector<CacheGroup> cache_groups_;
+  int member_;
   std::vector<std::byte> nans_;
 };
 

@@ -144,7 +144,7 @@ std::vector<Outcome> run_trial(const std::filesystem::path& checkpoint, const Mo
   if (setting.network != nullptr)
     ranks.emplace(*setting.network, *backend, blueprint, plan.model, coverage);
   const StageFactory load_stage = [&](Backend& own, LayerRange layers, const ExpertHost& experts) {
-    return std::make_unique<SpoiledStage>(own, blueprint, plan.model, layers, ContextGroup(),
+    return std::make_unique<SpoiledStage>(own, blueprint, plan.model, layers, StageGroups(),
                                           experts, &own == host_backend.get());
   };
   Wiring wiring = ranks ? ranks->wire(*backend, spec, plan.model)

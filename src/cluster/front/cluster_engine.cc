@@ -39,10 +39,9 @@ ClusterEngine::ClusterEngine(ClusterOptions options, Setup setup)
   check_hosts(options_, placement);
   start(placement, {});
   setup_.engine.kept_limits = limits_ = job_->outline().limits;
-  layers_ = job_->outline().spread.stages.back().end;
   // Measuring again would move layers to hosts that lack their files.
-  std::vector<int>& split = setup_.engine.layout.layer_split = {};
-  for (const LayerRange& stage : job_->outline().spread.stages) split.push_back(stage.size());
+  const Layout& layout = setup_.engine.layout = job_->outline().spread.layout;
+  layers_ = std::reduce(layout.layer_split.begin(), layout.layer_split.end());
   supervisor_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
 }
 

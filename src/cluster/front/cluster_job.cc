@@ -30,7 +30,7 @@ std::vector<std::string> targets_of(const std::string& endpoint, const Placement
 ClusterJob::ClusterJob(const ClusterOptions& options, const Placement& placement, Setup setup,
                        Listener listener, const std::stop_token& stop)
     : placement_(placement),
-      arguments_{placement.layout.group_size, options.silence_limit, placement.hosts.empty()},
+      arguments_{options.silence_limit, placement.hosts.empty()},
       listener_(std::move(listener)),
       output_(placement) {
   const std::string secret = make_secret();

@@ -86,11 +86,14 @@ Placement Placement::without(const Layout& layout, const std::vector<std::string
   if (std::erase_if(left, is_gone) == 0) return whole;
   if (left.empty()) fail("no host answers");
   const int ranks = static_cast<int>(left.size());
-  // Stages pool memory and groups do not, so it is the groups that shrink.
+  // Any number of ranks makes a pipeline, so it is the groups that shrink. Those that pool the
+  // memory for weights shrink last.
   Layout smaller = layout;
-  while (ranks % smaller.group_size != 0) --smaller.group_size;
-  smaller.stages = std::min(layers, ranks / smaller.group_size);
+  while (ranks % smaller.tensor_size != 0) --smaller.tensor_size;
+  while (ranks % smaller.stage_ranks() != 0) --smaller.group_size;
+  smaller.stages = std::min(layers, ranks / smaller.stage_ranks());
   smaller.layer_split.clear();
+  smaller.tensor_split.clear();
   return of(smaller, left);
 }
 

@@ -11,16 +11,13 @@ void follow(Network& network) {
   const auto [part, model] = receive_message<Assignment>(network, 0);
   send_message(network, 0, rank.fetch(part));
 
-  const ContextGroup group = rank.ring().group();
+  const Ring& ring = rank.ring();
   const Blueprint& blueprint = rank.blueprint();
-  Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, model, part.layers, group);
+  Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, model, part.layers,
+              ring.groups(part.share));
   rank.keep_weights();
-  const auto drafter = load_drafter_share(
-      rank.ring(),
-      {rank.host(), rank.backend(), blueprint.checkpoint, blueprint.spec, model, group},
-      blueprint.speculation.learned());
-  Worker worker(rank.ring(), rank.backend(), blueprint.spec, model, part.layers, stage,
-                drafter.get());
+  Worker worker(ring, rank.backend(), blueprint.spec, model, part.layers, stage,
+                Assistance::load(ring, blueprint, model, part, rank.host(), rank.backend()));
   rank.keep_weights();
   Bytes loaded;
   network.send(0, loaded);

@@ -12,7 +12,7 @@ namespace tandem {
 namespace {
 
 Spread meet_ranks(Rank& rank, Digests& digests) {
-  Network& network = rank.ring().network;
+  Network& network = rank.ring().network();
   std::vector<RankFacts> ranks;
   for (int other = 0; other < network.size(); ++other) {
     const Introduction each =
@@ -24,7 +24,7 @@ Spread meet_ranks(Rank& rank, Digests& digests) {
 }
 
 void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& digests) {
-  Network& network = rank.ring().network;
+  Network& network = rank.ring().network();
   for (int other = 1; other < network.size(); ++other) {
     send_message(network, other, Assignment{spread.part_of(other), plan.model});
   }
@@ -92,13 +92,13 @@ void lead(Network& network, FrontLink& front) {
 
   log_info("loading {} layers on {} rank(s)", blueprint.spec.layers.size(), network.size());
   const Ring& ring = rank.ring();
-  const LayerRange layers = spread.stages.front();
+  const auto [layers, ends, share] = spread.part_of(0);
   Stage stage(rank.backend(), blueprint.checkpoint, blueprint.spec, plan.model, layers,
-              ring.group());
+              ring.groups(share));
   rank.keep_weights();
   Worker worker(ring, rank.backend(), blueprint.spec, plan.model, layers, stage);
   Assembly assembly(blueprint, plan, rank.host(), rank.backend(), spread_costs(blueprint, spread),
-                    wire_ring(ring, rank.backend(), blueprint.spec, plan.model, worker));
+                    wire_ring(ring, rank.backend(), blueprint.spec, plan.model, share, worker));
   rank.keep_weights();
   Bytes loaded;
   for (int other = 1; other < network.size(); ++other) network.receive(other, loaded);

@@ -46,7 +46,7 @@ void run(const RankArguments& arguments) {
   // Until heartbeats begin, nothing else would end a rank that is cut off.
   ::alarm(static_cast<unsigned>(2 * arguments.start_limit()));
   Network network(
-      {arguments.group_size, arguments.silence_limit, arguments.pulse_interval(), [&](int rank) {
+      {arguments.silence_limit, arguments.pulse_interval(), [&](int rank) {
          give_up(fmt::format("rank {} has been silent for {} s", rank, arguments.silence_limit));
        }});
   std::optional<FrontLink> front;

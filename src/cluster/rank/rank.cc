@@ -35,7 +35,7 @@ Rank::Rank(Network& network, const Setup& setup)
       cache_(attach_weight_cache(*device_, blueprint_)),
       backend_(device_->open()) {}
 
-std::string Rank::name() const { return fmt::format("rank {}", ring_.network.rank()); }
+std::string Rank::name() const { return fmt::format("rank {}", ring_.network().rank()); }
 
 std::filesystem::path Rank::find(const Origin& origin, HubContent content,
                                  const TensorFilter& tensors) const {
@@ -52,12 +52,12 @@ std::filesystem::path Rank::find(const Origin& origin, HubContent content,
 
 EngineOptions Rank::own_options() const {
   EngineOptions options = setup_.engine;
-  options.threads = share_out_cores(ring_.network.neighbours(), options.threads);
+  options.threads = share_out_cores(ring_.network().neighbours(), options.threads);
   for (std::size_t i = 0; i < options.adapters.size(); ++i) {
     options.adapters[i].folder = find(setup_.adapters[i], HubContent::kAdapter, any_tensor);
   }
   options.draft.drafter.reset();
-  if (ring_.stage() > 0) {
+  if (ring_.stage() > 0 || ring_.share() > 0) {
     options.draft.enabled = false;
   } else if (setup_.drafter && setup_.drafter->id_or_folder == setup_.model.id_or_folder &&
              std::filesystem::is_directory(folder_)) {
@@ -73,7 +73,7 @@ EngineOptions Rank::own_options() const {
 Introduction Rank::introduce() {
   Introduction own;
   own.digests = digest_outline(folder_, blueprint_.options, name());
-  own.facts = {host_name(), ring_.network.neighbours().first_rank, available_memory(),
+  own.facts = {host_name(), ring_.network().neighbours().first_rank, available_memory(),
                host().threads()};
   own.facts.rates = device_->measure_rates(blueprint_.profile.shapes);
   return own;

@@ -59,11 +59,10 @@ class Network::State {
     if (level < MPI_THREAD_SERIALIZED) fail("this MPI library was built without threads");
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
     MPI_Comm_size(MPI_COMM_WORLD, &size);
-    MPI_Comm_split(MPI_COMM_WORLD, rank / options_.group_size, rank, &group_);
+    MPI_Comm_dup(MPI_COMM_WORLD, &exchanges_);
     meet_neighbours();
     silences_.resize(size);
-    byte_counts_.resize(options_.group_size);
-    offsets_.resize(options_.group_size);
+    requests_.reserve(2 * size);
     thread_ = std::jthread([this](const std::stop_token& stop) { keep_moving(stop); });
   }
 
@@ -96,19 +95,24 @@ class Network::State {
     return true;
   }
 
-  void all_gather(std::byte* rows, std::size_t row_bytes, std::span<const int> counts) {
-    std::size_t offset = 0;
-    for (std::size_t member = 0; member < counts.size(); ++member) {
-      offsets_[member] = as_count(offset);
-      offset += byte_counts_[member] = as_count(counts[member] * row_bytes);
-    }
-    sent_bytes += byte_counts_[rank % options_.group_size] * (std::ssize(counts) - 1);
-    MPI_Request request = MPI_REQUEST_NULL;
+  // Straight to each rank, since any tree would add the network's latency several times.
+  void exchange(int first, int stride, std::span<const Peers::Transfer> transfers) {
+    requests_.clear();
     locked([&] {
-      MPI_Iallgatherv(MPI_IN_PLACE, 0, MPI_BYTE, rows, byte_counts_.data(), offsets_.data(),
-                      MPI_BYTE, group_, &request);
+      for (int peer = first; const auto& [sent, received] : transfers) {
+        if (!received.empty()) {
+          MPI_Irecv(received.data(), as_count(received.size()), MPI_BYTE, peer, kMessage,
+                    exchanges_, &requests_.emplace_back());
+        }
+        if (!sent.empty()) {
+          MPI_Isend(sent.data(), as_count(sent.size()), MPI_BYTE, peer, kMessage, exchanges_,
+                    &requests_.emplace_back());
+        }
+        sent_bytes += std::ssize(sent);
+        peer += stride;
+      }
     });
-    wait_for([&] { return is_done(request); });
+    wait_for([&] { return std::ranges::all_of(requests_, is_done); }, Backoff::within_a_step());
   }
 
   int rank = 0;
@@ -132,8 +136,8 @@ class Network::State {
     return body();
   }
 
-  void wait_for(const auto& done) {
-    for (const Backoff backoff; !locked(done);) backoff.pause();
+  void wait_for(const auto& done, const Backoff& backoff = {}) {
+    while (!locked(done)) backoff.pause();
   }
 
   Transfer& open(std::list<Transfer>& transfers, int peer) {
@@ -209,9 +213,8 @@ class Network::State {
   }
 
   Options options_;
-  MPI_Comm group_ = MPI_COMM_NULL;
-  std::vector<int> byte_counts_;
-  std::vector<int> offsets_;
+  MPI_Comm exchanges_ = MPI_COMM_NULL;  // apart, since messages are probed for
+  std::vector<MPI_Request> requests_;
 
   std::mutex mutex_;  // around MPI, and what follows
   std::condition_variable transfer_begun_;
@@ -236,8 +239,8 @@ void Network::receive(int from, Bytes& message) {
   for (const Backoff backoff; !try_receive(from, message);) backoff.pause();
 }
 
-void Network::all_gather(std::byte* rows, std::size_t row_bytes, std::span<const int> counts) {
-  state_->all_gather(rows, row_bytes, counts);
+void Network::exchange(int first, int stride, std::span<const Peers::Transfer> transfers) {
+  state_->exchange(first, stride, transfers);
 }
 
 std::int64_t Network::take_sent_bytes() { return std::exchange(state_->sent_bytes, 0); }

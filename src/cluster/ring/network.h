@@ -5,19 +5,17 @@
 #include <memory>
 
 #include "cluster/bytes.h"
-#include "model/row_deal.h"
+#include "model/peers.h"
 
 namespace tandem {
 
-// This process's place in an MPI job; there can be only one. Ranks count through each stage's group
-// in turn, and its Peers are those of its own group.
+// This process's place in an MPI job; there can be only one.
 //
 // A thread keeps transfers moving while the caller computes, and exchanges heartbeats, since MPI
 // takes minutes to notice a rank that is stopped or cut off.
-class Network final : public Peers {
+class Network {
  public:
   struct Options {
-    int group_size = 1;
     double silence_limit = 0;
     double pulse_interval = 0;
     std::function<void(int rank)> on_silence;  // runs on that thread, and should not return
@@ -25,7 +23,7 @@ class Network final : public Peers {
 
   explicit Network(Options options);
   // Waits for all ranks to get here.
-  ~Network() override;
+  ~Network();
 
   int rank() const;
   int size() const;
@@ -42,7 +40,9 @@ class Network final : public Peers {
   void send(int to, Bytes& message);
   bool try_receive(int from, Bytes& message);
   void receive(int from, Bytes& message);
-  void all_gather(std::byte* rows, std::size_t row_bytes, std::span<const int> counts) override;
+  // As in Peers, with every `stride`-th rank from `first` on. Two ranks must come to their
+  // exchanges in the same order.
+  void exchange(int first, int stride, std::span<const Peers::Transfer> transfers);
 
   // Since the last call.
   std::int64_t take_sent_bytes();

@@ -2,6 +2,7 @@
 
 // A message on the ring is a StepHeader, a Step, and its receiver's rows: first their hidden
 // states, then each earlier one that was asked for. On its way back to rank 0 it lacks the Step.
+// For the head, the LogitRows take the place of the Step.
 
 #include "cluster/bytes.h"
 #include "model/trunk.h"
@@ -10,7 +11,7 @@
 namespace tandem {
 
 struct StepHeader {
-  enum Task { kLayers, kDrafter, kLeave };
+  enum Task { kLayers, kDrafter, kHead, kLeave };
 
   Task task = kLayers;
   int rows = 0;  // the receiver's

@@ -23,7 +23,12 @@ class DeltaNet {
   Branch operator()(const Input& input, StepContext& step) const;
 
  private:
-  DeltaLayer layer_;  // without its states
+  Tensor own_gates(const Input& input, StepContext& step) const;
+
+  Split key_heads_;
+  Split value_heads_;
+  Split outputs_;
+  DeltaLayer layer_;  // this member's heads, without their states
   bool sigmoid_gate_;
   StateSlot states_;
   Projection in_;
@@ -35,6 +40,7 @@ class DeltaNet {
   Activations exact_input_;
   Tensor projected_;
   Tensor gates_;
+  Tensor own_gates_;
 };
 
 }  // namespace tandem

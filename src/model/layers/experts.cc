@@ -80,7 +80,8 @@ bool are_alike(std::span<const StoredExpert> experts, WeightFormat asked) {
   });
 }
 
-ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
+ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec,
+                         std::span<const int> gate_up_panels, std::span<const int> down_panels) {
   TensorViews views;
   std::vector<StoredExpert> stored =
       kit.weights.has_module("experts.0") ? find_separate(kit, spec) : find_fused(kit, spec, views);
@@ -91,10 +92,13 @@ ExpertLayer load_experts(const LayerKit& kit, const Experts::Spec& spec) {
                                    .at(are_alike(stored, asked) ? asked : WeightFormat::kInt8);
   ExpertLayer layer{.gating = spec.gating};
   for (const auto& [gate_up, down] : stored) {
-    layer.experts.push_back(
-        {weights.pack(
-             {.parts = gate_up, .layout = StoredMatrix::kGated, .hints = {kit.input_norm}}),
-         weights.pack({.parts = {&down, 1}, .hints = {kit.input_norm, gate_up}})});
+    layer.experts.push_back({weights.pack({.parts = gate_up,
+                                           .layout = StoredMatrix::kGated,
+                                           .hints = {kit.input_norm},
+                                           .chosen_panels = gate_up_panels}),
+                             weights.pack({.parts = {&down, 1},
+                                           .hints = {kit.input_norm, gate_up},
+                                           .chosen_panels = down_panels})});
   }
   const Experts::Names& names = spec.names;
   const int count = spec.routing.experts;
@@ -115,12 +119,18 @@ std::vector<LinearSpec> router_linears(const Experts::Spec& spec) {
 Experts::Experts(const LayerKit& kit, const Spec& spec)
     : logit_scale_(spec.logit_scale),
       router_(mixture_in(kit, spec).at(WeightFormat::kF32), kit.hidden_size, router_linears(spec)),
-      layer_(load_experts(mixture_in(kit, spec), spec)),
+      activated_columns_(kit.share.split(spec.size, kPanel)),
+      outputs_(kit.share.split(kit.hidden_size, kPanel)),
+      layer_(load_experts(mixture_in(kit, spec), spec, own_panels(activated_columns_, true),
+                          own_panels(outputs_))),
       input_(kit.activations("input", kit.hidden_size)),
       exact_input_(kit.at(WeightFormat::kF32).activations("input", kit.hidden_size)),
       logits_(kit.space.tensor("router logits", router_.outputs())),
       scratch_(space_of_experts(kit).reserve(
-          ExpertShape{spec.routing, kit.hidden_size, spec.size, input_.format})) {
+          ExpertShape{spec.routing, kit.hidden_size, spec.size, input_.format})),
+      per_row_(spec.routing.per_row) {
+  if (kit.share.members() > 1)
+    activated_ = kit.space.activations("experts", spec.size, kit.weights.format(), per_row_);
   if (kit.expert_space != nullptr) on_host_.emplace(kit, *kit.expert_space, router_.outputs());
   if (!spec.shared) return;
   GatedMlp::Spec shared = *spec.shared;
@@ -140,7 +150,18 @@ Branch Experts::operator()(const Input& input, const Input& routed_by, StepConte
 
 void Experts::finish(StepContext& step, const Store& store) const {
   if (on_host_) return on_host_->run(step, logits_, shared_output_, layer_, scratch_, store);
-  step.backend().experts({step.rows_of(input_), logits_, shared_output_}, layer_, scratch_, store);
+  Backend& backend = step.backend();
+  ExpertInputs inputs{step.rows_of(input_), logits_, shared_output_};
+  if (activated_.columns == 0) return backend.experts(inputs, layer_, scratch_, store);
+
+  ColumnExchange& columns = step.columns();
+  const Activations activated = activated_.first_rows(step.rows() * per_row_);
+  backend.activate_experts(inputs, layer_, scratch_, columns.own(activated, activated_columns_));
+  columns.gather(activated, activated_columns_);
+  if (shared_) inputs.shared = ColumnExchange::own(shared_output_, outputs_);
+  backend.mix_experts(inputs, layer_, scratch_, activated,
+                      {ColumnExchange::own(store.out, outputs_), store.add, store.scale});
+  columns.gather(step.rows_of(store.out), outputs_);
 }
 
 }  // namespace tandem

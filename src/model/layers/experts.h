@@ -49,6 +49,10 @@ class Experts final : public BranchEnd {
  private:
   float logit_scale_;
   Projection router_;
+  // Every member of a tensor-parallel group has some outputs of every expert, so each has the same
+  // work whichever are chosen.
+  Split activated_columns_;
+  Split outputs_;
   ExpertLayer layer_;
   std::optional<GatedMlp> shared_;
 
@@ -58,6 +62,8 @@ class Experts final : public BranchEnd {
   Tensor logits_;
   Tensor shared_output_;
   Scratch scratch_;
+  int per_row_;
+  Activations activated_;  // only if the experts are split
 };
 
 }  // namespace tandem

@@ -8,7 +8,8 @@ namespace tandem {
 class KeyIndex {
  public:
   KeyIndex(const LayerKit& kit, const IndexShape& shape)
-      : cache_(kit.needs.add_cache({shape.cached_heads()})), scratch_(kit.space.reserve(shape)) {}
+      : cache_(kit.needs.add_cache({.heads = shape.cached_heads(), .shardable = false})),
+        scratch_(kit.space.reserve(shape)) {}
 
   // Call it before attention caches its own rows, since those that are not read may then be gone.
   void store(const Tensor& keys, StepContext& step) const {

@@ -25,7 +25,6 @@ class LatentAttention {
 
     int query_size() const { return shape.plain_size + shape.rope_size; }
     int latent_width() const { return shape.rank + shape.rope_size; }
-    HeadShape absorbed_heads() const { return {heads, 1, latent_width(), false, shape.rank}; }
   };
 
   // `kit` is that of the module that holds this one.
@@ -48,6 +47,9 @@ class LatentAttention {
   void load_head_matrices(const WeightLoader& weights, int heads);
 
   LatentShape shape_;
+  Split heads_;
+  HeadShape absorbed_heads_;  // this member's, though each has all of the cache
+  Split outputs_;
   float scale_;
   CacheSlot cache_;
   RopeSlot rope_;

@@ -26,29 +26,53 @@ int stored_outputs(const LinearSpec& linear) {
   return linear.rows.empty() ? linear.outputs : linear.stored_outputs;
 }
 
+// Of an update that goes onto some of a matrix's panels, what goes onto the chosen ones.
+struct ChosenUpdate {
+  int first_panel = 0;  // among those
+  std::vector<int> panels;
+};
+
+ChosenUpdate choose_update(Interval updated, int step, std::span<const int> chosen) {
+  if (chosen.empty()) return {updated.first};
+  ChosenUpdate update;
+  for (int index = 0; index < std::ssize(chosen); ++index) {
+    const int offset = chosen[index] - updated.first;
+    if (offset < 0 || chosen[index] >= updated.end || offset % step != 0) continue;
+    if (update.panels.empty()) update.first_panel = index;
+    update.panels.push_back(offset / step);
+  }
+  return update;
+}
+
 // One adapter's updates to the linears of a matrix.
 std::vector<LowRank> load_updates(const WeightLoader& weights, int adapter, int inputs,
                                   std::span<const LinearSpec> linears, bool gated,
-                                  std::span<const int> input_order) {
+                                  std::span<const int> input_order,
+                                  std::span<const int> chosen_panels) {
   std::vector<LowRank> parts;
+  const int step = gated ? 2 : 1;
   int groups = 0;
-  int first_output = 0;
-  for (const LinearSpec& linear : linears) {
-    if (const auto stored =
-            weights.low_rank(adapter, linear.name, stored_outputs(linear), inputs)) {
-      TensorViews views;
-      const StoredLinear up{linear.rows.empty() ? stored->up
-                                                : views.rows_of(stored->up, linear.rows)};
-      parts.push_back(
-          {.down = pack_in_order(weights, stored->down, input_order),
-           .scale = static_cast<float>(stored->scale),
-           .up = weights.pack({.parts = {&up, 1}, .blank_outputs = first_output % kPanel}),
-           .first_panel = first_output / kPanel,
-           .panel_step = gated ? 2 : 1,
-           .first_group = groups});
-      groups += parts.back().down.panels();
-    }
-    first_output += gated ? kPanel : linear.outputs;
+  for (int next_output = 0; const LinearSpec& linear : linears) {
+    const int first_output = next_output;
+    next_output += gated ? kPanel : linear.outputs;
+    const auto stored = weights.low_rank(adapter, linear.name, stored_outputs(linear), inputs);
+    if (!stored) continue;
+    const int blank = first_output % kPanel;
+    const Interval updated =
+        Interval{0, step * divide_up(blank + linear.outputs, kPanel)} + first_output / kPanel;
+    const ChosenUpdate own = choose_update(updated, step, chosen_panels);
+    if (!chosen_panels.empty() && own.panels.empty()) continue;
+    TensorViews views;
+    const StoredLinear up{linear.rows.empty() ? stored->up
+                                              : views.rows_of(stored->up, linear.rows)};
+    parts.push_back({.down = pack_in_order(weights, stored->down, input_order),
+                     .scale = static_cast<float>(stored->scale),
+                     .up = weights.pack(
+                         {.parts = {&up, 1}, .blank_outputs = blank, .chosen_panels = own.panels}),
+                     .first_panel = own.first_panel,
+                     .panel_step = step,
+                     .first_group = groups});
+    groups += parts.back().down.panels();
   }
   return parts;
 }
@@ -77,7 +101,8 @@ StoredLinear find_linear(const WeightLoader& weights, const LinearSpec& linear, 
 }
 
 Projection::Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
-                       StoredMatrix::Layout layout, const InputHints& hints, Basis basis) {
+                       StoredMatrix::Layout layout, const InputHints& hints, Basis basis,
+                       std::span<const Interval> own_outputs) {
   std::vector<StoredLinear> stored;
   stored.reserve(linears.size());
   TensorViews views;
@@ -93,9 +118,11 @@ Projection::Projection(const LayerKit& kit, int inputs, const std::vector<Linear
       linear.weight.name = plain.name;
     }
   }
-  const StoredMatrix source{
-      .parts = stored, .layout = layout, .reorders_inputs = true, .hints = hints};
+  StoredMatrix source{.parts = stored, .layout = layout, .reorders_inputs = true, .hints = hints};
+  const std::vector<int> panels = split_among(kit.share, source, own_outputs);
+  source.chosen_panels = panels;
   matrix_ = kit.weights.pack(source);
+  if (!own_outputs.empty()) outputs_ = matrix_.outputs;
   const std::span<const int> order = source.input_order(kit.weights.format());
   if (!order.empty()) {
     const std::vector<float> columns(order.begin(), order.end());
@@ -107,7 +134,7 @@ Projection::Projection(const LayerKit& kit, int inputs, const std::vector<Linear
   int most_groups = 0;
   for (int adapter = 0; adapter < kit.weights.adapters(); ++adapter) {
     by_adapter_.push_back(load_updates(wide.weights, adapter, inputs, linears,
-                                       layout == StoredMatrix::kGated, order));
+                                       layout == StoredMatrix::kGated, order, panels));
     for (const LowRank& part : by_adapter_.back()) {
       most_groups = std::max(most_groups, part.first_group + part.down.panels());
     }
@@ -115,8 +142,46 @@ Projection::Projection(const LayerKit& kit, int inputs, const std::vector<Linear
   if (most_groups > 0) reduced_ = wide.activations("reduced", most_groups * kGroup);
 }
 
+std::vector<int> Projection::split_among(const TensorShare& share, const StoredMatrix& source,
+                                         std::span<const Interval> own_outputs) {
+  const Matrix whole = source.shape(WeightFormat::kF32);
+  outputs_ = whole.outputs;
+  if (own_outputs.empty()) {
+    const bool gated = source.layout == StoredMatrix::kGated;
+    split_ = share.split_outputs(gated ? source.parts.front().weight.rows : outputs_, whole.inputs);
+    return own_panels(split_, gated);
+  }
+  std::vector<int> panels;
+  for (const Interval outputs : own_outputs) add_panels(panels, outputs);
+  if (std::ssize(panels) == whole.panels()) panels.clear();
+  return panels;
+}
+
 void Projection::operator()(const Activations& x, const Epilogue& epilogue,
                             StepContext& step) const {
+  if (split_.is_whole()) return multiply(x, epilogue, step);
+  ColumnExchange& columns = step.columns();
+  const auto multiply_and_gather = [&](auto own) {
+    const auto all = own.out.first_rows(x.rows);
+    own.out = columns.own(all, split_);
+    multiply(x, own, step);
+    columns.gather(all, split_);
+  };
+  std::visit(
+      [&]<typename Ending>(Ending ending) {
+        if constexpr (std::is_same_v<Ending, RotateAndCache>) {
+          // A head may lie on two members.
+          multiply_and_gather(Store{ending.out});
+          ending.out.rows = x.rows;
+          step.backend().rotate_and_cache(ending);
+        } else {
+          multiply_and_gather(ending);
+        }
+      },
+      epilogue);
+}
+
+void Projection::multiply(const Activations& x, const Epilogue& epilogue, StepContext& step) const {
   const LoraUpdates updates =
       reduced_.columns > 0 ? LoraUpdates{step.adapted_rows(by_adapter_), reduced_} : LoraUpdates{};
   if (input_order_.size == 0) return step.backend().linear(x, matrix_, epilogue, updates);

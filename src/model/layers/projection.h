@@ -33,13 +33,17 @@ StoredLinear find_linear(const WeightLoader& weights, const LinearSpec& linear, 
                          TensorViews& views);
 
 // Linears that read the same input, as one matrix, under each row's adapter.
+//
+// In a tensor-parallel group each member holds some of the outputs, and gathers the others after
+// each product. So a module needs to know nothing of that, unless it wants to gather less.
 class Projection {
  public:
+  // With `own_outputs`, which are whole panels, it has only those and gathers nothing.
   Projection(const LayerKit& kit, int inputs, const std::vector<LinearSpec>& linears,
              StoredMatrix::Layout layout = StoredMatrix::kStacked, const InputHints& hints = {},
-             Basis basis = Basis::kPlain);
+             Basis basis = Basis::kPlain, std::span<const Interval> own_outputs = {});
 
-  int outputs() const { return matrix_.outputs; }
+  int outputs() const { return outputs_; }
   void operator()(const Activations& x, const Epilogue& epilogue, StepContext& step) const;
   // Returns as many of `room`'s rows as it has written.
   Tensor into(const Tensor& room, const Activations& x, StepContext& step) const {
@@ -48,6 +52,13 @@ class Projection {
   }
 
  private:
+  // Returns the panels that are this member's, or none for all.
+  std::vector<int> split_among(const TensorShare& share, const StoredMatrix& source,
+                               std::span<const Interval> own_outputs);
+  void multiply(const Activations& x, const Epilogue& epilogue, StepContext& step) const;
+
+  int outputs_ = 0;
+  Split split_;  // of what the epilogue writes
   Matrix matrix_;
   Vector input_order_;  // empty unless the file has its inputs in another order
   Activations reordered_;
@@ -69,6 +80,14 @@ class OutputProjection final : public BranchEnd {
   // The module fills this, and then returns the branch.
   Activations input(const StepContext& step) const { return step.rows_of(input_); }
   Branch branch() const { return {this}; }
+  // The same, where each member of a tensor-parallel group fills only its own columns.
+  Activations input(const Split& split, StepContext& step) const {
+    return step.columns().own(input(step), split);
+  }
+  Branch branch(const Split& split, StepContext& step) const {
+    step.columns().gather(input(step), split);
+    return branch();
+  }
   // Both at once, from floats.
   Branch operator()(const Tensor& x, StepContext& step) const {
     Input{x}.into(input_, step);

@@ -89,7 +89,7 @@ void RelativeAttention::FilteredProjection::operator()(const Activations& x, con
 
 RelativeAttention::RelativeAttention(const LayerKit& kit, const Spec& spec)
     : spec_(spec),
-      cache_(kit.needs.add_cache({spec.heads, spec.window})),
+      cache_(kit.needs.add_cache({.heads = spec.heads, .window = spec.window, .shardable = false})),
       query_side_(kit, kit.hidden_size,
                   {named_twice("o_proj.gate_proj", "gate_attn.weight", spec.heads.query_width()),
                    named_twice("relative_position_bias.linear", "wr_du.weight",
@@ -151,13 +151,16 @@ Branch RelativeAttention::operator()(const std::array<Input, 3>& inputs, StepCon
                           {heads.head_size, {.epsilon = kLengthLimitEpsilon}, spec_.length_limit});
   values_(inputs[2].into(input_, step), values, step);
   backend.normalize_heads(values, {heads.head_size, {.epsilon = spec_.value_epsilon}});
-  const auto& [paged, group, window] = step.cache(cache_);
+  const PagedCache& paged = step.cache(cache_).cache;
   backend.rotate_and_cache({.out = cached, .places = step.places(cache_), .cache = paged});
   step.finish_caching(cache_, queries);
 
-  backend.attention(queries, step.places(cache_),
-                    {paged, inverse_root(heads.head_size), window, sinks, gates, biases_}, scratch_,
-                    output_.input(step));
+  step.attend(cache_, queries, step.places(cache_),
+              {.scale = inverse_root(heads.head_size),
+               .sinks = sinks,
+               .gates = gates,
+               .position_bias = biases_},
+              scratch_, output_.input(step));
   return output_.branch();
 }
 

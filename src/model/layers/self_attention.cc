@@ -5,10 +5,26 @@
 namespace tandem {
 namespace {
 
-CacheSlot cache_for(LayerNeeds& needs, const SelfAttention::Spec& spec) {
-  if (spec.shares_cache) return needs.find_cache({spec.heads, spec.window});
+HeadShape own_heads(HeadShape heads, const HeadSplit& split) {
+  heads.query_heads = split.query_heads.own.size();
+  heads.cache_heads = split.cache_heads.size();
+  return heads;
+}
+
+CacheSlot cache_for(LayerNeeds& needs, const SelfAttention::Spec& spec, const HeadShape& heads) {
+  if (spec.shares_cache) return needs.find_cache({heads, spec.window});
   if (!spec.keeps_cache && !needs.caches.empty()) return CacheSlot{0};
-  return needs.add_cache({spec.heads, spec.window});
+  return needs.add_cache({heads, spec.window});
+}
+
+// Among the queries, keys and values. None if the heads cannot be split.
+std::vector<Interval> own_outputs(const SelfAttention::Spec& spec, const HeadSplit& split) {
+  if (split.query_heads.is_whole()) return {};
+  const HeadShape& heads = spec.heads;
+  const Interval keys = split.cache_heads * heads.head_size + heads.query_width();
+  std::vector runs{split.query_heads.own * heads.query_stride(), keys, keys + heads.cache_width()};
+  runs.resize(spec.shares_cache ? 1 : spec.keys_are_values ? 2 : 3);
+  return runs;
 }
 
 LinearSpec linear_of(const SelfAttention::Spec& spec, int index, int outputs,
@@ -34,22 +50,27 @@ std::vector<LinearSpec> qkv_linears(const SelfAttention::Spec& spec) {
 
 }  // namespace
 
-SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec)
-    : bidirectional_(spec.bidirectional),
+SelfAttention::SelfAttention(const LayerKit& kit, const Spec& spec, const HeadSplit& split)
+    : heads_(own_heads(spec.heads, split)),
+      outputs_(split.query_heads * spec.heads.head_size),
+      bidirectional_(spec.bidirectional),
       updates_cache_(spec.keeps_cache && !spec.shares_cache),
       scale_(spec.scale.value_or(1 / std::sqrt(static_cast<float>(spec.heads.head_size)))),
-      cache_(cache_for(kit.needs, spec)),
+      cache_(cache_for(kit.needs, spec, heads_)),
       rope_(kit.needs.add_rope(spec.rope)),
       input_(kit.activations("input", spec.input_size.value_or(kit.hidden_size))),
       qkv_(kit.module(spec.name), input_.columns, qkv_linears(spec), StoredMatrix::kStacked,
-           {kit.input_norm}, spec.input_basis),
+           {kit.input_norm}, spec.input_basis, own_outputs(spec, split)),
       output_(kit.module(spec.name), linear_of(spec, 3, kit.hidden_size),
               spec.heads.output_width()),
       query_scale_(kit, spec.query_scale),
       projected_(kit.space.tensor("projected", qkv_.outputs())),
-      scratch_(kit.space.reserve(spec.heads)) {
+      scratch_(kit.space.reserve(heads_)) {
   const WeightLoader weights = kit.weights.module(spec.name);
-  if (spec.sinks) sinks_ = weights.vector("sinks", spec.heads.query_heads);
+  if (spec.sinks) {
+    sinks_ = ColumnExchange::own(weights.vector("sinks", spec.heads.query_heads).in_every_row(),
+                                 split.query_heads);
+  }
   if (!spec.head_norms) return;
   const int size = spec.heads.head_size;
   head_norms_ = {load_norm(weights, "q_norm", size, *spec.head_norms),
@@ -72,16 +93,10 @@ Branch SelfAttention::operator()(const Activations& x, StepContext& step) const 
 Branch SelfAttention::attend(const Tensor& queries, StepContext& step, const Tensor& chosen,
                              const KeyBudget& budget) const {
   query_scale_(queries, step);
-  const auto& [paged, group, window] = step.cache(cache_);
-  step.backend().attention(queries, bidirectional_ ? step.last_places(cache_) : step.places(cache_),
-                           {.cache = paged,
-                            .scale = scale_,
-                            .window = window,
-                            .sinks = sinks_.in_every_row(),
-                            .chosen = chosen,
-                            .budget = budget},
-                           scratch_, output_.input(step));
-  return output_.branch();
+  step.attend(cache_, queries, bidirectional_ ? step.last_places(cache_) : step.places(cache_),
+              {.scale = scale_, .sinks = sinks_, .chosen = chosen, .budget = budget}, scratch_,
+              output_.input(outputs_, step));
+  return output_.branch(outputs_, step);
 }
 
 }  // namespace tandem

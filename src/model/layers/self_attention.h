@@ -38,7 +38,8 @@ class SelfAttention {
   };
 
   // `kit` is that of the module that holds this one.
-  SelfAttention(const LayerKit& kit, const Spec& spec);
+  SelfAttention(const LayerKit& kit, const Spec& spec)
+      : SelfAttention(kit, spec, kit.share.split_heads(spec.heads)) {}
 
   Branch operator()(const Input& input, StepContext& step) const {
     return (*this)(input.into(input_, step), step);
@@ -54,8 +55,12 @@ class SelfAttention {
                 const KeyBudget& budget = {}) const;
 
  private:
+  SelfAttention(const LayerKit& kit, const Spec& spec, const HeadSplit& split);
+
   Tensor cache(const Activations& x, StepContext& step) const;
 
+  HeadShape heads_;  // this member's
+  Split outputs_;
   bool bidirectional_;
   bool updates_cache_;  // that lasts beyond the step
   float scale_;
@@ -65,7 +70,7 @@ class SelfAttention {
   Projection qkv_;
   OutputProjection output_;
   std::optional<HeadNorms> head_norms_;
-  Vector sinks_;
+  Tensor sinks_;
   PositionScale query_scale_;
   Tensor projected_;
   Scratch scratch_;
