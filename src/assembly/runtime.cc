@@ -50,6 +50,12 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
   log_info("context of {} tokens; the KV cache grows to {} tokens ({})",
            plan.limits.max_total_tokens, plan.limits.kv_cache_tokens,
            format_bytes(plan.cache_bytes));
+  if (const Layout& layout = blueprint.options.layout; plan.model.cache.front().shards > 1) {
+    log_info("its spans of {} tokens lie on {} ranks in turn", kSpanTokens, layout.group_size);
+  } else if (layout.group_size > 1 && layout.shards_cache) {
+    log_info(
+        "each rank of a group holds all of it, since this model's attention cannot be sharded");
+  }
   for (const CacheGroup& group : std::span(plan.model.cache).subspan(1)) {
     log_info("layers with a window of {} tokens keep {} of them", *group.window,
              group.pages * kPageTokens);

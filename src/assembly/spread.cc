@@ -204,6 +204,17 @@ std::vector<Machine> Spread::machines() const {
   return machines;
 }
 
+Link Spread::link_among(int first, int stride, int count) const {
+  Link worst;
+  for (int i = 0; i < count; ++i) {
+    const std::vector<Link>& links = ranks[first + i * stride].links;
+    for (int j = 0; j < count && !links.empty(); ++j) {
+      if (j != i) worst = Link::worst_of(worst, links[first + j * stride]);
+    }
+  }
+  return worst;
+}
+
 void check_layout(const ModelSpec& spec, const Layout& layout) {
   const int layers = LayerRange::all(spec).size();
   if (layout.stages > layers) {
@@ -257,14 +268,20 @@ double stage_seconds(const Blueprint& blueprint, const Spread& spread, int stage
                      const SampleStep& step) {
   const Layout& layout = spread.layout;
   const int members = step.rows() >= layout.least_dealt_rows ? layout.group_size : 1;
+  // The most that one member has of the streams' attention.
+  const CacheGroup cache = cache_groups_of(blueprint).front();
+  const int pages = step.position / kPageTokens + 1;
+  const double busiest = cache.shards > 1 ? 1.0 * cache.count_in(0, pages) / pages : 1.0 / members;
   double slowest = 0;
   for (int share = 0; share < layout.tensor_size; ++share) {
     const ModelProfile& profile =
         blueprint.profile_of(layout.tensor_share(stage * layout.stage_ranks() + share));
     const auto seconds = [&](const ModelPart& part, const KernelRates& rates) {
       const CostModel costs({profile, part}, rates);
-      return costs.seconds(
-          costs.with_streams(costs.with({}, step.prompt), step.streams, step.position));
+      StepWork work = costs.with_streams({}, step.streams, step.position);
+      work.attention = {work.attention.bytes * busiest,
+                        work.attention.operations * busiest * members};
+      return costs.seconds(costs.with(work, step.prompt));
     };
     slowest = std::max(slowest,
                        seconds({layers}, dealt_among(members, slowest_with(spread, stage, share))) +

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "assembly/link.h"
 #include "assembly/plan.h"
 #include "engine/cost_model.h"
 
@@ -16,6 +17,7 @@ struct RankFacts {
   std::int64_t memory = 0;  // of that machine
   int threads = 1;
   KernelRates rates;
+  std::vector<Link> links;  // to each rank; only for a plan
 };
 
 // What each rank holds.
@@ -26,6 +28,8 @@ struct Spread {
   ModelPart part_of(int rank) const { return layout.part_of(rank); }
   LayerRange layers_of(int stage) const { return part_of(stage * layout.stage_ranks()).layers; }
   std::vector<Machine> machines() const;
+  // The worst among `count` ranks, every `stride`-th from `first` on.
+  Link link_among(int first, int stride, int count) const;
 };
 
 // Throws, with a remedy, unless the layout gives each layer to one stage.

@@ -46,6 +46,12 @@ void settle_layout(bool stages_given, ModelFlags& model) {
   const int hosts = static_cast<int>(model.cluster.hosts.size());
   const int split = static_cast<int>(layout.layer_split.size());
   std::ranges::for_each(model.cluster.hosts, check_host);
+  if (model.layout_goal && hosts == 0)
+    fail(
+        "--layout chooses among hosts. Give --hosts, where localhost,localhost makes two local "
+        "ranks");
+  // Any model can be measured so, with a rank on each host.
+  if (model.layout_goal) layout.tensor_size = hosts;
   if (!stages_given) layout.stages = split > 0 ? split : std::max(1, hosts / layout.stage_ranks());
   if (split > 0 && split != layout.stages) {
     fail("--layer-split has {} numbers, but --pipeline is {}. Give each stage's number of layers",
@@ -111,6 +117,19 @@ void add_cluster_flags(CLI::App& command, ModelFlags& model) {
   command.add_option("--hosts", cluster.hosts, "Where the ranks run, as a,b [on this machine]")
       ->delimiter(',')
       ->allow_extra_args(false)
+      ->group(kHeading);
+  command
+      .add_option_function<std::string>(
+          "--layout",
+          [&model](const std::string& goal) {
+            model.layout_goal = goal == "latency"      ? LayoutGoal::kOneStream
+                                : goal == "throughput" ? LayoutGoal::kManyStreams
+                                                       : LayoutGoal::kBalanced;
+          },
+          "Measure the hosts, and take the best layout overall, for one stream, or for many")
+      ->check(CLI::IsMember({"auto", "latency", "throughput"}))
+      ->excludes("--pipeline", "--layer-split", "--tensor-parallel", "--tensor-split",
+                 "--context-parallel", "--context-parallel-cache")
       ->group(kHeading);
   const CLI::Option* mpirun =
       command.add_option("--mpirun-args", "Options for mpirun, as one argument; repeatable")

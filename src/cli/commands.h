@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "assembly/options.h"
+#include "assembly/spread_forecast.h"
 #include "base/error.h"
 #include "cluster/front/options.h"
 #include "cluster/messages.h"
@@ -14,6 +15,8 @@
 #include "service/limits.h"
 
 namespace tandem {
+
+enum class LayoutGoal { kBalanced, kOneStream, kManyStreams };
 
 struct ModelFlags {
   std::string model;  // a hub id or a folder
@@ -24,6 +27,7 @@ struct ModelFlags {
   std::optional<std::string> drafter;  // a hub id or a folder
   EngineOptions engine;
   ClusterOptions cluster;
+  std::optional<LayoutGoal> layout_goal;  // by which the layout is to be chosen
 
   bool has_ranks() const { return engine.layout.ranks() > 1 || !cluster.hosts.empty(); }
 };
@@ -57,6 +61,7 @@ struct ChatFlags {
 struct PlanFlags {
   bool json = false;
   std::optional<double> link_gigabits;  // between imagined hosts like this one
+  SampleLoad load;
 };
 
 struct BenchFlags {
@@ -103,6 +108,9 @@ FoundModel find_config(const ModelFlags& flags);
 
 // What ranks need to find the same files.
 Setup make_setup(const ModelFlags& flags, const FoundModel& found);
+
+// Starts a rank on each host to measure them, and gives the best layout for the flags' goal.
+Layout choose_layout(const ModelFlags& flags);
 
 // Finds or downloads the adapters. No two may share a name, nor have one of the model's.
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<std::string> aliases);

@@ -205,6 +205,10 @@ void add_plan_flags(CLI::App& command, PlanFlags& flags) {
         return std::strtod(text.c_str(), nullptr) > 0 ? "" : "it must be above 0";
       })
       ->excludes("--hosts");
+  add_count(command, "--prompt-tokens", flags.load.prompt_tokens, 1 << 20,
+            "Of the prompt that ranks are predicted to read [4096]");
+  add_count(command, "--context-tokens", flags.load.context_tokens, 1 << 24,
+            "Of the streams that they are predicted to decode [128]");
 }
 
 void add_bench_flags(CLI::App& command, BenchFlags& flags) {
@@ -355,6 +359,7 @@ int run(int argc, char** argv) {
   // Its random prompts make a model repeat itself, which would flatter drafts.
   if (bench && bench.count("--speculate") == 0 && !model.drafter)
     model.engine.draft.enabled = false;
+  if (model.layout_goal && !plan) model.engine.layout = choose_layout(model);
   if (serve) run_serve(model, serve_flags);
   if (chat) run_chat(model, chat_flags);
   if (plan) run_plan(model, plan_flags);

@@ -48,7 +48,8 @@ struct Outlook {
   bool fits_at(Precision other) const { return least_memory(spec, other) < memory + gpu_memory; }
 };
 
-Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabits) {
+Outlook make_outlook(const ModelFlags& flags, const PlanFlags& plan_flags) {
+  const std::optional<double> link_gigabits = plan_flags.link_gigabits;
   const FoundModel found = find_config(flags);
   const Blueprint blueprint(Checkpoint(found.folder), found.engine);
   Blueprint alone = blueprint;
@@ -83,9 +84,9 @@ Outlook make_outlook(const ModelFlags& flags, std::optional<double> link_gigabit
       make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
   if (link_gigabits) {
     const RankFacts each{"like this one", 0, outlook.memory, outlook.threads, outlook.rates};
-    outlook.ranks.emplace(blueprint, each, *link_gigabits);
+    outlook.ranks.emplace(blueprint, each, *link_gigabits, plan_flags.load);
   } else if (flags.has_ranks()) {
-    outlook.ranks.emplace(flags, found, blueprint);
+    outlook.ranks.emplace(flags, found, blueprint, plan_flags.load);
   }
   return outlook;
 }
@@ -238,7 +239,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
 }  // namespace
 
 void run_plan(const ModelFlags& model, const PlanFlags& flags) {
-  (flags.json ? print_json : print_text)(make_outlook(model, flags.link_gigabits), model.model);
+  (flags.json ? print_json : print_text)(make_outlook(model, flags), model.model);
 }
 
 }  // namespace tandem

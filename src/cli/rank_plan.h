@@ -1,7 +1,7 @@
 #pragma once
 
 #include "api/json_writer.h"
-#include "assembly/spread_forecast.h"
+#include "assembly/layout_survey.h"
 #include "cli/commands.h"
 
 namespace tandem {
@@ -9,23 +9,33 @@ namespace tandem {
 // What `tandem plan` says of several ranks.
 class RankPlan {
  public:
-  // Starts the ranks, which measure their hosts and load nothing.
-  RankPlan(const ModelFlags& flags, const FoundModel& found, const Blueprint& blueprint);
+  // Starts the ranks, which measure their hosts and links, and load nothing.
+  RankPlan(const ModelFlags& flags, const FoundModel& found, const Blueprint& blueprint,
+           const SampleLoad& load);
   // Imagines a host like `each` for every rank.
-  RankPlan(const Blueprint& blueprint, const RankFacts& each, double gigabits);
+  RankPlan(const Blueprint& blueprint, const RankFacts& each, double gigabits,
+           const SampleLoad& load);
 
   const Outline& outline() const { return outline_; }
   void print() const;
   void write(JsonWriter& json) const;
 
  private:
-  void estimate(const Blueprint& blueprint);
+  RankPlan(Blueprint blueprint, Outline measured, std::optional<LayoutGoal> goal,
+           const SampleLoad& load);
 
+  Link slowest_link() const {
+    return outline_.spread.link_among(0, 1, outline_.spread.layout.ranks());
+  }
+  const SpreadForecast& alone() const { return survey_.candidates().front().speeds; }
+  void print_ranks() const;
+  void print_survey() const;
+
+  SampleLoad load_;
+  LayoutSurvey survey_;
   Outline outline_;
-  std::optional<double> gigabits_;
   std::vector<Footprint> needs_;  // by rank
   SpreadForecast forecast_;
-  SpreadForecast alone_;  // of rank 0, if it had the memory
 };
 
 }  // namespace tandem

@@ -53,6 +53,7 @@ struct Outline {
   EngineLimits limits;
   std::string misfit;  // only in a plan: why there are no limits
   Digests digests;
+  RankFacts alone;  // only in a plan: rank 0, while the others are idle
 };
 
 // For a plan: a model that does not fit is no error.

@@ -25,7 +25,7 @@ struct LayerCost {
   std::int64_t cached_bytes = 0;       // for each token
   std::int64_t state_bytes = 0;        // for each sequence
   std::int64_t exchanged_bytes = 0;    // of each row, within a context-parallel group
-  ExchangeCost gathered;                    // of each row that is read, within a tensor-parallel group
+  ExchangeCost gathered;               // of each row that is read, within a tensor-parallel group
   std::int64_t lookup_parameters = 0;  // in tables that stay in their files
   int passes = 1;
   CountingBackend::Work work;  // in each of those

@@ -8,8 +8,6 @@ namespace {
 
 // A draft's rows send their queries whatever that takes, so that the members share their work.
 constexpr int kDraftRows = 8;
-// Of each member's pages in one exchange, so that a long context needs no second copy.
-constexpr std::size_t kFetchBytes = 512 << 10;
 
 }  // namespace
 

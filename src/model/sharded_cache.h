@@ -16,6 +16,9 @@ namespace tandem {
 // the keys instead, a layer at a time, which is less to send. Both give the same bits.
 class ShardedCache {
  public:
+  // Of each member's pages in one exchange, so that a long context needs no second copy.
+  static constexpr std::size_t kFetchBytes = 512 << 10;
+
   // How often each way has been taken.
   struct Counters {
     std::uint64_t partials = 0;

@@ -33,6 +33,17 @@ TEST(Placement, WithoutAHostGroupsShrinkBeforeStagesDo) {
               ThrowsMessage<Error>(HasSubstr("no host answers")));
 }
 
+TEST(Placement, WithoutAHostSharesAreDealtAnew) {
+  const auto left_of = [](const Layout& layout) {
+    const Layout left = Placement::without(layout, {"a", "b", "c", "d"}, {"b"}, 8).layout;
+    EXPECT_TRUE(left.tensor_split.empty());
+    return std::vector{left.stages, left.group_size, left.tensor_size};
+  };
+  EXPECT_THAT(left_of({.tensor_size = 4, .tensor_split = {1, 2, 3, 4}}), ElementsAre(1, 1, 3));
+  EXPECT_THAT(left_of({.stages = 2, .tensor_size = 2}), ElementsAre(3, 1, 1));
+  EXPECT_THAT(left_of({.stages = 2, .group_size = 2, .tensor_size = 2}), ElementsAre(3, 1, 2));
+}
+
 TEST(Placement, NamesTheHostOfEachRankInAText) {
   EXPECT_EQ(Placement::of({2, 1}, {"a", "b"})
                 .with_hosts("rank 0: rank 1 is silent, rank 2, rank x, rank "),

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-#include "assembly/spread_forecast.h"
+#include "assembly/layout_survey.h"
 #include "base/error.h"
 #include "support/configs.h"
 
@@ -122,8 +122,8 @@ TEST(Plan, WindowedLayersLeaveTheirMemoryToTheOthers) {
   const Plan before = make_plan(with(full, options), 16 * kGiB);
   const Plan after = make_plan(with(mixed, options), 16 * kGiB);
   // Each of four sequences holds its window and a chunk of 512 rows, which may straddle a page.
-  EXPECT_THAT(after.model.cache, ElementsAre(testing::FieldsAre(testing::_, std::nullopt),
-                                             testing::FieldsAre(4 * (96 + 1), 1024)));
+  EXPECT_THAT(after.model.cache, ElementsAre(testing::FieldsAre(testing::_, std::nullopt, 1),
+                                             testing::FieldsAre(4 * (96 + 1), 1024, 1)));
   EXPECT_NEAR(after.cache_bytes, before.cache_bytes, 4 << 20);
   EXPECT_GT(after.limits.max_total_tokens, 6 * before.limits.max_total_tokens);
 
@@ -143,10 +143,7 @@ EngineOptions staged(int stages, int group_size = 1) {
 }
 
 std::vector<int> split_of(const EngineOptions& options, const std::vector<RankFacts>& ranks) {
-  std::vector<int> sizes;
-  for (const LayerRange& stage : make_spread(with(llama_8b(4096), options), ranks).stages)
-    sizes.push_back(stage.size());
-  return sizes;
+  return make_spread(with(llama_8b(4096), options), ranks).layout.layer_split;
 }
 
 TEST(Spread, TheSplitFollowsSpeedAsFarAsMemoryAllows) {
@@ -203,25 +200,98 @@ TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
 TEST(Spread, AContextThatNoSplitHoldsDoesNotSpoilTheSplit) {
   const Spread spread =
       make_spread(with(llama_8b(1 << 20), staged(2)), {host(0, 16 * kGiB), host(1, 16 * kGiB, 3)});
-  EXPECT_LE(spread.stages.front().size(), 8);
+  EXPECT_LE(spread.layers_of(0).size(), 8);
+}
+
+std::vector<RankFacts> linked_hosts(int count, const Link& link, std::int64_t memory = 64 * kGiB) {
+  std::vector<RankFacts> ranks(count);
+  for (int machine = 0; RankFacts & rank : ranks) {
+    rank = host(machine++, memory);
+    rank.links.assign(count, link);
+  }
+  return ranks;
+}
+
+SpreadForecast forecast(const EngineOptions& options, const Link& link,
+                        const SampleLoad& load = {}) {
+  const Blueprint blueprint = with(llama_8b(4096), options);
+  return forecast_spread(blueprint,
+                         make_spread(blueprint, linked_hosts(options.layout.ranks(), link)), load);
+}
+
+EngineOptions in_shares(int count) {
+  EngineOptions options;
+  options.layout.tensor_size = count;
+  return options;
+}
+
+TEST(Spread, SharesFollowSpeedOrElseMemory) {
+  const auto shares = [](const std::vector<RankFacts>& ranks) {
+    return make_spread(with(llama_8b(4096), in_shares(2)), ranks).layout.tensor_split;
+  };
+  EXPECT_THAT(shares({host(0, 64 * kGiB), host(1, 64 * kGiB, 1.1)}), ElementsAre(8, 8));
+  EXPECT_THAT(shares({host(0, 64 * kGiB), host(1, 64 * kGiB, 4)}), ElementsAre(2, 8));
+  EXPECT_THAT(shares({host(0, 8 * kGiB), host(1, 3 * kGiB, 4)}), ElementsAre(8, 3));
+}
+
+TEST(Spread, SharesAndShardsAddUpToTheModelAndItsCache) {
+  const auto needs = [](const EngineOptions& options, const TensorShare& share = {}) {
+    return footprint_of(with(llama_8b(), options), {{0, 32}, true, share}, 512, 1);
+  };
+  const Footprint whole = needs({});
+  Footprint sum;
+  for (int member = 0; member < 3; ++member) sum += needs({}, {{1, 1, 1}, member});
+  EXPECT_EQ(sum.weight_bytes, whole.weight_bytes);
+  // A page of 32 layers has 8 heads of 8 KiB in each, and one more for padding.
+  EXPECT_EQ(whole.all_page_bytes(), (32 * 8 + 1) << 13);
+  EXPECT_EQ(needs({}, {{1, 1}}).all_page_bytes(), (32 * 4 + 1) << 13);
+  // A shard has half of the pages, and room for one layer of all.
+  EXPECT_EQ(needs(staged(1, 2)).all_page_bytes(), whole.all_page_bytes() / 2 + (9 << 13));
+}
+
+TEST(Spread, TensorParallelismSpeedsOneStreamUpAsFarAsLatencyAllows) {
+  const double four = forecast(in_shares(4), {}).decode;
+  EXPECT_THAT(four / forecast({}, {}).decode, between(3.8, 4.0));
+  // Four exchanges in each layer, one for the step and two for the head.
+  EXPECT_NEAR(1 / forecast(in_shares(4), {.latency = 0.001}).decode, 1 / four + 0.131, 1e-6);
+}
+
+TEST(Spread, ShardsShareTheAttentionOfALongContext) {
+  const auto added = [](const EngineOptions& options) {
+    return 1 / forecast(options, {}, {16, 4095}).decode - 1 / forecast(options, {}, {16, 0}).decode;
+  };
+  EXPECT_NEAR(added(staged(1, 4)) / added({}), 0.25, 0.01);
+}
+
+TEST(LayoutSurvey, NamesTheBestThatFits) {
+  const auto best = [](const Link& link, std::int64_t memory) {
+    const std::vector<RankFacts> ranks = linked_hosts(4, link, memory);
+    const LayoutSurvey survey(with(llama_8b(4096), {}), ranks, ranks.front());
+    std::vector<std::string> names;
+    for (const auto* each : {survey.best_for_one_stream(), survey.best_for_many_streams()})
+      names.push_back(each != nullptr ? describe_layout(each->layout) : "none");
+    return names;
+  };
+  EXPECT_THAT(best({10e9, 10e-6}, 64 * kGiB),
+              ElementsAre("--tensor-parallel 4", "--tensor-parallel 4"));
+  EXPECT_THAT(best({12e6, 5e-3}, 64 * kGiB), ElementsAre("--pipeline 1", "--pipeline 4"));
+  EXPECT_THAT(best({12e6, 5e-3}, 3 * kGiB), ElementsAre("--pipeline 4", "--pipeline 4"));
+  EXPECT_THAT(best({}, kGiB), ElementsAre("none", "none"));
 }
 
 TEST(Spread, APipelineAddsThroughputButNoSpeedForOneStream) {
-  const ModelSpec spec = llama_8b(4096);
-  const auto forecast = [&](const EngineOptions& options, const Link& link) {
-    std::vector<RankFacts> ranks(options.layout.ranks());
-    for (int machine = 0; RankFacts & rank : ranks) rank = host(machine++, 64 * kGiB);
-    return forecast_spread(with(spec, options), make_spread(with(spec, options), ranks), link);
-  };
   const SpreadForecast one = forecast(staged(1), {});
   const SpreadForecast four = forecast(staged(4), {});
   EXPECT_NEAR(four.decode / one.decode, 1, 0.01);
   EXPECT_THAT(four.prefill / one.prefill, between(3.0, 4.0));
   EXPECT_THAT(four.streams / one.streams, between(1.5, 4.0));
   EXPECT_THAT(forecast(staged(1, 4), {}).prefill / one.prefill, between(3.5, 4.01));
-  // Each member receives three quarters of 128 KiB for a token.
-  EXPECT_NEAR(1 / forecast(staged(1, 4), Link::ethernet(0.001)).prefill,
-              (96 << 10) / 125'000.0 + 1 / forecast(staged(1, 4), {}).prefill, 1e-3);
+  // Each member receives three quarters of 128 KiB for a token, and rank 0 hands out as much of a
+  // hidden state's 16 KiB.
+  EngineOptions replicated = staged(1, 4);
+  replicated.layout.shards_cache = false;
+  EXPECT_NEAR(1 / forecast(replicated, {125'000}).prefill,
+              ((96 + 12) << 10) / 125'000.0 + 1 / forecast(replicated, {}).prefill, 1e-3);
 }
 
 }  // namespace

@@ -187,6 +187,22 @@ TEST(CacheGroups, LayersFallIntoTheNarrowestThatCoversThem) {
   EXPECT_EQ(group_for(groups, std::nullopt), 0);
 }
 
+TEST(ShardedPool, OneSequenceFillsEveryShardButShortOnesOnlyTheFirst) {
+  Bench bench({.cache = {{{.pages = 70, .shards = 3}}}, .max_prefill_rows = 100});
+  const Sequence& sequence = bench.add(repeated(5, 1000), 120);
+  while (sequence.known() < 1110) bench.step();
+  EXPECT_EQ(bench.scheduler.pool().pages_in_use(), 70);
+  bench.finish();
+  EXPECT_EQ(bench.scheduler.preemptions(), 0);
+  EXPECT_EQ(bench.cached_tokens_for(repeated(5, 900)), 896);
+
+  // The first shard has 16 + 16 pages.
+  for (TokenId token = 6; token < 10; ++token) bench.add(repeated(token, 150), 8);
+  for (int step = 0; step < 6; ++step) bench.step();
+  EXPECT_EQ(bench.scheduler.running(), 3);
+  bench.finish();
+}
+
 TEST(InvariantDeathTest, APageThatIsGivenBackTwiceEndsTheProcess) {
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   PagePool pool({.groups = {{4}}});

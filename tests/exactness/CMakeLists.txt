@@ -17,8 +17,8 @@ if(NOT TANDEM_SANITIZE)
   endforeach()
 endif()
 
-add_executable(layouts_test layouts.cc)
-tandem_test_settings(layouts_test exactness_trials tandem_ring GTest::gtest)
+add_executable(layouts_test layouts.cc resized_model.cc)
+tandem_test_settings(layouts_test exactness_trials tandem_ring tandem_quantize GTest::gtest)
 # Stages by group size. The last takes every path, and is all that sanitizers have time for.
 if(NOT TANDEM_SANITIZE)
   set(layouts 2x1 3x1 5x1 1x2 1x3)

@@ -139,8 +139,9 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
                     const SpecOptions& options, const DraftOptions& learned) {
   SCOPED_TRACE(checkpoint.string() + ", seed " + std::to_string(seed));
   Draws draw(seed * kPrecisions.size() + static_cast<int>(precision));
+  const Checkpoint files(checkpoint);
   const ModelSpec spec =
-      first_layers(read_model_spec(Checkpoint(checkpoint), options), scale.most_layers);
+      first_layers(without_lost_mtp(read_model_spec(files, options), files), scale.most_layers);
   if (layout.stages > std::ssize(smallest_stages(spec))) return;
   const int pages = divide_up(scale.longest_prompt + scale.longest_output, kPageTokens);
   const std::vector<TokenId> stem = draw_text(draw, scale, scale.longest_prompt, spec.vocab_size);
@@ -287,7 +288,7 @@ void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_r
   Draws draw(setting.clock_seed);
   while (std::ssize(drawn.tensor_split) < layout.stages * layout.tensor_size)
     drawn.tensor_split.push_back(draw.one_of({4, 4, 4, 3, 1}));
-  drawn.shards_cache = setting.clock_seed % 4 != 1;
+  drawn.shards_cache = setting.clock_seed % 5 != 1;
 }
 
 void Checker::print_coverage() const {

@@ -7,7 +7,9 @@
 
 #include "exactness/checker.h"
 #include "exactness/rank_trial.h"
+#include "exactness/resized_model.h"
 #include "support/draws.h"
+#include "support/scratch_folder.h"
 #include "support/tiny_models.h"
 
 namespace tandem {
@@ -92,6 +94,61 @@ TEST_F(Layouts, QuantizedFilesAndTheirAdapters) {
   precision = Precision::kStored;
   check_files({6, 100, 12, 2, false, true});
   EXPECT_GT(coverage["sequences beside another adapter"], 0);
+}
+
+// The tiny models' heads are too ragged to be split, unlike those of published ones.
+TEST_F(Layouts, HeadsAreSplitWithTheirCaches) {
+  if (layout.tensor_size == 1) GTEST_SKIP() << "it takes tensor parallelism";
+  constexpr std::pair<const char*, const char*> kModels[] = {
+      {"llama", R"({"head_dim": 32, "num_attention_heads": 9, "num_key_value_heads": 3})"},
+      {"qwen3", R"({"head_dim": 48, "num_attention_heads": 8, "num_key_value_heads": 4})"},
+      {"gemma4", R"({"head_dim": 32, "global_head_dim": 64})"},
+      {"gemma4_moe", R"({"head_dim": 32, "global_head_dim": 64, "moe_intermediate_size": 100})"},
+      {"gpt_oss_bf16", R"({"head_dim": 32, "intermediate_size": 100})"},
+      {"gpt2", R"({"n_embd": 96})"},
+      {"qwen3_5", R"({"head_dim": 32, "linear_key_head_dim": 32, "linear_value_head_dim": 48})"},
+      {"qwen3_next", R"({"head_dim": 32, "linear_key_head_dim": 32, "linear_value_head_dim": 32})"},
+      {"deepseek_v2", R"({"v_head_dim": 16})"},
+      {"deepseek_v32", R"({"v_head_dim": 32})"}};
+  for (std::uint64_t index = seed(); const auto& [family, changes] : kModels) {
+    const ScratchFolder folder;
+    write_resized_model(family, changes, folder.path());
+    const ModelSpec spec = read_model_spec(Checkpoint(folder.path()));
+    const ModelProfile whole(spec, {});
+    const ModelProfile half(spec, {}, {{1, 1}});
+    for (int layer = 0; layer < whole.layers(); ++layer) {
+      const auto work = [&](const ModelProfile& profile) {
+        return profile.layer(layer).work.key_operations +
+               profile.layer(layer).work.state_operations;
+      };
+      EXPECT_LT(work(half), work(whole)) << family << ", layer " << layer;
+    }
+    precision = kPrecisions[(index + layout.ranks()) % kPrecisions.size()];
+    check(folder.path(), {4, 100, 12, 2, false}, index++);
+  }
+}
+
+TEST_F(Layouts, SharesKeepTheLevelsAndTheInputOrderOfQuantizedFiles) {
+  if (layout.tensor_size == 1 || layout.stages > 1) GTEST_SKIP() << "it takes one split stage";
+  precision = Precision::kStored;
+  for (const char* method :
+       {"gptq_act_order", "gptq_dynamic", "awq", "ct_mixed", "ct_nvfp4", "ct_fp8_block"})
+    check(fixtures() / "quantized" / method, {3, 40, 6, 1, false}, seed());
+  EXPECT_GT(coverage["rows compared"], 0);
+}
+
+TEST_F(Layouts, ContextsOfSeveralSpansOnEachShard) {
+  if (layout.group_size == 1) GTEST_SKIP() << "it takes context parallelism";
+  const Scale scale{5, 990, 30, 3, false, false, true};
+  check(trained_fixture("llama"), scale, seed(), {}, {.drafter = trained_fixture("eagle3")});
+  check(trained_fixture("deepseek_v3"), scale, seed() + 1);
+  check(tiny_model("gemma4"), {3, 800, 10, 2, false}, seed() + 2);
+  // Drafts that reach from one shard's span into the next one's.
+  compare_with_one_process("llama", "eagle3", 512, {245, 250, 253, 255, 256, 506, 510}, 16);
+  for (const char* what : {"partials of a shard", "pages fetched from shards", "branches of drafts",
+                           "tokens from the prefix cache", "evictions"}) {
+    EXPECT_GT(coverage[what], 0) << what;
+  }
 }
 
 TEST_F(Layouts, EveryDrafter) {

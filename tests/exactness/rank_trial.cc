@@ -59,8 +59,9 @@ void follow_trials(Network& network) {
     const auto [part, model] = receive_message<Assignment>(network, 0);
     const std::vector<int>& split = setup.engine.layout.layer_split;
     const Checkpoint checkpoint(setup.model.id_or_folder);
-    const ModelSpec spec = first_layers(read_model_spec(checkpoint, setup.engine.spec_options()),
-                                        std::reduce(split.begin(), split.end()));
+    const ModelSpec spec = first_layers(
+        without_lost_mtp(read_model_spec(checkpoint, setup.engine.spec_options()), checkpoint),
+        std::reduce(split.begin(), split.end()));
     const Blueprint blueprint(checkpoint, setup.engine, spec);
     const Ring ring{network, setup.engine.layout};
     const std::unique_ptr<Device> device = open_cpu(setup.engine);

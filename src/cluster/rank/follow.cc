@@ -6,8 +6,9 @@
 namespace tandem {
 
 void follow(Network& network) {
-  Rank rank(network, receive_message<Setup>(network, 0));
-  send_message(network, 0, rank.introduce());
+  const Setup setup = receive_message<Setup>(network, 0);
+  Rank rank(network, setup);
+  send_message(network, 0, introduce_with_links(rank, setup));
   const auto [part, model] = receive_message<Assignment>(network, 0);
   send_message(network, 0, rank.fetch(part));
 

@@ -11,12 +11,12 @@
 namespace tandem {
 namespace {
 
-Spread meet_ranks(Rank& rank, Digests& digests) {
+Spread meet_ranks(Rank& rank, const Setup& setup, Digests& digests) {
   Network& network = rank.ring().network();
   std::vector<RankFacts> ranks;
   for (int other = 0; other < network.size(); ++other) {
-    const Introduction each =
-        other == 0 ? rank.introduce() : receive_message<Introduction>(network, other);
+    const Introduction each = other == 0 ? introduce_with_links(rank, setup)
+                                         : receive_message<Introduction>(network, other);
     merge_digests(digests, each.digests);
     ranks.push_back(each.facts);
   }
@@ -34,8 +34,12 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
   }
 }
 
-[[noreturn]] void tell_plan(const Rank& rank, const Spread& spread, FrontLink& front) {
-  front.outbox().send(outline_plan(rank.blueprint(), spread));
+[[noreturn]] void tell_plan(Rank& rank, const Spread& spread, FrontLink& front) {
+  Outline outline = outline_plan(rank.blueprint(), spread);
+  // Neighbours share the memory's bandwidth.
+  outline.alone =
+      rank.ring().network().neighbours().count > 1 ? rank.introduce().facts : spread.ranks.front();
+  front.outbox().send(outline);
   while (true) front.receive();
 }
 
@@ -83,7 +87,7 @@ void lead(Network& network, FrontLink& front) {
   Rank rank(network, setup);
   Outline outline;
   outline.digests = setup.digests;
-  const Spread& spread = outline.spread = meet_ranks(rank, outline.digests);
+  const Spread& spread = outline.spread = meet_ranks(rank, setup, outline.digests);
   if (setup.plan_only) tell_plan(rank, spread, front);
   const Blueprint& blueprint = rank.blueprint();
   const Plan plan = make_plan(blueprint, spread.machines());
