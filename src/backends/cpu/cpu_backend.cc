@@ -89,17 +89,15 @@ class CpuBackend final : public Backend {
 
   void export_tokens(std::span<const RowPlace> places, const PagedCache& cache,
                      std::span<std::byte> out) override {
-    const std::size_t bytes = cache.token_bytes();
-    cpu_.for_each_row(static_cast<int>(places.size()), static_cast<int>(bytes), [&](int row) {
-      HostCache{cache}.export_token(places[row], &out[row * bytes]);
+    for_each_page(places, cache, [&](std::span<const RowPlace> some, std::size_t offset) {
+      HostCache{cache}.export_tokens(some, &out[offset]);
     });
   }
 
   void import_tokens(std::span<const RowPlace> places, const PagedCache& cache,
                      std::span<const std::byte> in) override {
-    const std::size_t bytes = cache.token_bytes();
-    cpu_.for_each_row(static_cast<int>(places.size()), static_cast<int>(bytes), [&](int row) {
-      HostCache{cache}.import_token(places[row], &in[row * bytes]);
+    for_each_page(places, cache, [&](std::span<const RowPlace> some, std::size_t offset) {
+      HostCache{cache}.import_tokens(some, &in[offset]);
     });
   }
 
@@ -303,6 +301,17 @@ class CpuBackend final : public Backend {
   }
 
  private:
+  // Calls body(as many places as a page has, where their exported tokens start).
+  void for_each_page(std::span<const RowPlace> places, const PagedCache& cache, const auto& body) {
+    const auto count = static_cast<int>(places.size());
+    cpu_.for_each_row(divide_up(count, kPageTokens),
+                      static_cast<int>(kPageTokens * cache.token_bytes()), [&](int page) {
+                        const int first = page * kPageTokens;
+                        body(places.subspan(first, std::min(kPageTokens, count - first)),
+                             first * cache.token_bytes());
+                      });
+  }
+
   Cpu& cpu_;
   // Apart, so that memory which is never touched shares no huge page with what is.
   Arena weights_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
+#include <utility>
 
 #include "ops/kernel_table.h"
 
@@ -59,14 +60,16 @@ std::array<Halves, 2> zip(Halves a, Halves b) {
 
 // Zipping a square's upper rows with its lower ones, log2(side) times, transposes it.
 template <typename Stored>
-void transpose_page(const Stored* tokens, int size, Stored* keys) {
+void transpose(const std::byte* in, std::size_t in_stride, int rows, int columns, std::byte* out,
+               std::size_t out_stride) {
   using Vector = std::conditional_t<sizeof(Stored) == 4, Singles, Halves>;
   constexpr int kSide = sizeof(Vector) / sizeof(Stored);
-  for (int token = 0; token < kPageTokens; token += kSide) {
-    for (int first = 0; first < size; first += kSide) {
+  for (int row = 0; row < rows; row += kSide) {
+    for (int column = 0; column < columns; column += kSide) {
       Vector square[kSide];
       for (int i = 0; i < kSide; ++i) {
-        std::memcpy(&square[i], tokens + (token + i) * size + first, sizeof(Vector));
+        std::memcpy(&square[i], in + (row + i) * in_stride + column * sizeof(Stored),
+                    sizeof(Vector));
       }
       for (int round = 1; round < kSide; round *= 2) {
         std::array<Vector, 2> zipped[kSide / 2];
@@ -74,8 +77,39 @@ void transpose_page(const Stored* tokens, int size, Stored* keys) {
         for (int i = 0; i < kSide; ++i) square[i] = zipped[i / 2][i % 2];
       }
       for (int i = 0; i < kSide; ++i) {
-        std::memcpy(keys + (first + i) * kPageTokens + token, &square[i], sizeof(Vector));
+        std::memcpy(out + (column + i) * out_stride + row * sizeof(Stored), &square[i],
+                    sizeof(Vector));
       }
+    }
+  }
+}
+
+// Both counts are multiples of 8.
+void transpose(CacheType type, auto... arguments) {
+  type == CacheType::kF32 ? transpose<float>(arguments...) : transpose<std::uint16_t>(arguments...);
+}
+
+bool fill_a_page(std::span<const RowPlace> places) {
+  if (places.size() != kPageTokens || places.front().position % kPageTokens != 0) return false;
+  for (int slot = 0; const auto [position, pages] : places) {
+    if (pages != places.front().pages || position != places.front().position + slot++) return false;
+  }
+  return true;
+}
+
+// Calls keys(stored, offset) for each head's keys in a page, and values(stored, offset, bytes) for
+// each of its values. Offsets are among the page's exported tokens.
+void for_each_part(const HostCache& cache, const RowPlace& first, const auto& keys,
+                   const auto& values) {
+  const std::size_t bytes = cache.shape.head_size * cache.dimension_bytes() / kPageTokens;
+  for (std::size_t index = 0, offset = 0; std::cmp_less(index, cache.shape.cache_heads);
+       ++index, offset += bytes) {
+    std::byte* head =
+        cache.head(first.pages[first.position / kPageTokens], static_cast<int>(index));
+    if (cache.key_bytes() > 0) keys(head, std::exchange(offset, offset + bytes));
+    for (int slot = 0; slot < kPageTokens; ++slot) {
+      values(head + cache.key_bytes() + slot * cache.value_bytes() / kPageTokens,
+             slot * cache.token_bytes() + offset, bytes);
     }
   }
 }
@@ -122,25 +156,43 @@ void HostCache::copy_head(PageId from, PageId to, int index, int first, int end)
   });
 }
 
-void HostCache::export_token(const RowPlace& place, std::byte* out) const {
-  for_each_entry(*this, place, [&](const void* stored, std::size_t offset, std::size_t bytes) {
+void HostCache::export_tokens(std::span<const RowPlace> places, std::byte* out) const {
+  const auto copy = [&](const void* stored, std::size_t offset, std::size_t bytes) {
     std::memcpy(out + offset, stored, bytes);
-  });
+  };
+  if (shape.head_size % 8 == 0 && fill_a_page(places)) {
+    const auto keys = [&](const std::byte* stored, std::size_t offset) {
+      transpose(type, stored, dimension_bytes(), shape.head_size, kPageTokens, out + offset,
+                token_bytes());
+    };
+    return for_each_part(*this, places.front(), keys, copy);
+  }
+  for (const RowPlace& place : places) {
+    for_each_entry(*this, place, copy);
+    out += token_bytes();
+  }
 }
 
-void HostCache::import_token(const RowPlace& place, const std::byte* in) const {
-  for_each_entry(*this, place, [&](void* stored, std::size_t offset, std::size_t bytes) {
+void HostCache::import_tokens(std::span<const RowPlace> places, const std::byte* in) const {
+  const auto copy = [&](void* stored, std::size_t offset, std::size_t bytes) {
     std::memcpy(stored, in + offset, bytes);
-  });
+  };
+  if (shape.head_size % 8 == 0 && fill_a_page(places)) {
+    const auto keys = [&](std::byte* stored, std::size_t offset) {
+      transpose(type, in + offset, token_bytes(), kPageTokens, shape.head_size, stored,
+                dimension_bytes());
+    };
+    return for_each_part(*this, places.front(), keys, copy);
+  }
+  for (const RowPlace& place : places) {
+    for_each_entry(*this, place, copy);
+    in += token_bytes();
+  }
 }
 
 void HostCache::latents_as_keys(const std::byte* latents, std::byte* keys) const {
-  const auto transpose = [&]<typename Stored>(Stored* out) {
-    transpose_page(reinterpret_cast<const Stored*>(latents), padded_head_size(shape.head_size),
-                   out);
-  };
-  if (type == CacheType::kF32) return transpose(reinterpret_cast<float*>(keys));
-  transpose(reinterpret_cast<std::uint16_t*>(keys));
+  transpose(type, latents, value_bytes() / kPageTokens, kPageTokens,
+            padded_head_size(shape.head_size), keys, dimension_bytes());
 }
 
 void HostCache::gather_head(const PageId* pages, std::span<const int> positions, int index,

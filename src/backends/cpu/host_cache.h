@@ -22,8 +22,9 @@ struct HostCache : PagedCache {
                    const float* value) const;
   // Copies the slots from `first` to `end`.
   void copy_head(PageId from, PageId to, int index, int first, int end) const;
-  void export_token(const RowPlace& place, std::byte* out) const;
-  void import_token(const RowPlace& place, const std::byte* in) const;
+  // Quickest for the slots of one whole page.
+  void export_tokens(std::span<const RowPlace> places, std::byte* out) const;
+  void import_tokens(std::span<const RowPlace> places, const std::byte* in) const;
   // Writes the latents of a page's head in the form of keys, which takes value_bytes().
   void latents_as_keys(const std::byte* latents, std::byte* keys) const;
   // Lays out one head of up to a page of a sequence's tokens as if they filled a page in that
