@@ -17,7 +17,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
-        bench-families bench-embeddings check-encoders encoder-goldens clean
+        bench-families bench-tensor-parallel bench-embeddings check-encoders encoder-goldens clean
 .NOTPARALLEL:
 
 build:
@@ -161,6 +161,13 @@ bench-drafted-ranks: dev-setup
 bench-ranks: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/ranks.py --work "$(CACHE)/bench" $(ARGS)
+
+# Its rows over TCP take root.
+bench-tensor-parallel: dev-setup
+	cmake --build build -j $(JOBS) --target tandem
+	RPC=ON PROGRAMS="llama-bench llama-quantize ggml-rpc-server" \
+	  bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/tensor_parallel.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" $(ARGS)
 
 bench-prefix-folder: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

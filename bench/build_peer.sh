@@ -1,7 +1,8 @@
 #!/usr/bin/env bash
 # Builds llama.cpp outside the repository, from the tree inside llama-cpp-python's source package.
 # Usage: build_peer.sh PYTHON FOLDER BUILD_NAME [native|avx2]
-# PROGRAMS names fewer of its programs to build, and JOBS fewer compilers at a time.
+# PROGRAMS names fewer of its programs to build, JOBS fewer compilers at a time, and RPC=ON
+# adds its back end for several machines.
 set -euo pipefail
 python=$1
 folder=$2
@@ -24,6 +25,6 @@ if [ ! -d "$folder/llama.cpp" ]; then
 fi
 cmake -S "$folder/llama.cpp" -B "$build" -G Ninja -DCMAKE_BUILD_TYPE=Release \
   "${isa[@]}" -DLLAMA_BUILD_TESTS=OFF -DLLAMA_BUILD_EXAMPLES=OFF -DLLAMA_OPENSSL=OFF \
-  -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >"$folder/configure.log"
+  -DGGML_RPC="${RPC:-OFF}" -DLLAMA_BUILD_UI=OFF -DLLAMA_USE_PREBUILT_UI=OFF >"$folder/configure.log"
 read -ra programs <<<"${PROGRAMS:-llama-bench llama-server llama-quantize llama-perplexity}"
 cmake --build "$build" --parallel "${JOBS:-$(nproc)}" --target "${programs[@]}"

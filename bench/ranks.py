@@ -2,100 +2,83 @@
 
 import argparse
 import itertools
-import json
-import re
-import subprocess
 import time
-import urllib.request
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import models
-from serving import BUILD, NO_DRAFTS, Server, random_prompt, warm_server
-from table import header, interleave, row
+from rank_probes import (
+    OUTPUT_TOKENS,
+    decode_rate,
+    mebibytes,
+    metric,
+    plan,
+    prefill_rate,
+    processes,
+    seeds,
+    serve_command,
+)
+from serving import Server, random_prompt, warm_server
+from table import header, ratios, row, spread, take_turns
 
-SERVED_ROWS = ["prefill", "streams", "decode", "bytes", "idle"]
-ROWS = [*SERVED_ROWS, "memory", "prediction"]
-LAYOUTS = {"pipeline": "--pipeline", "context parallel": "--context-parallel"}
+SERVED_ROWS = ["prefill", "streams", "decode", "long", "bytes", "idle"]
+ROWS = [*SERVED_ROWS, "cache", "prediction"]
+LAYOUTS = {
+    "pipeline": ["--pipeline", "2"],
+    "tensor parallel": ["--tensor-parallel", "2"],
+    "context parallel": ["--context-parallel", "2"],
+    "the same, replicated": ["--context-parallel", "2", "--context-parallel-cache", "replicated"],
+}
 LARGE_MODEL = "1B"
-PROMPT_TOKENS = 4096
+PROMPT_TOKENS = 2000
 SHORT_PROMPT_TOKENS = 512
-OUTPUT_TOKENS = 64
+LONG_CONTEXT = 8000
 STREAM_COUNTS = [64, 16]
 SETTLE_SECONDS = 6  # ranks poll more often for a while after a step
 IDLE_SECONDS = 5
 HOST_COUNTS = [4, 8]
 LINK_GBITS = [1, 10]
 
-# No prompt comes twice, so none meets a cached prefix.
-seeds = itertools.count(1 << 10)
 
-
-def command(verb: str, checkpoint: Path, *flags: str) -> list[str | Path]:
-    return [BUILD / "tandem", verb, checkpoint, "--precision", "int8", *NO_DRAFTS, *flags]
-
-
-def serve_command(checkpoint: Path, *flags: str) -> list[str | Path]:
-    return command("serve", checkpoint, "--threads", "1", *flags)
-
-
-def metric(server: Server, name: str) -> float:
-    with urllib.request.urlopen(f"{server.url}/metrics") as reply:
-        return float(re.findall(rf"^{name} (\S+)", reply.read().decode(), re.MULTILINE)[0])
-
-
-def processes(server: Server) -> dict[str, Path]:
-    """The /proc folders of a server and its descendants, by their roles."""
-    parents = {}
-    for stat in Path("/proc").glob("[0-9]*/stat"):
-        with suppress(OSError):
-            parents[stat.parent] = stat.read_text().rpartition(")")[2].split()[1]
-    family = [Path(f"/proc/{server.process.pid}")]
-    for member in family:
-        family += [child for child, parent in parents.items() if parent == member.name]
-    roles = {"front": family[0]}
-    for member in family[1:]:
-        rank = re.search(rb"OMPI_COMM_WORLD_RANK=(\d+)", (member / "environ").read_bytes())
-        roles[f"rank {int(rank[1])}" if rank else (member / "comm").read_text().strip()] = member
-    return roles
-
-
-def prefill_rate(server: Server, _pair: int) -> float:
-    prompt = random_prompt(next(seeds), PROMPT_TOKENS)
-    start = time.perf_counter()
-    server.complete(prompt, 1)
-    return PROMPT_TOKENS / (time.perf_counter() - start)
-
-
-def stream_rate(streams: int, server: Server, _pair: int) -> float:
+def stream_rate(streams: int, server: Server, _round: int) -> float:
     return server.stream_rate(next(seeds) * max(STREAM_COUNTS), [None] * streams)
 
 
-def decode_rate(server: Server, _pair: int) -> float:
-    """From the first token to the last."""
-    body = {"prompt": random_prompt(next(seeds), 8), "max_tokens": OUTPUT_TOKENS}
-    # With logprobs, even a token that has no text yet gets an event.
-    options = {"temperature": 0, "ignore_eos": True, "logprobs": 0, "stream": True}
-    arrivals = [time.perf_counter() for _ in server.events("/v1/completions", body | options)]
-    return (OUTPUT_TOKENS - 1) / (arrivals[-1] - arrivals[0])
+def predicted_rates(checkpoint: Path, context: int, key: str) -> list[float]:
+    """For one process, and then for each layout."""
+    load = ["--prompt-tokens", str(PROMPT_TOKENS), "--context-tokens", str(context)]
+    report = plan(checkpoint, "--threads", "1", "--pipeline", "2", *load)
+    rates = {each["layout"]: each[f"{key}_tokens_per_second"] for each in report["layouts"]}
+    return [rates["--pipeline 1"], *(rates[" ".join(flags)] for flags in LAYOUTS.values())]
 
 
-def compare_speeds(single: Server, spread: dict[str, Server], rows: list[str], pairs: int) -> None:
+def compare_speeds(checkpoint: Path, servers: list[Server], rows: list[str], rounds: int) -> None:
+    """The first server is one process."""
+    short, long = random_prompt(next(seeds), 8), random_prompt(next(seeds), LONG_CONTEXT)
     work: list[tuple[str, str, Callable[[Server, int], float]]] = [
-        ("prefill", f"prefill of {PROMPT_TOKENS:,} tokens", prefill_rate),
+        ("prefill", f"prefill of {PROMPT_TOKENS:,} tokens", partial(prefill_rate, PROMPT_TOKENS)),
         *(("streams", f"{n} streams over HTTP", partial(stream_rate, n)) for n in STREAM_COUNTS),
-        ("decode", "decode of one stream", decode_rate),
+        ("decode", "decode of one stream", partial(decode_rate, short)),
+        ("long", f"decode at {LONG_CONTEXT:,} tokens", partial(decode_rate, long)),
     ]
-    work = [each for each in work if each[0] in rows]
-    if work:
-        print()
-        header("135M, int8, tokens/s", "two ranks", "one process", "ratio")
-    for (_, title, rate), (layout, server) in itertools.product(work, spread.items()):
-        interleave(f"{title}, {layout}", pairs, partial(rate, server), partial(rate, single))
-    if any(metric(each, "tandem_prefix_cache_hit_tokens_total") for each in spread.values()):
-        raise RuntimeError("a prompt has met the prefix cache")
+    planned = {
+        "prefill": (1, "prefill"),
+        "decode": (40, "decode"),
+        "long": (LONG_CONTEXT, "decode"),
+    }
+    print()
+    header("135M, int8", "one process, tokens/s", *LAYOUTS)
+    for name, title, rate in work:
+        if name not in rows:
+            continue
+        alone, *others = take_turns(rounds, [partial(rate, server) for server in servers])
+        row(title, f"{median(alone):.1f}", *(spread(ratios(each, alone)) for each in others))
+        if name in planned:
+            rates = zip(predicted_rates(checkpoint, *planned[name]), [alone, *others], strict=True)
+            row("  the plan's error", *(f"{said / median(got) - 1:+.0%}" for said, got in rates))
 
 
 def sent_bytes(server: Server, prompt_tokens: int, output_tokens: int) -> float:
@@ -110,10 +93,10 @@ def sent_bytes(server: Server, prompt_tokens: int, output_tokens: int) -> float:
     return total_after_a_step() - before - (before - first)
 
 
-def report_bytes(spread: dict[str, Server]) -> None:
+def report_bytes(servers: dict[str, Server]) -> None:
     print()
     header("135M, bytes sent by all ranks", "per prompt token", "per output token")
-    for layout, server in spread.items():
+    for layout, server in servers.items():
         prompt = sent_bytes(server, SHORT_PROMPT_TOKENS, 1) / SHORT_PROMPT_TOKENS
         output = sent_bytes(server, 1, OUTPUT_TOKENS) / OUTPUT_TOKENS
         row(layout, f"{prompt:,.0f}", f"{output:,.0f}")
@@ -125,9 +108,9 @@ def cpu_seconds(process: Path) -> float:
     return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
 
 
-def report_idle(spread: dict[str, Server]) -> None:
+def report_idle(servers: dict[str, Server]) -> None:
     time.sleep(SETTLE_SECONDS)
-    jobs = {layout: processes(server) for layout, server in spread.items()}
+    jobs = {layout: processes(server) for layout, server in servers.items()}
     before = {each: cpu_seconds(each) for job in jobs.values() for each in job.values()}
     start = time.perf_counter()
     time.sleep(IDLE_SECONDS)
@@ -140,52 +123,54 @@ def report_idle(spread: dict[str, Server]) -> None:
         row(layout, *(f"{shares[job[role]]:.2%}" for role in roles))
 
 
-def measure_servers(rows: list[str], pairs: int) -> None:
-    checkpoint = models.smollm2()
+def measure_servers(checkpoint: Path, rows: list[str], rounds: int) -> None:
     with ExitStack() as stack:
         single = stack.enter_context(warm_server(serve_command(checkpoint)))
-        spread = {
-            layout: stack.enter_context(warm_server(serve_command(checkpoint, flag, "2")))
-            for layout, flag in LAYOUTS.items()
+        servers = {
+            layout: stack.enter_context(warm_server(serve_command(checkpoint, *flags)))
+            for layout, flags in LAYOUTS.items()
         }
-        compare_speeds(single, spread, rows, pairs)
+        compare_speeds(checkpoint, [single, *servers.values()], rows, rounds)
         if "bytes" in rows:
-            report_bytes(spread)
+            report_bytes(servers)
         if "idle" in rows:
-            report_idle(spread)
+            report_idle(servers)
 
 
-def peak_mebibytes(checkpoint: Path, *flags: str) -> dict[str, float]:
-    """Each process's resident memory, mapped files included, from its start through a prompt."""
-    with warm_server(serve_command(checkpoint, *flags)) as server:
-        server.complete(random_prompt(next(seeds), SHORT_PROMPT_TOKENS), 8)
-        return {
-            role: int(re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text())[0]) / 1024
-            for role, process in processes(server).items()
-        }
+def cache_growth(checkpoint: Path, *flags: str) -> dict[str, float]:
+    """What a long prompt adds to resident memory, once full steps have touched all other."""
+    with warm_server(serve_command(checkpoint, "--no-prefix-cache", *flags)) as server:
+        server.complete(random_prompt(next(seeds), 2 * SHORT_PROMPT_TOKENS), 2)
+        before = mebibytes(server, "RssAnon")
+        server.complete(random_prompt(next(seeds), LONG_CONTEXT), 2)
+        return {role: size - before[role] for role, size in mebibytes(server, "RssAnon").items()}
 
 
-def report_memory(checkpoint: Path) -> None:
-    whole = peak_mebibytes(checkpoint)["front"]
+def report_cache(checkpoint: Path) -> None:
+    flags = LAYOUTS["context parallel"]
+    whole = cache_growth(checkpoint)["front"]
+    growth = cache_growth(checkpoint, *flags)
+    report = plan(checkpoint, *flags)
     print()
-    header(f"{LARGE_MODEL}, int8, two stages", "peak resident MiB", "of one process's")
-    peaks = sorted(peak_mebibytes(checkpoint, "--pipeline", "2").items())
-    for role, peak in [("one process", whole), *peaks]:
-        row(role, f"{peak:.0f}", f"{peak / whole:.0%}")
+    header(f"135M, cache from 1,024 to {LONG_CONTEXT:,} tokens", "MiB", "share", "predicted")
+    row("one process", f"{whole:.0f}", "", "")
+    for rank, planned in enumerate(report["ranks"]):
+        share = planned["kv_bytes_per_token"] / report["kv_bytes_per_token"]
+        grown = growth[f"rank {rank}"]
+        row(f"rank {rank}", f"{grown:.0f}", f"{grown / whole:.1%}", f"{share:.1%}")
 
 
 def report_prediction(checkpoint: Path) -> None:
-    def predict(title: str, flag: str, hosts: int, gbits: int) -> None:
-        flags = [flag, str(hosts), "--link-gbits", str(gbits), "--json"]
-        plan = json.loads(subprocess.check_output(command("plan", checkpoint, *flags)))
-        keys = [f"{kind}_tokens_per_second" for kind in ["prefill", "decode", "concurrent"]]
-        ratios = [plan["predicted"][key] / plan["predicted_alone"][key] for key in keys]
-        row(title, *(f"{ratio:.2f}×" for ratio in ratios))
-
     print("\nA prediction by the cost model, for hosts like this one. Nothing here is measured.\n")
     header(f"{LARGE_MODEL}, int8, against one host", "prefill", "one stream", "many streams")
-    for (layout, flag), hosts, gbits in itertools.product(LAYOUTS.items(), HOST_COUNTS, LINK_GBITS):
-        predict(f"{hosts} hosts, {layout}, {gbits} Gbit/s", flag, hosts, gbits)
+    keys = [f"{kind}_tokens_per_second" for kind in ["prefill", "decode", "concurrent"]]
+    for hosts, gbits in itertools.product(HOST_COUNTS, LINK_GBITS):
+        report = plan(checkpoint, "--pipeline", str(hosts), "--link-gbits", str(gbits))
+        by_flags = {each["layout"]: each for each in report["layouts"]}
+        for layout, (flag, _, *more) in LAYOUTS.items():
+            speeds = by_flags[" ".join([flag, str(hosts), *more])]
+            gains = (f"{speeds[key] / report['predicted_alone'][key]:.2f}×" for key in keys)
+            row(f"{hosts} hosts, {gbits} Gbit/s, {layout}", *gains)
 
 
 def main() -> None:
@@ -196,9 +181,9 @@ def main() -> None:
     arguments = parser.parse_args()
     print("\n## Two ranks of one thread each, against one process of one thread", flush=True)
     if set(arguments.rows) & set(SERVED_ROWS):
-        measure_servers(arguments.rows, arguments.pairs)
-    if "memory" in arguments.rows:
-        report_memory(models.checkpoint(LARGE_MODEL, arguments.work))
+        measure_servers(models.smollm2(), arguments.rows, arguments.pairs)
+    if "cache" in arguments.rows:
+        report_cache(models.smollm2())
     if "prediction" in arguments.rows:
         report_prediction(models.checkpoint(LARGE_MODEL, arguments.work))
 
