@@ -45,7 +45,8 @@ test-open-mpi-5: dev-setup
 	mpirun --version | grep 'Open MPI) 5'
 	cmake --build build -j $(JOBS) --target tandem layouts_test
 	ctest --test-dir build --output-on-failure -R layout
-	.venv/bin/pytest tests/e2e/test_ranks.py tests/e2e/test_hosts.py tests/e2e/test_ssh.py
+	.venv/bin/pytest tests/e2e/test_ranks.py tests/e2e/test_hosts.py tests/e2e/test_ssh.py \
+	  tests/e2e/test_layouts.py
 
 test-arm:
 	@tools/setup.sh arm

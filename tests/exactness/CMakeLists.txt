@@ -19,17 +19,19 @@ endif()
 
 add_executable(layouts_test layouts.cc resized_model.cc)
 tandem_test_settings(layouts_test exactness_trials tandem_ring tandem_quantize GTest::gtest)
-# Stages by group size. The last takes every path, and is all that sanitizers have time for.
+# Stages, by context-parallel ranks, by tensor-parallel ones. The first takes every path, and is all
+# that sanitizers have time for.
+set(layouts 2x2x2)
 if(NOT TANDEM_SANITIZE)
-  set(layouts 2x1 3x1 5x1 1x2 1x3)
+  list(APPEND layouts 2x1x1 3x1x1 5x1x1 1x2x1 1x3x1 1x1x2 1x1x3)
 endif()
-foreach(layout IN LISTS layouts ITEMS 2x2)
-  string(REGEX MATCH "(.)x(.)" _ ${layout})
-  math(EXPR ranks "${CMAKE_MATCH_1} * ${CMAKE_MATCH_2}")
+foreach(layout IN LISTS layouts)
+  string(REGEX MATCH "(.)x(.)x(.)" _ ${layout})
+  math(EXPR ranks "${CMAKE_MATCH_1} * ${CMAKE_MATCH_2} * ${CMAKE_MATCH_3}")
   add_test(NAME layout_${layout}
            COMMAND mpirun --allow-run-as-root --oversubscribe --bind-to none
                    --mca pml ob1 --mca btl self,vader --mca btl_vader_single_copy_mechanism none
-                   -n ${ranks} $<TARGET_FILE:layouts_test> ${CMAKE_MATCH_2})
+                   -n ${ranks} $<TARGET_FILE:layouts_test> ${CMAKE_MATCH_2} ${CMAKE_MATCH_3})
   # Open MPI leaks.
   set_tests_properties(layout_${layout} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 900)
 endforeach()
