@@ -59,6 +59,8 @@ class Operations : public testing::TestWithParam<Precision> {
 
 TEST_P(Operations, PassTheCheckAtStartUp) { EXPECT_NO_THROW(check_kernels(gpu_, formats_)); }
 
+TEST_P(Operations, PassTheCheckOfARank) { EXPECT_NO_THROW(check_rank_kernels(gpu_, formats_)); }
+
 TEST_P(Operations, Rows) {
   for (const int columns : {1, 31, 64, 255, 256, 257, 600, 4096, 4100, 9000}) {
     compare(row_scenario(format_, draw_.between(1, 12), columns));
@@ -223,6 +225,26 @@ TEST_P(Operations, Experts) {
       compare(expert_scenario({format_, shape, rows, routing.sigmoid, draw_.one_in(2)}));
     }
   }
+}
+
+TEST_P(Operations, SharesOfMatrices) {
+  compare(share_scenario({format_, 1, 40, 33, kPanel}));
+  compare(share_scenario({format_, draw_.between(9, 20), 100, 300, 2 * kPanel}));
+  if (GetParam() == Precision::kInt8) {
+    const auto stored =
+        static_cast<WeightFormat>(draw_.between(kRoundedFormats, kPackedFormats - 1));
+    compare(share_scenario({stored, 3, 96, 128, kPanel}));
+  }
+}
+
+TEST_P(Operations, ShardedAttention) {
+  const auto sharded = [&](AttentionCase sizes) {
+    sizes.sharded = true;
+    compare(attention_scenario(sizes));
+  };
+  sharded({formats_, {6, 2, 20, true}, {{0, 1}, {253, 6}, {draw_.between(1030, 1100), 3}}, {}, 20});
+  sharded({formats_, {4, 1, 32}, {{500, 20}}, {}, 0, false, 1});
+  sharded({formats_, {3, 1, 52, false, 40}, {{300, 4}}, {}, 12});
 }
 
 TEST_P(Operations, DeltaRule) {

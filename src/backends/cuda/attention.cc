@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <limits>
 
 #include "backends/cuda/attention_room.h"
@@ -14,6 +15,9 @@ constexpr int kLeastPromptRows = 16;
 constexpr int kMostBlockQueries = 32;
 // A block that would have more than this part of a processor's work has its spans dealt out.
 constexpr int kBlocksForBalance = 6;
+constexpr int kMostFinishedHeads = 4;  // by one block
+// Given partials cross to the device in stretches, which bounds the memory on their way.
+constexpr std::size_t kStretchBytes = 4 << 20;
 
 // Lists that grow with the context do so in leaps, so that a graph serves many steps.
 template <typename T>
@@ -54,32 +58,79 @@ PagedAttention::PagedAttention(Queue& queue, DeviceArena& arena, const Tuning& t
 
 void PagedAttention::run(const Tensor& queries, std::span<const RowPlace> places,
                          const AttentionLayer& layer, const Activations& out) {
-  const int window = layer.window.value_or(std::numeric_limits<int>::max());
-  find_sequences(places.first(queries.rows), window, layer.budget);
-  const AttentionJob job{.queries = on_device(queries),
-                         .pages = queue_.list(pages_),
-                         .cache = on_device(layer.cache),
-                         .query_heads = shape_.query_heads,
-                         .query_stride = shape_.query_stride(),
-                         .value_size = shape_.value_size(),
-                         .gated = shape_.gated,
-                         .scale = layer.scale,
-                         .window = window,
-                         .encoded = on_device(out),
-                         .out = outputs_,
-                         .partials = partials_,
-                         .arrivals = arrivals_,
-                         .sinks = on_device(layer.sinks),
-                         .gates = on_device(layer.gates),
-                         .position_bias = on_device(layer.position_bias),
-                         .chosen = on_device(layer.chosen),
-                         .bias_reach = layer.position_bias.columns / shape_.query_heads};
-  launch(job, prompts_);
-  launch(job, streams_);
+  attend(job_for(queries, layer, out), places.first(queries.rows), layer.budget);
+  encode_outputs(queries.rows, out);
+}
+
+const float* PagedAttention::run_partially(const Tensor& queries, std::span<const RowPlace> places,
+                                           const AttentionLayer& layer) {
+  AttentionJob job = job_for(queries, layer, {});
+  job.leaves_partials = true;
+  attend(job, places.first(queries.rows), layer.budget);
+  return partials_;
+}
+
+void PagedAttention::finish(const Tensor& queries, std::span<const float* const> partials,
+                            std::span<const int> counts, const AttentionLayer& layer,
+                            const Activations& out) {
+  const std::size_t bytes = sizeof(float) * shape_.partial_width();
+  AttentionJob job = job_for(queries, layer, out);
+  job.block_heads = job.block_queries = largest_divisor(shape_.query_heads, kMostFinishedHeads);
+  for (int row = 0; row < queries.rows;) {
+    items_.clear();
+    int slots = 0;
+    for (; row < queries.rows && slots * bytes < kStretchBytes; slots += counts[row++])
+      items_.push_back({.first_row = row, .rows = 1, .parts = counts[row], .first_slot = slots});
+    queue_.limit_backlog();
+    // In leaps, as the lists are.
+    const Staging::Room room = queue_.stage(std::bit_ceil<unsigned>(slots) * bytes);
+    for (int slot = 0; slot < slots; ++slot)
+      std::memcpy(&room.host[slot * bytes], partials[slot], bytes);
+    partials = partials.subspan(slots);
+    job.partials = reinterpret_cast<float*>(room.device);
+    job.items = queue_.list(items_);
+    queue_.launch(FinishAttentionJob{job},
+                  {{static_cast<int>(items_.size()), shape_.query_heads / job.block_heads},
+                   kRowThreads,
+                   AttentionRoom(job.block_queries, 0, shape_.value_size()).bytes});
+  }
+  encode_outputs(queries.rows, out);
+}
+
+AttentionJob PagedAttention::job_for(const Tensor& queries, const AttentionLayer& layer,
+                                     const Activations& out) const {
+  return {.queries = on_device(queries),
+          .cache = on_device(layer.cache),
+          .query_heads = shape_.query_heads,
+          .query_stride = shape_.query_stride(),
+          .value_size = shape_.value_size(),
+          .gated = shape_.gated,
+          .scale = layer.scale,
+          .window = layer.window.value_or(std::numeric_limits<int>::max()),
+          .encoded = on_device(out),
+          .out = outputs_,
+          .partials = partials_,
+          .arrivals = arrivals_,
+          .sinks = on_device(layer.sinks),
+          .gates = on_device(layer.gates),
+          .position_bias = on_device(layer.position_bias),
+          .chosen = on_device(layer.chosen),
+          .bias_reach = layer.position_bias.columns / shape_.query_heads};
+}
+
+void PagedAttention::attend(AttentionJob job, std::span<const RowPlace> places,
+                            const KeyBudget& budget) {
+  find_sequences(places, job.window, budget);
+  job.pages = queue_.list(pages_);
+  const int first_slot = job.leaves_partials ? static_cast<int>(places.size()) : 0;
+  launch(job, prompts_, first_slot);
+  launch(job, streams_, first_slot);
+}
+
+void PagedAttention::encode_outputs(int rows, const Activations& out) {
   if (outputs_.data == nullptr) return;
-  launch_normalize(queue_,
-                   {.x = outputs_, .columns = shape_.output_width(), .encoded = job.encoded},
-                   queries.rows);
+  launch_normalize(
+      queue_, {.x = outputs_, .columns = shape_.output_width(), .encoded = on_device(out)}, rows);
 }
 
 void PagedAttention::find_sequences(std::span<const RowPlace> places, int window,
@@ -144,7 +195,7 @@ PagedAttention::BlockShape PagedAttention::choose_shape(
 
 // Either way a row's spans fold in the same order, so the deal cannot change a bit.
 void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const BlockShape& block,
-                                int window) {
+                                int window, int first_slot) {
   // The latest rows take longest, so they go first.
   const auto for_each_block = [&](const auto& body) {
     for (const SequenceRows& each : sequences) {
@@ -168,7 +219,7 @@ void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const B
                                     (kBlocksForBalance * queue_.gpu().processors));
 
   items_.clear();
-  int next_slot = 0;
+  int next_slot = first_slot;
   for_each_block([&](AttentionItem item) {
     const int spans = item.end_span - item.first_span;
     if (spans <= most_spans || next_slot + spans * item.rows > slots_)
@@ -183,10 +234,11 @@ void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const B
   pad_to_power_of_two(items_);
 }
 
-void PagedAttention::launch(AttentionJob job, std::span<const SequenceRows> sequences) {
+void PagedAttention::launch(AttentionJob job, std::span<const SequenceRows> sequences,
+                            int first_slot) {
   if (sequences.empty()) return;
   const BlockShape block = choose_shape(sequences);
-  deal_items(sequences, block, job.window);
+  deal_items(sequences, block, job.window, first_slot);
   job.items = queue_.list(items_);
   job.block_heads = block.heads;
   job.block_queries = round_up(block.heads * block.rows, kAttentionTiles[block.tile].queries);

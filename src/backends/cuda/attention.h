@@ -14,6 +14,12 @@ class PagedAttention {
 
   void run(const Tensor& queries, std::span<const RowPlace> places, const AttentionLayer& layer,
            const Activations& out);
+  // As Backend::attend_partially, but the partials stay on the device, until the next call.
+  const float* run_partially(const Tensor& queries, std::span<const RowPlace> places,
+                             const AttentionLayer& layer);
+  // As Backend::finish_attention.
+  void finish(const Tensor& queries, std::span<const float* const> partials,
+              std::span<const int> counts, const AttentionLayer& layer, const Activations& out);
 
  private:
   // A sequence's rows, and its page table.
@@ -31,10 +37,16 @@ class PagedAttention {
     int rows;
   };
 
+  AttentionJob job_for(const Tensor& queries, const AttentionLayer& layer,
+                       const Activations& out) const;
+  void attend(AttentionJob job, std::span<const RowPlace> places, const KeyBudget& budget);
+  void encode_outputs(int rows, const Activations& out);
   void find_sequences(std::span<const RowPlace> places, int window, const KeyBudget& budget);
   BlockShape choose_shape(std::span<const SequenceRows> sequences) const;
-  void deal_items(std::span<const SequenceRows> sequences, const BlockShape& block, int window);
-  void launch(AttentionJob job, std::span<const SequenceRows> sequences);
+  // Spans that are dealt out leave their partials from `first_slot` on.
+  void deal_items(std::span<const SequenceRows> sequences, const BlockShape& block, int window,
+                  int first_slot);
+  void launch(AttentionJob job, std::span<const SequenceRows> sequences, int first_slot);
 
   Queue& queue_;
   Tuning tuning_;

@@ -43,6 +43,11 @@ class CudaBackend final : public Backend {
     return allocate_strips(arena_, rows, columns, format);
   }
 
+  Activations slice_columns(const Activations& x, int first, int count) const override {
+    return {x.data + first / kGroup * strip_block_bytes(x.format), x.rows, count, x.format,
+            x.stride};
+  }
+
   Matrix pack(const StoredMatrix& stored, WeightFormat format) override {
     return upload_matrix(cpu_, arena_, stored, format);
   }
@@ -124,6 +129,19 @@ class CudaBackend final : public Backend {
     const Staging::Room room = queue_.stage(places.size() * cache.token_bytes());
     std::ranges::copy(in.first(room.host.size()), room.host.begin());
     move_tokens(places, cache, room.device, false);
+  }
+
+  void export_activations(const Activations& x, std::span<std::byte> out) override {
+    const Staging::Room room = queue_.stage(x.rows * x.exported_row_bytes());
+    move_activations(x, room.device, true);
+    std::ranges::copy(fetch(room.device, room.host.size()), out.begin());
+  }
+
+  void import_activations(const Activations& x, std::span<const std::byte> in) override {
+    queue_.limit_backlog();
+    const Staging::Room room = queue_.stage(x.rows * x.exported_row_bytes());
+    std::ranges::copy(in.first(room.host.size()), room.host.begin());
+    move_activations(x, room.device, false);
   }
 
   // The table stays in its file, and takes none of the GPU's memory.
@@ -242,27 +260,6 @@ class CudaBackend final : public Backend {
                   {{a.rows, blocks_for_warps(out.columns)}});
   }
 
-  void export_activations(const Activations&, std::span<std::byte>) override { lack("ranks"); }
-  void import_activations(const Activations&, std::span<const std::byte>) override {
-    lack("ranks");
-  }
-  void activate_experts(const ExpertInputs&, const ExpertLayer&, Scratch,
-                        const Activations&) override {
-    lack("ranks");
-  }
-  void mix_experts(const ExpertInputs&, const ExpertLayer&, Scratch, const Activations&,
-                   const Store&) override {
-    lack("ranks");
-  }
-  void attend_partially(const Tensor&, std::span<const RowPlace>, const AttentionLayer&, Scratch,
-                        std::span<float>) override {
-    lack("ranks");
-  }
-  void finish_attention(const Tensor&, std::span<const float* const>, std::span<const int>,
-                        const AttentionLayer&, Scratch, const Activations&) override {
-    lack("ranks");
-  }
-
   // Only encoders use it, and they run on the CPU.
   void pool(std::span<const PooledRows>, const Tensor&, Pooling, const Tensor&) override {
     lack("pooling");
@@ -297,9 +294,35 @@ class CudaBackend final : public Backend {
     if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).run(inputs, layer, store);
   }
 
+  void activate_experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                        const Activations& activated) override {
+    if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).activate(inputs, layer, activated);
+  }
+
+  void mix_experts(const ExpertInputs& inputs, const ExpertLayer& layer, Scratch scratch,
+                   const Activations& activated, const Store& store) override {
+    if (inputs.x.rows > 0) mixers_.get(scratch, inputs.x.rows).mix(inputs, layer, activated, store);
+  }
+
   void attention(const Tensor& queries, std::span<const RowPlace> places,
                  const AttentionLayer& layer, Scratch scratch, const Activations& out) override {
     if (queries.rows > 0) attentions_.get(scratch, queries.rows).run(queries, places, layer, out);
+  }
+
+  void attend_partially(const Tensor& queries, std::span<const RowPlace> places,
+                        const AttentionLayer& layer, Scratch scratch,
+                        std::span<float> partials) override {
+    if (queries.rows == 0) return;
+    const float* found =
+        attentions_.get(scratch, queries.rows).run_partially(queries, places, layer);
+    const std::size_t bytes = sizeof(float) * queries.rows * layer.cache.shape.partial_width();
+    std::ranges::copy(fetch(found, bytes), std::as_writable_bytes(partials).begin());
+  }
+
+  void finish_attention(const Tensor& queries, std::span<const float* const> partials,
+                        std::span<const int> counts, const AttentionLayer& layer, Scratch scratch,
+                        const Activations& out) override {
+    attentions_.get(scratch, queries.rows).finish(queries, partials, counts, layer, out);
   }
 
   void choose_keys(const Tensor& queries, const Tensor& weights, std::span<const RowPlace> places,
@@ -392,6 +415,13 @@ class CudaBackend final : public Backend {
                    bool exports) {
     queue_.launch(MoveTokensJob{list_places(places), on_device(cache), tokens, exports},
                   {{static_cast<int>(places.size())}, 2 * kWarp});
+  }
+
+  void move_activations(const Activations& x, std::byte* exported, bool exports) {
+    const int pairs = static_cast<int>(x.exported_row_bytes() / 2);
+    queue_.launch(MoveActivationsJob{on_device(x), reinterpret_cast<std::uint16_t*>(exported),
+                                     pairs, exports},
+                  {{x.rows, blocks_for(pairs)}});
   }
 
   Cpu& cpu_;

@@ -31,6 +31,31 @@ int ExpertMixer::most_products(int rows, int tile_rows) const {
 }
 
 void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store) {
+  run_gate_ups(inputs, layer);
+  run_downs(inputs, layer, store);
+}
+
+void ExpertMixer::activate(const ExpertInputs& inputs, const ExpertLayer& layer,
+                           const Activations& activated) {
+  run_gate_ups(inputs, layer);
+  copy_slots(activated, activated_, 1, true);
+}
+
+void ExpertMixer::mix(const ExpertInputs& inputs, const ExpertLayer& layer,
+                      const Activations& activated, const Store& store) {
+  copy_slots(activated, activated_, 1, false);
+  run_downs(inputs, layer, store);
+}
+
+void ExpertMixer::copy_slots(const Activations& x, const Activations& by_slot, int per_row,
+                             bool reverses) {
+  const int groups = divide_up(x.columns, kGroup);
+  queue_.launch(
+      GatherInputsJob{on_device(x), on_device(by_slot), slots_, per_row, groups, reverses},
+      {{x.rows * per_row, blocks_for(groups * group_words(x.format))}});
+}
+
+void ExpertMixer::run_gate_ups(const ExpertInputs& inputs, const ExpertLayer& layer) {
   const int rows = inputs.x.rows;
   const int choices = rows * routing_.per_row;
   const auto& [gate_up, down] = layer.experts.front();
@@ -41,10 +66,9 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
   // The tile is chosen for an expert with somewhat more than its share of the rows.
   const int usual_rows = std::min(rows, divide_up(3 * choices, 2 * routing_.experts));
   const WeightFormat with_fewer_tiles = is_rounded(down.format) ? gate_up.format : down.format;
-  const int tile =
-      products_.choose_tile({with_fewer_tiles, usual_rows, gate_up.outputs, gate_up.groups(),
-                             std::min(choices, routing_.experts), true});
-  const int tile_rows = kLinearTiles[tile].rows();
+  tile_ = products_.choose_tile({with_fewer_tiles, usual_rows, gate_up.outputs, gate_up.groups(),
+                                 std::min(choices, routing_.experts), true});
+  const int tile_rows = kLinearTiles[tile_].rows();
   const int count = most_products(rows, tile_rows);
   weights_.clear();
   for (const Expert& expert : layer.experts) {
@@ -56,18 +80,23 @@ void ExpertMixer::run(const ExpertInputs& inputs, const ExpertLayer& layer, cons
                              slots_, gate_ups_, downs_},
                 {{}, kRowThreads, 4 * (routing_.experts + 2)});
 
-  const int row_words = gate_up.groups() * strip_block_bytes(inputs_.format) / kStripRows / 4;
-  queue_.launch(GatherInputsJob{on_device(inputs.x), on_device(inputs_), slots_, routing_.per_row,
-                                gate_up.groups()},
-                {{choices, blocks_for(row_words)}});
+  copy_slots(inputs.x, inputs_, routing_.per_row, false);
   products_.launch({.x = on_device(inputs_),
                     .ending = Ending::kGate,
                     .encoded = on_device(activated_),
                     .products = gate_ups_,
                     .gating = layer.gating},
-                   {gate_up.format, tile_rows, gate_up.outputs, gate_up.groups(), count}, tile);
+                   {gate_up.format, tile_rows, gate_up.outputs, gate_up.groups(), count}, tile_);
+}
+
+void ExpertMixer::run_downs(const ExpertInputs& inputs, const ExpertLayer& layer,
+                            const Store& store) {
+  const int rows = inputs.x.rows;
+  const Matrix& down = layer.experts.front().down;
+  const int tile_rows = kLinearTiles[tile_].rows();
+  const int count = most_products(rows, tile_rows);
   products_.launch({.x = on_device(activated_), .out = outputs_, .products = downs_},
-                   {down.format, tile_rows, down.outputs, down.groups(), count}, tile);
+                   {down.format, tile_rows, down.outputs, down.groups(), count}, tile_);
 
   const bool shared_is_gated = inputs.logits.columns > routing_.experts;
   queue_.launch(

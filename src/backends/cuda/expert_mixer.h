@@ -13,8 +13,16 @@ class ExpertMixer {
               int max_rows);
 
   void run(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store);
+  // As Backend::activate_experts and Backend::mix_experts.
+  void activate(const ExpertInputs& inputs, const ExpertLayer& layer, const Activations& activated);
+  void mix(const ExpertInputs& inputs, const ExpertLayer& layer, const Activations& activated,
+           const Store& store);
 
  private:
+  // As GatherInputsJob.
+  void copy_slots(const Activations& x, const Activations& by_slot, int per_row, bool reverses);
+  void run_gate_ups(const ExpertInputs& inputs, const ExpertLayer& layer);
+  void run_downs(const ExpertInputs& inputs, const ExpertLayer& layer, const Store& store);
   int most_products(int rows, int tile_rows) const;
   // Each expert's slots start a strip.
   int most_slots(int rows) const { return most_products(rows, kStripRows) * kStripRows; }
@@ -29,6 +37,7 @@ class ExpertMixer {
   Rows outputs_;
   Product* gate_ups_;
   Product* downs_;
+  int tile_ = 0;  // for which those two were last written
   std::vector<ExpertWeights> weights_;
 };
 

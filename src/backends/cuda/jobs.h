@@ -72,6 +72,15 @@ struct ReorderJob {
   int columns;
 };
 
+// Between strips and the form of Backend::export_activations, in which two bytes stay adjacent.
+struct MoveActivationsJob {
+  static constexpr KernelKind kKind = KernelKind::kMoveActivations;
+  Inputs x;
+  std::uint16_t* exported;
+  int row_pairs;  // of bytes
+  bool exports;
+};
+
 struct GateHeadsJob {
   static constexpr KernelKind kKind = KernelKind::kGateHeads;
   Rows x;
@@ -329,9 +338,16 @@ struct AttentionJob {
   Rows gates;
   Rows position_bias;
   Rows chosen;
-  int bias_reach;  // the keys that a head's position bias covers
+  int bias_reach;        // the keys that a head's position bias covers
+  bool leaves_partials;  // in place of outputs, each row's in the slot with its number
 
   constexpr int partial_floats() const { return value_size + 2; }
+};
+
+// Each item is one row, whose parts are in `partials` already. It reads no cache.
+struct FinishAttentionJob {
+  static constexpr KernelKind kKind = KernelKind::kFinishAttention;
+  AttentionJob attention;
 };
 
 struct ChoosingRow {
@@ -387,13 +403,15 @@ struct GroupRowsJob {
   Product* downs;
 };
 
+// Copies each row to the slots of its choices.
 struct GatherInputsJob {
   static constexpr KernelKind kKind = KernelKind::kGatherInputs;
   Inputs x;
-  Inputs out;
+  Inputs by_slot;
   const int* slots;
   int per_row;
   int groups;
+  bool reverses;  // only with one slot for each row
 };
 
 struct MixExpertsJob {

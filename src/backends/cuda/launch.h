@@ -36,6 +36,8 @@ enum class KernelKind {
   kRecur,
   kBestToken,
   kTopTokens,
+  kMoveActivations,
+  kFinishAttention,
 };
 
 constexpr int kWarp = 32;

@@ -81,6 +81,20 @@ constexpr int strip_block_bytes(ActivationFormat format) {
   return sizeof(InputBlock<ActivationFormat::kInt8>);
 }
 
+// Where a block of activations has one of a row's words.
+constexpr int word_in_block(ActivationFormat format, int row, int word) {
+  row %= kStripRows;
+  if (format != ActivationFormat::kInt8) return (word / 4 * kStripRows + row) * 4 + word % 4;
+  constexpr int kLevelWords = kGroup / 4;
+  return word < kLevelWords ? row * kLevelWords + word : kStripRows * kLevelWords + row;
+}
+
+// Of a row in one block, which are as many as a group has on its way between ranks.
+constexpr int group_words(ActivationFormat format) {
+  return strip_block_bytes(format) / kStripRows / 4;
+}
+static_assert(4 * group_words(ActivationFormat::kInt8) == kExportedInt8Bytes);
+
 // Attention's sums run over a key's dimensions and over the tokens of values. Each is stored in
 // chunks of eight along its sum, so that one load serves eight steps of a thread's chain.
 constexpr int kChunk = 8;

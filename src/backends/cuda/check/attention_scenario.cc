@@ -40,7 +40,12 @@ class AttentionTrial {
       layer.chosen = choose_keys(*sizes_.index);
       layer.budget = sizes_.index->budget;
     }
-    backend_.attention(queries, places_, layer, backend_.reserve(heads_, rows()), out);
+    if (sizes_.sharded) {
+      exchange_pages();
+      attend_in_halves(queries, layer, out);
+    } else {
+      backend_.attention(queries, places_, layer, backend_.reserve(heads_, rows()), out);
+    }
     trial_.note(out);
     note_cached(places_);
 
@@ -124,6 +129,50 @@ class AttentionTrial {
     return absorbed;
   }
 
+  // Each page leaves and comes back whole, with the slots that no row has written.
+  void exchange_pages() {
+    std::vector<RowPlace> slots;
+    for (const std::vector<PageId>& table : tables_) {
+      for (int at = 0; at < std::ssize(table) * kPageTokens; ++at)
+        slots.push_back({at, table.data()});
+    }
+    std::vector<std::byte> bytes(slots.size() * cache_.token_bytes());
+    backend_.export_tokens(slots, cache_, bytes);
+    backend_.import_tokens(slots, cache_, std::vector<std::byte>(bytes.size()));
+    backend_.import_tokens(slots, cache_, bytes);
+  }
+
+  // Two rows in three get a partial for each span, and the others one for all of theirs.
+  void attend_in_halves(const Tensor& queries, const AttentionLayer& layer,
+                        const Activations& out) {
+    std::vector<int> sources;
+    std::vector<RowPlace> places;
+    std::vector<int> counts;
+    for (int row = 0; row < rows(); ++row) {
+      const auto [position, table] = places_[row];
+      const bool whole = row % 3 == 2;
+      counts.push_back(whole ? 1 : position / kSpanTokens + 1);
+      for (int span = 0; span < counts.back(); ++span) {
+        const int within = std::min(position - span * kSpanTokens, kSpanTokens - 1);
+        sources.push_back(row);
+        places.push_back({whole ? position : within, table + span * kSpanPages});
+      }
+    }
+    const Tensor batch = backend_.tensor(static_cast<int>(sources.size()), queries.columns);
+    const Scratch scratch = backend_.reserve(heads_, batch.rows);
+    backend_.gather_rows(sources, queries, batch);
+    std::vector<float> values(sources.size() * heads_.partial_width());
+    backend_.attend_partially(batch.first_rows(0), {}, {cache_, layer.scale}, scratch, {});
+    backend_.attend_partially(batch, places, {cache_, layer.scale}, scratch, values);
+    trial_.note(values);
+
+    std::vector<const float*> partials(sources.size());
+    for (std::size_t i = 0; i < partials.size(); ++i)
+      partials[i] = &values[i * heads_.partial_width()];
+    backend_.finish_attention(queries.first_rows(0), {}, {}, layer, scratch, out);
+    backend_.finish_attention(queries, partials, counts, layer, scratch, out);
+  }
+
   // With few heads, many scores tie at zero.
   Tensor choose_keys(const IndexShape& shape) {
     PagedCache keys{.type = cache_.type, .shape = shape.cached_heads()};
@@ -165,8 +214,8 @@ class AttentionTrial {
 }  // namespace
 
 Scenario attention_scenario(const AttentionCase& sizes) {
-  return {fmt::format("attention with {} heads of {} over {}", sizes.heads.query_heads,
-                      sizes.heads.head_size, sizes.heads.cache_heads),
+  return {fmt::format("{}attention with {} heads of {} over {}", sizes.sharded ? "sharded " : "",
+                      sizes.heads.query_heads, sizes.heads.head_size, sizes.heads.cache_heads),
           [=](Trial& trial) { AttentionTrial(trial, sizes).run(); }};
 }
 

@@ -45,6 +45,7 @@ struct AttentionCase {
   bool head_norms = false;
   int bias_reach = 0;  // unless 0, there are also sinks and separate gates
   std::optional<IndexShape> index;
+  bool sharded = false;  // as ranks attend, to whole pages that they have exchanged
 };
 // Caches new rows behind a context, forks a page, and attends. Unwritten slots hold NaN.
 Scenario attention_scenario(const AttentionCase& sizes);
@@ -58,6 +59,17 @@ struct ExpertCase {
   std::optional<Gating> gating;  // with it, the experts also have biases and scales
 };
 Scenario expert_scenario(const ExpertCase& sizes);
+
+// One rank's share of an MLP and of experts: the columns from `first` on, of each product. The
+// others arrive as another rank would send them.
+struct ShareCase {
+  WeightFormat format;
+  int rows;
+  int hidden_size;
+  int inner_size;
+  int first;  // starts a panel
+};
+Scenario share_scenario(const ShareCase& sizes);
 
 Scenario delta_scenario(WeightFormat format, const DeltaShape& shape, int run_rows);
 

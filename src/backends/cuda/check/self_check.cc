@@ -5,20 +5,32 @@
 #include "base/error.h"
 
 namespace tandem::cuda {
+namespace {
+
+class Comparison {
+ public:
+  explicit Comparison(Gpu& gpu) : gpu_(gpu) {}
+
+  void operator()(const Scenario& scenario, const std::vector<Tuning>& tunings = {{}}) {
+    constexpr std::uint32_t kSeed = 1;
+    const std::vector<std::byte> expected = run_scenario(scenario, *specification_, kSeed);
+    for (const Tuning& tuning : tunings) {
+      if (run_scenario(scenario, *gpu_.open(tuning), kSeed) == expected) continue;
+      fail("the {} does not give the CPU's bits in {}. Please report it, with the driver's version",
+           gpu_.info().name, scenario.name);
+    }
+  }
+
+ private:
+  Gpu& gpu_;
+  Cpu scalar_{Isa::kScalar, 1};
+  std::unique_ptr<Backend> specification_ = scalar_.open();
+};
+
+}  // namespace
 
 void check_kernels(Gpu& gpu, Formats formats, std::set<WeightFormat> used) {
-  constexpr std::uint32_t kSeed = 1;
-  Cpu scalar(Isa::kScalar, 1);
-  const std::unique_ptr<Backend> specification = scalar.open();
-  const auto check = [&](const Scenario& scenario, const std::vector<Tuning>& tunings = {{}}) {
-    const std::vector<std::byte> expected = run_scenario(scenario, *specification, kSeed);
-    for (const Tuning& tuning : tunings) {
-      if (run_scenario(scenario, *gpu.open(tuning), kSeed) == expected) continue;
-      fail("the {} does not give the CPU's bits in {}. Please report it, with the driver's version",
-           gpu.info().name, scenario.name);
-    }
-  };
-
+  Comparison check(gpu);
   // Routers are in f32, heads in int8 at least, and drafters' heads may be in int4.
   formats.weights = format_for_floats(formats.weights);
   const WeightFormat weights = formats.weights;
@@ -54,6 +66,14 @@ void check_kernels(Gpu& gpu, Formats formats, std::set<WeightFormat> used) {
   check(row_scenario(weights, 3, 300));
   check(logit_scenario(4, 1500));
   check(repeated_scenario(weights));
+}
+
+void check_rank_kernels(Gpu& gpu, Formats formats) {
+  formats.weights = format_for_floats(formats.weights);
+  Comparison check(gpu);
+  check(share_scenario({formats.weights, 2, 64, 70, kPanel}));
+  check(attention_scenario(
+      {.formats = formats, .heads = {2, 1, 32}, .sequences = {{256, 3}}, .sharded = true}));
 }
 
 }  // namespace tandem::cuda

@@ -49,9 +49,17 @@ Matrix Trial::matrix(const MatrixShape& shape) {
     linears[part].weight = all.slice_rows(part * shape.outputs, shape.outputs);
     if (shape.biased) linears[part].bias = stored_floats(biases, 1, shape.outputs);
   }
-  return backend.pack(
-      {linears, shape.gated ? StoredMatrix::kGated : StoredMatrix::kStacked, shape.blank_outputs},
-      rounded ? shape.format : WeightFormat::kAsStored);
+  return backend.pack({.parts = linears,
+                       .layout = shape.gated ? StoredMatrix::kGated : StoredMatrix::kStacked,
+                       .blank_outputs = shape.blank_outputs,
+                       .chosen_panels = shape.chosen_panels},
+                      rounded ? shape.format : WeightFormat::kAsStored);
+}
+
+std::vector<std::byte> Trial::exported(const Activations& x) {
+  std::vector<std::byte> bytes(x.rows * x.exported_row_bytes());
+  backend.export_activations(x, bytes);
+  return bytes;
 }
 
 void Trial::note(std::span<const std::byte> bytes) {
@@ -79,6 +87,7 @@ void Trial::note(const Activations& x) {
   backend.linear(x, matrix({kOutputs, x.columns, kFormats[static_cast<int>(x.format)]}), Store{out},
                  {});
   note(out);
+  note(exported(x));
 }
 
 std::vector<std::byte> run_scenario(const Scenario& scenario, Backend& backend,

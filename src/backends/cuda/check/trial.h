@@ -31,14 +31,16 @@ class Trial {
     bool biased = false;
     bool gated = false;
     int blank_outputs = 0;
+    std::span<const int> chosen_panels;
   };
   Matrix matrix(const MatrixShape& shape);
+  std::vector<std::byte> exported(const Activations& x);
 
   void note(std::span<const std::byte> bytes);
   // All NaNs are alike: each kind of processor makes its own.
   void note(std::span<const float> values);
   void note(const Tensor& x);
-  // Only a product can read these.
+  // As a product reads them, and as another rank would get them.
   void note(const Activations& x);
   const std::vector<std::byte>& noted() const { return noted_; }
 

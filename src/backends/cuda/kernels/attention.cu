@@ -54,43 +54,36 @@ DEVICE void load_queries(const AttentionBlock& block) {
   }
 }
 
-// Leaves this span's partials for the block that ends last, which folds them all in order and
-// returns true.
-DEVICE bool join_parts(const AttentionBlock& block) {
+// Where a query has its partial, if its block's first row has `first_slot`.
+DEVICE float* partial_of(const AttentionBlock& block, int first_slot, int query) {
   const AttentionJob& job = block.job;
-  const AttentionItem& item = block.item;
-  const int size = job.value_size;
-  const std::size_t part_floats =
-      std::size_t{1} * item.rows * job.query_heads * job.partial_floats();
-  const auto first_partial = [&](int query) {
-    const std::size_t slot = item.first_slot + block.row_of(query);
-    return job.partials + (slot * job.query_heads + block.head_of(query)) * job.partial_floats();
-  };
+  const std::size_t slot = first_slot + block.row_of(query);
+  return job.partials + (slot * job.query_heads + block.head_of(query)) * job.partial_floats();
+}
+
+DEVICE void store_partials(const AttentionBlock& block, int first_slot) {
+  const int size = block.job.value_size;
   for_each_value(block, size, [&](int query, int dimension) {
-    float* own = first_partial(query) + item.part * part_floats;
+    float* own = partial_of(block, first_slot, query);
     own[dimension] = block.output(query)[dimension];
     if (dimension > 0) return;
     own[size] = block.statistics(query).max;
     own[size + 1] = block.statistics(query).sum;
   });
+}
 
-  int& arrived = *shared_array<int>(AttentionRoom::kArrived);
-  __syncthreads();
-  if (thread_index() == 0) {
-    int* counter = job.arrivals + item.first_slot * job.query_heads + block.first_head;
-    __threadfence();
-    arrived = atomicAdd(counter, 1) + 1;
-    __threadfence();
-    if (arrived == item.parts) *counter = 0;
-  }
-  __syncthreads();
-  if (arrived != item.parts) return false;
-
+// Folds the partials of all of the item's parts, in order.
+DEVICE void fold_parts(const AttentionBlock& block) {
+  const AttentionJob& job = block.job;
+  const AttentionItem& item = block.item;
+  const int size = job.value_size;
+  const std::size_t part_floats =
+      std::size_t{1} * item.rows * job.query_heads * job.partial_floats();
   for_each_value(block, size, [&](int query, int dimension) {
     constexpr int kBatch = 8;  // parts whose loads are in flight together
-    const float* partials = first_partial(query);
+    const float* partials = partial_of(block, item.first_slot, query);
     Statistics whole{-kInfinity};
-    float out = 0;
+    float out = -0.0F;  // which leaves the first part as it is, even a negative zero
     ROLLED for (int first = 0; first < item.parts; first += kBatch) {
       float loaded[kBatch][3];
       UNROLL for (int i = 0; i < kBatch; ++i) {
@@ -109,6 +102,26 @@ DEVICE bool join_parts(const AttentionBlock& block) {
     if (dimension == 0) block.statistics(query) = whole;
   });
   __syncthreads();
+}
+
+// Leaves this span's partials for the block that ends last, which folds them all and returns true.
+DEVICE bool join_parts(const AttentionBlock& block) {
+  const AttentionJob& job = block.job;
+  const AttentionItem& item = block.item;
+  store_partials(block, item.first_slot + item.part * item.rows);
+
+  int& arrived = *shared_array<int>(AttentionRoom::kArrived);
+  __syncthreads();
+  if (thread_index() == 0) {
+    int* counter = job.arrivals + item.first_slot * job.query_heads + block.first_head;
+    __threadfence();
+    arrived = atomicAdd(counter, 1) + 1;
+    __threadfence();
+    if (arrived == item.parts) *counter = 0;
+  }
+  __syncthreads();
+  if (arrived != item.parts) return false;
+  fold_parts(block);
   return true;
 }
 
@@ -170,7 +183,20 @@ __global__ void __launch_bounds__(kRowThreads, kAttentionBlocks<kTile>)
   ROLLED for (int span = block.item.first_span; span < block.item.end_span; ++span) {
     SpanAttention<Stored, kTile>(block, span).run();
   }
-  if (block.item.parts == 1 || join_parts(block)) store_outputs(block);
+  if (block.item.parts > 1 && !join_parts(block)) return;
+  job.leaves_partials ? store_partials(block, block.item.first_row) : store_outputs(block);
+}
+
+__global__ void __launch_bounds__(kRowThreads)
+    finish_attention(const __grid_constant__ FinishAttentionJob finish) {
+  take_turn();
+  const AttentionJob& job = finish.attention;
+  const AttentionBlock block{job,
+                             job.items[block_index().x],
+                             {job.block_queries, 0, job.value_size},
+                             block_index().y * job.block_heads};
+  fold_parts(block);
+  store_outputs(block);
 }
 
 template <int... kTiles>
@@ -187,6 +213,7 @@ void add_attention_tiles(Catalog& catalog, std::integer_sequence<int, kTiles...>
 
 void add_attention_kernels(Catalog& catalog) {
   add_attention_tiles(catalog, std::make_integer_sequence<int, kAttentionTiles.size()>());
+  add_kernel<finish_attention>(catalog);
 }
 
 }  // namespace tandem::cuda

@@ -128,19 +128,11 @@ __global__ void __launch_bounds__(kRowThreads) group_rows(const GroupRowsJob job
   }
 }
 
-// Where a block of activations has one of a row's words.
-DEVICE int word_in_block(ActivationFormat format, int row, int word) {
-  row %= kStripRows;
-  if (format != ActivationFormat::kInt8) return (word / 4 * kStripRows + row) * 4 + word % 4;
-  constexpr int kLevelWords = kGroup / 4;
-  return word < kLevelWords ? row * kLevelWords + word : kStripRows * kLevelWords + row;
-}
-
 // The grid is choices, then parts of a row.
 __global__ void __launch_bounds__(kRowThreads) gather_inputs(const GatherInputsJob job) {
   take_turn();
   const ActivationFormat format = job.x.format;
-  const int words = strip_block_bytes(format) / kStripRows / 4;
+  const int words = group_words(format);
   const int index = block_index().y * kRowThreads + thread_index();
   const int group = index / words;
   if (group >= job.groups) return;
@@ -148,7 +140,9 @@ __global__ void __launch_bounds__(kRowThreads) gather_inputs(const GatherInputsJ
     auto* block = reinterpret_cast<std::uint32_t*>(x.block(row, group));
     return block[word_in_block(format, row, index % words)];
   };
-  word(job.out, job.slots[block_index().x]) = word(job.x, block_index().x / job.per_row);
+  std::uint32_t& in_slot = word(job.by_slot, job.slots[block_index().x]);
+  std::uint32_t& in_row = word(job.x, block_index().x / job.per_row);
+  job.reverses ? in_row = in_slot : in_slot = in_row;
 }
 
 __global__ void __launch_bounds__(kRowThreads) mix_experts(const MixExpertsJob job) {

@@ -102,6 +102,22 @@ __global__ void __launch_bounds__(kRowThreads) reorder(const ReorderJob job) {
       });
 }
 
+// The grid is rows, then parts of a row.
+__global__ void __launch_bounds__(kRowThreads) move_activations(const MoveActivationsJob job) {
+  take_turn();
+  const int row = block_index().x;
+  const int index = block_index().y * kRowThreads + thread_index();
+  if (index >= job.row_pairs) return;
+  const ActivationFormat format = job.x.format;
+  const int group_pairs = 2 * group_words(format);
+  int pair = index % group_pairs;
+  if (format == ActivationFormat::kInt8 && pair < kGroup / 2) pair = quad_place(2 * pair) / 2;
+  auto* block = reinterpret_cast<std::uint16_t*>(job.x.block(row, index / group_pairs));
+  std::uint16_t& in_strip = block[2 * word_in_block(format, row, pair / 2) + pair % 2];
+  std::uint16_t& exported = job.exported[std::size_t{1} * row * job.row_pairs + index];
+  job.exports ? exported = in_strip : in_strip = exported;
+}
+
 // A warp takes a head.
 __global__ void __launch_bounds__(kRowThreads) gate_heads(const GateHeadsJob job) {
   take_turn();
@@ -129,6 +145,7 @@ void add_row_kernels(Catalog& catalog) {
   add_kernel<copy_rows>(catalog);
   add_kernel<normalize>(catalog);
   add_kernel<reorder>(catalog);
+  add_kernel<move_activations>(catalog);
   add_kernel<gate_heads>(catalog);
   add_kernel<add_silu>(catalog);
 }
