@@ -1,8 +1,8 @@
 #include "assembly/deployment.h"
 
+#include "assembly/checked_gpu.h"
 #include "assembly/open_cpu.h"
 #include "assembly/weight_cache/weight_cache.h"
-#include "backends/cuda/check/self_check.h"
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/resources.h"
@@ -11,8 +11,6 @@
 namespace tandem {
 namespace {
 
-// For what a step sends, graphs, kernels that have yet to be loaded, and the allocator's slack.
-constexpr std::int64_t kGpuReserveBytes = 256 << 20;
 // A GPU takes this many in well under the time that a stream can wait.
 constexpr int kGpuPrefillRows = 2048;
 
@@ -22,13 +20,12 @@ Deployment::Deployment(Blueprint blueprint, std::shared_ptr<ThreadPool> threads)
     : blueprint_(std::move(blueprint)),
       cpu_(open_cpu(blueprint_.options, std::move(threads))),
       cache_(attach_weight_cache(*cpu_, blueprint_)) {
-  const DeviceChoice::Kind kind = blueprint_.options.device.kind;
-  if (kind == DeviceChoice::kCuda || (kind == DeviceChoice::kAuto && cuda::has_driver())) {
+  const DeviceName::Kind kind = blueprint_.options.device.kind();
+  if (kind == DeviceName::kCuda || (kind == DeviceName::kAuto && cuda::has_driver())) {
     try {
       take_gpu();
     } catch (const std::runtime_error& error) {
-      if (kind == DeviceChoice::kCuda)
-        fail("--device cuda: {}, or give --device cpu", error.what());
+      if (kind == DeviceName::kCuda) fail("--device cuda: {}, or give --device cpu", error.what());
       gpu_.reset();
       gpu_trouble_ = error.what();
     }
@@ -38,15 +35,11 @@ Deployment::Deployment(Blueprint blueprint, std::shared_ptr<ThreadPool> threads)
 
 void Deployment::take_gpu() {
   const DeviceChoice& choice = blueprint_.options.device;
-  gpu_ = std::make_unique<cuda::Gpu>(choice.index, *cpu_);
   const double start = steady_seconds();
-  cuda::check_kernels(*gpu_, blueprint_.profile.formats, blueprint_.profile.census.formats());
+  gpu_ = open_checked_gpu(choice.index(), *cpu_, blueprint_);
   check_seconds_ = steady_seconds() - start;
 
-  gpu_memory_ = std::max<std::int64_t>(0, gpu_->free_bytes() - kGpuReserveBytes);
-  if (choice.memory_gib) {
-    gpu_memory_ = std::min(gpu_memory_, static_cast<std::int64_t>(*choice.memory_gib * (1 << 30)));
-  }
+  gpu_memory_ = usable_gpu_memory(choice, gpu_->free_bytes());
   const std::optional<GpuSplit> split = choose_gpu_split(blueprint_, gpu_memory_);
   if (!split) {
     fail(
@@ -100,7 +93,7 @@ void Deployment::keep_weights() const {
 
 DeviceStatus Deployment::status(const Plan* plan) const {
   if (!gpu_) return {};
-  return {fmt::format("cuda:{}", blueprint_.options.device.index),
+  return {fmt::format("cuda:{}", blueprint_.options.device.index()),
           gpu_->info().name,
           split_.layers,
           split_.count_host_experts(blueprint_.profile),

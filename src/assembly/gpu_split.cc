@@ -2,17 +2,13 @@
 
 #include <algorithm>
 
+#include "assembly/checked_gpu.h"
 #include "assembly/open_cpu.h"
 #include "model/model_cost.h"
 #include "model/split_trunk.h"
 
 namespace tandem {
 namespace {
-
-// Unless a flag asks for more, no layer leaves the GPU for a longer context than this.
-constexpr int kUsefulGpuContext = 8192;
-// A GPU's pool takes its memory at once, and nothing else of Tandem's grows there.
-constexpr double kGpuPoolShare = 0.85;
 
 ModelPart gpu_part(const GpuSplit& split) { return {{0, split.layers}, true}; }
 

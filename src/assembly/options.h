@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <numeric>
 #include <optional>
 #include <vector>
@@ -40,13 +41,27 @@ struct Layout {
   }
 };
 
-// The value of --device, and what goes with it.
-struct DeviceChoice {
+// An entry of --device.
+struct DeviceName {
   enum Kind { kAuto, kCpu, kCuda };
 
   Kind kind = kAuto;
-  int index = 0;
-  std::optional<double> memory_gib;  // that may be taken of a GPU's
+  std::optional<int> index;
+};
+
+// The value of --device, and what goes with it.
+struct DeviceChoice {
+  std::vector<DeviceName> names{DeviceName()};  // one for all ranks, or one for each
+  std::optional<double> memory_gib;             // that may be taken of a GPU's
+
+  const DeviceName& of_rank(int rank) const { return names[names.size() > 1 ? rank : 0]; }
+  bool may_take_gpus() const {
+    return std::ranges::any_of(
+        names, [](const DeviceName& name) { return name.kind != DeviceName::kCpu; });
+  }
+  // These two are for a single process.
+  DeviceName::Kind kind() const { return names.front().kind; }
+  int index() const { return names.front().index.value_or(0); }
 };
 
 // Of a server with several models.

@@ -7,6 +7,7 @@
 #include <numeric>
 #include <ranges>
 
+#include "assembly/checked_gpu.h"
 #include "base/error.h"
 
 namespace tandem {
@@ -196,8 +197,12 @@ std::vector<Machine> Spread::machines() const {
   std::vector<Machine> machines(ranks.size());
   for (int rank = 0; rank < std::ssize(ranks); ++rank) {
     Machine& machine = machines[ranks[rank].machine];
-    if (machine.ranks.empty())
-      machine = {fmt::format("the host of rank {}", rank), ranks[rank].memory};
+    if (machine.ranks.empty()) {
+      const bool is_gpu = ranks[rank].is_on_gpu();
+      machine = {fmt::format("the {} of rank {}", is_gpu ? "GPU" : "host", rank),
+                 ranks[rank].memory};
+      if (is_gpu) machine.pool_share = kGpuPoolShare;
+    }
     machine.ranks.push_back({part_of(rank), ranks[rank].threads});
   }
   std::erase_if(machines, [](const Machine& machine) { return machine.ranks.empty(); });

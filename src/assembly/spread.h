@@ -17,7 +17,11 @@ struct RankFacts {
   std::int64_t memory = 0;  // of that machine
   int threads = 1;
   KernelRates rates;
-  std::vector<Link> links;  // to each rank; only for a plan
+  std::vector<Link> links;     // to each rank; only for a plan
+  std::string device = "cpu";  // as --device spells it
+  std::string gpu_name;
+
+  bool is_on_gpu() const { return device != "cpu"; }
 };
 
 // What each rank holds.

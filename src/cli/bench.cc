@@ -151,7 +151,7 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   const WeightFormat format = blueprint.profile.shapes.formats.weights;
   results.precision = blueprint.options.precision;
   results.limits = results.device.layers > 0
-                       ? cuda::Gpu(blueprint.options.device.index, *cpu).measure_limits(format)
+                       ? cuda::Gpu(blueprint.options.device.index(), *cpu).measure_limits(format)
                        : cpu->measure_limits(format);
   return results;
 }

@@ -85,7 +85,7 @@ ModelSource find_encoder(const ModelToServe& model, const FoundModel& found,
 
 std::unique_ptr<ModelRegistry> load_only_encoder(const ModelToServe& model,
                                                  const FoundModel& found) {
-  if (model.flags.engine.device.kind == DeviceChoice::kCuda)
+  if (model.flags.engine.device.kind() == DeviceName::kCuda)
     fail("an embedder or a reranker runs only on the CPU. Leave out --device cuda");
   const ModelSource source = find_encoder(model, found, nullptr);
   return std::make_unique<ModelRegistry>(source.card, source.load());

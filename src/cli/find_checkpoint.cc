@@ -44,7 +44,11 @@ std::filesystem::path resolve(const std::string& location, const std::string& re
     spec.mtp.reset();  // only the weights can tell whether there is one
     check_layout(spec, engine.layout);
     checkpoint.document("tokenizer_config.json");  // a GGUF header refuses an unknown tokenizer
-    if (flags.cluster.hosts.empty()) Deployment({checkpoint, engine, spec}).plan();
+    // Only the ranks know what their GPUs and hosts hold.
+    const bool ranks_look_for_gpus =
+        flags.has_ranks() && engine.device.may_take_gpus() && cuda::has_driver();
+    if (flags.cluster.hosts.empty() && !ranks_look_for_gpus)
+      Deployment({checkpoint, engine, spec}).plan();
   };
   try {
     return resolve_model(location, hub);

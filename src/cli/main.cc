@@ -15,23 +15,33 @@
 namespace tandem {
 namespace {
 
+DeviceName parse_device(std::string_view name) {
+  constexpr std::string_view kNumbered = "cuda:";
+  if (name == "auto") return {DeviceName::kAuto};
+  if (name == "cpu") return {DeviceName::kCpu};
+  if (name == "cuda") return {DeviceName::kCuda};
+  if (name.starts_with(kNumbered)) {
+    int index = 0;
+    const char* end = name.data() + name.size();
+    const auto read = std::from_chars(name.data() + kNumbered.size(), end, index);
+    if (read.ec == std::errc() && read.ptr == end && index >= 0) return {DeviceName::kCuda, index};
+  }
+  throw CLI::ValidationError("--device",
+                             "it must be auto, cpu, cuda, or cuda:N for GPU number N, or a list of "
+                             "those with one for each rank");
+}
+
 void add_device_flags(CLI::App& command, DeviceChoice& device) {
-  const auto choose = [&device](const std::string& name) {
-    constexpr std::string_view kNumbered = "cuda:";
-    device.kind = name == "auto"  ? DeviceChoice::kAuto
-                  : name == "cpu" ? DeviceChoice::kCpu
-                                  : DeviceChoice::kCuda;
-    if (device.kind != DeviceChoice::kCuda || name == "cuda") return;
-    if (name.starts_with(kNumbered)) {
-      const char* end = name.data() + name.size();
-      const auto read = std::from_chars(name.data() + kNumbered.size(), end, device.index);
-      if (read.ec == std::errc() && read.ptr == end && device.index >= 0) return;
+  const auto choose = [&device](const std::string& list) {
+    device.names.clear();
+    for (std::size_t first = 0, end = 0; first <= list.size(); first = end + 1) {
+      end = std::min(list.find(',', first), list.size());
+      device.names.push_back(parse_device(std::string_view(list).substr(first, end - first)));
     }
-    throw CLI::ValidationError("--device",
-                               "it must be auto, cpu, cuda, or cuda:N for GPU number N");
   };
   command.add_option_function<std::string>(
-      "--device", choose, "cpu, cuda or cuda:N; auto takes a GPU that works [auto]");
+      "--device", choose,
+      "cpu, cuda or cuda:N, or a list with one for each rank; auto takes a GPU that works [auto]");
   add_gib(command, "--gpu-memory-gib", device.memory_gib,
           "The most to take of a GPU's; the CPU keeps what does not fit [what is free]");
 }
@@ -340,8 +350,10 @@ int run(int argc, char** argv) {
          serve_flags.aliases.empty() ? "" : ", before --served-model-name");
   }
 
-  if (model.has_ranks() && model.engine.device.kind == DeviceChoice::kCuda) {
-    fail("ranks run on CPUs. Leave out --device cuda, or the flags that ask for several ranks");
+  if (const auto named = std::ssize(model.engine.device.names);
+      named > 1 && named != model.engine.layout.ranks()) {
+    fail("--device names {} devices for {} rank(s). Give one for all, or one for each", named,
+         model.engine.layout.ranks());
   }
   if (model.has_ranks() && serve_flags.has_several_models())
     fail("ranks serve one model. Name only one, or leave out the flags that ask for several ranks");
@@ -351,7 +363,6 @@ int run(int argc, char** argv) {
     fail(
         "ranks keep their prefix cache in memory. Leave out --prefix-cache-dir, or the flags that "
         "ask for several ranks");
-  if (model.has_ranks()) model.engine.device.kind = DeviceChoice::kCpu;
   if (serve_flags.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   model.adapters.insert(model.adapters.end(), serve_flags.tgi_adapters.begin(),
                         serve_flags.tgi_adapters.end());

@@ -54,7 +54,8 @@ Outlook make_outlook(const ModelFlags& flags, const PlanFlags& plan_flags) {
   const Blueprint blueprint(Checkpoint(found.folder), found.engine);
   Blueprint alone = blueprint;
   alone.options.layout = {};
-  if (link_gigabits) alone.options.device.kind = DeviceChoice::kCpu;
+  // Ranks open their GPUs themselves.
+  if (link_gigabits || flags.has_ranks()) alone.options.device.names = {{DeviceName::kCpu}};
   const Deployment deployment(alone);
   Outlook outlook{.spec = blueprint.spec,
                   .precision = blueprint.options.precision,

@@ -102,8 +102,8 @@ void RankPlan::print_ranks() const {
   for (int rank = 0; const RankFacts& facts : outline_.spread.ranks) {
     const LayerRange layers = outline_.spread.part_of(rank).layers;
     fmt::print(
-        kColumns, rank, printable(facts.host), fmt::format("{}-{}", layers.first, layers.end - 1),
-        format_bytes(needs_[rank].weight_bytes),
+        kColumns, rank, printable(facts.host) + (facts.is_on_gpu() ? " " + facts.device : ""),
+        fmt::format("{}-{}", layers.first, layers.end - 1), format_bytes(needs_[rank].weight_bytes),
         format_bytes(needs_[rank].all_page_bytes() / kPageTokens), format_bytes(facts.memory),
         facts.threads, fmt::format("{:.1f}", facts.rates.bytes_per_second / 1e9),
         fmt::format("{:.0f}", facts.rates.matrix_operations_per_second / 1e9));
@@ -155,7 +155,7 @@ void RankPlan::write(JsonWriter& json) const {
   json.key("ranks").begin_array();
   for (int rank = 0; const RankFacts& facts : outline_.spread.ranks) {
     const LayerRange layers = outline_.spread.part_of(rank).layers;
-    json.begin_object().key("host").string(facts.host);
+    json.begin_object().key("host").string(facts.host).key("device").string(facts.device);
     const std::pair<std::string_view, std::int64_t> counts[] = {
         {"first_layer", layers.first},
         {"layers", layers.size()},

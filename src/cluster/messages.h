@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "assembly/spread.h"
+#include "assembly/device_spread.h"
 #include "checkpoint/hub.h"
 #include "cluster/bytes.h"
 #include "cluster/digests.h"
@@ -73,13 +73,14 @@ using Notice = std::variant<Outline, Delivery, StepReport, Pulse>;
 
 // From each rank to rank 0, and its answer.
 struct Introduction {
-  RankFacts facts;
+  RankOffer offer;
   Digests digests;
 };
 
 struct Assignment {
   ModelPart part;
   ModelOptions model;
+  bool on_gpu = false;
 };
 
 // Every field crosses, those that are added later too.

@@ -90,6 +90,7 @@ struct RankStatus {
   std::string host;
   int first_layer = 0;
   int end_layer = 0;
+  std::string device = "cpu";  // as --device spells it
 };
 
 struct ClusterStatus {

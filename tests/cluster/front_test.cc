@@ -18,6 +18,25 @@ TEST(Placement, NeighboursShareAHostAndSparesWait) {
   EXPECT_THAT(replaced.layout.layer_split, ElementsAre(1, 7));
 }
 
+TEST(Placement, ListedDevicesStayWithTheirHosts) {
+  const Layout layout{4, 1};
+  const std::vector<DeviceName> names{
+      {DeviceName::kCuda, 3}, {DeviceName::kCuda, 1}, {DeviceName::kCuda, 2}, {DeviceName::kCpu}};
+  const auto devices = [&](const std::vector<std::string>& hosts,
+                           const std::vector<std::string>& gone) {
+    std::vector<std::string> found;
+    for (const auto& [kind, index] : Placement::without(layout, hosts, gone, 8)
+                                         .devices_from(Placement::of(layout, hosts), names)) {
+      found.push_back(index ? std::to_string(*index) : kind == DeviceName::kCpu ? "cpu" : "auto");
+    }
+    return found;
+  };
+  EXPECT_THAT(devices({}, {}), ElementsAre("3", "1", "2", "cpu"));
+  EXPECT_THAT(devices({"a", "b"}, {}), ElementsAre("3", "1", "2", "cpu"));
+  EXPECT_THAT(devices({"a", "b"}, {"a"}), ElementsAre("2", "cpu"));
+  EXPECT_THAT(devices({"a", "b", "c", "d", "e"}, {"b"}), ElementsAre("3", "auto", "2", "cpu"));
+}
+
 TEST(Placement, WithoutAHostGroupsShrinkBeforeStagesDo) {
   const auto shape = [](const Layout& layout, const std::vector<std::string>& gone,
                         int layers = 8) {

@@ -177,10 +177,11 @@ def test_a_fault_ends_open_requests_and_the_server_but_sends_no_wrong_token(tmp_
     [
         *(
             (f"--device={name}", "auto, cpu, cuda")
-            for name in ("gpu", "cuda:", "cuda:-1", "cuda:1x")
+            for name in ("gpu", "cuda:", "cuda:-1", "cuda:1x", "cpu,")
         ),
         *((f"--gpu-memory-gib={size}", "above 0") for size in ("0", "nan", "1e30")),
-        ("--device=cuda --pipeline=2", "ranks run on CPUs"),
+        ("--device=cuda,cpu,cpu --pipeline=2", "names 3 devices for 2 rank"),
+        ("--device=cuda,cpu", "names 2 devices for 1 rank"),
     ],
 )
 def test_bad_flags(flags, message):

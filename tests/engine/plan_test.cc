@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include "assembly/device_spread.h"
 #include "assembly/layout_survey.h"
 #include "base/error.h"
 #include "support/configs.h"
@@ -195,6 +196,39 @@ TEST(Spread, HostsHoldTogetherWhatNoneHoldsAlone) {
   options.kept_limits->max_total_tokens = 100'000;
   EXPECT_THAT(plan_on(options, three).limits.max_total_tokens,
               between(plan.limits.max_total_tokens * 2 - 16, 30'000));
+}
+
+RankOffer with_gpu(int machine, int index, double gib, bool demanded = false) {
+  return {host(machine, 64 * kGiB),
+          GpuFacts{index, "GPU", demanded, static_cast<std::int64_t>(gib * kGiB),
+                   host(0, 0, 30).rates}};
+}
+
+TEST(Spread, EachGpuIsAMachineWithItsOwnMemoryAndSpeed) {
+  const Blueprint blueprint = with(llama_8b(), staged(4));
+  const Spread spread = spread_over_devices(
+      blueprint,
+      {with_gpu(0, 0, 24), with_gpu(0, 1, 16), with_gpu(0, 0, 23), {host(0, 64 * kGiB)}});
+  const std::vector<Machine> machines = spread.machines();
+  ASSERT_EQ(machines.size(), 3);
+  EXPECT_EQ(machines[0].ranks.size(), 2);
+  EXPECT_EQ(machines[0].memory, 23 * kGiB - kGiB / 2);
+  EXPECT_EQ(machines[1].memory, 16 * kGiB - kGiB / 4);
+  EXPECT_EQ(machines[2].memory, 64 * kGiB);
+  EXPECT_EQ(spread.layout.layer_split.back(), 1);
+}
+
+TEST(Spread, GpusThatAreTooSmallGiveWayUnlessTheyAreDemanded) {
+  const Blueprint blueprint = with(llama_8b(), staged(2));
+  const auto devices = [&](const RankOffer& first, const RankOffer& second) {
+    const Spread spread = spread_over_devices(blueprint, {first, second});
+    return spread.ranks[0].device + " " + spread.ranks[1].device;
+  };
+  EXPECT_EQ(devices(with_gpu(0, 0, 6), with_gpu(1, 0, 6)), "cuda:0 cuda:0");
+  // These hold the weights, but no useful context.
+  EXPECT_EQ(devices(with_gpu(0, 0, 4.5), with_gpu(1, 0, 4.4)), "cuda:0 cpu");
+  EXPECT_EQ(devices(with_gpu(0, 0, 0.4), with_gpu(1, 0, 0.3)), "cpu cpu");
+  EXPECT_EQ(devices(with_gpu(0, 0, 2, true), with_gpu(1, 0, 2, true)), "cuda:0 cuda:0");
 }
 
 TEST(Spread, AContextThatNoSplitHoldsDoesNotSpoilTheSplit) {

@@ -55,9 +55,9 @@ HttpResponse describe(const ModelRegistry& models, const ApiLimits& limits, int 
   write_device(json, engine != nullptr ? engine->device() : DeviceStatus());
   json.key("sha").null().key("docker_label").null().key("ranks").begin_array();
   const ClusterStatus cluster = engine != nullptr ? engine->cluster() : ClusterStatus();
-  for (const auto& [host, first_layer, end_layer] : cluster.ranks) {
+  for (const auto& [host, first_layer, end_layer, device] : cluster.ranks) {
     json.begin_object().key("host").string(host).key("first_layer").integer(first_layer);
-    json.key("layers").integer(end_layer - first_layer).end_object();
+    json.key("layers").integer(end_layer - first_layer).key("device").string(device).end_object();
   }
   json.end_array().end_object();
   return {.body = std::move(json).text()};

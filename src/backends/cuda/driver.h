@@ -48,6 +48,7 @@ class Driver {
 
 }  // namespace tandem::cuda
 
-// The library's one symbol. The caller owns the result. A library and a program work together only
-// if they were built from the same sources.
+// The library's symbols. The caller owns the driver. A library and a program work together only if
+// they were built from the same sources.
+extern "C" [[gnu::visibility("default")]] int tandem_count_cuda_devices();
 extern "C" [[gnu::visibility("default")]] tandem::cuda::Driver* tandem_open_cuda_driver(int device);

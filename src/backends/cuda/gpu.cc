@@ -4,6 +4,7 @@
 
 #include <dlfcn.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <filesystem>
 
@@ -55,10 +56,15 @@ std::filesystem::path find_own_library(int index) {
   return path;
 }
 
-std::unique_ptr<Driver> open_driver(int index) {
-  const StartsBackgroundThreads while_cuda_starts;
+void* load_own_library(int index) {
   void* library = load_library(find_own_library(index).c_str());
   if (library == nullptr) fail("cannot load Tandem's CUDA library: {}", ::dlerror());
+  return library;
+}
+
+std::unique_ptr<Driver> open_driver(int index) {
+  const StartsBackgroundThreads while_cuda_starts;
+  void* library = load_own_library(index);
   const auto open =
       find_function<decltype(tandem_open_cuda_driver)>(library, "tandem_open_cuda_driver");
   try {
@@ -72,6 +78,13 @@ std::unique_ptr<Driver> open_driver(int index) {
 
 bool has_driver() {
   return std::getenv(kLibraryVariable) != nullptr || load_library(kNvidiaLibrary) != nullptr;
+}
+
+int count_gpus() {
+  const StartsBackgroundThreads while_cuda_starts;
+  const auto count = find_function<decltype(tandem_count_cuda_devices)>(
+      load_own_library(0), "tandem_count_cuda_devices");
+  return std::max(1, count());
 }
 
 Gpu::Gpu(int index, Cpu& cpu)

@@ -33,5 +33,7 @@ class Gpu final : public Device {
 
 // Whether a driver is installed, which says that the user expects a GPU to work.
 bool has_driver();
+// At least 1, so that opening a GPU names any trouble that this has not thrown.
+int count_gpus();
 
 }  // namespace tandem::cuda

@@ -56,14 +56,19 @@ void ClusterEngine::start(const Placement& placement, const std::stop_token& sto
   const ClusterJob::Listener listener{
       [this](Delivery delivery) { requests_->deliver(std::move(delivery)); },
       [this](const StepReport& step) { report(step); }};
-  const Outline& outline = job_.emplace(options_, placement, setup_, listener, stop).outline();
+  Setup setup = setup_;
+  std::vector<DeviceName>& devices = setup.engine.device.names;
+  devices = placement.devices_from(Placement::of(setup.engine.layout, options_.hosts), devices);
+  const Outline& outline = job_.emplace(options_, placement, setup, listener, stop).outline();
   setup_.digests = outline.digests;
   std::vector<RankStatus> ranks;
   for (int rank = 0; const RankFacts& facts : outline.spread.ranks) {
     const LayerRange layers = outline.spread.part_of(rank).layers;
-    log_info("rank {} runs layers {} to {} on {}, with {} thread(s)", rank++, layers.first,
-             layers.end - 1, facts.host, facts.threads);
-    ranks.push_back({facts.host, layers.first, layers.end});
+    log_info("rank {} runs layers {} to {} on {}, with {} thread(s){}", rank++, layers.first,
+             layers.end - 1, facts.host, facts.threads,
+             facts.is_on_gpu() ? fmt::format(" and {}, {}", facts.device, facts.gpu_name)
+                               : " of the CPU");
+    ranks.push_back({facts.host, layers.first, layers.end, facts.device});
   }
   {
     const std::scoped_lock lock(status_mutex_);

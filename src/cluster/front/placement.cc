@@ -97,6 +97,20 @@ Placement Placement::without(const Layout& layout, const std::vector<std::string
   return of(smaller, left);
 }
 
+std::vector<DeviceName> Placement::devices_from(const Placement& first,
+                                                const std::vector<DeviceName>& names) const {
+  if (names.size() == 1 || hosts.empty()) return names;
+  std::vector<std::string> unclaimed = first.hosts;
+  std::vector<DeviceName> own(hosts.size());
+  for (std::size_t rank = 0; rank < hosts.size(); ++rank) {
+    const auto found = std::ranges::find(unclaimed, hosts[rank]);
+    if (found == unclaimed.end()) continue;
+    own[rank] = names[found - unclaimed.begin()];
+    found->clear();
+  }
+  return own;
+}
+
 std::string Placement::with_hosts(const std::string& text) const {
   constexpr std::string_view kRank = "rank ";
   std::string result = text;

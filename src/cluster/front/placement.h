@@ -25,6 +25,11 @@ struct Placement {
   static Placement without(const Layout& layout, const std::vector<std::string>& hosts,
                            const std::vector<std::string>& gone, int layers);
 
+  // A list of devices that was given for the ranks of `first`, for these ranks. Each host keeps its
+  // entries, and a rank without one takes `auto`.
+  std::vector<DeviceName> devices_from(const Placement& first,
+                                       const std::vector<DeviceName>& names) const;
+
   // Adds its host to each rank that the text names.
   std::string with_hosts(const std::string& text) const;
 };

@@ -9,7 +9,8 @@ void follow(Network& network) {
   const Setup setup = receive_message<Setup>(network, 0);
   Rank rank(network, setup);
   send_message(network, 0, introduce_with_links(rank, setup));
-  const auto [part, model] = receive_message<Assignment>(network, 0);
+  const auto [part, model, on_gpu] = receive_message<Assignment>(network, 0);
+  rank.open_backend(on_gpu);
   send_message(network, 0, rank.fetch(part));
 
   const Ring& ring = rank.ring();

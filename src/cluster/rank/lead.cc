@@ -13,21 +13,23 @@ namespace {
 
 Spread meet_ranks(Rank& rank, const Setup& setup, Digests& digests) {
   Network& network = rank.ring().network();
-  std::vector<RankFacts> ranks;
+  std::vector<RankOffer> offers;
   for (int other = 0; other < network.size(); ++other) {
     const Introduction each = other == 0 ? introduce_with_links(rank, setup)
                                          : receive_message<Introduction>(network, other);
     merge_digests(digests, each.digests);
-    ranks.push_back(each.facts);
+    offers.push_back(each.offer);
   }
-  return make_spread(rank.blueprint(), ranks);
+  return spread_over_devices(rank.blueprint(), offers);
 }
 
 void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& digests) {
   Network& network = rank.ring().network();
   for (int other = 1; other < network.size(); ++other) {
-    send_message(network, other, Assignment{spread.part_of(other), plan.model});
+    send_message(network, other,
+                 Assignment{spread.part_of(other), plan.model, spread.ranks[other].is_on_gpu()});
   }
+  rank.open_backend(spread.ranks[0].is_on_gpu());
   merge_digests(digests, rank.fetch(spread.part_of(0)));
   for (int other = 1; other < network.size(); ++other) {
     merge_digests(digests, receive_message<Digests>(network, other));
@@ -37,8 +39,9 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
 [[noreturn]] void tell_plan(Rank& rank, const Spread& spread, FrontLink& front) {
   Outline outline = outline_plan(rank.blueprint(), spread);
   // Neighbours share the memory's bandwidth.
-  outline.alone =
-      rank.ring().network().neighbours().count > 1 ? rank.introduce().facts : spread.ranks.front();
+  const RankFacts& own = spread.ranks.front();
+  const bool shares = rank.ring().network().neighbours().count > 1 && !own.is_on_gpu();
+  outline.alone = shares ? rank.measure_cpu() : own;
   front.outbox().send(outline);
   while (true) front.receive();
 }

@@ -31,9 +31,8 @@ Rank::Rank(Network& network, const Setup& setup)
                      return network.rank() == 0 && is_medusa_tensor(tensor);
                    })),
       blueprint_(Checkpoint(folder_), own_options()),
-      device_(open_cpu(blueprint_.options)),
-      cache_(attach_weight_cache(*device_, blueprint_)),
-      backend_(device_->open()) {}
+      cpu_(open_cpu(blueprint_.options)),
+      cache_(attach_weight_cache(*cpu_, blueprint_)) {}
 
 std::string Rank::name() const { return fmt::format("rank {}", ring_.network().rank()); }
 
@@ -73,10 +72,22 @@ EngineOptions Rank::own_options() const {
 Introduction Rank::introduce() {
   Introduction own;
   own.digests = digest_outline(folder_, blueprint_.options, name());
-  own.facts = {host_name(), ring_.network().neighbours().first_rank, available_memory(),
-               host().threads()};
-  own.facts.rates = device_->measure_rates(blueprint_.profile.shapes);
+  own.offer.cpu = measure_cpu();
+  const Network& network = ring_.network();
+  gpu_ = find_rank_gpu(blueprint_.options.device.of_rank(network.rank()),
+                       network.neighbours().index, network.neighbours().count, *cpu_, blueprint_);
+  if (gpu_) own.offer.gpu = gpu_->facts;
   return own;
+}
+
+RankFacts Rank::measure_cpu() {
+  return {host_name(), ring_.network().neighbours().first_rank, available_memory(),
+          host().threads(), cpu_->measure_rates(blueprint_.profile.shapes)};
+}
+
+void Rank::open_backend(bool on_gpu) {
+  if (!on_gpu) gpu_.reset();
+  backend_ = gpu_ ? gpu_->device->open() : cpu_->open();
 }
 
 void Rank::keep_weights() {

@@ -17,7 +17,7 @@ inline Introduction introduce_with_links(Rank& rank, const Setup& setup) {
   std::vector<Link> links;
   if (setup.plan_only) links = measure_links(rank.ring().network());
   Introduction own = rank.introduce();
-  own.facts.links = std::move(links);
+  own.offer.cpu.links = std::move(links);
   return own;
 }
 

@@ -1,5 +1,6 @@
 // A Driver whose GPU is the processor. These variables, read when it opens, make it misbehave:
 //
+//   EMULATED_GPU_COUNT         how many there are [1]
 //   EMULATED_GPU_MIB           its memory [4096]
 //   EMULATED_GPU_ARCHITECTURE  [90]
 //   EMULATED_GPU_FAULT_FILE    it faults for good once this file exists
@@ -114,7 +115,10 @@ class EmulatedDriver final : public Driver {
 }  // namespace
 }  // namespace tandem::cuda
 
+int tandem_count_cuda_devices() { return tandem::cuda::setting("EMULATED_GPU_COUNT", 1); }
+
 tandem::cuda::Driver* tandem_open_cuda_driver(int device) {
-  if (device != 0) throw std::runtime_error("there is no GPU " + std::to_string(device));
+  if (device >= tandem_count_cuda_devices())
+    throw std::runtime_error("there is no GPU " + std::to_string(device));
   return new tandem::cuda::EmulatedDriver();
 }

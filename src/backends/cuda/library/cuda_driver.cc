@@ -190,6 +190,11 @@ class CudaDriver final : public Driver {
 }  // namespace
 }  // namespace tandem::cuda
 
+int tandem_count_cuda_devices() {
+  int count = 0;
+  return cudaGetDeviceCount(&count) == cudaSuccess ? count : 0;
+}
+
 tandem::cuda::Driver* tandem_open_cuda_driver(int device) {
   return new tandem::cuda::CudaDriver(device);
 }
