@@ -185,7 +185,7 @@ bench-grammar: dev-setup
 
 # build/gpu-kit.tar.gz lets the next two run on a machine where nothing can be built.
 gpu-kit: dev-setup
-	cmake --build build -j $(JOBS) --target tandem cuda_test exactness_test gpu_kernels
+	cmake --build build -j $(JOBS) --target tandem cuda_test exactness_test layouts_test gpu_kernels
 	@tools/gpu.sh pack
 
 CARRIED_KIT := $(if $(wildcard build/CMakeCache.txt),,$(wildcard build/gpu-kit.tar.gz))

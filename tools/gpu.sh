@@ -13,7 +13,7 @@ pack() {
     echo "error: this build has no CUDA library. Install the CUDA toolkit, 12.3 or newer" >&2
     exit 1
   fi
-  for file in build/{tandem,libtandem-cuda.so,gpu_kernels} build/tests/{cuda/cuda,exactness/exactness}_test; do
+  for file in build/{tandem,libtandem-cuda.so,gpu_kernels} build/tests/{cuda/cuda,exactness/{exactness,layouts}}_test; do
     strip -o "$kit/$(basename "$file")" "$file"
   done
   # The C and C++ runtimes are the machine's own, since its NVIDIA driver uses them too.
@@ -48,6 +48,9 @@ check_part() {
   case $1 in
     operations) sharded 4 "$kit/cuda_test" ;;
     exactness) sharded 4 "$kit/exactness_test" --gtest_filter='*.OnTheGpu*' ;;
+    ranks)
+      sharded 1 mpirun --allow-run-as-root --oversubscribe --bind-to none -n 2 "$kit/layouts_test" \
+        --gtest_filter='GpuRanks.*' ;;
     memcheck | racecheck | synccheck)
       sharded 4 compute-sanitizer --tool "$1" --error-exitcode 1 --num-cuda-barriers 32 "$kit/cuda_test" \
         --gtest_filter='*/Operations.*/int8:*.Products*/int4:*.Latent*/f32:-*StartUp*:*RealModels*:*Underflow*' ;;
@@ -58,7 +61,8 @@ check_part() {
 
 check() {
   local part verdicts=() failed=0 start
-  [ $# -gt 0 ] || set -- operations exactness memcheck racecheck synccheck server
+  [ $# -gt 0 ] || set -- operations exactness memcheck racecheck synccheck server \
+    $(command -v mpirun >/dev/null && echo ranks)
   for part in "$@"; do
     start=$SECONDS
     if check_part "$part"; then verdicts+=("$part: passed"); else verdicts+=("$part: FAILED") failed=1; fi

@@ -45,3 +45,12 @@ if(TANDEM_SANITIZE AND NOT "${TANDEM_TURN}" STREQUAL "")
     set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${half})
   endforeach()
 endif()
+
+if(NOT TANDEM_SANITIZE)
+  add_dependencies(layouts_test emulated-cuda)
+  add_test(NAME ranks_on_emulated_gpu
+           COMMAND mpirun --allow-run-as-root --oversubscribe --bind-to none
+                   -n 2 $<TARGET_FILE:layouts_test> --gtest_filter=GpuRanks.*)
+  set_tests_properties(ranks_on_emulated_gpu PROPERTIES TIMEOUT 900 ENVIRONMENT
+                       "TANDEM_CUDA_LIBRARY=$<TARGET_FILE:emulated-cuda>;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_btl_vader_single_copy_mechanism=none")
+endif()

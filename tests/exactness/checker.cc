@@ -109,6 +109,17 @@ GpuSplit draw_gpu_split(Draws& draw, const ModelSpec& spec, int index) {
   return {on_gpu, draw.between(0, on_gpu - 1)};
 }
 
+// Every other rank gets one, so that each exchange is between devices. Rank 0 does every other
+// turn.
+void give_ranks_gpus(Setting& setting, int ranks, int turn) {
+  std::vector<DeviceName>& names = setting.options.device.names;
+  names.clear();
+  for (int rank = 0; rank < ranks; ++rank)
+    names.push_back({(rank + turn) % 2 == 0 ? DeviceName::kCuda : DeviceName::kCpu});
+  const int layers = setting.options.layout.layer_split.front();
+  setting.gpu = turn % 2 == 0 ? std::optional(GpuSplit{layers, layers}) : std::nullopt;
+}
+
 std::vector<AdapterSource> adapters_of(const std::string& family) {
   std::vector<AdapterSource> adapters;
   std::error_code none;
@@ -279,7 +290,7 @@ void Checker::check_rules(int settings_per_isa) {
   }
 }
 
-void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const {
+void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_rows) {
   setting.network = network;
   Layout& drawn = setting.options.layout = layout;
   drawn.least_dealt_rows = least_dealt_rows;
@@ -289,6 +300,7 @@ void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_r
   while (std::ssize(drawn.tensor_split) < layout.stages * layout.tensor_size)
     drawn.tensor_split.push_back(draw.one_of({4, 4, 4, 3, 1}));
   drawn.shards_cache = setting.clock_seed % 5 != 1;
+  if (on_gpu) give_ranks_gpus(setting, layout.ranks(), gpu_turn++);
 }
 
 void Checker::print_coverage() const {

@@ -35,7 +35,7 @@ struct Checker {
   void check_files(const Scale& scale);
   void check_rules(int settings_per_isa);
   void compare(const std::vector<Outcome>& actual, const std::vector<Outcome>& expected);
-  void spread(Setting& setting, std::vector<int> split, int least_dealt_rows) const;
+  void spread(Setting& setting, std::vector<int> split, int least_dealt_rows);
   void print_coverage() const;
 
   Precision precision = Precision::kInt8;
@@ -43,6 +43,7 @@ struct Checker {
   Layout layout;
   Coverage coverage;
   bool on_gpu = false;  // all but the runs alone
+  int gpu_turn = 0;     // says which ranks get the GPUs next
 };
 
 // Another --gtest_random_seed draws other workloads.

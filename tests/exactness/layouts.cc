@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "backends/cuda/gpu.h"
 #include "exactness/checker.h"
 #include "exactness/rank_trial.h"
 #include "exactness/resized_model.h"
@@ -212,6 +213,51 @@ TEST_F(Layouts, EachRankTakesItsShareOfAPromptAndOfTheDraftersPassOverIt) {
     EXPECT_EQ(stage_rows, std::vector<std::uint64_t>(layout.stages, kTokens * layout.tensor_size));
     EXPECT_EQ(drafter_rows, members > 1 ? kTokens : 0);
   }
+}
+
+// These take all ranks for one kind of parallelism, whatever the arguments say. Each model runs
+// with rank 0 on either device.
+class GpuRanks : public Layouts {
+ protected:
+  void SetUp() override {
+    if (!cuda::has_driver()) GTEST_SKIP() << "there is no GPU, and no emulation is named";
+    on_gpu = true;
+    layout = {};
+  }
+
+  void expect_coverage(std::initializer_list<const char*> paths) {
+    for (const char* what : paths) EXPECT_GT(coverage[what], 0) << what;
+    for (const char* what : {"trials with rank 0 on a GPU", "bytes from the GPUs of other ranks"})
+      EXPECT_GT(coverage[what], 0) << what;
+  }
+};
+
+TEST_F(GpuRanks, TensorParallel) {
+  layout.tensor_size = network->size();
+  precision = kPrecisions[(seed() + 2) % kPrecisions.size()];
+  check_families({3, 30, 6, 2, false, true}, {8, 3});
+  const ScratchFolder folder;
+  write_resized_model("llama",
+                      R"({"head_dim": 32, "num_attention_heads": 6, "num_key_value_heads": 2})",
+                      folder.path());
+  check(folder.path(), {3, 20, 6, 2, false, true}, seed());
+  precision = Precision::kStored;
+  check_files({3, 20, 6, 2, false, true});
+  expect_coverage({"sequences beside another adapter"});
+}
+
+TEST_F(GpuRanks, ShardedCache) {
+  layout.group_size = network->size();
+  for (const int length : {253, 300}) compare_with_one_process("deepseek_v3", "", 512, {length}, 8);
+  check(tiny_model("gpt_oss"), {2, 300, 8, 2, false, true}, seed());
+  expect_coverage({"partials of a shard", "pages fetched from shards"});
+}
+
+TEST_F(GpuRanks, Pipeline) {
+  layout.stages = network->size();
+  check(trained_fixture("llama"), {3, 30, 8, 2, false, true, true}, seed(), {},
+        {.drafter = trained_fixture("eagle3")});
+  expect_coverage({"steps that overlap"});
 }
 
 }  // namespace
