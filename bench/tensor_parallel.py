@@ -17,6 +17,7 @@ from namespaces import Network
 from peer import ATTENTION, Peer, climb
 from rank_probes import (
     OUTPUT_TOKENS,
+    command,
     decode_rate,
     mebibytes,
     plan,
@@ -48,17 +49,24 @@ def compare(title: str, checkpoint: Path, flags: list[str], rounds: int) -> None
     with (
         warm_server(serve_command(checkpoint)) as single,
         warm_server(serve_command(checkpoint, *flags)) as ranks,
+        warm_server(command("serve", checkpoint, "--threads", "2")) as threads,
     ):
         for work, rate in [
             ("decode", partial(decode_rate, PROMPT)),
             ("prefill", partial(prefill_rate, PROMPT_TOKENS)),
         ]:
-            ours, alone = take_turns(rounds, [partial(rate, ranks), partial(rate, single)])
+            sides = [partial(rate, server) for server in (ranks, single, threads)]
+            ours, alone, threaded = take_turns(rounds, sides)
             said, said_alone = (
                 report[key][f"{work}_tokens_per_second"] for key in ["predicted", "predicted_alone"]
             )
             measured = [f"{median(ours):.1f}", f"{median(alone):.1f}", spread(ratios(ours, alone))]
-            row(f"{title}, {work}", *measured, f"{said:.1f}, {said / said_alone:.2f}×")
+            row(
+                f"{title}, {work}",
+                *measured,
+                f"{said:.1f}, {said / said_alone:.2f}×",
+                spread(ratios(threaded, alone)),
+            )
 
 
 def compare_over_tcp(checkpoint: Path, rows: list[str], rounds: int) -> None:
@@ -104,9 +112,9 @@ def rpc_server(programs: Path, core: int) -> Iterator[str]:
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         address = probe.getsockname()
-    command = ["taskset", "-c", str(core), str(programs / "ggml-rpc-server"), "-t", "1"]
-    command += ["-H", address[0], "-p", str(address[1])]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    words = ["taskset", "-c", str(core), str(programs / "ggml-rpc-server"), "-t", "1"]
+    words += ["-H", address[0], "-p", str(address[1])]
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         try:
             while process.poll() is None:
                 with suppress(ConnectionError), socket.create_connection(address):
@@ -151,7 +159,7 @@ def main() -> None:
     arguments = parser.parse_args()
     rows, work = arguments.rows, arguments.work / "1.7B"
     checkpoint = outside_the_hub_cache(models.download("1.7B"), work / "checkpoint")
-    header("1.7B, int8, tokens/s", "two ranks", "one process", "ratio", "predicted")
+    header("1.7B, int8, tokens/s", "two ranks", "one process", "ratio", "predicted", "two threads")
     if "local" in rows:
         compare("shared memory", checkpoint, SHARES, arguments.pairs)
     if "tcp" in rows or "gigabit" in rows:

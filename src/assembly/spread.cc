@@ -1,7 +1,6 @@
 #include "assembly/spread.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <numeric>
@@ -14,9 +13,6 @@ namespace tandem {
 namespace {
 
 constexpr double kImpossible = std::numeric_limits<double>::infinity();
-constexpr std::array kRates = {
-    &KernelRates::bytes_per_second, &KernelRates::matrix_operations_per_second,
-    &KernelRates::attention_operations_per_second, &KernelRates::loops_per_second};
 
 // The head works only for decoding rows, so no split is best for every load. This one has four
 // prompt tokens for each that is generated.
@@ -37,7 +33,7 @@ std::vector<RankFacts> with_even_rates(const std::vector<RankFacts>& measured) {
     const auto count = static_cast<double>(std::ranges::count_if(measured, alike));
     rank.rates = {};
     for (const RankFacts& other : measured) {
-      for (const auto rate : kRates)
+      for (const auto rate : kKernelRates)
         rank.rates.*rate += alike(other) ? other.rates.*rate / count : 0;
     }
   }
@@ -57,7 +53,7 @@ auto ranks_with(const Spread& spread, int stage, int share) {
 KernelRates slowest_with(const Spread& spread, int stage, int share) {
   KernelRates rates = ranks_with(spread, stage, share).front().rates;
   for (const RankFacts& member : ranks_with(spread, stage, share)) {
-    for (const auto rate : kRates) rates.*rate = std::min(rates.*rate, member.rates.*rate);
+    for (const auto rate : kKernelRates) rates.*rate = std::min(rates.*rate, member.rates.*rate);
   }
   return rates;
 }
@@ -298,7 +294,7 @@ double stage_seconds(const Blueprint& blueprint, const Spread& spread, int stage
 CostModel spread_costs(const Blueprint& blueprint, const Spread& spread) {
   const Layout& layout = spread.layout;
   KernelRates rates;
-  for (const auto rate : kRates) {
+  for (const auto rate : kKernelRates) {
     double time = 0;
     for (int stage = 0; stage < layout.stages; ++stage) {
       const std::vector<int> weights = layout.tensor_share(stage * layout.stage_ranks()).weights;

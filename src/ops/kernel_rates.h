@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 #include "ops/paged_cache.h"
@@ -22,6 +23,10 @@ struct KernelRates {
   double attention_operations_per_second = 0;
   double loops_per_second = 0;  // operations with next to nothing in them
 };
+
+inline constexpr std::array kKernelRates = {
+    &KernelRates::bytes_per_second, &KernelRates::matrix_operations_per_second,
+    &KernelRates::attention_operations_per_second, &KernelRates::loops_per_second};
 
 // What the hardware allows.
 struct MachineLimits {

@@ -1,4 +1,4 @@
-"""Tensor parallelism, the sharded cache, and the choice of a layout. The reference is one process."""
+"""Tensor parallelism, the sharded cache and the choice of a layout, against one process."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-#include "cluster/rank/rank.h"
+#include "cluster/rank/plan_measurements.h"
 #include "cluster/rank/roles.h"
 #include "cluster/ring/worker.h"
 #include "model/stage.h"
@@ -8,7 +8,9 @@ namespace tandem {
 void follow(Network& network) {
   const Setup setup = receive_message<Setup>(network, 0);
   Rank rank(network, setup);
-  send_message(network, 0, introduce_with_links(rank, setup));
+  Introduction own = rank.introduce();
+  if (setup.plan_only) measure_for_plan(rank, own.offer.cpu);
+  send_message(network, 0, own);
   const auto [part, model, on_gpu] = receive_message<Assignment>(network, 0);
   rank.open_backend(on_gpu);
   send_message(network, 0, rank.fetch(part));

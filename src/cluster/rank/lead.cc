@@ -3,7 +3,7 @@
 
 #include "assembly/runtime.h"
 #include "base/log.h"
-#include "cluster/rank/rank.h"
+#include "cluster/rank/plan_measurements.h"
 #include "cluster/rank/roles.h"
 #include "cluster/ring/ring_trunk.h"
 #include "model/stage.h"
@@ -11,12 +11,11 @@
 namespace tandem {
 namespace {
 
-Spread meet_ranks(Rank& rank, const Setup& setup, Digests& digests) {
+Spread meet_ranks(Rank& rank, const Introduction& own, Digests& digests) {
   Network& network = rank.ring().network();
   std::vector<RankOffer> offers;
   for (int other = 0; other < network.size(); ++other) {
-    const Introduction each = other == 0 ? introduce_with_links(rank, setup)
-                                         : receive_message<Introduction>(network, other);
+    const Introduction each = other == 0 ? own : receive_message<Introduction>(network, other);
     merge_digests(digests, each.digests);
     offers.push_back(each.offer);
   }
@@ -36,12 +35,11 @@ void assign_layers(Rank& rank, const Spread& spread, const Plan& plan, Digests& 
   }
 }
 
-[[noreturn]] void tell_plan(Rank& rank, const Spread& spread, FrontLink& front) {
-  Outline outline = outline_plan(rank.blueprint(), spread);
-  // Neighbours share the memory's bandwidth.
-  const RankFacts& own = spread.ranks.front();
-  const bool shares = rank.ring().network().neighbours().count > 1 && !own.is_on_gpu();
-  outline.alone = shares ? rank.measure_cpu() : own;
+[[noreturn]] void tell_plan(Rank& rank, Introduction own, Digests digests, FrontLink& front) {
+  const KernelRates alone = measure_for_plan(rank, own.offer.cpu);
+  Outline outline = outline_plan(rank.blueprint(), meet_ranks(rank, own, digests));
+  outline.alone = outline.spread.ranks.front();
+  if (!outline.alone.is_on_gpu()) outline.alone.rates = alone;
   front.outbox().send(outline);
   while (true) front.receive();
 }
@@ -88,10 +86,11 @@ void lead(Network& network, FrontLink& front) {
   const Setup setup = std::get<Setup>(front.receive().at(0));
   for (int other = 1; other < network.size(); ++other) send_message(network, other, setup);
   Rank rank(network, setup);
+  const Introduction own = rank.introduce();
+  if (setup.plan_only) tell_plan(rank, own, setup.digests, front);
   Outline outline;
   outline.digests = setup.digests;
-  const Spread& spread = outline.spread = meet_ranks(rank, setup, outline.digests);
-  if (setup.plan_only) tell_plan(rank, spread, front);
+  const Spread& spread = outline.spread = meet_ranks(rank, own, outline.digests);
   const Blueprint& blueprint = rank.blueprint();
   const Plan plan = make_plan(blueprint, spread.machines());
   outline.limits = plan.limits;

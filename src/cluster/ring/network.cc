@@ -67,11 +67,15 @@ class Network::State {
   }
 
   ~State() {
+    wait_for_all();
+    thread_ = {};
+    MPI_Finalize();
+  }
+
+  void wait_for_all() {
     MPI_Request all_here = MPI_REQUEST_NULL;
     locked([&] { MPI_Ibarrier(MPI_COMM_WORLD, &all_here); });
     wait_for([&] { return is_done(all_here); });
-    thread_ = {};
-    MPI_Finalize();
   }
 
   void send(int to, Bytes& message) {
@@ -242,6 +246,8 @@ void Network::receive(int from, Bytes& message) {
 void Network::exchange(int first, int stride, std::span<const Peers::Transfer> transfers) {
   state_->exchange(first, stride, transfers);
 }
+
+void Network::wait_for_all() { state_->wait_for_all(); }
 
 std::int64_t Network::take_sent_bytes() { return std::exchange(state_->sent_bytes, 0); }
 

@@ -43,6 +43,7 @@ class Network {
   // As in Peers, with every `stride`-th rank from `first` on. Two ranks must come to their
   // exchanges in the same order.
   void exchange(int first, int stride, std::span<const Peers::Transfer> transfers);
+  void wait_for_all();
 
   // Since the last call.
   std::int64_t take_sent_bytes();
