@@ -21,6 +21,21 @@ std::int64_t working_bytes(const ModelProfile& profile, int rows, int threads) {
                   kFrontBytes + row_bytes * rows + profile.spare_bytes + logits);
 }
 
+// A ShardedCache's two copies of the queries, a partial for each row, and those that it exchanges.
+std::int64_t sharding_bytes(const Blueprint& blueprint, const ModelProfile& profile, int rows) {
+  std::int64_t queries = 0;
+  std::int64_t partial = 0;
+  for (const LayerCost& kind : profile.kinds) {
+    for (const CacheSpec& cache : kind.caches) {
+      queries = std::max<std::int64_t>(queries, 4LL * cache.heads.query_width());
+      partial = std::max<std::int64_t>(partial, 4LL * cache.heads.partial_width());
+    }
+  }
+  const int spans = divide_up(blueprint.spec.longest_context, kSpanTokens);
+  return rows * (2 * queries + partial) +
+         std::min(partial * rows * spans, blueprint.options.layout.most_partial_bytes);
+}
+
 }  // namespace
 
 std::int64_t Footprint::cache_bytes(std::span<const CacheGroup> groups) const {
@@ -53,6 +68,8 @@ Footprint footprint_of(const Blueprint& blueprint, const ModelPart& part, int ro
                    KvStore::page_bytes(profile.caches(part.layers), profile.formats.cache,
                                        cache_groups_of(blueprint)),
                    cost.state_bytes()};
+  if (cache_groups_of(blueprint).front().shards > 1)
+    needed.working_bytes += sharding_bytes(blueprint, profile, rows);
   if (part.layers.first > 0 || part.share.member > 0) return needed;
   const SpeculationNeeds speculation = blueprint.speculation.needs();
   if (part.ends) needed.weight_bytes += speculation.weight_bytes;

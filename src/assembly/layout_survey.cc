@@ -8,6 +8,25 @@
 #include "base/error.h"
 
 namespace tandem {
+namespace {
+
+// Those that are left take over the cores of their idle neighbours.
+std::vector<RankFacts> first_ranks(const std::vector<RankFacts>& all, int count,
+                                   bool fixed_threads) {
+  std::vector used(all.begin(), all.begin() + count);
+  if (fixed_threads) return used;
+  for (RankFacts& rank : used) {
+    const auto sharers = [&](const std::vector<RankFacts>& ranks) {
+      return static_cast<double>(std::ranges::count(ranks, rank.machine, &RankFacts::machine));
+    };
+    for (const auto rate : kKernelRates) {
+      if (rate != &KernelRates::loops_per_second) rank.rates.*rate *= sharers(all) / sharers(used);
+    }
+  }
+  return used;
+}
+
+}  // namespace
 
 std::string describe_layout(const Layout& layout) {
   std::vector<std::string> flags;
@@ -27,10 +46,11 @@ LayoutSurvey::LayoutSurvey(Blueprint blueprint, const std::vector<RankFacts>& ra
   const auto most_stages = static_cast<int>(smallest_stages(blueprint.spec).size());
   const auto all = static_cast<int>(ranks.size());
   Layout layout{.least_dealt_rows = blueprint.options.layout.least_dealt_rows};
-  add(blueprint, layout, {alone}, load);
+  const bool fixed_threads = blueprint.options.threads.has_value();
+  add(blueprint, layout, fixed_threads ? std::vector{alone} : first_ranks(ranks, 1, false), load);
   // Over slow links fewer ranks may be faster.
   for (int count = 2; count < 2 * all; count *= 2) {
-    const std::vector used(ranks.begin(), ranks.begin() + std::min(count, all));
+    const std::vector used = first_ranks(ranks, std::min(count, all), fixed_threads);
     const auto size = static_cast<int>(used.size());
     for (layout.stages = std::min(size, most_stages); layout.stages > 0; --layout.stages) {
       for (layout.tensor_size = size; layout.tensor_size > 0; --layout.tensor_size) {
@@ -51,7 +71,7 @@ void LayoutSurvey::add(Blueprint& blueprint, const Layout& layout,
   blueprint.options.layout = layout;
   const Spread spread = make_spread(blueprint, ranks);
   Candidate& candidate =
-      candidates_.emplace_back(Candidate{layout, forecast_spread(blueprint, spread, load)});
+      candidates_.emplace_back(Candidate{layout, spread, forecast_spread(blueprint, spread, load)});
   try {
     const EngineLimits limits = make_plan(blueprint, spread.machines()).limits;
     candidate.context = limits.max_total_tokens;

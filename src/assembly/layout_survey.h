@@ -15,6 +15,7 @@ class LayoutSurvey {
  public:
   struct Candidate {
     Layout layout;  // without its splits
+    Spread spread;
     SpreadForecast speeds;
     int context = 0;  // none if the model does not fit
     std::int64_t kv_cache_tokens = 0;

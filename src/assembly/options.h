@@ -24,6 +24,7 @@ struct Layout {
   int tensor_size = 1;
   std::vector<int> tensor_split;  // the weights of each stage's shares in turn; measured if empty
   bool shards_cache = true;       // among a context-parallel group, if the model allows it
+  std::int64_t most_partial_bytes = 256 << 20;  // as in ContextGroup
 
   int stage_ranks() const { return group_size * tensor_size; }
   int ranks() const { return stages * stage_ranks(); }

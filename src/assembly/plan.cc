@@ -193,6 +193,7 @@ SchedulerOptions plan_steps(const Blueprint& blueprint) {
 std::vector<CacheGroup> plan_cache(const Blueprint& blueprint, int pages) {
   const SchedulerOptions steps = plan_steps(blueprint);
   // --kv-cache-tokens promises room for that many tokens, even in requests that fill no window.
+  // Only a sharded pool has less for short ones.
   const int share = blueprint.options.kv_cache_tokens ? pages : pages / kNarrowShare;
   std::vector<CacheGroup> groups = cache_groups_of(blueprint);
   groups.front().pages = pages;
@@ -307,6 +308,7 @@ Plan make_plan(const Blueprint& blueprint, std::span<const Machine> machines) {
          options.kv_cache_tokens ? "--kv-cache-tokens" : "--max-total-tokens");
   }
   plan.limits = choose_limits(spec, options, pages);
+  plan.limits.cache_shards = groups.front().shards;
   plan.limits.max_sequences = plan.scheduler.max_sequences;
   const SpeculationNeeds speculation = blueprint.speculation.needs();
   plan.scheduler.cache = {groups, options.prefix_cache, states, speculation.lookahead};

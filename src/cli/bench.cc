@@ -108,8 +108,11 @@ struct Results {
 
 // Further streams would only wait, and the figures would not be those of so many.
 int streams_that_fit(const BenchFlags& flags, const EngineLimits& limits) {
-  const int tokens_each = round_up(kStreamPromptTokens + flags.output_tokens, kPageTokens);
-  const int in_cache = std::max(1, limits.kv_cache_tokens / tokens_each);
+  const int pages_each = divide_up(kStreamPromptTokens + flags.output_tokens, kPageTokens);
+  // The first shard fills first.
+  const CacheGroup pool{.pages = limits.kv_cache_tokens / kPageTokens,
+                        .shards = limits.cache_shards};
+  const int in_cache = std::max(1, pool.count_in(0, pool.pages) / pool.count_in(0, pages_each));
   const int streams = std::min({flags.streams, limits.max_sequences, in_cache});
   if (streams < flags.streams) {
     log_warning("only {} of {} streams can run at once, so that many are measured. Raise {}",

@@ -151,8 +151,11 @@ void add_cluster_flags(CLI::App& command, ModelFlags& model) {
   command.final_callback([&command, &model, stages, shares, mpirun] {
     if (command.count("--hosts") > 0 && model.cluster.hosts.empty()) check_host("");
     take_mpirun_arguments(mpirun->results(), model.cluster);
-    if (Layout& given = model.engine.layout; shares->count() == 0 && !given.tensor_split.empty())
+    if (Layout& given = model.engine.layout; shares->count() == 0 && !given.tensor_split.empty()) {
+      if (given.stages > 1 || given.layer_split.size() > 1)
+        fail("--tensor-split could be for one stage or for all. Give --tensor-parallel too");
       given.tensor_size = static_cast<int>(given.tensor_split.size());
+    }
     settle_layout(stages->count() > 0, model);
   });
 }

@@ -79,12 +79,12 @@ RankPlan::RankPlan(Blueprint blueprint, Outline measured, std::optional<LayoutGo
     : load_(load),
       survey_(blueprint, measured.spread.ranks, measured.alone, load),
       outline_(std::move(measured)) {
+  Blueprint single = blueprint;
+  single.options.layout = {};
+  alone_ = forecast_spread(single, make_spread(single, {outline_.alone}), load);
   if (const Candidate* best = goal ? best_for(*goal, survey_) : nullptr) {
     blueprint.options.layout = best->layout;
-    std::vector<RankFacts> ranks = outline_.spread.ranks;
-    ranks.resize(best->layout.ranks());
-    if (ranks.size() == 1) ranks = {outline_.alone};
-    outline_ = outline_plan(blueprint, make_spread(blueprint, ranks));
+    outline_ = outline_plan(blueprint, best->spread);
   }
   const Spread& spread = outline_.spread;
   const int rows = plan_steps(blueprint).max_rows();
@@ -129,8 +129,8 @@ void RankPlan::print() const {
       "predicted speed", forecast_.prefill, load_.prompt_tokens, forecast_.decode,
       forecast_.streams, SampleLoad::kStreams);
   fmt::print("{:<22}{:.2f}, {:.2f} and {:.2f} times the speed of rank 0 alone\n", "",
-             forecast_.prefill / alone().prefill, forecast_.decode / alone().decode,
-             forecast_.streams / alone().streams);
+             forecast_.prefill / alone_.prefill, forecast_.decode / alone_.decode,
+             forecast_.streams / alone_.streams);
   if (survey_.candidates().size() > 1) print_survey();
 }
 
@@ -138,7 +138,7 @@ void RankPlan::print_survey() const {
   constexpr const char* kColumns = "{:>8}{:>12}{:>12}{:>10}{:>12}  {}\n";
   fmt::print("\n");
   fmt::print(kColumns, "prefill", "one stream", "64 streams", "context", "KV tokens", "layout");
-  for (const auto& [layout, speeds, context, kv_cache_tokens] : survey_.candidates()) {
+  for (const auto& [layout, spread, speeds, context, kv_cache_tokens] : survey_.candidates()) {
     fmt::print(kColumns, fmt::format("{:.0f}", speeds.prefill),
                fmt::format("{:.1f}", speeds.decode), fmt::format("{:.0f}", speeds.streams),
                context > 0 ? std::to_string(context) : "no room", kv_cache_tokens,
@@ -172,7 +172,7 @@ void RankPlan::write(JsonWriter& json) const {
   }
   json.end_array();
   for (const auto& [name, speeds] :
-       {std::pair("predicted", forecast_), {"predicted_alone", alone()}}) {
+       {std::pair("predicted", forecast_), {"predicted_alone", alone_}}) {
     write_speeds(json.key(name).begin_object(), speeds);
     json.end_object();
   }
@@ -184,7 +184,7 @@ void RankPlan::write(JsonWriter& json) const {
     json.null();
   }
   json.key("layouts").begin_array();
-  for (const auto& [layout, speeds, context, kv_cache_tokens] : survey_.candidates()) {
+  for (const auto& [layout, spread, speeds, context, kv_cache_tokens] : survey_.candidates()) {
     write_speeds(json.begin_object().key("layout").string(describe_layout(layout)), speeds);
     json.key("fits").boolean(context > 0).key("max_total_tokens").integer(context);
     json.key("kv_cache_tokens").integer(kv_cache_tokens).end_object();

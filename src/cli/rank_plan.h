@@ -27,7 +27,6 @@ class RankPlan {
   Link slowest_link() const {
     return outline_.spread.link_among(0, 1, outline_.spread.layout.ranks());
   }
-  const SpreadForecast& alone() const { return survey_.candidates().front().speeds; }
   void print_ranks() const;
   void print_survey() const;
 
@@ -36,6 +35,7 @@ class RankPlan {
   Outline outline_;
   std::vector<Footprint> needs_;  // by rank
   SpreadForecast forecast_;
+  SpreadForecast alone_;  // of rank 0 with its own threads, if it had the memory
 };
 
 }  // namespace tandem

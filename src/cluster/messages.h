@@ -53,7 +53,8 @@ struct Outline {
   EngineLimits limits;
   std::string misfit;  // only in a plan: why there are no limits
   Digests digests;
-  RankFacts alone;  // only in a plan: rank 0, while the others are idle
+  int most_stages = 0;  // into which the model can be cut
+  RankFacts alone;      // only in a plan: rank 0, while the others are idle
 };
 
 // For a plan: a model that does not fit is no error.

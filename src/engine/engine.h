@@ -70,6 +70,7 @@ struct EngineLimits {
   int kv_cache_tokens = 0;
   std::vector<int> adapter_contexts;  // each one's own max_total_tokens
   int max_sequences = 0;              // that run at once
+  int cache_shards = 1;               // as in CacheGroup
 
   int context(int adapter) const {
     return adapter == 0 ? max_total_tokens : adapter_contexts[adapter - 1];

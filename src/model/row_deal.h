@@ -14,6 +14,7 @@ struct ContextGroup {
   int member = 0;
   int least_rows = 1;  // fewer are not worth the traffic
   Peers* peers = nullptr;
+  std::int64_t most_partial_bytes = 0;  // that a layer of a sharded cache may exchange in a step
 };
 
 // Which of a step's rows each member of a group computes. Every member works it out alike.

@@ -105,12 +105,19 @@ bool ShardedCache::choose_ways(const PagedCache& cache) {
   // Partials go to all members in a step that is not dealt out, and keys always do.
   const int most_asking =
       std::max(kDraftRows, static_cast<int>(kSpanTokens * cache.token_bytes() / partial_bytes / 2));
+  asks_.clear();
+  for (std::int64_t room = deal_.group().most_partial_bytes; const int rows : row_counts_) {
+    const int spans = rows > 0 ? places_[last_rows_[asks_.size()]].position / kSpanTokens + 1 : 0;
+    const std::int64_t bytes = static_cast<std::int64_t>(partial_bytes) * rows * spans;
+    asks_.push_back(rows <= most_asking && bytes <= room);
+    if (asks_.back()) room -= bytes;
+  }
   bool any_ask = false;
   for (int each = 0; auto& [rows, indices] : askers_) {
     rows.clear();
     indices.clear();
     for (int index = 0; const int row : attending_[each]) {
-      if (row_counts_[step_->rows[row].sequence] <= most_asking) {
+      if (asks_[step_->rows[row].sequence]) {
         rows.push_back(row);
         indices.push_back(index);
       }
@@ -125,7 +132,7 @@ bool ShardedCache::choose_ways(const PagedCache& cache) {
     pages.clear();
   }
   for (std::size_t sequence = 0; sequence < row_counts_.size(); ++sequence) {
-    if (row_counts_[sequence] <= most_asking) continue;
+    if (asks_[sequence]) continue;
     const auto [position, table] = places_[last_rows_[sequence]];
     for (const PageId id : std::span(table, position / kPageTokens + 1)) {
       if (!is_fetched_[id]) fetched_[group_.shard_of(id)].push_back(id);

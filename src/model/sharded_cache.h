@@ -13,7 +13,8 @@ namespace tandem {
 //
 // A sequence with few rows in a step sends its queries to the keys: each member computes the
 // partials of its spans, and the row's member folds them in span order. One with many rows fetches
-// the keys instead, a layer at a time, which is less to send. Both give the same bits.
+// the keys instead, a layer at a time, which is less to send; so do those whose partials would
+// take too much memory. Both give the same bits.
 class ShardedCache {
  public:
   // Of each member's pages in one exchange, so that a long context needs no second copy.
@@ -94,6 +95,7 @@ class ShardedCache {
   std::vector<std::vector<int>> attending_;  // by member
   std::vector<int> row_counts_;              // of those, by sequence
   std::vector<int> last_rows_;
+  std::vector<bool> asks_;  // by sequence
 
   std::vector<Askers> askers_;                // by member
   std::vector<std::vector<PageId>> fetched_;  // by shard

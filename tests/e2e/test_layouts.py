@@ -101,6 +101,12 @@ class TestHosts:
             assert hosts_of(server) == [network.hosts[0].address]
 
 
+def test_bench_counts_the_streams_that_fit_the_first_shard():
+    sizes = ["--streams", "2", "--prompt-tokens", "32", "--output-tokens", "180", "--repeats", "1"]
+    command = [TANDEM, "bench", LLAMA, *ONE_THREAD, *SHARDS, "--kv-cache-tokens", "512", *sizes]
+    assert "only 1 of 2 streams" in subprocess.run(command, capture_output=True, text=True).stderr
+
+
 def test_plan_predicts_every_layout():
     flags = [*SHARDS, "--link-gbits", "10", "--context-tokens", "900"]
     report = plan(LLAMA, *flags, "--json")
@@ -120,6 +126,7 @@ def test_plan_predicts_every_layout():
     [
         (["--tensor-parallel", "0"], "--tensor-parallel"),
         (["--tensor-parallel", "3", "--tensor-split", "1,1"], "--tensor-split has 2 numbers"),
+        (["--pipeline", "2", "--tensor-split", "3,1,1,3"], "Give --tensor-parallel too"),
         (["--tensor-split", "1,0"], "--tensor-split"),
         (["--tensor-parallel", "200", *SHARDS], "at most 256"),
         (["--context-parallel-cache", "half"], "sharded"),

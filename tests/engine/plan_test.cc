@@ -281,6 +281,9 @@ TEST(Spread, SharesAndShardsAddUpToTheModelAndItsCache) {
   EXPECT_EQ(needs({}, {{1, 1}}).all_page_bytes(), (32 * 4 + 1) << 13);
   // A shard has half of the pages, and room for one layer of all.
   EXPECT_EQ(needs(staged(1, 2)).all_page_bytes(), whole.all_page_bytes() / 2 + (9 << 13));
+  // Its 512 rows have two copies of 32 queries of 128 floats and a partial, beside those exchanged.
+  EXPECT_EQ(needs(staged(1, 2)).working_bytes - whole.working_bytes,
+            512 * 32 * 4 * (2 * 128 + 130) + (256 << 20));
 }
 
 TEST(Spread, TensorParallelismSpeedsOneStreamUpAsFarAsLatencyAllows) {
@@ -295,6 +298,16 @@ TEST(Spread, ShardsShareTheAttentionOfALongContext) {
     return 1 / forecast(options, {}, {16, 4095}).decode - 1 / forecast(options, {}, {16, 0}).decode;
   };
   EXPECT_NEAR(added(staged(1, 4)) / added({}), 0.25, 0.01);
+}
+
+TEST(LayoutSurvey, OneRankGetsTheCoresOfItsNeighbours) {
+  const std::vector ranks(2, host(0, 64 * kGiB));
+  const auto best = [&](const EngineOptions& options) {
+    const LayoutSurvey survey(with(llama_8b(4096), options), ranks, ranks.front());
+    return describe_layout(survey.best_for_one_stream()->layout);
+  };
+  EXPECT_EQ(best({}), "--pipeline 1");
+  EXPECT_EQ(best({.threads = 4}), "--tensor-parallel 2");
 }
 
 TEST(LayoutSurvey, NamesTheBestThatFits) {

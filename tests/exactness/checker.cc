@@ -300,6 +300,7 @@ void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_r
   while (std::ssize(drawn.tensor_split) < layout.stages * layout.tensor_size)
     drawn.tensor_split.push_back(draw.one_of({4, 4, 4, 3, 1}));
   drawn.shards_cache = setting.clock_seed % 5 != 1;
+  if (setting.clock_seed % 3 == 1) drawn.most_partial_bytes = draw.between(0, 3000);
   if (on_gpu) give_ranks_gpus(setting, layout.ranks(), gpu_turn++);
 }
 

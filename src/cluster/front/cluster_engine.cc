@@ -40,8 +40,8 @@ ClusterEngine::ClusterEngine(ClusterOptions options, Setup setup)
   start(placement, {});
   setup_.engine.kept_limits = limits_ = job_->outline().limits;
   // Measuring again would move layers to hosts that lack their files.
-  const Layout& layout = setup_.engine.layout = job_->outline().spread.layout;
-  layers_ = std::reduce(layout.layer_split.begin(), layout.layer_split.end());
+  setup_.engine.layout = job_->outline().spread.layout;
+  most_stages_ = job_->outline().most_stages;
   supervisor_ = std::jthread([this](const std::stop_token& stop) { supervise(stop); });
 }
 
@@ -106,7 +106,7 @@ void ClusterEngine::restart(const std::string& cause, const std::stop_token& sto
         log_warning("leaving out a host: {}", fault.message);
         gone.push_back(fault.host);
       }
-      start(Placement::without(setup_.engine.layout, options_.hosts, gone, layers_), stop);
+      start(Placement::without(setup_.engine.layout, options_.hosts, gone, most_stages_), stop);
       if (const int context = job_->outline().limits.longest_context();
           context < limits_.longest_context()) {
         log_warning("these hosts hold a context of only {} tokens", context);

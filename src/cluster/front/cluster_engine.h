@@ -33,7 +33,7 @@ class ClusterEngine final : public Engine {
   ClusterOptions options_;
   Setup setup_;
   EngineLimits limits_;
-  int layers_ = 0;
+  int most_stages_ = 0;
   std::shared_ptr<OpenRequests> requests_ = std::make_shared<OpenRequests>();
   std::atomic<bool> healthy_ = false;
 

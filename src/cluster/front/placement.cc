@@ -73,7 +73,7 @@ Placement Placement::of(const Layout& layout, const std::vector<std::string>& ho
 }
 
 Placement Placement::without(const Layout& layout, const std::vector<std::string>& hosts,
-                             const std::vector<std::string>& gone, int layers) {
+                             const std::vector<std::string>& gone, int most_stages) {
   const auto is_gone = [&](const std::string& host) { return std::ranges::count(gone, host) > 0; };
   Placement whole = of(layout, hosts);
   if (gone.empty()) return whole;
@@ -91,7 +91,7 @@ Placement Placement::without(const Layout& layout, const std::vector<std::string
   Layout smaller = layout;
   while (ranks % smaller.tensor_size != 0) --smaller.tensor_size;
   while (ranks % smaller.stage_ranks() != 0) --smaller.group_size;
-  smaller.stages = std::min(layers, ranks / smaller.stage_ranks());
+  smaller.stages = std::min(most_stages, ranks / smaller.stage_ranks());
   smaller.layer_split.clear();
   smaller.tensor_split.clear();
   return of(smaller, left);

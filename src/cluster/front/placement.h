@@ -23,7 +23,7 @@ struct Placement {
   static Placement of(const Layout& layout, const std::vector<std::string>& hosts);
   // Spares take the place of hosts that are gone, and after that there are fewer ranks.
   static Placement without(const Layout& layout, const std::vector<std::string>& hosts,
-                           const std::vector<std::string>& gone, int layers);
+                           const std::vector<std::string>& gone, int most_stages);
 
   // A list of devices that was given for the ranks of `first`, for these ranks. Each host keeps its
   // entries, and a rank without one takes `auto`.

@@ -94,6 +94,7 @@ void lead(Network& network, FrontLink& front) {
   const Blueprint& blueprint = rank.blueprint();
   const Plan plan = make_plan(blueprint, spread.machines());
   outline.limits = plan.limits;
+  outline.most_stages = static_cast<int>(smallest_stages(blueprint.spec).size());
   assign_layers(rank, spread, plan, outline.digests);
 
   log_info("loading {} layers on {} rank(s)", blueprint.spec.layers.size(), network.size());

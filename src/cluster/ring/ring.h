@@ -32,7 +32,8 @@ class Ring {
   }
 
   ContextGroup context_group() const {
-    return {layout_.group_size, member(), layout_.least_dealt_rows, &context_peers_};
+    return {layout_.group_size, member(), layout_.least_dealt_rows, &context_peers_,
+            layout_.most_partial_bytes};
   }
   StageGroups groups(const TensorShare& own) const {
     return {context_group(), {own, &tensor_peers_}};
