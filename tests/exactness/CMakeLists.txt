@@ -34,6 +34,10 @@ foreach(layout IN LISTS layouts)
                    -n ${ranks} $<TARGET_FILE:layouts_test> ${CMAKE_MATCH_2} ${CMAKE_MATCH_3})
   # Open MPI leaks.
   set_tests_properties(layout_${layout} PROPERTIES ENVIRONMENT ASAN_OPTIONS=detect_leaks=0 TIMEOUT 900)
+  # Ranks that meet in every layer yield as they wait, so beside a busy test they get nowhere.
+  if(NOT layout MATCHES "x1x1")
+    set_tests_properties(layout_${layout} PROPERTIES RUN_SERIAL ON)
+  endif()
 endforeach()
 
 # Under sanitizers each takes every second of its tests, and neighbours take opposite halves.
@@ -51,6 +55,6 @@ if(NOT TANDEM_SANITIZE)
   add_test(NAME ranks_on_emulated_gpu
            COMMAND mpirun --allow-run-as-root --oversubscribe --bind-to none
                    -n 2 $<TARGET_FILE:layouts_test> --gtest_filter=GpuRanks.*)
-  set_tests_properties(ranks_on_emulated_gpu PROPERTIES TIMEOUT 900 ENVIRONMENT
+  set_tests_properties(ranks_on_emulated_gpu PROPERTIES RUN_SERIAL ON TIMEOUT 900 ENVIRONMENT
                        "TANDEM_CUDA_LIBRARY=$<TARGET_FILE:emulated-cuda>;OMPI_MCA_pml=ob1;OMPI_MCA_btl=self,vader;OMPI_MCA_btl_vader_single_copy_mechanism=none")
 endif()
