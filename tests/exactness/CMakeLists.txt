@@ -40,17 +40,19 @@ foreach(layout IN LISTS layouts)
   endif()
 endforeach()
 
-# Under sanitizers each takes every second of its tests, and neighbours take opposite halves.
+# Under sanitizers the first takes every second of its tests, and the second every fourth.
 if(TANDEM_SANITIZE AND NOT "${TANDEM_TURN}" STREQUAL "")
-  set(half 0x${TANDEM_TURN})
-  get_directory_property(tests TESTS)
-  foreach(test IN LISTS tests)
-    math(EXPR half "(${half} + 1) % 2")
-    set_property(TEST ${test} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=2 GTEST_SHARD_INDEX=${half})
+  foreach(test IN ITEMS exactness:2 layout_2x2x2:4)
+    string(REGEX MATCH "(.*):(.)" _ ${test})
+    math(EXPR turn "0x${TANDEM_TURN} % ${CMAKE_MATCH_2}")
+    set_property(TEST ${CMAKE_MATCH_1} APPEND PROPERTY ENVIRONMENT GTEST_TOTAL_SHARDS=${CMAKE_MATCH_2}
+                 GTEST_SHARD_INDEX=${turn})
   endforeach()
 endif()
 
 if(NOT TANDEM_SANITIZE)
+  # A third rank changes how models are split, and nothing about drafters or grammars.
+  set_property(TEST layout_1x1x3 APPEND PROPERTY ENVIRONMENT GTEST_FILTER=-*Draft*:*Grammars*)
   add_dependencies(layouts_test emulated-cuda)
   add_test(NAME ranks_on_emulated_gpu
            COMMAND mpirun --allow-run-as-root --oversubscribe --bind-to none
