@@ -16,9 +16,9 @@ WORK = {
 }
 
 
-def results_of_one_process(model, names=tuple(WORK)):
+def results_of_one_process(model, names=tuple(WORK), work=WORK):
     with serve(model, "--threads", "1", "--speculate", "off") as server:
-        return {name: results(server, WORK[name]) for name in names}
+        return {name: results(server, work[name]) for name in names}
 
 
 def hosts_of(server):
@@ -26,7 +26,7 @@ def hosts_of(server):
 
 
 @contextmanager
-def interrupted(server, phase, expected):
+def interrupted(server, phase, expected, work=WORK):
     """Its body causes a fault, which must strike in `phase` and change no reply.
 
     Gives a function that returns the log since the start.
@@ -38,9 +38,9 @@ def interrupted(server, phase, expected):
         return server.metrics()[name] - before[name]
 
     if phase == "decode":
-        streams = decoding(server, WORK[phase])
+        streams = decoding(server, work[phase])
     else:
-        streams = [Stream(server, body) for body in WORK[phase]]
+        streams = [Stream(server, body) for body in work[phase]]
         wait_until(lambda: grown("tgi_request_count") == len(streams), "all streams are open")
         wait_until(lambda: grown("tandem_step_prefill_tokens_sum") > 0, "a prompt is being read")
     yield lambda: server.log[log_start:]

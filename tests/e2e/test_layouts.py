@@ -15,6 +15,8 @@ from streams import DRAFTING, LLAMA, greedy_and_sampled, long_llama, request, re
 ONE_THREAD = ["--threads", "1"]
 SHARES = ["--tensor-parallel", "2"]
 SHARDS = ["--context-parallel", "2"]
+# Less than a pipeline gets, since these ranks wait for TCP in every layer.
+WORK = {"prefill": greedy_and_sampled(2000, 8), "decode": greedy_and_sampled(20, 800)}
 
 
 def plan(model, *flags):
@@ -30,7 +32,7 @@ def model(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def expected(model):
-    return results_of_one_process(model, ("prefill", "decode"))
+    return results_of_one_process(model, tuple(WORK), WORK)
 
 
 @pytest.fixture(scope="class")
@@ -75,7 +77,7 @@ class TestHosts:
     def test_no_request_is_lost(self, network, model, expected, kind):
         flags = [kind, "3", "--context-parallel-min-tokens", "4", *network.flags(3), *FLAGS]
         with serve(model, *flags) as server, ExitStack() as cut:
-            with interrupted(server, "decode", expected) as log:
+            with interrupted(server, "decode", expected, WORK) as log:
                 cut.enter_context(network.hosts[1].cut_off())
             assert f"rank 1 ({network.hosts[1].address}) has been silent" in log()
             assert hosts_of(server) == [host.address for host in network.hosts[::2]]
@@ -84,7 +86,7 @@ class TestHosts:
                 (signal.SIGKILL, "decode", "exited on signal 9"),
                 (signal.SIGSTOP, "prefill", "has been silent"),
             ]:
-                with interrupted(server, phase, expected) as log:
+                with interrupted(server, phase, expected, WORK) as log:
                     [rank] = ranks(network.hosts[2].pid).values()
                     os.kill(rank, fault)
                 assert f"rank 1 ({network.hosts[2].address}) {cause}" in log()
