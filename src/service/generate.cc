@@ -51,8 +51,9 @@ class OutputProcessor : public std::enable_shared_from_this<OutputProcessor> {
       throw;
     }
     caller_->on_abandoned([self] {
-      self->cancel_all();
+      // Its place is free by the time that anyone can see its work stop.
       self->record_->end(Outcome::kDropped);
+      self->cancel_all();
     });
     caller_->on_silence([self] { self->note_silence(); });
     end_turn();
