@@ -8,6 +8,7 @@
 #include <climits>
 
 #include "base/background_thread.h"
+#include "base/clock.h"
 #include "base/processor.h"
 
 namespace tandem {
@@ -45,7 +46,7 @@ void wake(std::atomic<int>& word, const std::atomic<int>& sleepers) {
 }  // namespace
 
 ThreadPool::ThreadPool(std::shared_ptr<const ThreadPlacement> placement)
-    : placement_(std::move(placement)), shares_(placement_->threads()) {
+    : placement_(std::move(placement)), shares_(placement_->threads()), dealer_(*placement_) {
   try {
     for (int thread = 1, node = 0; thread < threads(); ++thread) {
       if (thread == placement_->nodes()[node].end) ++node;
@@ -66,7 +67,19 @@ void ThreadPool::stop() {
   for (std::thread& worker : workers_) worker.join();
 }
 
+void ThreadPool::bind(int thread, int node_index) const {
+  placement_->bind_calling_thread(node_index);
+  placement_->bind_to_kind_of(thread);
+}
+
 void ThreadPool::run(int tasks, const void* state, Call call) {
+  if (!timing_ || tasks <= 1) return run_untimed(tasks, state, call);
+  const double start = steady_seconds();
+  run_untimed(tasks, state, call);
+  seconds_in_loops_ += steady_seconds() - start;
+}
+
+void ThreadPool::run_untimed(int tasks, const void* state, Call call) {
   const FlushDenormals flush;
   if (trace_ != nullptr) trace_->push_back(tasks);
   if (tasks <= 1 || workers_.empty()) {
@@ -78,13 +91,10 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
   call_ = call;
   state_ = state;
   unfinished_.store(tasks, std::memory_order_relaxed);
-  const auto boundary = [&](int thread) {
-    return static_cast<int>((std::int64_t{tasks} * thread + threads() - 1) / threads());
-  };
-  for (int thread = 0; thread < threads(); ++thread) {
-    shares_[thread].unclaimed.store({boundary(thread), boundary(thread + 1)},
-                                    std::memory_order_release);
-  }
+  // The shares of the other threads are empty since the last loop.
+  dealer_.deal(tasks, [&](int thread, int begin, int end) {
+    shares_[thread].unclaimed.store({begin, end}, std::memory_order_release);
+  });
   ++loops_started_;
   wake(loops_started_, sleeping_workers_);
 
@@ -97,8 +107,19 @@ void ThreadPool::run(int tasks, const void* state, Call call) {
   wake(turn_, sleeping_in_line_);
 }
 
-// Runs tasks until none is unclaimed, and returns how many it ran.
+// Looks at the thread's own share first, which in a long loop is enough.
+bool ThreadPool::has_unclaimed(int least, int thread) const {
+  for (int offset = 0; offset < threads() && least > 0; ++offset) {
+    const Range range =
+        shares_[(thread + offset) % threads()].unclaimed.load(std::memory_order_relaxed);
+    least -= range.end - range.begin;
+  }
+  return least <= 0;
+}
+
+// Runs tasks until none is left for this thread, and returns how many it ran.
 int ThreadPool::drain(int thread, const NodeThreads& victims) {
+  const int least = dealer_.least_unclaimed(thread);
   int done = 0;
   for (int offset = 0, victim = thread; offset < victims.end - victims.first; ++offset, ++victim) {
     if (victim == victims.end) victim = victims.first;
@@ -107,6 +128,7 @@ int ThreadPool::drain(int thread, const NodeThreads& victims) {
     const bool own = offset == 0;
     Range range = unclaimed.load(std::memory_order_relaxed);
     while (range.begin < range.end) {
+      if (least > 1 && !has_unclaimed(least, thread)) return done;
       const Range rest =
           own ? Range{range.begin + 1, range.end} : Range{range.begin, range.end - 1};
       if (!unclaimed.compare_exchange_weak(range, rest, std::memory_order_acquire)) continue;
@@ -121,7 +143,7 @@ int ThreadPool::drain(int thread, const NodeThreads& victims) {
 
 void ThreadPool::work(int thread, int node_index) {
   become_background_thread("tandem-compute");
-  placement_->bind_calling_thread(node_index);
+  bind(thread, node_index);
   const FlushDenormals flush;
   for (int seen = 0;;) {
     seen = await_change(loops_started_, seen, sleeping_workers_);

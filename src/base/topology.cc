@@ -6,6 +6,7 @@
 #include <thread>
 #include <vector>
 
+#include "base/core_kinds.h"
 #include "base/numbers.h"
 
 namespace tandem {
@@ -41,6 +42,23 @@ class AllowedCores {
 
   int size() const { return static_cast<int>(cores_.size()); }
   hwloc_topology_t topology() const { return topology_.get(); }
+
+  std::vector<CoreKind> by_kind() const { return sort_into_kinds(topology(), cores_); }
+
+  Bitmap cpus_of(const CoreKind& kind) const {
+    Bitmap cpus = make_bitmap();
+    for (hwloc_obj_t core : kind.cores) hwloc_bitmap_or(cpus.get(), cpus.get(), core->cpuset);
+    hwloc_bitmap_and(cpus.get(), cpus.get(), mask_.get());
+    return cpus;
+  }
+
+  std::string processor_name() const {
+    hwloc_obj_t holder = cores_.empty() ? nullptr : cores_.front();
+    for (; holder != nullptr; holder = holder->parent) {
+      if (const char* name = hwloc_obj_get_info_by_name(holder, "CPUModel")) return name;
+    }
+    return "unknown";
+  }
 
   // A core counts for the first node that is local to it. Further ones are other kinds of memory.
   std::vector<NodeCores> by_node() const {
@@ -100,10 +118,56 @@ class NumaPlacement final : public ThreadPlacement {
   AllowedCores machine_;
 };
 
+// Each thread is bound to all the cores of its kind, for the same reason.
+class HybridPlacement final : public ThreadPlacement {
+ public:
+  HybridPlacement(int threads, std::vector<KindThreads> dealt, std::vector<CoreKind> cores,
+                  AllowedCores machine)
+      : ThreadPlacement({{0, 0, threads}}, std::move(dealt)),
+        cores_(std::move(cores)),
+        machine_(std::move(machine)) {}
+
+  void bind_to_kind_of(int thread) const override {
+    int index = 0;
+    while (kinds()[index].end <= thread) ++index;
+    hwloc_set_cpubind(machine_.topology(), machine_.cpus_of(cores_[index]).get(),
+                      HWLOC_CPUBIND_THREAD);
+  }
+
+ private:
+  std::vector<CoreKind> cores_;
+  AllowedCores machine_;
+};
+
+std::shared_ptr<const ThreadPlacement> place_on_one_node(int threads, AllowedCores machine) {
+  std::vector<CoreKind> kinds = machine.by_kind();
+  if (kinds.size() < 2) return std::make_shared<ThreadPlacement>(threads);
+  std::vector<KindThreads> dealt;
+  // Threads beyond the cores go to the fastest kind, which is the one with SMT.
+  int end = std::max(0, threads - machine.size());
+  for (const CoreKind& kind : kinds) {
+    const auto cores = static_cast<int>(kind.cores.size());
+    end = std::min(threads, end + cores);
+    dealt.push_back({kind.speed, cores, dealt.empty() ? 0 : dealt.back().end, end});
+  }
+  return std::make_shared<HybridPlacement>(threads, std::move(dealt), std::move(kinds),
+                                           std::move(machine));
+}
+
 }  // namespace
 
+ProcessorSummary summarize_processor() {
+  const AllowedCores machine;
+  return {machine.processor_name(), machine.size() > 0 ? machine.size() : allowed_cores(),
+          std::max(1, static_cast<int>(machine.by_node().size()))};
+}
+
 int allowed_cores() {
-  const int cores = AllowedCores().size();
+  const AllowedCores machine;
+  int cores = 0;
+  for (const CoreKind& kind : machine.by_kind()) {
+    if (!kind.low_power) cores += static_cast<int>(kind.cores.size());
+  }
   return cores > 0 ? cores : static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
 }
 
@@ -115,10 +179,12 @@ void take_share_of_cores(int index, int shares, int least_cores) {
 
 std::shared_ptr<const ThreadPlacement> place_threads(int threads) {
   AllowedCores machine;
+  std::vector<NodeCores> nodes = machine.by_node();
+  if (nodes.size() < 2) return place_on_one_node(threads, std::move(machine));
   std::vector<NodeThreads> dealt;
   std::vector<NodeCores> used;
   int cores = 0;
-  for (NodeCores& node : machine.by_node()) {
+  for (NodeCores& node : nodes) {
     const int first = divide_up(threads * cores, machine.size());
     cores += node.cores;
     const int end = divide_up(threads * cores, machine.size());

@@ -27,6 +27,7 @@ struct Outlook {
   std::string isa;
   int threads = 0;
   std::vector<NodeThreads> nodes;  // none, unless there are several
+  std::vector<KindThreads> kinds;
   KernelRates rates;
   Forecast forecast;  // like all above, of one process here
   std::optional<RankPlan> ranks;
@@ -80,6 +81,8 @@ Outlook make_outlook(const ModelFlags& flags, const PlanFlags& plan_flags) {
   outlook.threads = deployment.cpu().threads();
   const auto nodes = deployment.cpu().pool().placement().nodes();
   if (nodes.size() > 1) outlook.nodes.assign(nodes.begin(), nodes.end());
+  const auto kinds = deployment.cpu().pool().placement().kinds();
+  outlook.kinds.assign(kinds.begin(), kinds.end());
   outlook.rates = deployment.measure_rates();
   outlook.forecast =
       make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
@@ -160,6 +163,11 @@ void print_text(const Outlook& outlook, const std::string& model) {
               "{} thread(s), and the {} of weights that they read", node.end - node.first,
               format_bytes(outlook.weight_bytes_on(node)));
   }
+  for (const KindThreads& kind : outlook.kinds) {
+    print_row(kind.first == 0 ? "fast cores" : "slower cores",
+              "{} thread(s) on {} core(s), taken to run at {}% of the top speed",
+              kind.end - kind.first, kind.cores, kind.speed);
+  }
   print_row("prefill budget", "{} tokens a step ({:.0f} ms), or {} beside a stream ({:.0f} ms)",
             prompts_only.tokens, 1000 * prompts_only.seconds, beside_a_stream.tokens,
             1000 * beside_a_stream.seconds);
@@ -203,6 +211,16 @@ void write_nodes(JsonWriter& json, const Outlook& outlook) {
   json.end_array();
 }
 
+void write_core_kinds(JsonWriter& json, const Outlook& outlook) {
+  json.key("core_kinds").begin_array();
+  for (const KindThreads& kind : outlook.kinds) {
+    json.begin_object().key("cores").integer(kind.cores);
+    json.key("threads").integer(kind.end - kind.first);
+    json.key("speed_percent").integer(kind.speed).end_object();
+  }
+  json.end_array();
+}
+
 void print_json(const Outlook& outlook, const std::string& model) {
   const auto& [prompts_only, beside_a_stream, prefill, decode] = outlook.forecast;
   JsonWriter json;
@@ -224,6 +242,7 @@ void print_json(const Outlook& outlook, const std::string& model) {
   for (const auto& [name, count] : counts) json.key(name).integer(count);
   write_memory(json, outlook);
   write_nodes(json, outlook);
+  write_core_kinds(json, outlook);
   if (outlook.ranks) outlook.ranks->write(json);
   const std::pair<std::string_view, double> rates[] = {
       {"step_ms", 1000 * prompts_only.seconds},

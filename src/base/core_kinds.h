@@ -1,0 +1,22 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+struct hwloc_obj;
+struct hwloc_topology;
+
+namespace tandem {
+
+// Cores of about one speed.
+struct CoreKind {
+  int speed = 100;         // in per cent of the fastest kind's; an estimate
+  bool low_power = false;  // slow, and outside the fastest cores' level 3 cache
+  std::vector<hwloc_obj*> cores;
+};
+
+// Sorts `cores` into kinds: the fastest first, and those of low power last. It gives a single kind
+// if they are alike, or if the system does not tell their speeds.
+std::vector<CoreKind> sort_into_kinds(hwloc_topology* topology, std::span<hwloc_obj* const> cores);
+
+}  // namespace tandem
