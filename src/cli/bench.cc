@@ -1,95 +1,15 @@
-#include <algorithm>
-#include <latch>
-#include <random>
 #include <utility>
 
 #include "api/device_json.h"
 #include "assembly/open_cpu.h"
 #include "backends/cuda/gpu.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/log.h"
+#include "cli/bench_scaling.h"
+#include "cli/bench_workload.h"
 #include "cli/commands.h"
 #include "cli/loaded_model.h"
 
 namespace tandem {
 namespace {
-
-// The prompt of each of the concurrent streams.
-constexpr int kStreamPromptTokens = 64;
-
-struct Timing {
-  double first_token = 0;  // seconds from the start, until every stream has one
-  double last_token = 0;
-  std::size_t tokens_between = 0;
-};
-
-// Runs greedy requests with random prompts, which never meet the prefix cache. If there are
-// adapters, the requests take them in turn.
-class Workload {
- public:
-  explicit Workload(Engine& engine) : engine_(engine) {}
-
-  Timing run(int streams, int prompt_tokens, int output_tokens) {
-    if (prompt_tokens + output_tokens > engine_.limits().max_total_tokens) {
-      fail(
-          "{} + {} tokens do not fit in the context of {}. Lower --prompt-tokens or "
-          "--output-tokens",
-          prompt_tokens, output_tokens, engine_.limits().max_total_tokens);
-    }
-    const auto progress = std::make_shared<Progress>(streams);
-    std::vector<std::unique_ptr<Generation>> generations(streams);
-    for (auto& generation : generations) {
-      generation = engine_.generate(make_request(prompt_tokens, output_tokens),
-                                    [progress, first = true](const Event& event) mutable {
-                                      progress->note(event, std::exchange(first, false));
-                                    });
-    }
-    progress->open.wait();
-    if (!progress->error.empty()) throw Error(progress->error);
-    return progress->timing;
-  }
-
- private:
-  // Timed on the engine's thread, so that no other thread wakes during a run.
-  struct Progress {
-    explicit Progress(int streams) : open(streams) {}
-
-    void note(const Event& event, bool first) {
-      timing.last_token = steady_seconds() - start;
-      timing.tokens_between += event.tokens.size();
-      if (first) timing = {timing.last_token, timing.last_token};
-      if (event.finish == FinishReason::kError) error = event.error;
-      if (event.finish) open.count_down();
-    }
-
-    double start = steady_seconds();
-    Timing timing;
-    std::string error;
-    std::latch open;
-  };
-
-  Request make_request(int prompt_tokens, int output_tokens) {
-    Request request{.max_tokens = output_tokens, .sampling = {.temperature = 0}};
-    const int adapters = static_cast<int>(engine_.limits().adapter_contexts.size());
-    if (adapters > 0) request.adapter = 1 + requests_++ % adapters;
-    std::uniform_int_distribution<TokenId> any_token(0, engine_.limits().vocab_size - 1);
-    for (int i = 0; i < prompt_tokens; ++i) request.prompt.push_back(any_token(random_));
-    return request;
-  }
-
-  Engine& engine_;
-  int requests_ = 0;
-  std::mt19937 random_{1};
-};
-
-template <typename Measure>
-double median_of(int repeats, const Measure& measure) {
-  std::vector<double> values(repeats);
-  std::ranges::generate(values, measure);
-  std::ranges::sort(values);
-  return (values[(repeats - 1) / 2] + values[repeats / 2]) / 2;
-}
 
 // Speeds are in tokens a second.
 struct Results {
@@ -106,42 +26,13 @@ struct Results {
   Precision precision{};
 };
 
-// Further streams would only wait, and the figures would not be those of so many.
-int streams_that_fit(const BenchFlags& flags, const EngineLimits& limits) {
-  const int pages_each = divide_up(kStreamPromptTokens + flags.output_tokens, kPageTokens);
-  // The first shard fills first.
-  const CacheGroup pool{.pages = limits.kv_cache_tokens / kPageTokens,
-                        .shards = limits.cache_shards};
-  const int in_cache = std::max(1, pool.count_in(0, pool.pages) / pool.count_in(0, pages_each));
-  const int streams = std::min({flags.streams, limits.max_sequences, in_cache});
-  if (streams < flags.streams) {
-    log_warning("only {} of {} streams can run at once, so that many are measured. Raise {}",
-                streams, flags.streams,
-                streams == in_cache ? "--kv-cache-tokens" : "--max-batch-size");
-  }
-  return streams;
-}
-
 Results measure(LoadedModel& loaded, const BenchFlags& flags) {
-  Workload workload(loaded.engine());
-  const int output = flags.output_tokens;
-  workload.run(1, flags.prompt_tokens, 1);  // touches the scratch memory
+  Workload workload(loaded.engine(), flags);
   Results results;
-  results.prefill = median_of(flags.repeats, [&] {
-    return flags.prompt_tokens / workload.run(1, flags.prompt_tokens, 1).first_token;
-  });
-  const auto decode = [&](int streams) {
-    return median_of(flags.repeats, [&] {
-      const Timing timing = workload.run(streams, 1, output + 1);
-      return static_cast<double>(timing.tokens_between) / (timing.last_token - timing.first_token);
-    });
-  };
-  results.decode = decode(1);
-  results.batched = flags.streams == 1 ? results.decode : decode(flags.streams);
-  results.concurrent = median_of(flags.repeats, [&] {
-    return flags.streams * output /
-           workload.run(flags.streams, kStreamPromptTokens, output).last_token;
-  });
+  results.prefill = workload.prefill_rate();
+  results.decode = workload.decode(1).rate;
+  results.batched = flags.streams == 1 ? results.decode : workload.decode(flags.streams).rate;
+  results.concurrent = workload.concurrent_rate();
   const Blueprint blueprint(loaded.checkpoint(), loaded.found().engine);
   const ModelCost cost(blueprint.profile);
   results.weight_bytes = cost.weight_bytes() + blueprint.speculation.needs().weight_bytes;
@@ -211,6 +102,7 @@ void run_bench(ModelFlags model, BenchFlags flags) {
   if (!model.engine.max_batch_size && flags.streams > SchedulerOptions().max_sequences) {
     model.engine.max_batch_size = flags.streams;
   }
+  if (flags.thread_counts.size() > 1) return run_scaling_bench(model, flags);
   LoadedModel loaded(model);
   flags.streams = streams_that_fit(flags, loaded.engine().limits());
   const Results results = measure(loaded, flags);

@@ -65,6 +65,7 @@ struct PlanFlags {
 };
 
 struct BenchFlags {
+  std::vector<int> thread_counts;  // several ask for a scaling table
   int prompt_tokens = 512;
   int output_tokens = 64;
   int streams = 16;

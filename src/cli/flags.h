@@ -7,6 +7,7 @@
 namespace tandem {
 
 inline constexpr int kMostTokens = 1 << 30;
+inline constexpr int kMostThreads = 1024;
 
 inline CLI::Option* add_count(CLI::App& command, const std::string& name, auto& value, int most,
                               const std::string& help) {
@@ -23,6 +24,9 @@ inline CLI::Option* add_gib(CLI::App& command, const std::string& name,
 
 // Those that spread a model over ranks. Once they are parsed, they are checked against each other.
 void add_cluster_flags(CLI::App& command, ModelFlags& model);
+
+// Add them after the model's flags, whose --threads they replace.
+void add_bench_flags(CLI::App& command, ModelFlags& model, BenchFlags& flags);
 
 void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options);
 // Adding them turns the cache on.

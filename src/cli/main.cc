@@ -63,7 +63,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
           "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
       ->check(CLI::IsMember({"scalar", "avx2", "avx512", "neon"}));
-  add_count(command, "--threads", engine.threads, 1024,
+  add_count(command, "--threads", engine.threads, kMostThreads,
             "Compute threads, of each rank [one for each core]");
   add_count(command, "--max-total-tokens", engine.max_total_tokens, kMostTokens,
             "A request's prompt and output together [the model's, if memory allows]");
@@ -221,14 +221,6 @@ void add_plan_flags(CLI::App& command, PlanFlags& flags) {
             "Of the streams that they are predicted to decode [128]");
 }
 
-void add_bench_flags(CLI::App& command, BenchFlags& flags) {
-  add_count(command, "--prompt-tokens", flags.prompt_tokens, 1 << 24, "To prefill [512]");
-  add_count(command, "--output-tokens", flags.output_tokens, 1 << 20, "To decode [64]");
-  add_count(command, "--streams", flags.streams, 1024, "Concurrent requests [16]");
-  add_count(command, "--repeats", flags.repeats, 1000, "Runs to take the median of [3]");
-  command.add_flag("--json", flags.json, "Print one JSON object");
-}
-
 // A flag's value may have come from a variable that the user has forgotten.
 std::string remedy_for(std::string_view error, const CLI::App& app) {
   for (const CLI::App* command : app.get_subcommands()) {
@@ -326,7 +318,7 @@ int run(int argc, char** argv) {
   read_tgi_variables(serve);
   add_plan_flags(plan, plan_flags);
   add_chat_flags(chat, chat_flags);
-  add_bench_flags(bench, bench_flags);
+  add_bench_flags(bench, model, bench_flags);
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {

@@ -63,6 +63,20 @@ def test_bench_reports_speeds_beside_limits():
     assert "of memory's" in tandem("bench", TINY, "--repeats", "1").stdout
 
 
+def test_bench_prints_a_row_for_each_number_of_threads():
+    command = ["bench", TINY, "--threads", "1,3", "--repeats", "1", "--prompt-tokens", "8"]
+    report = json.loads(tandem(*command, "--json").stdout)
+    assert [(row["threads"], row["streams"]) for row in report["scaling"]] == [(1, 16), (3, 16)]
+    assert all(0 < row["serial_share"] < 1 for row in report["scaling"])
+    table = tandem(*command).stdout
+    for fact in ["version", "model", "precision", "processor", "isa"]:
+        assert report[fact] in table
+    head, _, first, second = (line for line in table.splitlines() if line.startswith("|"))
+    assert "16 streams" in head
+    assert first.count("1.00x") == 3
+    assert second.split()[1] == "3"
+
+
 @pytest.mark.parametrize(
     ("flags", "streams", "remedy"),
     [
@@ -91,6 +105,12 @@ def test_bench_reports_the_streams_that_ran(flags, streams, remedy):
         (["plan", TINY, "--rope-original-length", "64"], "is for YaRN"),
         (["chat", TINY], "standard input is empty"),
         (["bench", TINY, "--prompt-tokens", "2000"], "Lower --prompt-tokens"),
+        (["bench", TINY, "--threads", "1,,2"], "'' is not a number from 1 to 1024"),
+        (["bench", TINY, "--threads", "1,2,"], "'' is not a number"),
+        (["bench", TINY, "--threads", "1-4"], "'1-4' is not a number"),
+        (["bench", TINY, "--threads", "2,0"], "'0' is not a number"),
+        (["bench", TINY, "--threads", "2,4,2"], "2 is listed twice"),
+        (["serve", TINY, "--threads", "1,2"], "--threads"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):
