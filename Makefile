@@ -13,7 +13,7 @@ UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
 .PHONY: build run package test test-open-mpi-5 test-arm sanitize sanitize-build tsan fuzz lint format \
-        bench bench-pacing \
+        bench bench-peers bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
@@ -114,6 +114,13 @@ bench-stored: dev-setup
 	cmake --build build -j $(JOBS) --target tandem dump_logits
 	PROGRAMS="llama-bench llama-quantize llama-perplexity" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
 	.venv/bin/python bench/stored.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
+	  $(if $(IK),--ik "$(IK)") $(ARGS)
+
+# IK names the folder with ik_llama.cpp's llama-bench and llama-server.
+bench-peers: dev-setup
+	cmake --build build -j $(JOBS) --target tandem exact_peak
+	PROGRAMS="llama-bench llama-quantize llama-server" bench/build_peer.sh .venv/bin/python "$(CACHE)/peer" $(PROCESSOR)
+	.venv/bin/python bench/fastest_peer.py --peer "$(CACHE)/peer/$(PROCESSOR)/bin" --work "$(CACHE)/bench" \
 	  $(if $(IK),--ik "$(IK)") $(ARGS)
 
 # Writes 20 GB of random weights.

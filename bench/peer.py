@@ -72,10 +72,10 @@ class Peer:
         return float(median(report[-1]["samples_ts"]))
 
     def server_command(
-        self, flags: list[str], slots: int = STREAMS, slot_tokens: int = 256
+        self, flags: list[str], slots: int = STREAMS, slot_tokens: int = 256, form: str = "Q8_0"
     ) -> list[str | Path]:
         cache = ["-np", str(slots), "-c", str(slots * slot_tokens), "--cache-ram", "0"]
-        return self.command("llama-server", "Q8_0", [*cache, "--log-disable", *flags])
+        return self.command("llama-server", form, [*cache, "--log-disable", *flags])
 
     def best_prefill(self, form: str, tokens: int) -> list[str]:
         batches = [["-ub", size] for size in ["512", "256", "128"]]

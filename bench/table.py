@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Sequence
 from statistics import median
+from typing import TypeVar
 
 # Is given the round's number, and returns a rate.
 Side = Callable[[int], float]
+Rate = TypeVar("Rate")
 
 
 def row(*cells: str) -> None:
@@ -21,9 +23,9 @@ def spread(values: Sequence[float], unit: str = "×", digits: int = 2) -> str:
     return f"{middle}{unit} ({low} to {high})"
 
 
-def take_turns(rounds: int, sides: Sequence[Side]) -> list[list[float]]:
+def take_turns(rounds: int, sides: Sequence[Callable[[int], Rate]]) -> list[list[Rate]]:
     """Each side's rates. Every other round runs backwards."""
-    rates: list[list[float]] = [[] for _ in sides]
+    rates: list[list[Rate]] = [[] for _ in sides]
     order = list(zip(sides, rates, strict=True))
     for number in range(1, rounds + 1):
         for side, found in order if number % 2 else order[::-1]:

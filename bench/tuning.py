@@ -10,8 +10,8 @@ from serving import OUTPUT_TOKENS, PROMPT_TOKENS
 
 
 class Tuning:
-    def __init__(self, peer: Peer) -> None:
-        self.path = peer.work / f"settings-{peer.programs.parent.name}-{peer.threads}.json"
+    def __init__(self, peer: Peer, name: str = "settings") -> None:
+        self.path = peer.work / f"{name}-{peer.programs.parent.name}-{peer.threads}.json"
         self.found = read_json(self.path) if self.path.exists() else {}
         self.searches: dict[str, Callable[[], object]] = {
             "prefill": lambda: peer.best_prefill("Q8_0", PROMPT_TOKENS),
