@@ -62,7 +62,7 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
       .add_option_function<std::string>(
           "--isa", [&](const std::string& name) { engine.isa = parse_isa(name); },
           "The instruction set [the fastest here]")
-      ->check(CLI::IsMember({"scalar", "avx2", "avx512", "neon"}));
+      ->check(CLI::IsMember(isa_choices()));
   add_count(command, "--threads", engine.threads, kMostThreads,
             "Compute threads, of each rank [one for each core]");
   add_count(command, "--max-total-tokens", engine.max_total_tokens, kMostTokens,

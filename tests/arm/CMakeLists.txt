@@ -40,4 +40,9 @@ target_sources(kernels_test PRIVATE neon_test.cc)
 add_test(NAME fallback
          COMMAND qemu-aarch64 -cpu cortex-a53 $<TARGET_FILE:kernels_test>
                  --gtest_filter=InstructionSet.*:RecordedBits.*)
-set_tests_properties(fallback PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
+# One with i8mm, for the kernels that it changes.
+add_test(NAME i8mm
+         COMMAND qemu-aarch64 -cpu max,sve=off,pauth=off $<TARGET_FILE:kernels_test>
+                 --gtest_filter=I8mm.*:InstructionSet.*:Levels.Every*:Levels.Tall*:Linear.Extreme*:RecordedBits.*Linear*
+                 --gtest_also_run_disabled_tests)
+set_tests_properties(fallback i8mm PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")

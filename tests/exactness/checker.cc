@@ -163,6 +163,11 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   }
 
   std::vector<Isa> isas = supported_isas();
+  // For time, those that only serve lesser processors are left to the kernels' own tests.
+  std::erase_if(isas, [best = isas.back()](Isa isa) {
+    if (isa == Isa::kAvx512) return best == Isa::kAmx;
+    return isa != best && (isa == Isa::kAvxVnni || isa == Isa::kAvx512Plain);
+  });
   if (!scale.scalar_reference && isas.size() > 1) isas.erase(isas.begin());
   if (on_gpu) isas = {isas.back()};
   if (network != nullptr) isas.resize(1);  // the other ranks bring the others
@@ -306,7 +311,8 @@ void Checker::spread(Setting& setting, std::vector<int> split, int least_dealt_r
 
 void Checker::print_coverage() const {
   for (const auto& [what, count] : coverage) std::cout << "  " << what << ": " << count << "\n";
-  for (const Isa isa : {Isa::kAvx2, Isa::kAvx512, Isa::kAvx512Bf16}) {
+  for (const Isa isa :
+       {Isa::kAvx2, Isa::kAvxVnni, Isa::kAvx512Plain, Isa::kAvx512, Isa::kAvx512Bf16, Isa::kAmx}) {
     if (std::ranges::count(supported_isas(), isa) == 0) {
       std::cout << "  SKIPPED " << isa_name(isa) << ": this processor lacks it\n";
     }

@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "backends/cpu/linear.h"
+#include "backends/cpu/strip.h"
 #include "base/error.h"
 #include "kernels/compare.h"
 #include "ops/kernel_table.h"
@@ -89,6 +90,34 @@ TEST(Levels, TallTilesMatchDoublesAcrossSlices) {
     const LevelTensor tensor = draw_levels(format, draw.between(33, 40), inputs, random);
     const StoredLinear part{tensor.stored()};
     expect_product({&part, 1}, draw.normals(rows * inputs), rows);
+  }
+}
+
+// Matrix units take rows in blocks, which overlap at the end, and work on several groups at once.
+TEST(Levels, TallTilesAddEachRowOnceAtAnyHeightAndDepth) {
+  Draws draw(8);
+  std::minstd_rand random(8);
+  using enum WeightFormat;
+  for (const WeightFormat format : {kQ8_0, kQ4K, kQ6K, kQ2K}) {
+    SCOPED_TRACE(format_name(format));
+    for (const auto& [rows, groups] : {std::pair{32, 3}, {47, 2}, {33, 17}, {kMostTallRows, 1}}) {
+      const int outputs = draw.between(1, kPanel);
+      const LevelTensor tensor = draw_levels(format, outputs, groups * kGroup, random);
+      const StoredLinear part{tensor.stored()};
+      const std::vector<float> x = draw.normals(rows * groups * kGroup);
+      const std::vector<float> before = draw.normals(rows * outputs);
+      on_every_isa([&](Cpu& cpu) {
+        Arena arena;
+        const Matrix matrix = pack_matrix(cpu, arena, {{&part, 1}}, kAsStored);
+        const Activations inputs = quantized_rows(cpu, arena, x, rows);
+        std::vector<float> out = before;
+        Strip strip(cpu.kernels(), inputs, matrix, 0, 1, 0, rows);
+        strip.for_each_tile([&](int row, int count) {
+          strip.multiply(row, 0, view(out, rows).slice_rows(row, count), true, 0.3F);
+        });
+        return out;
+      });
+    }
   }
 }
 

@@ -4,6 +4,11 @@
 
 namespace tandem {
 
-const Bf16Kernels kAvx512Bf16Kernels = {multiply<WeightFormat::kBf16>, probe_bf16};
+static void use_bf16(KernelTable& table) {
+  table.multiply[static_cast<int>(WeightFormat::kBf16)] = multiply<WeightFormat::kBf16>;
+  table.multiply_in_registers[static_cast<int>(ActivationFormat::kBf16)] = probe_bf16;
+}
+
+const Overlay kAvx512Bf16Overlay = use_bf16;
 
 }  // namespace tandem

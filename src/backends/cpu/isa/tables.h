@@ -5,14 +5,17 @@
 namespace tandem {
 
 extern const KernelTable kAvx2Kernels;
-extern const KernelTable kAvx512Kernels;
+extern const KernelTable kAvx512PlainKernels;
 extern const KernelTable kNeonKernels;
 
-// All that instructions for bf16 change in a table.
-struct Bf16Kernels {
-  void (*multiply)(const Tile& tile);
-  float (*multiply_in_registers)(int rounds);
-};
-extern const Bf16Kernels kAvx512Bf16Kernels;
+// Replaces those of a table's kernels that an extension makes faster. Only a processor with that
+// extension may call it.
+using Overlay = void (*)(KernelTable& table);
+
+extern const Overlay kAvxVnniOverlay;
+extern const Overlay kAvx512VnniOverlay;
+extern const Overlay kAvx512Bf16Overlay;
+extern const Overlay kAmxOverlay;
+extern const Overlay kI8mmOverlay;
 
 }  // namespace tandem

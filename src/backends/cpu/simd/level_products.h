@@ -14,15 +14,24 @@ static consteval int raise_bits(const LevelLayout& layout) {
   return layout.codebook == Codebook::kCentred ? layout.bits - 1 : 0;
 }
 
+static consteval bool has_whole_bytes(const LevelLayout& layout) { return raise_bits(layout) == 7; }
+
 // The same weights in a form that needs no arithmetic to read. All formats come to one of five.
 static consteval LevelLayout unpacked_layout(const LevelLayout& layout) {
   const bool offsets = layout.has_offsets();
-  return {.bits = raise_bits(layout) == 7 ? 8 : 4 + layout.parts,
+  return {.bits = has_whole_bytes(layout) ? 8 : 4 + layout.parts,
           .codebook = offsets ? Codebook::kUnsigned : Codebook::kCentred,
           .scale = Factor::kF32,
           .offset = offsets ? Factor::kF32 : Factor::kNone,
           .parts = layout.parts,
           .unpacked = true};
+}
+
+// Where they lie as signed bytes, which are not raised. All formats come to one of four.
+static consteval LevelLayout signed_layout(const LevelLayout& layout) {
+  LevelLayout unpacked = unpacked_layout(layout);
+  unpacked.bits = 8;
+  return unpacked;
 }
 
 template <int kBits>
@@ -61,6 +70,20 @@ template <Factor kType>
   return load(reinterpret_cast<const float*>(at));
 }
 
+// -128 times the sum of a part's inputs.
+template <int kParts, int kPart>
+[[gnu::always_inline]] static inline std::int32_t part_offset(const Int8Inputs& x) {
+  if constexpr (kParts == 1) return x.offset;
+  return kPart == 0 ? x.first_half_offset : x.offset - x.first_half_offset;
+}
+
+// Their sum, scaled.
+template <int kParts, int kPart>
+[[gnu::always_inline]] static inline Floats part_total(const Int8Inputs& x) {
+  if constexpr (kParts == 1) return splat(x.total);
+  return to_floats((Ints{} - part_offset<kParts, kPart>(x)) >> 7) * x.scale;
+}
+
 // Each instruction set has a class of its own.
 namespace {
 
@@ -84,10 +107,9 @@ class LevelReader {
     next_ += kLayout.block_bytes() * kPanel;
   }
 
-  // Writes the group's block in unpacked_layout().
-  [[gnu::always_inline]] void unpack_group(int group, std::byte* block) {
-    constexpr LevelLayout kTo = unpacked_layout(kLayout);
-    constexpr std::uint32_t kFurther = kRaise == 0 ? 0 : (1 << raise_bits(kTo)) - (1 << kRaise);
+  // Writes the group's block in kTo, which is unpacked. convert() changes the raised values first.
+  template <LevelLayout kTo, typename Convert>
+  [[gnu::always_inline]] void unpack_group(int group, std::byte* block, const Convert& convert) {
     if constexpr (kLayout.has_commons()) {
       if (group % kSuperGroups == 0) read_commons();
     }
@@ -97,9 +119,13 @@ class LevelReader {
       const auto put = [&](int at, Floats x) {
         store(reinterpret_cast<float*>(block + at * kPanel) + column, x);
       };
+      Words quads[kGroup / 4];
       TANDEM_UNROLL
       for (int quad = 0; quad < kGroup / 4; ++quad)
-        put(4 * quad, as_floats(load_quad<kLayout>(next_, quad, column) + kFurther * 0x01010101));
+        quads[quad] = load_quad<kLayout>(next_, quad, column);
+      convert(quads);
+      TANDEM_UNROLL
+      for (int quad = 0; quad < kGroup / 4; ++quad) put(4 * quad, as_floats(quads[quad]));
       TANDEM_UNROLL
       for (int part = 0; part < kLayout.parts; ++part) {
         const PartFactors factors = factors_of(part, v);
@@ -118,7 +144,7 @@ class LevelReader {
 
   static constexpr int kRaise = raise_bits(kLayout);
   static constexpr int kQuads = kGroup / 4 / kLayout.parts;
-  static constexpr bool kWholeBytes = kRaise == 7;
+  static constexpr bool kWholeBytes = has_whole_bytes(kLayout);
   static_assert(kWholeBytes || (kQuads << kLayout.bits) <= 256, "add_narrow() would overflow");
 
   [[gnu::always_inline]] void read_commons() {
@@ -147,23 +173,10 @@ class LevelReader {
     return {scales, offsets};
   }
 
-  // -128 times the sum of a part's inputs.
-  template <int kPart>
-  [[gnu::always_inline]] static std::int32_t offset_of(const Inputs& x) {
-    if constexpr (kLayout.parts == 1) return x.offset;
-    return kPart == 0 ? x.first_half_offset : x.offset - x.first_half_offset;
-  }
-
   template <int kPart>
   [[gnu::always_inline]] static Ints correction(const Inputs& x) {
     if constexpr (kRaise == 0) return Ints{};
-    return (Ints{} + offset_of<kPart>(x)) >> (7 - kRaise);
-  }
-
-  template <int kPart>
-  [[gnu::always_inline]] static Floats total_of(const Inputs& x) {
-    if constexpr (kLayout.parts == 1) return splat(x.total);
-    return to_floats((Ints{} - offset_of<kPart>(x)) >> 7) * x.scale;
+    return (Ints{} + part_offset<kLayout.parts, kPart>(x)) >> (7 - kRaise);
   }
 
   template <int kPart, int kRows>
@@ -202,7 +215,7 @@ class LevelReader {
         const Ints dot = kWholeBytes ? dots[r][v] : finish_narrow(dots[r][v], correction<kPart>(x));
         sums[r][v] = fma(to_floats(dot), scales * x.scale, sums[r][v]);
         if constexpr (kLayout.has_offsets())
-          sums[r][v] = fma(offsets, total_of<kPart>(x), sums[r][v]);
+          sums[r][v] = fma(offsets, part_total<kLayout.parts, kPart>(x), sums[r][v]);
       }
     }
   }

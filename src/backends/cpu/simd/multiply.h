@@ -32,6 +32,13 @@ template <int kRows, int kVectors>
   }
 }
 
+// One group's share. GCC would drop a call that only prefetches.
+[[gnu::always_inline]] static inline void fetch_upcoming(const Tile& tile, int group) {
+  const std::byte* lines = tile.upcoming + group * tile.upcoming_lines * kCacheLine;
+  for (int line = 0; line < tile.upcoming_lines; ++line)
+    __builtin_prefetch(lines + line * kCacheLine, 0, 2);
+}
+
 // `kWeights` is a LevelLayout, or the WeightFormat of floats.
 template <auto kWeights, int kVectors>
 [[gnu::always_inline]] static inline auto read_panel(const std::byte* panel, int column) {
@@ -88,6 +95,13 @@ static void multiply(const Tile& tile) {
       multiply_rows<kFormat, decltype(rows)::value>(tile);
     }
   });
+}
+
+// Calls body.operator()<format>().
+template <int kFormat = static_cast<int>(WeightFormat::kInt8), typename Body>
+static inline void for_each_quantized_format(const Body& body) {
+  body.template operator()<static_cast<WeightFormat>(kFormat)>();
+  if constexpr (kFormat + 1 < kPackedFormats) for_each_quantized_format<kFormat + 1>(body);
 }
 
 }  // namespace tandem

@@ -14,9 +14,17 @@ using Unpack = void (*)(const std::byte* panel, int first_group, int groups, std
 
 template <LevelLayout kLayout>
 static void unpack_slice(const std::byte* panel, int first_group, int groups, std::byte* out) {
+  constexpr LevelLayout kTo = unpacked_layout(kLayout);
+  constexpr int kRaise = raise_bits(kLayout);
+  constexpr std::uint32_t kFurther = kRaise == 0 ? 0 : (1 << raise_bits(kTo)) - (1 << kRaise);
   LevelReader<kLayout, kPanel / kLanes> reader(panel + kLayout.bytes(first_group) * kPanel, 0);
-  for (int group = 0; group < groups; ++group)
-    reader.unpack_group(group, out + unpacked_layout(kLayout).bytes(group) * kPanel);
+  for (int group = 0; group < groups; ++group) {
+    reader.template unpack_group<kTo>(group, out + kTo.bytes(group) * kPanel,
+                                      [](Words(&quads)[kGroup / 4]) {
+                                        TANDEM_UNROLL
+                                        for (Words& quad : quads) quad += kFurther * 0x01010101;
+                                      });
+  }
 }
 
 // In tiles of two heights, which share the fetching of upcoming weights.

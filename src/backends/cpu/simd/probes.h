@@ -16,7 +16,7 @@ static inline std::uint32_t read_memory(const std::byte* from, std::size_t bytes
   return sum_lanes(Ints(seen & 1));
 }
 
-// Runs enough independent sums to fill the pipelines. The empty asm hides that they are all equal.
+// Runs enough independent sums to fill the pipelines. They must not be seen to be equal.
 template <typename Sum, int kProductsPerLane, typename Add>
 static inline float probe(int rounds, const Add& add) {
   constexpr int kSums = 12;
@@ -26,11 +26,7 @@ static inline float probe(int rounds, const Add& add) {
   for (int i = 0; i < rounds * (kProbeProducts / (kSums * kLanes * kProductsPerLane)); ++i) {
     TANDEM_UNROLL
     for (Sum& sum : sums) {
-#ifdef __aarch64__
-      asm volatile("" : "+w"(w));
-#else
-      asm volatile("" : "+x"(w));
-#endif
+      hide_value(w);
       sum = add(sum, w);
     }
   }
@@ -53,7 +49,8 @@ static inline float probe_bf16(int rounds) {
 #endif
 }
 
-// The cheapest byte product: all that the instruction set offers. AVX2's sums only in 16 bits.
+// The cheapest byte product: all that the instruction set offers. Without VNNI, x86 sums only
+// in 16 bits.
 static inline float probe_bytes(int rounds) {
   return probe<Ints, 4>(rounds, [](Ints sum, Words w) { return add_narrow(sum, w, w); });
 }

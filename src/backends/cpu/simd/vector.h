@@ -5,7 +5,7 @@
 
 #if defined(__aarch64__)
 #include "backends/cpu/simd/vector_neon.h"
-#elif defined(__AVX512VNNI__)
+#elif defined(__AVX512F__)
 #include "backends/cpu/simd/vector_avx512.h"
 #else
 #include "backends/cpu/simd/vector_avx2.h"

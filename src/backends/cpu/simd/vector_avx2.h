@@ -1,21 +1,28 @@
 #pragma once
 
-#include <immintrin.h>
-
 #include <cstdint>
+
+#include "backends/cpu/simd/x86_instructions.h"
 
 namespace tandem {
 
 using Floats = float __attribute__((vector_size(32)));
 using Ints = std::int32_t __attribute__((vector_size(32)));
 using Words = std::uint32_t __attribute__((vector_size(32)));
+using Halves = std::uint16_t __attribute__((vector_size(32)));
 using Bytes = std::uint8_t __attribute__((vector_size(32)));
 
 constexpr int kLanes = 8;
 
 // Tile shapes for 16 registers. An integer tile's float sums, used once a group, live on the stack.
 constexpr int kFloatTileRows = 6;
+#ifdef __AVXVNNI__
+// vpdpbusd takes 5 cycles and two start in each, so it needs 10 sums. More would push out the
+// masks.
+constexpr int kIntTileRows = 5;
+#else
 constexpr int kIntTileRows = 4;
+#endif
 constexpr int kAttentionVectors = 2;  // times 6 queries
 constexpr int kOnePassRows = 2;
 static constexpr int tile_vectors(int rows) { return rows <= kOnePassRows ? 4 : 2; }
@@ -101,31 +108,13 @@ static inline __m128 add_quarters(const Floats (&lanes)[2]) {
   return _mm256_castps256_ps128(eight) + _mm256_extractf128_ps(eight, 1);
 }
 
-// An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
-// lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
-static inline Ints add_pairs(__m256i halves) {
-  return Ints(_mm256_madd_epi16(halves, _mm256_set1_epi16(1)));
+static inline Halves multiply_byte_pairs(Words w, Words x) {
+  return Halves(_mm256_maddubs_epi16(__m256i(w), __m256i(x)));
 }
-// Stops GCC from regrouping a chain of integer sums into a tree that spills.
-static inline Ints in_order(Ints sum) {
-  asm("" : "+x"(sum));
-  return sum;
-}
-
-// maddubs saturates at 16 bits, which no pair of Int8Inputs can make it reach.
-static inline Ints start_int8(Ints correction) { return correction; }
-static inline Ints add_int8(Ints sum, Words w, Words x) {
-  return in_order(sum + add_pairs(_mm256_maddubs_epi16(__m256i(w), __m256i(x))));
-}
-
-// Eight quads of 5-bit weights fit in 16 bits, as do four of 6-bit ones: 8 * 31 * 128.
-static inline Ints start_narrow(Ints /*correction*/) { return Ints{}; }
-static inline Ints add_narrow(Ints sum, Words w, Words x) {
-  return in_order(
-      Ints(_mm256_add_epi16(__m256i(sum), _mm256_maddubs_epi16(__m256i(w), __m256i(x)))));
-}
-static inline Ints finish_narrow(Ints sum, Ints correction) {
-  return add_pairs(__m256i(sum)) + correction;
+static inline Ints add_pairs(Halves x) {
+  return Ints(_mm256_madd_epi16(__m256i(x), _mm256_set1_epi16(1)));
 }
 
 }  // namespace tandem
+
+#include "backends/cpu/simd/vector_x86_bytes.h"

@@ -1,18 +1,15 @@
 #pragma once
 
-// GCC 12 warns about the lanes that its own intrinsics leave undefined.
-#pragma GCC diagnostic push
-#pragma GCC diagnostic ignored "-Wuninitialized"
-#include <immintrin.h>
-#pragma GCC diagnostic pop
-
 #include <cstdint>
+
+#include "backends/cpu/simd/x86_instructions.h"
 
 namespace tandem {
 
 using Floats = float __attribute__((vector_size(64)));
 using Ints = std::int32_t __attribute__((vector_size(64)));
 using Words = std::uint32_t __attribute__((vector_size(64)));
+using Halves = std::uint16_t __attribute__((vector_size(64)));
 using Bytes = std::uint8_t __attribute__((vector_size(64)));
 
 constexpr int kLanes = 16;
@@ -92,19 +89,13 @@ static inline Floats dot_bf16(Floats sum, Words w, Words x) {
 }
 #endif
 
-// An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
-// lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
-static inline Ints add_byte_products(Ints sum, Words w, Words x) {
-  // GCC 12 copies the sum to and from another register around the intrinsic.
-  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(w), "v"(x));
-  return sum;
+static inline Halves multiply_byte_pairs(Words w, Words x) {
+  return Halves(_mm512_maddubs_epi16(__m512i(w), __m512i(x)));
+}
+static inline Ints add_pairs(Halves x) {
+  return Ints(_mm512_madd_epi16(__m512i(x), _mm512_set1_epi16(1)));
 }
 
-static inline Ints start_int8(Ints correction) { return correction; }
-static inline Ints add_int8(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
-
-static inline Ints start_narrow(Ints correction) { return correction; }
-static inline Ints add_narrow(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
-static inline Ints finish_narrow(Ints sum, Ints /*correction*/) { return sum; }
-
 }  // namespace tandem
+
+#include "backends/cpu/simd/vector_x86_bytes.h"

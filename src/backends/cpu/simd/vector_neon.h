@@ -88,17 +88,27 @@ static inline Floats add_quarters(const Floats (&lanes)[4]) {
   return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3]);
 }
 
+// The compiler forgets what it knew of `x`, at every call.
+static inline void hide_value(Words& x) { asm volatile("" : "+w"(x)); }
+
 // An integer dot product is finish(add(... add(start(correction), w, x) ...), correction). Each
 // lane of w and x holds four bytes, and `correction` takes back what makes the weights unsigned.
 static inline Ints add_byte_products(Ints sum, Words w, Words x) {
   return vdotq_s32(sum, int8x16_t(w), int8x16_t(x));
 }
 
+#ifdef __ARM_FEATURE_MATMUL_INT8
+static inline Ints start_int8(Ints correction) { return correction; }
+static inline Ints add_int8(Ints sum, Words w, Words x) {
+  return vusdotq_s32(sum, uint8x16_t(w), int8x16_t(x));
+}
+#else
 // sdot takes both sides as signed, so the weight is centered and needs no correction.
 static inline Ints start_int8(Ints /*correction*/) { return Ints{}; }
 static inline Ints add_int8(Ints sum, Words w, Words x) {
   return add_byte_products(sum, w ^ 0x80808080, x);
 }
+#endif
 
 static inline Ints start_narrow(Ints correction) { return correction; }
 static inline Ints add_narrow(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }

@@ -2,6 +2,6 @@
 
 namespace tandem {
 
-const KernelTable kAvx512Kernels = kSimdKernels;
+const KernelTable kAvx512PlainKernels = kSimdKernels;
 
 }  // namespace tandem
