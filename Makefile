@@ -17,7 +17,8 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
-        bench-families bench-tensor-parallel bench-embeddings check-encoders encoder-goldens clean
+        bench-families bench-tensor-parallel bench-embeddings check-encoders encoder-goldens \
+        bench-int8-cache clean
 .NOTPARALLEL:
 
 build:
@@ -180,6 +181,10 @@ bench-tensor-parallel: dev-setup
 bench-prefix-folder: dev-setup
 	cmake --build build -j $(JOBS) --target tandem
 	.venv/bin/python bench/prefix_folder.py $(ARGS)
+
+bench-int8-cache: dev-setup
+	cmake --build build -j $(JOBS) --target tandem dump_logits
+	.venv/bin/python bench/int8_cache.py $(ARGS)
 
 bench-embeddings: dev-setup
 	cmake --build build -j $(JOBS) --target tandem

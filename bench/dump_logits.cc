@@ -1,4 +1,4 @@
-// Usage: dump_logits FOLDER PRECISION LENGTH FIRST
+// Usage: dump_logits FOLDER PRECISION [--int8-cache] LENGTH FIRST
 // Reads sequences of LENGTH int32 tokens, and writes the f32 logits of each from position FIRST on.
 
 #include <cstdio>
@@ -15,14 +15,14 @@
 namespace tandem {
 namespace {
 
-void dump(const std::filesystem::path& folder, Precision precision, int length, int first) {
+void dump(const std::filesystem::path& folder, Formats formats, int length, int first) {
   std::vector<PageId> pages(divide_up(length, kPageTokens));
   std::iota(pages.begin(), pages.end(), 0);
   Cpu cpu(supported_isas().back(), compute_threads(allowed_cores()));
   const std::unique_ptr<Backend> backend = cpu.open();
   const Checkpoint checkpoint(folder);
   Transformer model(*backend, checkpoint, read_model_spec(checkpoint),
-                    {Formats::of(precision), length, {{static_cast<int>(pages.size())}}, 1});
+                    {formats, length, {{static_cast<int>(pages.size())}}, 1});
   std::vector<TokenId> tokens(length);
   while (std::fread(tokens.data(), sizeof(TokenId), length, stdin) == tokens.size()) {
     Step step{.sequences = {{.pages = {pages}, .state = 0}}};
@@ -43,6 +43,10 @@ void dump(const std::filesystem::path& folder, Precision precision, int length, 
 
 int main(int argc, char** argv) {
   tandem::start_log(tandem::LogLevel::kWarning);
-  if (argc != 5) tandem::fail("usage: dump_logits FOLDER PRECISION LENGTH FIRST");
-  tandem::dump(argv[1], tandem::parse_precision(argv[2]), std::stoi(argv[3]), std::stoi(argv[4]));
+  const bool int8_cache = argc == 6 && std::string_view(argv[3]) == "--int8-cache";
+  if (argc != 5 && !int8_cache)
+    tandem::fail("usage: dump_logits FOLDER PRECISION [--int8-cache] LENGTH FIRST");
+  tandem::Formats formats = tandem::Formats::of(tandem::parse_precision(argv[2]));
+  if (int8_cache) formats.cache = tandem::CacheType::kInt8;
+  tandem::dump(argv[1], formats, std::stoi(argv[argc - 2]), std::stoi(argv[argc - 1]));
 }

@@ -27,7 +27,7 @@ struct Blueprint {
       : checkpoint(std::move(model)),
         options(with_precision(std::move(asked), read)),
         spec(std::move(read)),
-        profile(spec, Formats::of(options.precision)),
+        profile(spec, Formats::of(options.precision, options.cache_type)),
         speculation({checkpoint, spec, profile.formats}, options.draft) {}
 
   // Of one member of a tensor-parallel group.

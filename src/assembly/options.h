@@ -74,6 +74,7 @@ struct MemoryShare {
 // What the user asked for. What is left out follows from the model and the machine.
 struct EngineOptions {
   Precision precision = Precision::kStored;
+  std::optional<CacheType> cache_type;
   std::optional<Isa> isa;
   std::optional<int> threads;
   std::optional<int> max_total_tokens;

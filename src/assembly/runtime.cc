@@ -32,6 +32,14 @@ void warn_of_int4(const Blueprint& blueprint) {
       format_count(active));
 }
 
+void warn_of_latents_in_f16(const ModelProfile& profile) {
+  const auto is_latent = [](const CacheSpec& cache) { return cache.heads.latent_size > 0; };
+  if (profile.formats.cache != CacheType::kInt8 ||
+      std::ranges::none_of(profile.caches({0, profile.layers()}), is_latent))
+    return;
+  log_warning("--kv-cache-type int8 leaves this model's latents (MLA) or index keys in f16");
+}
+
 }  // namespace
 
 void log_plan(const Blueprint& blueprint, const Plan& plan) {
@@ -42,6 +50,7 @@ void log_plan(const Blueprint& blueprint, const Plan& plan) {
     log_info("weights as stored in {}: {}", printable(spec.quantized->quantization.name),
              census.describe());
   warn_of_int4(blueprint);
+  warn_of_latents_in_f16(blueprint.profile);
   if (const auto line = census.describe_widened()) log_warning("{}", *line);
   if (blueprint.options.max_batch_prefill_tokens > plan.scheduler.max_prefill_rows) {
     log_warning("--max-batch-prefill-tokens is taken as {}, the most that a step holds",

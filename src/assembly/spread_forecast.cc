@@ -103,7 +103,7 @@ class Timetable {
     double gathered_bytes = static_cast<double>(layer.exchanged_bytes);
     for (const CacheSpec& spec : layer.caches) {
       if (cache_[group_for(cache_, spec.window)].shards == 1) continue;
-      const PagedCache cache{.type = blueprint_.profile.formats.cache, .shape = spec.heads};
+      const PagedCache cache = PagedCache::of(blueprint_.profile.formats.cache, spec.heads);
       const auto token_bytes = static_cast<double>(cache.token_bytes());
       gathered_bytes -= token_bytes;
       if (dealt) all.add(others * own_rows(step) * token_bytes);

@@ -12,8 +12,7 @@ BytesByGroup page_strides(std::span<const CacheSpec> layers, CacheType type,
   std::array<int, kMostCacheGroups> heads{};
   for (const CacheSpec& layer : layers) {
     const int group = group_for(groups, layer.window);
-    const auto head =
-        static_cast<std::int64_t>(PagedCache{.type = type, .shape = layer.heads}.head_bytes());
+    const auto head = static_cast<std::int64_t>(PagedCache::of(type, layer.heads).head_bytes());
     bytes[group] += layer.heads.cache_heads * head;
     heads[group] += layer.heads.cache_heads;
     // With an even count, one head's successive pages would crowd into a few cache sets.
@@ -49,9 +48,10 @@ KvStore::KvStore(Backend& backend, std::span<const CacheSpec> layers, CacheType 
   for (const CacheSpec& spec : layers) {
     const int index = group_for(groups, spec.window);
     const CacheGroup& group = groups[index];
-    Layer layer{{next[index], static_cast<std::size_t>(strides[index]), type, spec.heads},
-                index,
+    Layer layer{PagedCache::of(type, spec.heads), index,
                 group.covers(spec.window) ? spec.window : group.window};
+    layer.cache.data = next[index];
+    layer.cache.page_stride = strides[index];
     next[index] = next[index] + spec.heads.cache_heads * layer.cache.head_bytes();
     if (group.shards > 1) {
       TANDEM_ASSERT(spec.shardable && !layer.window);

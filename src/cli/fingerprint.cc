@@ -46,6 +46,9 @@ std::string variant_of(const ModelFlags& flags, const ApiLimits& limits,
   const Precision precision = with_precision(options, spec).precision;
   std::string variant(precision == Precision::kStored ? spec.quantized->quantization.name
                                                       : precision_name(precision));
+  if (const CacheType cache = Formats::of(precision, options.cache_type).cache;
+      cache != Formats::of(precision).cache)
+    variant += fmt::format("-kv{}", cache_type_name(cache));
   variant += describe_rope(options, spec);
   if (limits.thinking_budget) variant += fmt::format("-think{}", *limits.thinking_budget);
   return variant + digest_named_files(flags, loaded.found());

@@ -57,6 +57,15 @@ void add_model_flags(CLI::App& command, ModelFlags& flags) {
           "--precision", [&](const std::string& name) { engine.precision = parse_precision(name); },
           "Of the weights; f32 keeps the cache in f32 too [stored, which is int8 for floats]")
       ->check(CLI::IsMember({"f32", "bf16", "int8", "int4", "stored"}));
+  command
+      .add_option_function<std::string>(
+          "--kv-cache-type",
+          [&](const std::string& name) {
+            engine.cache_type = name == "int8" ? CacheType::kInt8 : CacheType::kF16;
+          },
+          "int8 halves the cache and speeds up long contexts, but changes the logits a little "
+          "[f16]")
+      ->check(CLI::IsMember({"f16", "int8"}));
   add_device_flags(command, engine.device);
   command
       .add_option_function<std::string>(

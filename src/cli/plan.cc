@@ -1,6 +1,7 @@
 #include <vector>
 
 #include "api/device_json.h"
+#include "assembly/cache_advice.h"
 #include "assembly/deployment.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -14,11 +15,13 @@ namespace {
 struct Outlook {
   ModelSpec spec;
   Precision precision = Precision::kInt8;
+  CacheType cache_type = CacheType::kF16;
   ModelCost cost;
   FormatCensus census;
   std::int64_t memory = 0;
   std::optional<Plan> plan;
   std::string misfit;  // why there is no plan
+  std::optional<std::string> cache_advice;
   std::string speculation;
   DeviceStatus device;
   std::string device_text;
@@ -60,6 +63,7 @@ Outlook make_outlook(const ModelFlags& flags, const PlanFlags& plan_flags) {
   const Deployment deployment(alone);
   Outlook outlook{.spec = blueprint.spec,
                   .precision = blueprint.options.precision,
+                  .cache_type = blueprint.profile.formats.cache,
                   .cost = ModelCost(blueprint.profile),
                   .census = blueprint.profile.census,
                   .memory = deployment.host_memory(),
@@ -84,6 +88,8 @@ Outlook make_outlook(const ModelFlags& flags, const PlanFlags& plan_flags) {
   const auto kinds = deployment.cpu().pool().placement().kinds();
   outlook.kinds.assign(kinds.begin(), kinds.end());
   outlook.rates = deployment.measure_rates();
+  if (outlook.plan)
+    outlook.cache_advice = advise_int8_cache(blueprint, *outlook.plan, outlook.rates);
   outlook.forecast =
       make_forecast({outlook.cost, outlook.rates}, plan_steps(deployment.blueprint()));
   if (link_gigabits) {
@@ -175,6 +181,7 @@ void print_text(const Outlook& outlook, const std::string& model) {
   print_row("expected speed",
             "{:.0f} tokens/s to read {} tokens, {:.1f} to decode one stream without drafts",
             prefill, Forecast::kPromptTokens, decode);
+  if (outlook.cache_advice) print_row("for long contexts", "{}", *outlook.cache_advice);
 }
 
 void write_memory(JsonWriter& json, const Outlook& outlook) {
@@ -227,6 +234,9 @@ void print_json(const Outlook& outlook, const std::string& model) {
   json.begin_object().key("model").string(model).key("family").string(outlook.spec.family);
   json.key("speculation").string(outlook.speculation);
   json.key("precision").string(precision_name(outlook.precision));
+  json.key("kv_cache_type").string(cache_type_name(outlook.cache_type));
+  json.key("kv_cache_advice")
+      .string_or_null(outlook.ranks ? "" : outlook.cache_advice.value_or(""));
   json.key("isa").string(outlook.isa);
   write_device(json, outlook.device);
   const std::pair<std::string_view, std::int64_t> counts[] = {

@@ -16,8 +16,11 @@ DrafterSpec describe_whole_model(const DraftSubject& subject, const DraftOptions
   // Rounding a quantized file again would only make it larger or worse.
   if (is_quantized(formats.weights) && checkpoint.quantization())
     formats.weights = WeightFormat::kAsStored;
-  return describe_draft_model(subject, checkpoint,
-                              options.precision ? Formats::of(*options.precision) : formats);
+  const auto asked_cache =
+      formats.cache == CacheType::kInt8 ? std::optional(formats.cache) : std::nullopt;
+  return describe_draft_model(
+      subject, checkpoint,
+      options.precision ? Formats::of(*options.precision, asked_cache) : formats);
 }
 
 DrafterSpec describe_folder(const DraftSubject& subject, const DraftOptions& options) {

@@ -60,7 +60,7 @@ class LayerMeter {
     cost.passes = passes;
     for (const CacheSpec& cache : std::span(needs_.caches).subspan(first_cache)) {
       cost.caches.push_back(cache);
-      const PagedCache paged{.type = formats_.cache, .shape = cache.heads};
+      const PagedCache paged = PagedCache::of(formats_.cache, cache.heads);
       cost.cached_bytes += static_cast<std::int64_t>(paged.token_bytes());
     }
     cost.exchanged_bytes = cost.cached_bytes;

@@ -40,8 +40,14 @@ Precision parse_precision(std::string_view name) {
   return static_cast<Precision>(found - kNamedFormats);
 }
 
-Formats Formats::of(Precision precision) {
-  return kNamedFormats[static_cast<int>(precision)].formats;
+std::string_view cache_type_name(CacheType type) {
+  constexpr std::string_view kNames[kCacheTypes] = {"f32", "f16", "int8"};
+  return kNames[static_cast<int>(type)];
+}
+
+Formats Formats::of(Precision precision, std::optional<CacheType> cache) {
+  const Formats usual = kNamedFormats[static_cast<int>(precision)].formats;
+  return {usual.weights, cache.value_or(usual.cache)};
 }
 
 }  // namespace tandem

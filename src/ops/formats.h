@@ -4,6 +4,7 @@
 // matrix is packed in a WeightFormat, its inputs take an ActivationFormat, and cached keys and
 // values have a CacheType.
 
+#include <optional>
 #include <string_view>
 
 namespace tandem {
@@ -32,8 +33,7 @@ enum class WeightFormat {
   kZeroPointF16,
   kZeroPointBf16,
   // No matrix has these two. They ask for each tensor's own format, or else int8; and for Q4_K, or
-  // a
-  // finer one where a linear's role or size calls for it.
+  // a finer one where a linear's role or size calls for it.
   kAsStored,
   kMixed,
 };
@@ -42,7 +42,8 @@ constexpr int kPackedFormats = static_cast<int>(WeightFormat::kAsStored);
 
 enum class ActivationFormat { kF32, kBf16, kInt8 };
 constexpr int kActivationFormats = 3;
-enum class CacheType { kF32, kF16 };
+enum class CacheType { kF32, kF16, kInt8 };
+constexpr int kCacheTypes = 3;
 
 constexpr ActivationFormat activations_for(WeightFormat weights) {
   if (weights == WeightFormat::kF32) return ActivationFormat::kF32;
@@ -75,13 +76,14 @@ enum class Precision { kF32, kBf16, kInt8, kInt4, kStored };
 std::string_view format_name(WeightFormat format);
 std::string_view precision_name(Precision precision);
 Precision parse_precision(std::string_view name);
+std::string_view cache_type_name(CacheType type);
 
 // What is chosen for a whole model.
 struct Formats {
   WeightFormat weights = WeightFormat::kInt8;  // unless a module asks for a finer one
   CacheType cache = CacheType::kF16;
 
-  static Formats of(Precision precision);
+  static Formats of(Precision precision, std::optional<CacheType> cache = std::nullopt);
 };
 
 }  // namespace tandem

@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "ops/int8_cache.h"
 #include "ops/layout.h"
 #include "ops/nonlinearity.h"
 
@@ -48,13 +49,15 @@ struct SpanQuery {
   // Unless null, bias[token - biased_from] is added to the scores from that token on.
   const float* bias;
   int biased_from;
+  const Int8Query* rounded;  // with an int8 cache, in place of the values
 };
 
 // Queries that share one head's keys and values, over one span.
 struct SpanJob {
   const SpanQuery* queries;
   int query_count;
-  // For each page of the span that a query sees.
+  // For each page of the span that a query sees. With an int8 cache, the keys point to each
+  // Int8Head, and those of pages that no query sees must be readable too.
   const std::byte* const* keys;    // [key_size][kPageTokens]
   const std::byte* const* values;  // [kPageTokens][padded_head_size(key_size)]
   int key_size;
@@ -92,7 +95,10 @@ struct KernelTable {
                                      std::size_t stride);
 
   // Indexed by CacheType.
-  void (*attend[2])(const SpanJob& job);
+  void (*attend[kCacheTypes])(const SpanJob& job);
+  // As in scalar/quantize_head.h.
+  std::uint16_t (*quantize_head)(const float* head, int count, HeadPart part, std::int8_t* levels);
+  void (*quantize_query)(const float* head, int count, float score_scale, Int8Query& out);
   void (*fold)(Partial* into, const Partial* from, int head_size);
   // For each key, the sum over the queries of weight * max(score, 0). Their ranges are equal, and
   // start at 0. `scores` has room for a span.

@@ -6,6 +6,7 @@
 #include <limits>
 #include <optional>
 
+#include "ops/int8_cache.h"
 #include "ops/tensor.h"
 
 namespace tandem {
@@ -66,17 +67,31 @@ struct PagedCache {
   CacheType type = CacheType::kF32;
   HeadShape shape;
 
-  // Of one dimension of a page's tokens.
+  // Without memory. A latent is key and value at once, which int8 rounds differently, so it stays
+  // in f16.
+  static PagedCache of(CacheType asked, const HeadShape& shape) {
+    const bool stays = asked == CacheType::kInt8 && shape.latent_size > 0;
+    return {.type = stays ? CacheType::kF16 : asked, .shape = shape};
+  }
+
+  bool is_int8() const { return type == CacheType::kInt8; }
+  Int8Head int8_head() const { return {int8_head_size(shape.head_size)}; }
+  // One head's part of a page.
+  std::size_t head_bytes() const {
+    return is_int8() ? int8_head().bytes() : key_bytes() + value_bytes();
+  }
+  // One token's entries in every head, as they are exported.
+  std::size_t token_bytes() const {
+    if (is_int8()) return std::size_t{1} * shape.cache_heads * int8_head().token_bytes();
+    return shape.cache_width() * (shape.latent_size > 0 ? 1 : 2) * dimension_bytes() / kPageTokens;
+  }
+
+  // These are for floats. The first is of one dimension of a page's tokens.
   std::size_t dimension_bytes() const { return kPageTokens * (type == CacheType::kF32 ? 4 : 2); }
   std::size_t key_bytes() const {
     return shape.latent_size > 0 ? 0 : shape.head_size * dimension_bytes();
   }
   std::size_t value_bytes() const { return padded_head_size(shape.head_size) * dimension_bytes(); }
-  std::size_t head_bytes() const { return key_bytes() + value_bytes(); }
-  // One token's entries in every head, without padding.
-  std::size_t token_bytes() const {
-    return shape.cache_width() * (shape.latent_size > 0 ? 1 : 2) * dimension_bytes() / kPageTokens;
-  }
 };
 
 // How many keys a row sees under sparse attention: its best groups of tokens, up to a budget, and

@@ -42,7 +42,9 @@ class Operations : public testing::TestWithParam<Precision> {
   bool emulated() const { return gpu_.info().name.starts_with("emulated"); }
 
   WeightFormat format_ = kWeightFormats[static_cast<int>(GetParam())];
-  Formats formats_{format_, Formats::of(GetParam()).cache};
+  // Three precisions have an f16 cache, so one of them takes int8 here.
+  Formats formats_{
+      format_, GetParam() == Precision::kInt4 ? CacheType::kInt8 : Formats::of(GetParam()).cache};
   Draws draw_{GTEST_FLAG_GET(random_seed) * kPrecisions.size() + static_cast<int>(GetParam())};
   Cpu scalar_{Isa::kScalar, 2};
   Gpu gpu_{0, scalar_};

@@ -173,6 +173,7 @@ void Checker::check(const std::filesystem::path& checkpoint, const Scale& scale,
   if (network != nullptr) isas.resize(1);  // the other ranks bring the others
   Coverage ignored;
   const Setting alone{{.precision = precision,
+                       .cache_type = cache_type(),
                        .isa = isas.front(),
                        .threads = 1,
                        .kv_cache_tokens = pages * kPageTokens,

@@ -38,6 +38,12 @@ struct Checker {
   void spread(Setting& setting, std::vector<int> split, int least_dealt_rows);
   void print_coverage() const;
 
+  // Three precisions have an f16 cache, so one of them takes int8, as does the largest group.
+  std::optional<CacheType> cache_type() const {
+    if (precision == Precision::kInt4 || layout.group_size > 2) return CacheType::kInt8;
+    return std::nullopt;
+  }
+
   Precision precision = Precision::kInt8;
   Network* network = nullptr;
   Layout layout;

@@ -37,6 +37,7 @@ class Layouts : public testing::Test, protected Checker {
   // With room for everything, so that nothing but the layout can change a draft.
   Setting roomy_setting(int chunk) const {
     return {{.precision = precision,
+             .cache_type = cache_type(),
              .isa = supported_isas().back(),
              .threads = 1,
              .kv_cache_tokens = 400 * kPageTokens,

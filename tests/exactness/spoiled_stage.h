@@ -57,15 +57,15 @@ class SpoiledStage final : public Trunk {
   const StepContext& context() const { return stage_.context(); }
 
  private:
-  // These bytes are NaN in both of the cache's types.
+  // These bytes are NaN in every type of cache. In int8, that is so of the scales.
   std::span<const std::byte> nans(std::size_t bytes) {
     nans_.resize(std::max(bytes, nans_.size()), std::byte{0xff});
     return std::span(nans_).first(bytes);
   }
 
-  // From `slot` on. On the CPU, the padding of values is spoiled too.
+  // From `slot` on. On the CPU, the padding of floats is spoiled too.
   void spoil(const HostCache& cache, PageId page, int slot) {
-    if (!is_on_cpu_) {
+    if (!is_on_cpu_ || cache.is_int8()) {
       std::vector<RowPlace> places;
       for (; slot < kPageTokens; ++slot) places.push_back({slot, &page});
       return backend_.import_tokens(places, cache, nans(places.size() * cache.token_bytes()));

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/rope.h"
 #include "kernels/compare.h"
+#include "ops/scalar/float_bits.h"
 #include "support/draws.h"
 
 namespace tandem {
@@ -29,7 +30,7 @@ std::vector<float> attend(Cpu& cpu, Problem problem) {
   HostCache cache{{.type = type, .shape = shape}};
   cache.page_stride = shape.cache_heads * cache.head_bytes();
   const auto bytes = arena.allocate<std::byte>(pages.size() * cache.page_stride);
-  std::ranges::fill(bytes, std::byte{0xff});  // NaN, in both types
+  std::ranges::fill(bytes, std::byte{0xff});  // NaN, in every type
   cache.data = address_of(bytes.data());
 
   // Only the tokens that some row sees are stored, unrotated.
@@ -103,6 +104,79 @@ TEST(Attention, MatchesDoublesAndIgnoresStaleBytes) {
     problem.rows = 1;
     Cpu cpu(supported_isas().back(), 2);
     EXPECT_EQ(bits(attend(cpu, problem)), bits(std::span(out).last(problem.shape.query_width())));
+  }
+}
+
+Problem draw_int8_problem(Draws& draw) {
+  const int cache_heads = draw.between(1, 2);
+  Problem problem{{cache_heads * draw.one_of({1, 2, 3, 7}), cache_heads,
+                   draw.one_of({16, 40, 64, 96, 128, 256})},
+                  CacheType::kInt8};
+  if (draw.one_in(2)) problem.window = draw.one_of({1, 5, 70, 300});
+  problem.tokens = draw.one_of({1, 17, 64, 256, 257, 530, draw.between(1, 600)});
+  problem.rows = std::min(problem.tokens, draw.one_of({1, 2, 9}));
+  problem.projected = draw.normals(problem.tokens * problem.shape.projected_width());
+  return problem;
+}
+
+// Of the last row's outputs, against their size.
+double relative_error(const Problem& problem, std::span<const float> out) {
+  auto actual = out.end() - problem.shape.output_width();
+  double errors = 0;
+  double squares = 0;
+  for (int head = 0; head < problem.shape.query_heads; ++head) {
+    for (const double value : reference(problem, problem.tokens - 1, head)) {
+      errors += std::pow(*actual++ - value, 2);
+      squares += value * value;
+    }
+  }
+  return std::sqrt(errors / squares);
+}
+
+// Queries, keys, values and weights each err by about 0.7%.
+TEST(Attention, InInt8IsNearDoublesAndIgnoresStaleBytes) {
+  Draws draw(4);
+  for (int trial = 0; trial < 24; ++trial) {
+    SCOPED_TRACE(trial);
+    Problem problem = draw_int8_problem(draw);
+    const auto out = on_every_isa([&](Cpu& cpu) { return attend(cpu, problem); });
+    EXPECT_LT(relative_error(problem, out), 0.025);
+
+    problem.rows = 1;
+    Cpu cpu(supported_isas().back(), 2);
+    EXPECT_EQ(bits(attend(cpu, problem)), bits(std::span(out).last(problem.shape.query_width())));
+  }
+}
+
+// These reach the bounds of 16-bit sums. A lone dimension becomes equal levels, a few become a few
+// large ones, keys lie along their queries or against them, and all values are the largest level.
+TEST(Attention, InInt8HasTheSameBitsAtTheBoundsOfNarrowSums) {
+  Draws draw(5);
+  for (const int width : {1, 2, 4, 8, 16, 32, 64}) {
+    for (const int stride : {1, 64 / width}) {
+      Problem problem{{1, 1, 64}, CacheType::kInt8, std::nullopt, 130, 3};
+      const float spread = draw.one_of({0.01F, 1.F});
+      for (int token = 0; token < problem.tokens; ++token) {
+        for (const float sign : {token % 2 == 0 ? 1.F : -1.F, draw.one_of({1.F, -1.F})}) {
+          for (int i = 0; i < 64; ++i)
+            problem.projected.push_back(i % stride == 0 && i / stride < width ? sign * spread : 0);
+        }
+        for (int i = 0; i < 64; ++i) problem.projected.push_back(i % 2 == 0 ? 3 : -3);
+      }
+      const auto out = on_every_isa([&](Cpu& cpu) { return attend(cpu, problem); });
+      EXPECT_LT(relative_error(problem, out), 0.025) << width;
+    }
+  }
+}
+
+TEST(Attention, InInt8StaysFiniteWhateverItIsGiven) {
+  Draws draw(6);
+  for (const float odd : {0.F, 1e-38F, 1e-20F, 3e38F, -kInfinity, std::nanf("")}) {
+    Problem problem = draw_int8_problem(draw);
+    const int spacing = draw.one_of({1, 50});
+    for (float& value : problem.projected) value = draw.one_in(spacing) ? odd : value;
+    for (const float value : on_every_isa([&](Cpu& cpu) { return attend(cpu, problem); }))
+      ASSERT_TRUE(std::isfinite(value)) << odd;
   }
 }
 

@@ -162,41 +162,48 @@ TEST(RecordedBits, RopeAngles) {
   });
 }
 
-TEST(RecordedBits, RotationAndAttention) {
-  expect_recorded("fc482137223edbb0", [](Recording& run) {
-    constexpr int kTokens = kSpanTokens + 43;
-    std::vector<PageId> pages(divide_up(kTokens, kPageTokens));
-    std::iota(pages.rbegin(), pages.rend(), 0);
-    std::vector<RowPlace> places(kTokens);
-    for (int i = 0; i < kTokens; ++i) places[i] = {i, pages.data()};
+void rotate_and_attend(Recording& run, std::initializer_list<CacheType> types) {
+  constexpr int kTokens = kSpanTokens + 43;
+  std::vector<PageId> pages(divide_up(kTokens, kPageTokens));
+  std::iota(pages.rbegin(), pages.rend(), 0);
+  std::vector<RowPlace> places(kTokens);
+  for (int i = 0; i < kTokens; ++i) places[i] = {i, pages.data()};
 
-    for (const CacheType type : {CacheType::kF32, CacheType::kF16}) {
-      for (const HeadShape& shape : {HeadShape{6, 2, 64}, HeadShape{7, 1, 22}}) {
-        HostCache cache{{.type = type, .shape = shape}};
-        cache.page_stride = shape.cache_heads * cache.head_bytes();
-        cache.data =
-            address_of(run.arena.allocate<std::byte>(pages.size() * cache.page_stride).data());
-        const HostTensor angles = run.tensor(kTokens, shape.head_size);
-        const HostTensor projected = run.tensor(kTokens, shape.projected_width(), 2);
-        const HeadNorms norms{{as_vector(run.floats(shape.head_size, 2)), 1e-6F},
-                              {as_vector(run.floats(shape.head_size, 2)), 1e-6F}};
-        run_on(run.cpu, projected,
-               RotateAndStore(run.cpu, projected, norms, angles, places, cache));
+  for (const CacheType type : types) {
+    for (const HeadShape& shape : {HeadShape{6, 2, 64}, HeadShape{7, 1, 22}}) {
+      HostCache cache{{.type = type, .shape = shape}};
+      cache.page_stride = shape.cache_heads * cache.head_bytes();
+      cache.data =
+          address_of(run.arena.allocate<std::byte>(pages.size() * cache.page_stride).data());
+      const HostTensor angles = run.tensor(kTokens, shape.head_size);
+      const HostTensor projected = run.tensor(kTokens, shape.projected_width(), 2);
+      const HeadNorms norms{{as_vector(run.floats(shape.head_size, 2)), 1e-6F},
+                            {as_vector(run.floats(shape.head_size, 2)), 1e-6F}};
+      run_on(run.cpu, projected, RotateAndStore(run.cpu, projected, norms, angles, places, cache));
 
-        for (const std::optional<int> window : {std::optional<int>(), std::optional(70)}) {
-          for (const int rows : {1, 9}) {
-            const Activations out =
-                allocate_activations(run.arena, rows, shape.query_width(), ActivationFormat::kF32);
-            PagedAttention(run.cpu, run.arena, shape, rows)
-                .run(projected.slice_rows(kTokens - rows, rows)
-                         .slice_columns(0, shape.query_width()),
-                     std::span(places).last(rows), {cache, 0.4F, window}, out);
-            run.add(out);
-          }
+      for (const std::optional<int> window : {std::optional<int>(), std::optional(70)}) {
+        for (const int rows : {1, 9}) {
+          const Activations out =
+              allocate_activations(run.arena, rows, shape.query_width(), ActivationFormat::kF32);
+          PagedAttention(run.cpu, run.arena, shape, rows)
+              .run(projected.slice_rows(kTokens - rows, rows).slice_columns(0, shape.query_width()),
+                   std::span(places).last(rows), {cache, 0.4F, window}, out);
+          run.add(out);
         }
       }
     }
+  }
+}
+
+TEST(RecordedBits, RotationAndAttention) {
+  expect_recorded("fc482137223edbb0", [](Recording& run) {
+    rotate_and_attend(run, {CacheType::kF32, CacheType::kF16});
   });
+}
+
+TEST(RecordedBits, AttentionOverAnInt8Cache) {
+  expect_recorded("29fc6e6f943f5b4f",
+                  [](Recording& run) { rotate_and_attend(run, {CacheType::kInt8}); });
 }
 
 TEST(RecordedBits, NormAndSoftmax) {

@@ -44,7 +44,7 @@ struct PagedAttention::Call {
     for (int page = 0; page < kSpanPages; ++page) {
       const int index = std::clamp(span * kSpanPages + page, first, last);
       result[2 * page] = cache.head(places[block.first_row].pages[index], head);
-      result[2 * page + 1] = result[2 * page] + cache.key_bytes();
+      result[2 * page + 1] = result[2 * page] + cache.values_at();
     }
     return result;
   }
@@ -58,6 +58,8 @@ PagedAttention::PagedAttention(Cpu& cpu, Arena& arena, const HeadShape& shape, i
       partial_bytes_(partial_bytes(shape.value_size())),
       partials_(arena.allocate<std::byte>(partial_bytes_ * shape.query_heads * max_slots_)),
       span_queries_(arena.allocate<SpanQuery>(cpu.threads() * block_rows_ * shape.query_heads)),
+      rounded_queries_(arena.allocate<Int8Query>(cpu.threads() * block_rows_ *
+                                                 (shape.query_heads / shape.cache_heads))),
       span_key_bytes_(shape.latent_size > 0 ? kSpanPages * PagedCache{.shape = shape}.value_bytes()
                                             : 0),
       span_keys_(arena.allocate<std::byte>(cpu.threads() * span_key_bytes_)),
@@ -202,6 +204,8 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
   }
 
   SpanQuery* queries = &span_queries_[thread * block_rows_ * shape_.query_heads];
+  const Int8Query* rounded =
+      call.cache.is_int8() ? round_queries(call, block, heads, thread) : nullptr;
   const HostTensor biases = on_host(call.layer.position_bias);
   const int reach = biases.columns / shape_.query_heads;
   SpanRuns upcoming = call.runs(block, part.first_span, heads.first);
@@ -214,12 +218,14 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
       const int end = std::min(call.end_key(row) - start, kSpanTokens);
       if (begin >= end) continue;
       for (int head = heads.first; head < heads.end; ++head) {
+        const int index = i * (heads.end - heads.first) + head - heads.first;
         queries[count++] = {&call.queries.row(row)[head * shape_.query_stride()],
                             begin,
                             end,
                             partial(part.slot + i, head),
                             reach > 0 ? &biases.row(row)[head * reach] : nullptr,
-                            call.end_key(row) - reach - start};
+                            call.end_key(row) - reach - start,
+                            rounded != nullptr ? rounded + index : nullptr};
       }
     }
     std::array<const std::byte*, kSpanPages> keys;
@@ -236,7 +242,7 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
       gather_span(call, block.first_row, span, heads.first, gathered);
       for (int page = 0; page < kSpanPages; ++page) {
         upcoming[2 * page] = keys[page] = gathered + page * call.cache.head_bytes();
-        upcoming[2 * page + 1] = values[page] = keys[page] + call.cache.key_bytes();
+        upcoming[2 * page + 1] = values[page] = keys[page] + call.cache.values_at();
       }
     }
     if (shape_.latent_size > 0) {
@@ -250,6 +256,19 @@ void PagedAttention::attend(const Call& call, const Part& part, Heads heads, con
         {queries, count, keys.data(), values.data(), shape_.head_size, shape_.value_size(),
          call.layer.scale, upcoming.data()});
   }
+}
+
+const Int8Query* PagedAttention::round_queries(const Call& call, const Block& block, Heads heads,
+                                               int thread) {
+  Int8Query* const first = &rounded_queries_[thread * (rounded_queries_.size() / cpu_.threads())];
+  Int8Query* next = first;
+  for (int row = block.first_row; row < block.first_row + block.rows; ++row) {
+    for (int head = heads.first; head < heads.end; ++head) {
+      cpu_.kernels().quantize_query(&call.queries.row(row)[head * shape_.query_stride()],
+                                    shape_.head_size, call.layer.scale, *next++);
+    }
+  }
+  return first;
 }
 
 void PagedAttention::gather_span(const Call& call, int row, int span, int head,

@@ -61,6 +61,7 @@ class PagedAttention {
   void run_task(const Call& call, int task, int slices, int thread);
   void attend(const Call& call, const Part& part, Heads heads, const Part& next, Heads next_heads,
               int thread);
+  const Int8Query* round_queries(const Call& call, const Block& block, Heads heads, int thread);
   void gather_span(const Call& call, int row, int span, int head, std::byte* out) const;
   void end_block(const Call& call, const Block& block, Heads heads) const;
   void store_outputs(const Call& call, const Block& block, Heads heads) const;
@@ -75,6 +76,7 @@ class PagedAttention {
   std::size_t partial_bytes_;
   std::span<std::byte> partials_;
   std::span<SpanQuery> span_queries_;
+  std::span<Int8Query> rounded_queries_;  // for each thread, those of a task
   std::size_t span_key_bytes_;
   std::span<std::byte> span_keys_;  // for each thread, a span's latents in the form of keys
   std::size_t gathered_bytes_;

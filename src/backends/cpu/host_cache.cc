@@ -5,6 +5,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backends/cpu/int8_tokens.h"
 #include "ops/kernel_table.h"
 
 namespace tandem {
@@ -114,10 +115,32 @@ void for_each_part(const HostCache& cache, const RowPlace& first, const auto& ke
   }
 }
 
+void store_int8(const HostCache& cache, const KernelTable& kernels, const RowPlace& place,
+                int index, const float* x, HeadPart part) {
+  std::int8_t levels[kLargestHead];
+  const std::uint16_t scale = kernels.quantize_head(x, cache.shape.head_size, part, levels);
+  const auto put = part == HeadPart::kKey ? put_int8_key : put_int8_value;
+  put(cache.int8_head(), levels, scale,
+      cache.head(place.pages[place.position / kPageTokens], index), place.position % kPageTokens);
+}
+
+// Calls visit(a head's part of the page, slot, offset among the exported tokens).
+void for_each_int8_token(const HostCache& cache, std::span<const RowPlace> places,
+                         const auto& visit) {
+  std::size_t offset = 0;
+  for (const auto [position, pages] : places) {
+    for (int index = 0; index < cache.shape.cache_heads; ++index) {
+      visit(cache.head(pages[position / kPageTokens], index), position % kPageTokens, offset);
+      offset += cache.int8_head().token_bytes();
+    }
+  }
+}
+
 }  // namespace
 
 void HostCache::store_key(const KernelTable& kernels, const RowPlace& place, int index,
                           const float* key) const {
+  if (is_int8()) return store_int8(*this, kernels, place, index, key, HeadPart::kKey);
   const int size = shape.head_size;
   const int slot = place.position % kPageTokens;
   with_head(*this, place.pages[place.position / kPageTokens], index,
@@ -130,6 +153,7 @@ void HostCache::store_key(const KernelTable& kernels, const RowPlace& place, int
 
 void HostCache::store_value(const KernelTable& kernels, const RowPlace& place, int index,
                             const float* value) const {
+  if (is_int8()) return store_int8(*this, kernels, place, index, value, HeadPart::kValue);
   const int size = shape.head_size;
   with_head(*this, place.pages[place.position / kPageTokens], index, [&](auto* keys) {
     auto* values = keys + key_bytes() / sizeof(*keys);
@@ -138,6 +162,9 @@ void HostCache::store_value(const KernelTable& kernels, const RowPlace& place, i
 }
 
 void HostCache::copy_head(PageId from, PageId to, int index, int first, int end) const {
+  if (is_int8())
+    return copy_int8_tokens(int8_head(), head(from, index), first, end - first, head(to, index),
+                            first);
   const int key_size = shape.latent_size > 0 ? 0 : shape.head_size;
   const int padded = padded_head_size(shape.head_size);
   with_head(*this, to, index, [&]<typename Stored>(Stored* __restrict out) {
@@ -157,6 +184,11 @@ void HostCache::copy_head(PageId from, PageId to, int index, int first, int end)
 }
 
 void HostCache::export_tokens(std::span<const RowPlace> places, std::byte* out) const {
+  if (is_int8()) {
+    return for_each_int8_token(*this, places, [&](std::byte* page, int slot, std::size_t offset) {
+      export_int8_token(int8_head(), page, slot, out + offset);
+    });
+  }
   const auto copy = [&](const void* stored, std::size_t offset, std::size_t bytes) {
     std::memcpy(out + offset, stored, bytes);
   };
@@ -174,6 +206,11 @@ void HostCache::export_tokens(std::span<const RowPlace> places, std::byte* out) 
 }
 
 void HostCache::import_tokens(std::span<const RowPlace> places, const std::byte* in) const {
+  if (is_int8()) {
+    return for_each_int8_token(*this, places, [&](std::byte* page, int slot, std::size_t offset) {
+      import_int8_token(int8_head(), in + offset, page, slot);
+    });
+  }
   const auto copy = [&](void* stored, std::size_t offset, std::size_t bytes) {
     std::memcpy(stored, in + offset, bytes);
   };
@@ -205,6 +242,13 @@ void HostCache::gather_head(const PageId* pages, std::span<const int> positions,
     const bool is_run = to + kUsualRun <= std::ssize(positions) &&
                         from + kUsualRun <= kPageTokens &&
                         positions[to + kUsualRun - 1] == positions[to] + kUsualRun - 1;
+    if (is_int8()) {
+      const int tokens = is_run ? kUsualRun : 1;
+      copy_int8_tokens(int8_head(), head(pages[positions[to] / kPageTokens], index), from, tokens,
+                       out, to);
+      to += tokens;
+      continue;
+    }
     with_head(*this, pages[positions[to] / kPageTokens], index, [&]<typename Stored>(Stored* in) {
       auto* keys = reinterpret_cast<Stored*>(out);
       const auto copy = [&](auto tokens) {

@@ -14,6 +14,7 @@ struct HostCache : PagedCache {
   std::byte* head(PageId page, int index) const {
     return on_host(data) + page * page_stride + index * head_bytes();
   }
+  std::size_t values_at() const { return is_int8() ? int8_head().value_at(0, 0) : key_bytes(); }
 
   // These round to the cache's type. A latent is stored as a value.
   void store_key(const KernelTable& kernels, const RowPlace& place, int index,

@@ -108,7 +108,7 @@ double attention_operations_per_second(Cpu& cpu, Arena& arena, const KernelShape
   heads.query_heads = heads.cache_heads * sharing;
   heads.gated = false;
 
-  PagedCache cache{.type = shapes.formats.cache, .shape = heads};
+  PagedCache cache = PagedCache::of(shapes.formats.cache, heads);
   cache.page_stride = (heads.cache_heads | 1) * cache.head_bytes();
   std::vector<PageId> pages(kMostKeys / kPageTokens);
   std::iota(pages.begin(), pages.end(), 0);

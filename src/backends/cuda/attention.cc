@@ -164,8 +164,8 @@ void PagedAttention::find_sequences(std::span<const RowPlace> places, int window
 
 // A block takes as many queries as it can, so that they share its reading of the cache, unless
 // processors would then be idle.
-PagedAttention::BlockShape PagedAttention::choose_shape(
-    std::span<const SequenceRows> sequences) const {
+PagedAttention::BlockShape PagedAttention::choose_shape(std::span<const SequenceRows> sequences,
+                                                        int query_size) const {
   const int sharing = shape_.query_heads / shape_.cache_heads;
   const int most_rows = std::ranges::max(sequences, {}, &SequenceRows::rows).rows;
   const auto shape_for = [&](int queries) {
@@ -182,7 +182,7 @@ PagedAttention::BlockShape PagedAttention::choose_shape(
     return count * (shape_.query_heads / block.heads);
   };
   const auto fits = [&](int queries) {
-    return AttentionRoom(queries, shape_.head_size, shape_.value_size()).bytes <=
+    return AttentionRoom(queries, query_size, shape_.value_size()).bytes <=
            std::min(queue_.gpu().block_shared_bytes, queue_.gpu().processor_shared_bytes / 2);
   };
   int queries = kMostBlockQueries;
@@ -237,14 +237,15 @@ void PagedAttention::deal_items(std::span<const SequenceRows> sequences, const B
 void PagedAttention::launch(AttentionJob job, std::span<const SequenceRows> sequences,
                             int first_slot) {
   if (sequences.empty()) return;
-  const BlockShape block = choose_shape(sequences);
+  const int query_size = query_floats(job.cache);
+  const BlockShape block = choose_shape(sequences, query_size);
   deal_items(sequences, block, job.window, first_slot);
   job.items = queue_.list(items_);
   job.block_heads = block.heads;
   job.block_queries = round_up(block.heads * block.rows, kAttentionTiles[block.tile].queries);
   queue_.launch(job, {{static_cast<int>(items_.size()), shape_.query_heads / block.heads},
                       kRowThreads,
-                      AttentionRoom(job.block_queries, shape_.head_size, shape_.value_size()).bytes,
+                      AttentionRoom(job.block_queries, query_size, shape_.value_size()).bytes,
                       attention_variant(block.tile, job.cache.type)});
 }
 

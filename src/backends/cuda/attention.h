@@ -42,7 +42,7 @@ class PagedAttention {
   void attend(AttentionJob job, std::span<const RowPlace> places, const KeyBudget& budget);
   void encode_outputs(int rows, const Activations& out);
   void find_sequences(std::span<const RowPlace> places, int window, const KeyBudget& budget);
-  BlockShape choose_shape(std::span<const SequenceRows> sequences) const;
+  BlockShape choose_shape(std::span<const SequenceRows> sequences, int query_size) const;
   // Spans that are dealt out leave their partials from `first_slot` on.
   void deal_items(std::span<const SequenceRows> sequences, const BlockShape& block, int window,
                   int first_slot);

@@ -336,19 +336,22 @@ class CudaBackend final : public Backend {
     const HeadNorms head_norms = norms.value_or(HeadNorms());
     Cache written = on_device(cache);
     if (out.columns == shape.query_width()) written.heads = 0;
+    const int shared_floats = cache.is_int8() ? kRowThreads / kWarp * cache.int8_head().size : 0;
     queue_.launch(
         RotateJob{on_device(out), on_device(head_norms.query), on_device(head_norms.key),
                   on_device(head_norms.value), on_device(angles), angles.columns / 2,
                   shape.query_heads, shape.query_stride(), list_places(places.first(out.rows)),
                   written, (out.columns - shape.query_width()) / shape.head_size},
-        {{out.rows, blocks_for_warps(shape.query_heads + 2 * written.heads)}});
+        {{out.rows, blocks_for_warps(shape.query_heads + 2 * written.heads)},
+         kRowThreads,
+         4 * shared_floats});
   }
 
   void copy_pages(std::span<const PageCopy> copies, const PagedCache& cache) override {
     if (copies.empty()) return;
     queue_.launch(
         CopyPagesJob{queue_.list(copies), static_cast<int>(copies.size()), on_device(cache)},
-        {{cache.shape.cache_heads, blocks_for(2 * cache.shape.head_size * kPageTokens)}});
+        {{cache.shape.cache_heads, blocks_for(on_device(cache).entries() * kPageTokens)}});
   }
 
   void store_latents(const Tensor& latents, const LatentShape& shape, const RmsNorm& norm,

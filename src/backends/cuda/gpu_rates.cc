@@ -80,7 +80,7 @@ double attention_operations_per_second(Backend& backend, DeviceArena& arena,
   const int sharing = std::min(heads.query_heads / heads.cache_heads, kMostQueryHeads);
   heads.cache_heads = std::min(heads.cache_heads, kMostQueryHeads / sharing);
   heads.query_heads = heads.cache_heads * sharing;
-  PagedCache cache{.type = shapes.formats.cache, .shape = heads};
+  PagedCache cache = PagedCache::of(shapes.formats.cache, heads);
   cache.page_stride = heads.cache_heads * cache.head_bytes();
   std::vector<PageId> pages(kMostSpans * kSpanPages);
   std::iota(pages.begin(), pages.end(), 0);

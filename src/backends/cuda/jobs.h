@@ -4,6 +4,7 @@
 
 #include "backends/cuda/launch.h"
 #include "backends/cuda/layout.h"
+#include "ops/int8_cache.h"
 #include "ops/logit_row.h"
 #include "ops/nonlinearity.h"
 #include "ops/paged_cache.h"
@@ -225,6 +226,12 @@ struct Cache {
   int head_size;
   bool latent;
 
+  constexpr bool is_int8() const { return type == CacheType::kInt8; }
+  constexpr Int8Head int8_head() const { return {int8_head_size(head_size)}; }
+  // Of a token in one head: its key's and then its value's. In int8 they are its bytes.
+  constexpr int entries() const {
+    return is_int8() ? int8_head().token_bytes() : head_size * (latent ? 1 : 2);
+  }
   constexpr std::byte* head(PageId page, int index) const {
     return data + page * page_stride + index * head_bytes;
   }

@@ -83,7 +83,7 @@ inline constexpr std::array kAttentionTiles = {
 };
 
 constexpr int attention_variant(int tile, CacheType type) {
-  return 2 * tile + static_cast<int>(type);
+  return kCacheTypes * tile + static_cast<int>(type);
 }
 
 }  // namespace tandem::cuda

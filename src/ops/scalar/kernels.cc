@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <span>
 #include <utility>
 
@@ -12,6 +13,7 @@
 #include "ops/scalar/float_bits.h"
 #include "ops/scalar/input_grid.h"
 #include "ops/scalar/quantize.h"
+#include "ops/scalar/quantize_head.h"
 
 namespace tandem {
 namespace {
@@ -212,6 +214,91 @@ void attend(const SpanJob& job) {
   }
 }
 
+// The tokens of a span in an int8 cache.
+struct Int8Span {
+  const SpanJob& job;
+  Int8Head head{int8_head_size(job.key_size)};
+
+  template <typename T>
+  T read(int token, int at) const {
+    T entry;
+    std::memcpy(&entry, job.keys[token / kPageTokens] + at, sizeof(T));
+    return entry;
+  }
+  int key(int token, int i) const {
+    return read<std::uint8_t>(token, head.key_at(token % kPageTokens, i)) - 128;
+  }
+  int value(int token, int i) const {
+    return read<std::int8_t>(token, head.value_at(token % kPageTokens, i));
+  }
+  float key_scale(int token) const {
+    return from_bf16(read<std::uint16_t>(token, head.key_scale_at(token % kPageTokens)));
+  }
+  float value_scale(int token) const {
+    return from_bf16(read<std::uint16_t>(token, head.value_scale_at(token % kPageTokens)));
+  }
+};
+
+float rough_exp(float x) {
+  x = std::max(x, kLowestScore);
+  const float shifted = std::fma(x, kLog2E, kRoundingShift);
+  const float r = std::fma(x, kLog2E, kRoundingShift - shifted);
+  const float power = std::fma(std::fma(kPowerSquare, r, kPowerLinear), r, 1.0F);
+  return float_of(bits_of(power) + (bits_of(shifted) << 23));
+}
+
+// Rounds a block's weights in place, and returns their scale.
+float round_weights(std::span<float, kWeightBlock> weights) {
+  std::array<float, kPageTokens> sums{};
+  for (int token = 0; token < kWeightBlock; ++token) sums[token % kPageTokens] += weights[token];
+  float extent = kSmallestGroup;
+  for (int slot = 0; slot < kPageTokens; slot += 2)
+    extent = std::max(extent, sums[slot] + sums[slot + 1]);
+  for (float& weight : weights) weight = nearest_integer(weight * (kLargestWeightSum / extent));
+  return extent * (1 / kLargestWeightSum);
+}
+
+void attend_int8(const SpanJob& job) {
+  const Int8Span span{job};
+  for (const SpanQuery& query : std::span(job.queries, job.query_count)) {
+    std::array<float, kSpanTokens> scores;
+    float max = -kInfinity;
+    for (int token = query.begin; token < query.end; ++token) {
+      int dot = 0;
+      for (int i = 0; i < span.head.size; ++i) dot += query.rounded->levels[i] * span.key(token, i);
+      scores[token] = static_cast<float>(dot) * span.key_scale(token) * query.rounded->scale;
+      if (query.bias != nullptr && token >= query.biased_from)
+        scores[token] += query.bias[token - query.biased_from];
+      max = std::max(max, scores[token]);
+    }
+    // A value's scale goes into its weight, so that the mix is a sum of integers.
+    Lanes sums{};
+    std::array<float, kSpanTokens> weights{};
+    for (int token = query.begin; token < query.end; ++token) {
+      const float weight = rough_exp(scores[token] - max);
+      sums[token % kSumLanes] += weight;
+      weights[token] = weight * span.value_scale(token);
+    }
+    std::array<float, kLargestHead> mix;
+    std::fill_n(mix.begin(), job.value_size, 0.0F);
+    for (int first = query.begin / kWeightBlock * kWeightBlock; first < query.end;
+         first += kWeightBlock) {
+      const float scale = round_weights(std::span(weights).subspan(first).first<kWeightBlock>());
+      const int end = std::min(first + kWeightBlock, query.end);
+      for (int i = 0; i < job.value_size; ++i) {
+        int dot = 0;
+        for (int token = std::max(first, query.begin); token < end; ++token)
+          dot += static_cast<int>(weights[token]) * span.value(token, i);
+        mix[i] = std::fma(static_cast<float>(dot), scale, mix[i]);
+      }
+    }
+    const FoldFactors factors = fold_statistics(query.partial, max, total(sums));
+    float* out = output_of(query.partial);
+    for (int i = 0; i < job.value_size; ++i)
+      out[i] = std::fma(mix[i], factors.added, out[i] * factors.kept);
+  }
+}
+
 void recur(const DeltaJob& job) {
   for (int row = 0; row < job.rows; ++row) {
     const float* query = job.queries + row * job.stride;
@@ -384,7 +471,9 @@ consteval KernelTable scalar_kernels(std::integer_sequence<int, kStored...> /*fo
       .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
                pack_block<Int4Weights>},
       .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode<Int8Inputs>},
-      .attend = {attend<float>, attend<std::uint16_t>},
+      .attend = {attend<float>, attend<std::uint16_t>, attend_int8},
+      .quantize_head = quantize_head<hadamard>,
+      .quantize_query = quantize_query<hadamard>,
       .fold = fold,
       .score_index = {score_index<float>, score_index<std::uint16_t>},
       .recur = {recur, scan},

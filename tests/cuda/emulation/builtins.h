@@ -59,6 +59,16 @@ inline void multiply_bytes(int (&sums)[4], const std::uint32_t (&a)[4], const st
   for (int i = 0; i < 4; ++i) sums[i] = start + products[2 * lane + i / 2 * 64 + i % 2];
 }
 
+// An unsigned byte is its lower seven bits, less its top bit taken as signed.
+inline void add_unsigned_products(int (&sums)[4], const std::uint32_t (&a)[4],
+                                  const std::uint32_t (&b)[2]) {
+  for (const std::uint32_t mask : {0x7f7f7f7fU, 0x80808080U}) {
+    int products[4];
+    multiply_bytes(products, {a[0] & mask, a[1] & mask, a[2] & mask, a[3] & mask}, b, 0);
+    for (int i = 0; i < 4; ++i) sums[i] += mask % 2 == 1 ? products[i] : -products[i];
+  }
+}
+
 inline int add_byte_products(std::uint32_t a, std::uint32_t b, int sum) {
   for (int shift = 0; shift < 32; shift += 8) {
     sum += static_cast<std::int8_t>(a >> shift) * static_cast<std::int8_t>(b >> shift);

@@ -77,6 +77,14 @@ static inline __m512i _mm512_maddubs_epi16(__m512i a, __m512i b) {
 static inline __m512i _mm512_madd_epi16(__m512i a, __m512i b) {
   return by_halves<__m512i>([&](int h) { return _mm256_madd_epi16(half_of(a, h), half_of(b, h)); });
 }
+static inline __m512i _mm512_packs_epi32(__m512i a, __m512i b) {
+  return by_halves<__m512i>(
+      [&](int h) { return _mm256_packs_epi32(half_of(a, h), half_of(b, h)); });
+}
+static inline __m512i _mm512_packus_epi16(__m512i a, __m512i b) {
+  return by_halves<__m512i>(
+      [&](int h) { return _mm256_packus_epi16(half_of(a, h), half_of(b, h)); });
+}
 static inline __m512 _mm512_cvtepi32_ps(__m512i x) {
   return by_halves<__m512>([&](int h) { return _mm256_cvtepi32_ps(half_of(x, h)); });
 }

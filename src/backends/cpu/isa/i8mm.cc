@@ -1,4 +1,5 @@
 #include "backends/cpu/isa/tables.h"
+#include "backends/cpu/simd/attend_int8.h"
 #include "backends/cpu/simd/multiply_blocks.h"
 
 namespace tandem {
@@ -10,6 +11,7 @@ static void use_i8mm(KernelTable& table) {
     if constexpr (has_whole_bytes(level_layout(kFormat)))
       table.multiply[static_cast<int>(kFormat)] = multiply<kFormat>;
   });
+  table.attend[static_cast<int>(CacheType::kInt8)] = attend_int8;
 }
 
 const Overlay kI8mmOverlay = use_i8mm;

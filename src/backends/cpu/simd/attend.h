@@ -20,6 +20,32 @@ struct QueryTile {
   alignas(64) float scores[kTileQueries][kSpanTokens];
 };
 
+// Enough sums to hide an FMA's latency, even for a few queries.
+static consteval int strip_vectors(int queries) {
+  return queries <= kTileQueries / 2 && kAttentionVectors < 4 ? 4 : kAttentionVectors;
+}
+
+// sums[q][v] += factor(q) * entries(v). The shorter side stays in registers.
+template <int kQueries, int kVectors>
+[[gnu::always_inline]] static inline void add_outer_product(Floats (&sums)[kQueries][kVectors],
+                                                            const auto& factor,
+                                                            const auto& entries) {
+  constexpr bool kHoldsQueries = kQueries < kVectors;
+  constexpr int kHeld = kHoldsQueries ? kQueries : kVectors;
+  Floats held[kHeld];
+  TANDEM_UNROLL
+  for (int i = 0; i < kHeld; ++i) held[i] = kHoldsQueries ? splat(factor(i)) : entries(i);
+  TANDEM_UNROLL
+  for (int j = 0; j < kQueries * kVectors / kHeld; ++j) {
+    const Floats passing = kHoldsQueries ? entries(j) : splat(factor(j));
+    TANDEM_UNROLL
+    for (int i = 0; i < kHeld; ++i) {
+      Floats& sum = kHoldsQueries ? sums[i][j] : sums[j][i];
+      sum = fma(held[i], passing, sum);
+    }
+  }
+}
+
 // Scores kVectors * kLanes keys from `first` on. Lanes outside the tile's keys may hold anything.
 template <typename Stored, int kQueries, int kVectors>
 [[gnu::noinline]] static void score_keys(const SpanJob& job, QueryTile& tile, int first) {
@@ -43,15 +69,9 @@ template <typename Stored, int kQueries, int kVectors>
     TANDEM_UNROLL
     for (int page = 0; page < kPages; ++page)
       __builtin_prefetch(upcoming[page] + i * kPageTokens, 0, 2);
-    Floats k[kVectors];
-    TANDEM_UNROLL
-    for (int v = 0; v < kVectors; ++v) k[v] = load(keys[v] + i * kPageTokens);
-    TANDEM_UNROLL
-    for (int q = 0; q < kQueries; ++q) {
-      const Floats x = splat(tile.queries[q].values[i]);
-      TANDEM_UNROLL
-      for (int v = 0; v < kVectors; ++v) dots[q][v] = fma(x, k[v], dots[q][v]);
-    }
+    add_outer_product(
+        dots, [&](int q) { return tile.queries[q].values[i]; },
+        [&](int v) { return load(keys[v] + i * kPageTokens); });
   }
   const float factor = job.scale;
   TANDEM_UNROLL
@@ -63,16 +83,19 @@ template <typename Stored, int kQueries, int kVectors>
   }
 }
 
+static inline void add_bias(const SpanQuery& query, float* scores) {
+  if (query.bias == nullptr) return;
+  const int from = larger(query.begin, query.biased_from);
+  add_scaled(scores + from, query.bias + (from - query.biased_from), 1, query.end - from);
+}
+
 // Turns a query's scores into weights, which are zero for the keys that it does not see.
 static inline void weigh_keys(QueryTile& tile, int q) {
   const SpanQuery& query = tile.queries[q];
   const int first = tile.begin / kSumLanes * kSumLanes;
   const int last = round_up(tile.end, kSumLanes);
   float* scores = tile.scores[q];
-  if (query.bias != nullptr) {
-    const int from = larger(query.begin, query.biased_from);
-    add_scaled(scores + from, query.bias + (from - query.biased_from), 1, query.end - from);
-  }
+  add_bias(query, scores);
   Ints lanes{};
   for (int lane = 0; lane < kLanes; ++lane) lanes[lane] = lane;
   Floats best = splat(-kInfinity);
@@ -122,15 +145,9 @@ template <typename Stored, int kQueries, int kVectors>
       TANDEM_UNROLL
       for (std::size_t i = 0; i < kWidth; i += kCacheLine / sizeof(Stored))
         __builtin_prefetch(upcoming + i, 0, 2);
-      Floats x[kVectors];
-      TANDEM_UNROLL
-      for (int v = 0; v < kVectors; ++v) x[v] = load(values + v * kLanes);
-      TANDEM_UNROLL
-      for (int q = 0; q < kQueries; ++q) {
-        const Floats weight = splat(tile.scores[q][token]);
-        TANDEM_UNROLL
-        for (int v = 0; v < kVectors; ++v) mixes[q][v] = fma(weight, x[v], mixes[q][v]);
-      }
+      add_outer_product(
+          mixes, [&](int q) { return tile.scores[q][token]; },
+          [&](int v) { return load(values + v * kLanes); });
     }
   }
   TANDEM_UNROLL
@@ -146,11 +163,12 @@ template <typename Stored, int kQueries, int kVectors>
 }
 
 // Calls body(Count<vectors>, first lane) to cover the lanes in [begin, end).
-template <typename Body>
+template <int kQueries, typename Body>
 static inline void for_each_strip(int begin, int end, const Body& body) {
-  for (int first = begin / kLanes * kLanes; first < end; first += kAttentionVectors * kLanes) {
-    with_count<kAttentionVectors>(divide_up(end - first, kLanes),
-                                  [&](auto vectors) { body(vectors, first); });
+  constexpr int kVectors = strip_vectors(kQueries);
+  for (int first = begin / kLanes * kLanes; first < end; first += kVectors * kLanes) {
+    with_count<kVectors>(divide_up(end - first, kLanes),
+                         [&](auto vectors) { body(vectors, first); });
   }
 }
 
@@ -164,11 +182,11 @@ static void attend_tile(const SpanJob& job, const SpanQuery* queries) {
     tile.begin = smaller(tile.begin, queries[q].begin);
     tile.end = larger(tile.end, queries[q].end);
   }
-  for_each_strip(tile.begin, tile.end, [&](auto vectors, int first) {
+  for_each_strip<kQueries>(tile.begin, tile.end, [&](auto vectors, int first) {
     score_keys<Stored, kQueries, decltype(vectors)::value>(job, tile, first);
   });
   for (int q = 0; q < kQueries; ++q) weigh_keys(tile, q);
-  for_each_strip(0, job.value_size, [&](auto vectors, int first) {
+  for_each_strip<kQueries>(0, job.value_size, [&](auto vectors, int first) {
     mix_values<Stored, kQueries, decltype(vectors)::value>(job, tile, first);
   });
 }
@@ -191,7 +209,7 @@ static void score_index(const SpanJob& job, const float* weights, float* scores)
     tile.queries = job.queries + first;
     with_count<kTileQueries>(job.query_count - first, [&](auto queries) {
       constexpr int kQueries = decltype(queries)::value;
-      for_each_strip(0, end, [&](auto vectors, int token) {
+      for_each_strip<kQueries>(0, end, [&](auto vectors, int token) {
         score_keys<Stored, kQueries, decltype(vectors)::value>(job, tile, token);
       });
       for (int token = 0; token < end; token += kLanes) {

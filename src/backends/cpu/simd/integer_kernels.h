@@ -2,6 +2,7 @@
 
 // The kernels that multiply bytes, for instruction sets that differ from another in nothing else.
 
+#include "backends/cpu/simd/attend_int8.h"
 #include "backends/cpu/simd/multiply_tall.h"
 #include "backends/cpu/simd/probes.h"
 
@@ -17,6 +18,7 @@ static inline void use_integer_kernels([[maybe_unused]] KernelTable& table) {
     table.multiply[static_cast<int>(kFormat)] = multiply<kFormat>;
     table.multiply_tall[static_cast<int>(kFormat)] = tall_kernel<kFormat>();
   });
+  table.attend[static_cast<int>(CacheType::kInt8)] = attend_int8;
   table.multiply_in_registers[kInt8] = probe_bytes;
 #endif
 }

@@ -6,6 +6,7 @@
 
 #include "backends/cpu/isa/tables.h"
 #include "backends/cpu/simd/attend.h"
+#include "backends/cpu/simd/attend_int8.h"
 #include "backends/cpu/simd/encode.h"
 #include "backends/cpu/simd/hadamard.h"
 #include "backends/cpu/simd/multiply_tall.h"
@@ -15,6 +16,7 @@
 #include "backends/cpu/simd/rows.h"
 #include "ops/scalar/elementwise.h"
 #include "ops/scalar/quantize.h"
+#include "ops/scalar/quantize_head.h"
 
 namespace tandem {
 
@@ -30,7 +32,9 @@ static consteval KernelTable simd_kernels(std::integer_sequence<int, kFormats...
       .pack = {pack_block<F32Weights>, pack_block<Bf16Weights>, pack_block<Int8Weights>,
                pack_block<Int4Weights>},
       .encode = {encode<F32Inputs>, encode<Bf16Inputs>, encode_int8<>},
-      .attend = {attend<float>, attend<std::uint16_t>},
+      .attend = {attend<float>, attend<std::uint16_t>, attend_int8},
+      .quantize_head = quantize_head<hadamard_groups>,
+      .quantize_query = quantize_query<hadamard_groups>,
       .fold = fold,
       .score_index = {score_index<float>, score_index<std::uint16_t>},
       .recur = {recur, scan},

@@ -80,6 +80,12 @@ static inline void store_narrow(std::int8_t* to, Ints x) {
   _mm_storeu_si64(to, _mm_packs_epi16(halves, halves));
 }
 
+// Lanes in [0, 255] become bytes. Each four of `a` make a word, beside those of the others.
+static inline Words narrow_to_quads(Ints a, Ints b, Ints c, Ints d) {
+  return Words(_mm256_packus_epi16(_mm256_packs_epi32(__m256i(a), __m256i(b)),
+                                   _mm256_packs_epi32(__m256i(c), __m256i(d))));
+}
+
 static inline Floats fma(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 static inline Floats min(Floats a, Floats b) { return _mm256_min_ps(a, b); }
 static inline Floats max(Floats a, Floats b) { return _mm256_max_ps(a, b); }

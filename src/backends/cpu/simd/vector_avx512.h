@@ -66,6 +66,12 @@ static inline void store_narrow(std::int8_t* to, Ints x) {
   _mm_storeu_epi8(to, _mm512_cvtepi32_epi8(__m512i(x)));
 }
 
+// Lanes in [0, 255] become bytes. Each four of `a` make a word, beside those of the others.
+static inline Words narrow_to_quads(Ints a, Ints b, Ints c, Ints d) {
+  return Words(_mm512_packus_epi16(_mm512_packs_epi32(__m512i(a), __m512i(b)),
+                                   _mm512_packs_epi32(__m512i(c), __m512i(d))));
+}
+
 static inline Floats fma(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(a, b, c); }
 static inline Floats min(Floats a, Floats b) { return _mm512_min_ps(a, b); }
 static inline Floats max(Floats a, Floats b) { return _mm512_max_ps(a, b); }

@@ -70,6 +70,12 @@ static inline void store_narrow(std::int8_t* to, Ints x) {
   __builtin_memcpy(to, &bytes, kLanes);
 }
 
+// Lanes in [0, 255] become bytes. Each four of `a` make a word, beside those of the others.
+static inline Words narrow_to_quads(Ints a, Ints b, Ints c, Ints d) {
+  return Words(vuzp1q_u8(uint8x16_t(vuzp1q_u16(uint16x8_t(a), uint16x8_t(b))),
+                         uint8x16_t(vuzp1q_u16(uint16x8_t(c), uint16x8_t(d)))));
+}
+
 static inline Floats fma(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 // These give `b` for a NaN and for two zeros, as the scalar kernels do. Neither fmin nor fminnm
 // does.
@@ -113,5 +119,16 @@ static inline Ints add_int8(Ints sum, Words w, Words x) {
 static inline Ints start_narrow(Ints correction) { return correction; }
 static inline Ints add_narrow(Ints sum, Words w, Words x) { return add_byte_products(sum, w, x); }
 static inline Ints finish_narrow(Ints sum, Ints /*correction*/) { return sum; }
+
+constexpr bool kNarrowSums = false;
+// As add_narrow(), for `w` up to 254, whose halves sdot can take as signed.
+static inline Ints add_unsigned(Ints sum, Words w, Words x) {
+#ifdef __ARM_FEATURE_MATMUL_INT8
+  return add_int8(sum, w, x);
+#else
+  const auto half = Words(Bytes(w) >> 1);
+  return add_byte_products(add_byte_products(sum, half, x), w - half, x);
+#endif
+}
 
 }  // namespace tandem

@@ -11,6 +11,8 @@ static inline Ints start_int8(Ints correction) { return correction; }
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__)
 
+constexpr bool kNarrowSums = false;
+
 static inline Ints add_int8(Ints sum, Words w, Words x) { return vpdpbusd(sum, w, x); }
 
 static inline Ints start_narrow(Ints correction) { return correction; }
@@ -18,6 +20,8 @@ static inline Ints add_narrow(Ints sum, Words w, Words x) { return vpdpbusd(sum,
 static inline Ints finish_narrow(Ints sum, Ints /*correction*/) { return sum; }
 
 #else
+
+constexpr bool kNarrowSums = true;  // add_narrow() adds in 16 bits
 
 // vpmaddubsw saturates at 16 bits, which no pair of Int8Inputs can make it reach.
 static inline Ints add_int8(Ints sum, Words w, Words x) {
@@ -34,5 +38,8 @@ static inline Ints finish_narrow(Ints sum, Ints correction) {
 }
 
 #endif
+
+// As add_narrow(), for `w` up to 254. Only Arm needs another instruction for that.
+static inline Ints add_unsigned(Ints sum, Words w, Words x) { return add_narrow(sum, w, x); }
 
 }  // namespace tandem

@@ -1,9 +1,11 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 #include <numeric>
 
 #include "backends/cuda/check/scenarios.h"
+#include "ops/kernel_table.h"
 #include "ops/scalar/float_bits.h"
 
 namespace tandem {
@@ -16,7 +18,7 @@ class AttentionTrial {
         backend_(trial.backend),
         sizes_(sizes),
         heads_(sizes.heads),
-        cache_{.type = sizes.formats.cache, .shape = heads_} {
+        cache_(PagedCache::of(sizes.formats.cache, heads_)) {
     lay_out_pages();
     const std::vector tables{RopeTable({sizes.rope_size})};
     angles_ = backend_.tensor(rows(), sizes.rope_size);
@@ -84,7 +86,26 @@ class AttentionTrial {
     cache_.data = backend_.allocate(pages * cache_.page_stride, Backend::Use::kPool);
     backend_.import_tokens(unwritten, cache_,
                            std::vector(unwritten.size() * cache_.token_bytes(), std::byte{0xff}));
+    cache_.is_int8() ? fill_with_levels(context) : fill_with_floats(context);
+  }
 
+  void fill_with_levels(std::span<const RowPlace> context) {
+    const Int8Head head = cache_.int8_head();
+    std::vector<std::int8_t> tokens(context.size() * cache_.token_bytes());
+    for (std::size_t at = 0; at < tokens.size(); at += head.token_bytes()) {
+      const auto round = [&](HeadPart part, std::int8_t* levels) {
+        return kScalarKernels.quantize_head(trial_.values(heads_.head_size).data(),
+                                            heads_.head_size, part, levels);
+      };
+      const std::uint16_t scales[] = {round(HeadPart::kKey, &tokens[at]),
+                                      round(HeadPart::kValue, &tokens[at + head.size])};
+      for (int i = 0; i < head.size; ++i) tokens[at + i] ^= std::int8_t{-128};
+      std::memcpy(&tokens[at + 2 * head.size], scales, sizeof(scales));
+    }
+    backend_.import_tokens(context, cache_, std::as_bytes(std::span(tokens)));
+  }
+
+  void fill_with_floats(std::span<const RowPlace> context) {
     const bool halves = cache_.type == CacheType::kF16;
     const std::vector<float> values =
         trial_.values(context.size() * cache_.token_bytes() / (halves ? 2 : 4));
@@ -175,7 +196,7 @@ class AttentionTrial {
 
   // With few heads, many scores tie at zero.
   Tensor choose_keys(const IndexShape& shape) {
-    PagedCache keys{.type = cache_.type, .shape = shape.cached_heads()};
+    PagedCache keys = PagedCache::of(cache_.type, shape.cached_heads());
     keys.page_stride = keys.head_bytes();
     keys.data = backend_.allocate(pages_ * keys.page_stride, Backend::Use::kPool);
     std::vector<RowPlace> all;

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "backends/cuda/kernels/attention_int8.h"
 #include "backends/cuda/kernels/attention_span.h"
 #include "backends/cuda/kernels/encode.h"
 
@@ -163,13 +164,13 @@ DEVICE void store_outputs(const AttentionBlock& block) {
 template <int kTile>
 constexpr int kAttentionBlocks = kAttentionTiles[kTile].blocks;
 
-template <typename Stored, int kTile>
+template <typename Span, int kTile>
 __global__ void __launch_bounds__(kRowThreads, kAttentionBlocks<kTile>)
     attention(const __grid_constant__ AttentionJob job) {
   admit_next_kernel();
   const AttentionBlock block{job,
                              job.items[block_index().x],
-                             {job.block_queries, job.cache.head_size, job.value_size},
+                             {job.block_queries, query_floats(job.cache), job.value_size},
                              block_index().y * job.block_heads};
   if (block.item.rows == 0) return wait_for_earlier_kernels();
   prefetch_first_span(block);
@@ -180,8 +181,9 @@ __global__ void __launch_bounds__(kRowThreads, kAttentionBlocks<kTile>)
   wait_for_earlier_kernels();
 
   load_queries(block);
+  Span::prepare_queries(block);
   ROLLED for (int span = block.item.first_span; span < block.item.end_span; ++span) {
-    SpanAttention<Stored, kTile>(block, span).run();
+    Span(block, span).run();
   }
   if (block.item.parts > 1 && !join_parts(block)) return;
   job.leaves_partials ? store_partials(block, block.item.first_row) : store_outputs(block);
@@ -201,11 +203,15 @@ __global__ void __launch_bounds__(kRowThreads)
 
 template <int... kTiles>
 void add_attention_tiles(Catalog& catalog, std::integer_sequence<int, kTiles...> /*all*/) {
-  (add_kernel<attention<std::uint32_t, kTiles>>(catalog,
-                                                attention_variant(kTiles, CacheType::kF32)),
+  (add_kernel<attention<SpanAttention<std::uint32_t, kTiles>, kTiles>>(
+       catalog, attention_variant(kTiles, CacheType::kF32)),
    ...);
-  (add_kernel<attention<std::uint16_t, kTiles>>(catalog,
-                                                attention_variant(kTiles, CacheType::kF16)),
+  (add_kernel<attention<SpanAttention<std::uint16_t, kTiles>, kTiles>>(
+       catalog, attention_variant(kTiles, CacheType::kF16)),
+   ...);
+  // Tensor cores have one tile.
+  (add_kernel<attention<Int8SpanAttention, 0>>(catalog,
+                                               attention_variant(kTiles, CacheType::kInt8)),
    ...);
 }
 

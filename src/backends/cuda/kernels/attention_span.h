@@ -1,62 +1,12 @@
 #pragma once
 
-// Attention over one span. The specification's dots and mixes are chains of f32 FMAs, which tensor
-// cores cannot reproduce. So both are small products in registers, with each chain in one thread.
+// Attention over one span of floats. The specification's dots and mixes are chains of f32 FMAs,
+// which tensor cores cannot reproduce. So both are small products in registers, with each chain in
+// one thread.
 
-#include "backends/cuda/attention_room.h"
-#include "backends/cuda/kernels/exact_math.h"
+#include "backends/cuda/kernels/attention_block.h"
 
 namespace tandem::cuda {
-
-DEVICE void fold(Statistics& into, float max, float sum) {
-  const bool higher = max > into.max;
-  const float smaller = exact_exp(higher ? into.max - max : max - into.max);
-  into.kept = higher ? smaller : 1;
-  into.added = higher ? 1 : smaller;
-  into.max = higher ? max : into.max;
-  into.sum = fmaf(sum, into.added, into.sum * into.kept);
-}
-
-// A block's queries, which count through the heads of each of its rows in turn.
-struct AttentionBlock {
-  const AttentionJob& job;
-  AttentionItem item;
-  AttentionRoom room;
-  int first_head;
-
-  DEVICE int count() const { return item.rows * job.block_heads; }
-  DEVICE int row_of(int query) const { return query / job.block_heads; }
-  DEVICE int head_of(int query) const { return first_head + query % job.block_heads; }
-  DEVICE int begin_key(int row) const { return max(0, end_key(row) - job.window); }
-  DEVICE int end_key(int row) const { return item.position + row + 1; }
-
-  DEVICE Statistics& statistics(int query) const {
-    return shared_array<Statistics>(AttentionRoom::kStatistics)[query];
-  }
-  DEVICE float* query(int index) const {
-    return shared_array<float>(room.queries) + index * room.query_stride;
-  }
-  DEVICE float* scores(int query) const {
-    return shared_array<float>(room.scores) + query * AttentionTile::kScoreStride;
-  }
-  DEVICE float* output(int query) const {
-    return shared_array<float>(room.outputs) + query * job.value_size;
-  }
-
-  // This block's part of a page. Where it sees no page, its nearest one stands in.
-  DEVICE const std::byte* page(int index) const {
-    index = min(max(index, begin_key(0) / kPageTokens), (end_key(item.rows - 1) - 1) / kPageTokens);
-    return any_page(index);
-  }
-  DEVICE const std::byte* any_page(int index) const {
-    return job.cache.head(job.pages[item.table + index],
-                          first_head / (job.query_heads / job.cache.heads));
-  }
-  // Of a sparse row's keys. The last stands in for those behind it.
-  DEVICE int chosen_position(int index) const {
-    return static_cast<int>(job.chosen[item.first_row][min(index, item.position)]);
-  }
-};
 
 // Eight steps of a chain, as the cache has them.
 template <typename Stored>
@@ -86,24 +36,18 @@ struct Chunk {
 
 // `Stored` is an unsigned integer as wide as the cache's type.
 template <typename Stored, int kTile>
-class SpanAttention {
+class SpanAttention : BlockSpan {
  public:
-  DEVICE SpanAttention(const AttentionBlock& block, int span)
-      : block_(block),
-        start_(span * kSpanTokens),
-        begin_(max(block.begin_key(0) - start_, 0)),
-        end_(min(block.end_key(block.item.rows - 1) - start_, kSpanTokens)) {}
+  using BlockSpan::BlockSpan;
+
+  DEVICE static void prepare_queries(const AttentionBlock& /*block*/) {}
 
   // For the whole block.
   DEVICE void run() const {
-    if (thread_index() < kSpanPages) {
-      pages()[thread_index()] =
-          reinterpret_cast<const Stored*>(block_.page(start_ / kPageTokens + thread_index()));
-    }
-    __syncthreads();
+    list_pages();
     score();
     __syncthreads();
-    weigh();
+    weigh([&](const LaneScores& scores) { return store_weights(scores); });
     __syncthreads();
     block_.job.cache.latent || block_.item.is_sparse != 0 ? mix<true>() : mix<false>();
     __syncthreads();
@@ -116,19 +60,8 @@ class SpanAttention {
   static constexpr int kWarpColumns = kColumns * kWarp;
   using Sums = float[kQueries][kColumns];
 
-  DEVICE static const Stored** pages() { return shared_array<const Stored*>(); }
-
-  struct Token {
-    const Stored* page;
-    int slot;
-  };
-
-  // Counted from the span's start.
-  DEVICE Token find(int token) const {
-    if (block_.item.is_sparse == 0) return {pages()[token / kPageTokens], token % kPageTokens};
-    const int position = block_.chosen_position(start_ + token);
-    return {reinterpret_cast<const Stored*>(block_.any_page(position / kPageTokens)),
-            position % kPageTokens};
+  DEVICE static const Stored* entries(const std::byte* page) {
+    return reinterpret_cast<const Stored*>(page);
   }
 
   // Calls body(first query, this lane's first column) for the warp's share of the tiles.
@@ -180,7 +113,7 @@ class SpanAttention {
       const Stored* keys[kColumns];
       UNROLL for (int c = 0; c < kColumns; ++c) {
         const Token found = find(token + c * kWarp);
-        keys[c] = found.page + key_index(found.slot, 0);
+        keys[c] = entries(found.page) + key_index(found.slot, 0);
       }
       Sums dots = {};
       add_chunks<kDepth>(dots, block_.query(query), block_.room.query_stride, 0, chunks,
@@ -195,43 +128,15 @@ class SpanAttention {
     });
   }
 
-  // Half a warp takes a query, as the specification's 16 lanes. Tokens that it does not see get
-  // the weight 0.
-  DEVICE void weigh() const {
-    const int lane = thread_index() % kSumLanes;
-    ROLLED for (int first = 2 * warp_index(); first < block_.count(); first += 2 * block_warps()) {
-      const int query = first + lane_index() / kSumLanes;
-      const bool real = query < block_.count();
-      const int begin = block_.begin_key(block_.row_of(query)) - start_;
-      const int end = real ? block_.end_key(block_.row_of(query)) - start_ : begin;
-      float* place = block_.scores(query) + lane;
-      if (const int reach = block_.job.bias_reach; reach > 0 && real) {
-        const float* bias = block_.job.position_bias[block_.item.first_row + block_.row_of(query)] +
-                            block_.head_of(query) * reach;
-        ROLLED for (int token = lane; token < min(end, kSpanTokens); token += kSumLanes) {
-          if (token >= max(begin, end - reach)) place[token - lane] += bias[token - (end - reach)];
-        }
-      }
-      float scores[kSpanPages];
-      float top = -kInfinity;
-      UNROLL for (int i = 0; i < kSpanPages; ++i) {
-        const int token = i * kSumLanes + lane;
-        scores[i] = token >= begin && token < end ? place[i * kSumLanes] : -kInfinity;
-        top = fmaxf(top, scores[i]);
-      }
-      UNROLL for (int half = kSumLanes / 2; half > 0; half /= 2) {
-        top = fmaxf(top, shuffle_xor(top, half));
-      }
-      float sum = 0;
-      UNROLL for (int i = 0; i < kSpanPages; ++i) {
-        const float weight = exact_exp(scores[i] - top);
-        sum += weight;
-        if (real) place[i * kSumLanes] = weight;
-      }
-      sum = total_of_lanes(sum);
-      // If it sees nothing of this span, that keeps all and adds nothing.
-      if (real && lane == 0) fold(block_.statistics(query), top, sum);
+  // Tokens that the query does not see get 0.
+  DEVICE float store_weights(const LaneScores& scores) const {
+    float sum = 0;
+    UNROLL for (int page = 0; page < kSpanPages; ++page) {
+      const float weight = exact_exp(scores.of_page[page]);
+      sum += weight;
+      if (scores.real) block_.scores(scores.query)[LaneScores::token(page)] = weight;
     }
+    return sum;
   }
 
   // Latents and chosen tokens have to be gathered value by value.
@@ -244,14 +149,15 @@ class SpanAttention {
         constexpr int kPageChunks = kPageTokens / kChunk;
         const int own = min(dimension + c * kWarp, size - 1);
         const int slot = static_cast<unsigned>(chunk) % kPageChunks * kChunk;
-        const Stored* page = pages()[static_cast<unsigned>(chunk) / kPageChunks];
+        const Stored* page = entries(pages()[static_cast<unsigned>(chunk) / kPageChunks]);
         if (!kGathers) return Chunk<Stored>::load(page + value_index(slot, own, head_size));
         if (block_.item.is_sparse == 0)
           return Chunk<Stored>::gather([&](int i) { return page[key_index(slot + i, own)]; });
         return Chunk<Stored>::gather([&](int i) {
           const Token found = find(chunk * kChunk + i);
-          return found.page[block_.job.cache.latent ? key_index(found.slot, own)
-                                                    : value_index(found.slot, own, head_size)];
+          return entries(
+              found.page)[block_.job.cache.latent ? key_index(found.slot, own)
+                                                  : value_index(found.slot, own, head_size)];
         });
       };
       // A weight of zero would not hide a NaN in an unwritten slot, so the last chunk is masked.
@@ -266,19 +172,11 @@ class SpanAttention {
 
       UNROLL for (int q = 0; q < kQueries; ++q) {
         UNROLL for (int c = 0; c < kColumns; ++c) {
-          if (query + q >= block_.count() || dimension + c * kWarp >= size) continue;
-          const Statistics& factors = block_.statistics(query + q);
-          float& out = block_.output(query + q)[dimension + c * kWarp];
-          out = fmaf(mixes[q][c], factors.added, out * factors.kept);
+          fold_output(query + q, dimension + c * kWarp, mixes[q][c]);
         }
       }
     });
   }
-
-  const AttentionBlock& block_;
-  int start_;
-  int begin_;  // the tokens that any row sees, counted from the start
-  int end_;
 };
 
 }  // namespace tandem::cuda

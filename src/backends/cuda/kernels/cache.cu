@@ -1,6 +1,6 @@
 // Kernels that rotate keys and queries, and that write the paged cache.
 
-#include "backends/cuda/kernels/exact_math.h"
+#include "backends/cuda/kernels/quantize_head.h"
 
 namespace tandem::cuda {
 namespace {
@@ -15,7 +15,9 @@ DEVICE void store_entry(const Cache& cache, std::byte* head, int index, float x)
 
 DEVICE void copy_entry(const Cache& cache, std::byte* to, int to_index, const std::byte* from,
                        int from_index) {
-  if (cache.type == CacheType::kF32) {
+  if (cache.is_int8()) {
+    to[to_index] = from[from_index];
+  } else if (cache.type == CacheType::kF32) {
     reinterpret_cast<std::uint32_t*>(to)[to_index] =
         reinterpret_cast<const std::uint32_t*>(from)[from_index];
   } else {
@@ -24,12 +26,24 @@ DEVICE void copy_entry(const Cache& cache, std::byte* to, int to_index, const st
   }
 }
 
-// A token has its key's entries in each head, and then its value's.
-DEVICE int head_entries(const Cache& cache) { return cache.head_size * (cache.latent ? 1 : 2); }
-
 DEVICE int entry_index(const Cache& cache, int slot, int entry) {
+  if (cache.is_int8()) return cache.int8_head().token_byte_at(slot, entry);
   return entry < cache.head_size ? key_index(slot, entry)
                                  : value_index(slot, entry - cache.head_size, cache.head_size);
+}
+
+// For a whole warp.
+DEVICE void store_int8(const Cache& cache, std::byte* head, int slot, float* x, bool is_value) {
+  const Int8Head layout = cache.int8_head();
+  const std::uint16_t scale =
+      quantize_head(x, cache.head_size, is_value ? HeadPart::kValue : HeadPart::kKey,
+                    [&](int i, std::uint8_t level) {
+                      head[is_value ? layout.value_at(slot, i) : layout.key_at(slot, i)] =
+                          static_cast<std::byte>(is_value ? level : level ^ 0x80);
+                    });
+  if (lane_index() > 0) return;
+  const int at = is_value ? layout.value_scale_at(slot) : layout.key_scale_at(slot);
+  *reinterpret_cast<std::uint16_t*>(head + at) = scale;
 }
 
 struct Turned {
@@ -65,9 +79,13 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
              (is_query ? head * job.query_stride
                        : job.query_heads * job.query_stride + cached % job.projected_heads * size);
   std::byte* stored = cache.head(place.page, is_value ? cached - cache.heads : max(cached, 0));
+  // In int8, a head waits in shared memory until its scale is known.
+  float* waiting = shared_array<float>() + warp_index() * cache.int8_head().size;
   const auto store = [&](int i, float value) {
     if (is_query) {
       x[i] = value;
+    } else if (cache.is_int8()) {
+      waiting[i] = value;
     } else {
       store_entry(cache, stored, entry_index(cache, place.slot, is_value ? size + i : i), value);
     }
@@ -98,6 +116,7 @@ __global__ void __launch_bounds__(kRowThreads) rotate(const RotateJob job) {
       if (first + i * kWarp < size) store(first + i * kWarp, values[i]);
     }
   }
+  if (cache.is_int8() && !is_query) store_int8(cache, stored, place.slot, waiting, is_value);
 }
 
 // Unlike the two below, it leaves interleaved pairs adjacent.
@@ -149,7 +168,7 @@ __global__ void __launch_bounds__(kRowThreads) copy_pages(const CopyPagesJob job
   const Cache& cache = job.cache;
   const int index = block_index().y * kRowThreads + thread_index();
   const int slot = index % kPageTokens;
-  if (index / kPageTokens >= head_entries(cache)) return;
+  if (index / kPageTokens >= cache.entries()) return;
   const int at = entry_index(cache, slot, index / kPageTokens);
   for (int i = 0; i < job.count; ++i) {
     const PageCopy fork = job.forks[i];
@@ -163,8 +182,9 @@ __global__ void __launch_bounds__(kRowThreads) move_tokens(const MoveTokensJob j
   take_turn();
   const Cache& cache = job.cache;
   const TokenPlace place = job.places[block_index().x];
-  const int entries = head_entries(cache);
-  const std::size_t token_bytes = cache.heads * entries * (cache.type == CacheType::kF32 ? 4 : 2);
+  const int entries = cache.entries();
+  const int entry_bytes = cache.is_int8() ? 1 : cache.type == CacheType::kF32 ? 4 : 2;
+  const std::size_t token_bytes = cache.heads * entries * entry_bytes;
   std::byte* token = job.tokens + block_index().x * token_bytes;
   for (int i = thread_index(); i < cache.heads * entries; i += block_threads()) {
     std::byte* head = cache.head(place.page, i / entries);

@@ -33,7 +33,7 @@ DEVICE std::byte* shared_memory() {
   return bytes;
 }
 
-// All 32 lanes must call these two.
+// All 32 lanes must call these three.
 template <typename T>
 DEVICE T shuffle_xor(T value, int mask) {
   return __shfl_xor_sync(~0U, value, mask);
@@ -46,6 +46,15 @@ DEVICE void multiply_bytes(int (&sums)[4], const std::uint32_t (&a)[4], const st
       "{%8, %9}, {%10, %10, %10, %10};"
       : "=r"(sums[0]), "=r"(sums[1]), "=r"(sums[2]), "=r"(sums[3])
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]), "r"(start));
+}
+
+// sums += the same product, where `a` is unsigned.
+DEVICE void add_unsigned_products(int (&sums)[4], const std::uint32_t (&a)[4],
+                                  const std::uint32_t (&b)[2]) {
+  asm("mma.sync.aligned.m16n8k32.row.col.s32.u8.s8.s32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, "
+      "{%8, %9}, {%0, %1, %2, %3};"
+      : "+r"(sums[0]), "+r"(sums[1]), "+r"(sums[2]), "+r"(sums[3])
+      : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b[0]), "r"(b[1]));
 }
 
 DEVICE int add_byte_products(std::uint32_t a, std::uint32_t b, int sum) {
