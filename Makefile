@@ -18,7 +18,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
         check-tool-calls gpu-kit gpu-check gpu-bench check-training check-verify goldens \
         bench-families bench-tensor-parallel bench-embeddings check-encoders encoder-goldens \
-        bench-int8-cache clean
+        bench-int8-cache check-arm-server clean
 .NOTPARALLEL:
 
 build:
@@ -54,6 +54,15 @@ test-arm:
 	cmake -S tests/arm -B build/arm $(CMAKE_FLAGS) $(UNITY) --toolchain $(CURDIR)/tests/arm/aarch64.cmake
 	cmake --build build/arm -j $(JOBS)
 	ctest --test-dir build/arm --output-on-failure --no-tests=error -j $(JOBS)
+
+# The whole server under QEMU, against this machine's build. Not in CI, for the time that it takes.
+check-arm-server: build
+	@tools/setup.sh arm
+	tools/arm_sysroot.sh "$(CACHE)/arm64"
+	cmake -S . -B build/arm-server $(CMAKE_FLAGS) --toolchain $(CURDIR)/tests/arm/server.cmake \
+	  -DCMAKE_SYSROOT="$(CACHE)/arm64/sysroot" -DTANDEM_XGRAMMAR="$(CACHE)/arm64/xgrammar" -DTANDEM_CUDA=OFF
+	cmake --build build/arm-server -j $(JOBS) --target tandem
+	python3 tools/check_arm_server.py build/arm-server/tandem "$(CACHE)/arm64/sysroot"
 
 # Which share of their cases the slowest tests take. `TURN=all` takes all.
 TURN ?= $(or $(shell git rev-parse HEAD 2>/dev/null | cut -c1-6),0)
