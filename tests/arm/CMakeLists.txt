@@ -43,6 +43,6 @@ add_test(NAME fallback
 # One with i8mm, for the kernels that it changes.
 add_test(NAME i8mm
          COMMAND qemu-aarch64 -cpu max,sve=off,pauth=off $<TARGET_FILE:kernels_test>
-                 --gtest_filter=I8mm.*:InstructionSet.*:Levels.Every*:Levels.Tall*:Linear.Extreme*:RecordedBits.*Linear*
+                 --gtest_filter=I8mm.*:InstructionSet.*:Levels.Every*:Levels.Tall*:Linear.Extreme*:RecordedBits.*Linear*:RecordedBits.*Int8*
                  --gtest_also_run_disabled_tests)
 set_tests_properties(fallback i8mm PROPERTIES FAIL_REGULAR_EXPRESSION "Running 0 tests")
