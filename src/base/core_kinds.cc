@@ -83,4 +83,16 @@ std::vector<CoreKind> sort_into_kinds(hwloc_topology* topology, std::span<hwloc_
   return kinds;
 }
 
+std::vector<hwloc_obj*> share_of_cores(std::span<const CoreKind> kinds, int index, int shares) {
+  std::vector<hwloc_obj*> cores;
+  for (const CoreKind& kind : kinds) {
+    if (!kind.low_power) cores.insert(cores.end(), kind.cores.begin(), kind.cores.end());
+  }
+  const bool alike = kinds.size() < 2 || kinds[1].low_power;
+  const int each = static_cast<int>(cores.size()) / shares;
+  std::vector<hwloc_obj*> share(each);
+  for (int i = 0; i < each; ++i) share[i] = cores[alike ? index * each + i : i * shares + index];
+  return share;
+}
+
 }  // namespace tandem

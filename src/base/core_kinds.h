@@ -19,4 +19,8 @@ struct CoreKind {
 // if they are alike, or if the system does not tell their speeds.
 std::vector<CoreKind> sort_into_kinds(hwloc_topology* topology, std::span<hwloc_obj* const> cores);
 
+// One of `shares` equally many cores, none of low power. They are neighbours if all are alike, and
+// else are dealt in turn, so that no share is much slower than another.
+std::vector<hwloc_obj*> share_of_cores(std::span<const CoreKind> kinds, int index, int shares);
+
 }  // namespace tandem

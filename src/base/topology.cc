@@ -78,10 +78,10 @@ class AllowedCores {
     return nodes;
   }
 
-  void keep(int first, int end) {
-    for (int index = 0; index < size(); ++index) {
-      if (index >= first && index < end) continue;
-      hwloc_bitmap_andnot(mask_.get(), mask_.get(), cores_[index]->cpuset);
+  void keep(std::span<const hwloc_obj_t> kept) {
+    for (hwloc_obj_t core : cores_) {
+      if (std::ranges::count(kept, core) == 0)
+        hwloc_bitmap_andnot(mask_.get(), mask_.get(), core->cpuset);
     }
     hwloc_set_cpubind(topology_.get(), mask_.get(), HWLOC_CPUBIND_THREAD);
   }
@@ -173,8 +173,8 @@ int allowed_cores() {
 
 void take_share_of_cores(int index, int shares, int least_cores) {
   AllowedCores cores;
-  const int each = cores.size() / shares;
-  if (each >= least_cores) cores.keep(index * each, (index + 1) * each);
+  const std::vector<hwloc_obj_t> share = share_of_cores(cores.by_kind(), index, shares);
+  if (std::ssize(share) >= least_cores) cores.keep(share);
 }
 
 std::shared_ptr<const ThreadPlacement> place_threads(int threads) {

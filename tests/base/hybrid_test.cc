@@ -11,6 +11,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/core_kinds.h"
 #include "base/thread_pool.h"
 #include "base/topology.h"
 
@@ -170,6 +171,21 @@ TEST_F(Hybrid, TheCallerIsBoundToTheFastCores) {
   }).join();
   EXPECT_EQ(seen[0], (std::array{false, true}));
   EXPECT_EQ(seen[1], (std::array{true, false}));
+}
+
+TEST(SharesOfCores, MixTheKindsAndLeaveOutThoseOfLowPower) {
+  std::array<std::max_align_t, 7> handles{};
+  const auto cores = [&](std::initializer_list<int> indices) {
+    std::vector<hwloc_obj*> chosen;
+    for (const int index : indices) chosen.push_back(reinterpret_cast<hwloc_obj*>(&handles[index]));
+    return chosen;
+  };
+  const CoreKind hybrid[] = {
+      {100, false, cores({0, 1})}, {60, false, cores({2, 3, 4})}, {30, true, cores({5, 6})}};
+  EXPECT_EQ(share_of_cores(hybrid, 0, 2), cores({0, 2}));
+  EXPECT_EQ(share_of_cores(hybrid, 1, 2), cores({1, 3}));
+  const CoreKind alike[] = {{100, false, cores({0, 1, 2, 3, 4})}};
+  EXPECT_EQ(share_of_cores(alike, 1, 2), cores({2, 3}));
 }
 
 }  // namespace
