@@ -16,10 +16,9 @@ from quality import reference_text
 from serving import BUILD, Server, warm_server
 from table import header, row
 
-CITIES = (
-    "Lisbon Oslo Cairo Lima Hanoi Quito Dublin Nairobi Vienna Manila "
-    "Havana Warsaw Tunis Ottawa Seoul Athens Bogota Riga Dakar Perth"
-).split()
+CITIES = ["Lisbon", "Oslo", "Cairo", "Lima", "Hanoi", "Quito", "Dublin", "Nairobi", "Vienna"]
+CITIES += ["Manila", "Havana", "Warsaw", "Tunis", "Ottawa", "Seoul", "Athens", "Bogota", "Riga"]
+CITIES += ["Dakar", "Perth"]
 
 
 def post(server: Server, route: str, body: dict[str, object]) -> Any:
@@ -32,7 +31,7 @@ def post(server: Server, route: str, body: dict[str, object]) -> Any:
 def logprobs(folder: Path, tokens: list[int], *options: str) -> NDArray[np.float32]:
     """Of the second half."""
     first = len(tokens) // 2
-    command = [BUILD / "bench/dump_logits", folder, *options, str(len(tokens)), str(first)]
+    command = [f"{BUILD}/bench/dump_logits", str(folder), *options, str(len(tokens)), str(first)]
     given = np.array(tokens, np.int32).tobytes()
     output = subprocess.run(command, input=given, stdout=subprocess.PIPE, check=True).stdout
     logits = np.frombuffer(output, np.float32).reshape(len(tokens) - first, -1)

@@ -24,6 +24,7 @@ struct Results {
   int threads = 0;
   std::int64_t weight_bytes = 0;
   Precision precision{};
+  CacheType cache_type{};
 };
 
 Results measure(LoadedModel& loaded, const BenchFlags& flags) {
@@ -44,6 +45,7 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
   results.threads = cpu->threads();
   const WeightFormat format = blueprint.profile.shapes.formats.weights;
   results.precision = blueprint.options.precision;
+  results.cache_type = blueprint.profile.formats.cache;
   results.limits = results.device.layers > 0
                        ? cuda::Gpu(blueprint.options.device.index(), *cpu).measure_limits(format)
                        : cpu->measure_limits(format);
@@ -52,7 +54,7 @@ Results measure(LoadedModel& loaded, const BenchFlags& flags) {
 
 void print_table(const Results& results, const BenchFlags& flags) {
   const auto& [prefill, decode, batched, concurrent, used, limits, device, isa, threads,
-               weight_bytes, precision] = results;
+               weight_bytes, precision, cache_type] = results;
   if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
   fmt::print("{:<36}{:>9.1f} tokens/s  {:>7.1f} G op/s, {:.0f}% of the peak of {:.1f}\n",
              fmt::format("prefill, {} tokens", flags.prompt_tokens), prefill,
@@ -77,6 +79,7 @@ void print_results_as_json(const Results& results, const BenchFlags& flags,
   JsonWriter json;
   json.begin_object().key("model").string(model.model);
   json.key("precision").string(precision_name(results.precision));
+  json.key("kv_cache_type").string(cache_type_name(results.cache_type));
   json.key("isa").string(results.isa).key("threads").integer(results.threads);
   write_device(json, results.device);
   json.key("ranks").integer(model.engine.layout.ranks());

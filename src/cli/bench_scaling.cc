@@ -24,6 +24,7 @@ struct ScalingRow {
 struct ScalingSubject {
   std::string_view model;
   std::string_view precision;
+  std::string_view cache_type;
   std::string_view isa;
   int ranks = 1;
   ProcessorSummary processor = summarize_processor();
@@ -49,8 +50,8 @@ ScalingRow measure_row(const ModelFlags& model, const FoundModel& found, BenchFl
 void print_scaling_head(const ScalingSubject& subject, const ScalingRow& first,
                         const BenchFlags& flags) {
   const auto& [name, cores, numa_nodes] = subject.processor;
-  fmt::print("Tandem {}: {} at {}, in {} process(es)\n", TANDEM_VERSION, subject.model,
-             subject.precision, subject.ranks);
+  fmt::print("Tandem {}: {} at {} with an {} cache, in {} process(es)\n", TANDEM_VERSION,
+             subject.model, subject.precision, subject.cache_type, subject.ranks);
   fmt::print("{}: {} core(s), {} NUMA node(s), {} kernels\n", name, cores, numa_nodes, subject.isa);
   const DeviceStatus& device = first.device;
   if (device.layers > 0) fmt::print("{} layers on {}, {}\n", device.layers, device.id, device.name);
@@ -76,6 +77,7 @@ void print_scaling_json(const ScalingSubject& subject, std::span<const ScalingRo
   JsonWriter json;
   json.begin_object().key("version").string(TANDEM_VERSION).key("model").string(subject.model);
   json.key("precision").string(subject.precision).key("isa").string(subject.isa);
+  json.key("kv_cache_type").string(subject.cache_type);
   json.key("processor").string(subject.processor.name);
   json.key("cores").integer(subject.processor.cores);
   json.key("numa_nodes").integer(subject.processor.numa_nodes);
@@ -98,10 +100,11 @@ void print_scaling_json(const ScalingSubject& subject, std::span<const ScalingRo
 
 void run_scaling_bench(ModelFlags model, const BenchFlags& flags) {
   FoundModel found = find_checkpoint(model);
-  const Checkpoint checkpoint(found.folder);
-  const ScalingSubject subject{
-      model.model, precision_name(Blueprint(checkpoint, found.engine).options.precision),
-      isa_name(found.engine.isa.value_or(supported_isas().back())), model.engine.layout.ranks()};
+  const Blueprint blueprint(Checkpoint(found.folder), found.engine);
+  const ScalingSubject subject{model.model, precision_name(blueprint.options.precision),
+                               cache_type_name(blueprint.profile.formats.cache),
+                               isa_name(found.engine.isa.value_or(supported_isas().back())),
+                               model.engine.layout.ranks()};
   std::vector<ScalingRow> rows;
   for (const int threads : flags.thread_counts) {
     model.engine.threads = found.engine.threads = threads;

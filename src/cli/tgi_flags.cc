@@ -15,12 +15,18 @@ constexpr const char* kHidden = "";
 struct MissingFeature {
   const char* flag;
   std::array<std::string_view, 2> off;  // the values that ask for nothing
+  const char* hint = "";
 };
 
 constexpr MissingFeature kMissing[] = {
-    {"--num-shard", {"1"}},    {"--sharded", {"false"}},        {"--kv-cache-dtype", {}},
-    {"--otlp-endpoint", {}},   {"--tokenizer-config-path", {}}, {"--weights-cache-override", {}},
-    {"--watermark-gamma", {}}, {"--watermark-delta", {}}};
+    {"--num-shard", {"1"}},
+    {"--sharded", {"false"}},
+    {"--kv-cache-dtype", {}, ". --kv-cache-type int8 halves the cache too"},
+    {"--otlp-endpoint", {}},
+    {"--tokenizer-config-path", {}},
+    {"--weights-cache-override", {}},
+    {"--watermark-gamma", {}},
+    {"--watermark-delta", {}}};
 
 // These tune machinery that Tandem does not have, or allow what it does anyway.
 struct Needless {
@@ -117,8 +123,8 @@ void add_missing_features(CLI::App& serve) {
   for (const MissingFeature& feature : kMissing) {
     const auto refuse = [&feature](const std::string& value) {
       if (std::ranges::count(feature.off, value) > 0) return;
-      fail("{} {} is not supported. Leave it out, and unset {}", feature.flag, value,
-           variable_of(feature.flag));
+      fail("{} {} is not supported. Leave it out, and unset {}{}", feature.flag, value,
+           variable_of(feature.flag), feature.hint);
     };
     serve.add_option_function<std::string>(feature.flag, refuse)
         ->envname(variable_of(feature.flag))
