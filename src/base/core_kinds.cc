@@ -80,6 +80,7 @@ std::vector<CoreKind> sort_into_kinds(hwloc_topology* topology, std::span<hwloc_
       kinds.back().cores.push_back(each.core);
     }
   }
+  for (CoreKind& kind : kinds) std::ranges::sort(kind.cores, {}, &hwloc_obj::logical_index);
   return kinds;
 }
 

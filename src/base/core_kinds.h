@@ -10,9 +10,9 @@ namespace tandem {
 
 // Cores of about one speed.
 struct CoreKind {
-  int speed = 100;         // in per cent of the fastest kind's; an estimate
-  bool low_power = false;  // slow, and outside the fastest cores' level 3 cache
-  std::vector<hwloc_obj*> cores;
+  int speed = 100;                // in per cent of the fastest kind's; an estimate
+  bool low_power = false;         // slow, and outside the fastest cores' level 3 cache
+  std::vector<hwloc_obj*> cores;  // in the topology's order, so neighbours share caches
 };
 
 // Sorts `cores` into kinds: the fastest first, and those of low power last. It gives a single kind
