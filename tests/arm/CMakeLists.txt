@@ -21,7 +21,8 @@ target_compile_options(googletest PRIVATE -O0 -w)
 add_library(GTest::gmock_main ALIAS googletest)
 
 set(base ${PROJECT_SOURCE_DIR}/src/base)
-add_library(tandem_base STATIC ${base}/address_space.cc ${base}/arena.cc ${base}/file.cc ${base}/thread_pool.cc)
+add_library(tandem_base STATIC ${base}/address_space.cc ${base}/arena.cc ${base}/file.cc
+                               ${base}/task_dealer.cc ${base}/thread_pool.cc)
 target_include_directories(tandem_base PUBLIC ${PROJECT_SOURCE_DIR}/src)
 # Debian's cross compiler looks in /usr/include last, and finds fmt there.
 target_compile_definitions(tandem_base PUBLIC FMT_HEADER_ONLY)
