@@ -61,7 +61,7 @@ std::vector<CoreKind> sort_into_kinds(hwloc_topology* topology, std::span<hwloc_
   std::vector<CoreFacts> all;
   for (hwloc_obj_t core : cores) all.push_back(read_core_facts(topology, core));
   estimate_speeds(all);
-  std::ranges::stable_sort(all, std::greater(), &CoreFacts::speed);
+  std::ranges::sort(all, std::greater(), &CoreFacts::speed);
   const auto has_level_3 = [&](const CoreFacts& each) {
     return hwloc_get_ancestor_obj_by_type(topology, HWLOC_OBJ_L3CACHE, each.core) != nullptr;
   };
