@@ -13,7 +13,7 @@ from peer import Peer, output_of
 from product import Tandem
 from results import LLAMA_CPP
 from rivals import IK, Rival, Rivals
-from serving import BUILD, PROMPT_TOKENS, STREAMS, Server, random_prompt, warm_server
+from serving import BUILD, PROMPT_TOKENS, Server, random_prompt, warm_server
 from table import Side, header, ratios, row, spread, take_turns
 from tuning import Tuning
 
@@ -88,7 +88,7 @@ class Contest:
                 return server.stream_rate(seed, [None] * streams)
 
         rival = self.rivals.fastest(
-            "streams", self.forms["int8"], lambda each: [rate(each, STREAMS, 0)]
+            "streams", self.forms["int8"], lambda each: [rate(each, count, 0)], size=count
         )
         with warm_server(self.tandem.command("serve", "int8")) as server:
             self.race(
