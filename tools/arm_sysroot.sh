@@ -8,20 +8,18 @@ packages=(libboost1.81-dev libc6-dev libcli11-dev libcurl4-openssl-dev libfmt-de
   libhwloc-dev libopenmpi-dev libpcre2-dev libprotobuf-dev libspdlog-dev libssl-dev libutf8proc-dev
   nlohmann-json3-dev prometheus-cpp-dev)
 
-# This apt has a state of its own. Adding arm64 to the machine's could remove some of its packages.
+# This apt has the machine's sources, but a state of its own. Adding arm64 to the machine's could
+# remove some of its packages.
 unpack_packages() {
   local state=$folder/apt package link
   rm -rf "$state" "$sysroot"
-  mkdir -p "$state"/{lists,archives}/partial "$state/sources" "$sysroot"
+  mkdir -p "$state"/{lists,archives}/partial "$sysroot"
   touch "$state/status"
-  echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-    "http://deb.debian.org/debian bookworm main" >"$state/sources.list"
   cat >"$state/apt.conf" <<END
 #clear APT::Architectures;
 #clear APT::Update;
 APT { Architecture arm64; Architectures { arm64; }; Sandbox::User "$(id -un)"; };
 Dir { State "$state"; State::status "$state/status"; Cache "$state"; };
-Dir::Etc { sourcelist "$state/sources.list"; sourceparts "$state/sources"; };
 END
   apt-get -c "$state/apt.conf" -qq update
   apt-get -c "$state/apt.conf" -qq install --download-only --no-install-recommends "${packages[@]}"
