@@ -1,4 +1,5 @@
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
+include(cmake/Compiler.cmake)
 project(tandem VERSION 0.2.0 LANGUAGES CXX)
 
 option(TANDEM_TESTS "Build the tests" OFF)
@@ -18,13 +19,18 @@ endforeach()
 
 # These spend their time in system calls and libraries, and take a third longer to compile at -O2.
 foreach(target IN ITEMS tandem tandem-launch tandem-rank tandem_cli tandem_api tandem_http
-                        tandem_front tandem_rpc tandem_checkpoint)
-  target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+                        tandem_front tandem-grpc tandem_rpc tandem_checkpoint)
+  if(TARGET ${target})
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
 endforeach()
 
 include(cmake/Package.cmake)
 
 if(TANDEM_TESTS)
+  if(NOT TANDEM_HAS_CLUSTER)
+    message(FATAL_ERROR "The tests need Open MPI and gRPC")
+  endif()
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)

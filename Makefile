@@ -12,7 +12,7 @@ CMAKE_FLAGS := -G Ninja --log-level=WARNING -DTANDEM_WERROR=$(if $(CI),ON,OFF)
 UNITY := -DCMAKE_UNITY_BUILD_BATCH_SIZE=0
 SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.h')
 
-.PHONY: build run package test test-open-mpi-5 test-arm sanitize sanitize-build tsan fuzz lint format \
+.PHONY: build run package release test test-open-mpi-5 test-arm sanitize sanitize-build tsan fuzz lint format \
         bench bench-peers bench-pacing \
         bench-adapters bench-speculation bench-drafted-ranks bench-ranks bench-grammar bench-avx2 bench-scaling \
         bench-models bench-stored bench-prefix-folder bench-step-errors bench-regression check-clients check-models \
@@ -22,7 +22,7 @@ SOURCES = $(shell find src tests bench -name '*.cc' -o -name '*.cu' -o -name '*.
 .NOTPARALLEL:
 
 build:
-	@tools/setup.sh build
+	@tools/setup.sh build cluster
 	cmake -S . -B build $(CMAKE_FLAGS)
 	cmake --build build -j $(JOBS) --target tandem
 
@@ -32,6 +32,13 @@ run: build
 package: build
 	@tools/setup.sh package
 	cd build && cpack
+
+release: build
+	@tools/setup.sh package
+	python3 -m venv build/release-tools
+	build/release-tools/bin/pip install --quiet --requirement tools/requirements-release.txt
+	rm -rf build/release
+	build/release-tools/bin/python packaging/release.py build build/release
 
 test: dev-setup
 	@tools/setup.sh hosts
@@ -60,7 +67,8 @@ check-arm-server: build
 	@tools/setup.sh arm
 	tools/arm_sysroot.sh "$(CACHE)/arm64"
 	cmake -S . -B build/arm-server $(CMAKE_FLAGS) --toolchain $(CURDIR)/tests/arm/server.cmake \
-	  -DCMAKE_SYSROOT="$(CACHE)/arm64/sysroot" -DTANDEM_XGRAMMAR="$(CACHE)/arm64/xgrammar" -DTANDEM_CUDA=OFF
+	  -DCMAKE_SYSROOT="$(CACHE)/arm64/sysroot" -DTANDEM_XGRAMMAR="$(CACHE)/arm64/xgrammar" \
+	  -DTANDEM_CUDA=OFF -DTANDEM_CLUSTER=OFF
 	cmake --build build/arm-server -j $(JOBS) --target tandem
 	python3 tools/check_arm_server.py build/arm-server/tandem "$(CACHE)/arm64/sysroot"
 
@@ -70,7 +78,7 @@ sanitize: sanitize-build
 	TANDEM_TURN=$(filter-out all,$(TURN)) ctest --test-dir build/sanitize --output-on-failure -j $(JOBS)
 
 sanitize-build:
-	@tools/setup.sh build test
+	@tools/setup.sh build cluster test
 	cmake -S . -B build/sanitize $(CMAKE_FLAGS) $(UNITY) -DTANDEM_TESTS=ON -DCMAKE_BUILD_TYPE=Sanitize \
 	  -DTANDEM_SANITIZE=address,undefined -DTANDEM_TURN=$(filter-out all,$(TURN))
 	cmake --build build/sanitize -j $(JOBS) --target unit_tests
@@ -83,7 +91,7 @@ tsan: dev-setup
 	TANDEM_BUILD=build/tsan .venv/bin/pytest tests/e2e/test_load.py
 
 fuzz:
-	@tools/setup.sh build test fuzz
+	@tools/setup.sh build cluster test fuzz
 	cmake -S . -B build/fuzz $(CMAKE_FLAGS) -DTANDEM_TESTS=ON -DCMAKE_CXX_COMPILER=clang++-19 \
 	  -DCMAKE_BUILD_TYPE=Fuzz -DCMAKE_CXX_FLAGS=-O1 -DTANDEM_SANITIZE=address,undefined,fuzzer-no-link
 	cmake --build build/fuzz -j $(JOBS) --target $(if $(TARGETS),$(addprefix fuzz_,$(TARGETS)),fuzzers)
@@ -263,5 +271,5 @@ clean:
 
 .PHONY: dev-setup
 dev-setup:
-	@tools/setup.sh build test package python
+	@tools/setup.sh build cluster test python
 	cmake -S . -B build $(CMAKE_FLAGS) -DTANDEM_TESTS=ON

@@ -18,7 +18,7 @@ if(NOT CMAKE_SCRIPT_MODE_FILE)
 endif()
 
 # The command above runs this part.
-cmake_policy(VERSION 3.25)
+cmake_policy(VERSION 3.22)
 set(entries "")
 foreach(path IN LISTS FILES)
   cmake_path(GET path FILENAME name)

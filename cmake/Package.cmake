@@ -1,22 +1,44 @@
 include(GNUInstallDirs)
 
-# The three programs find each other in one folder.
+# The programs and their libraries find each other in one folder.
 set(programs ${CMAKE_INSTALL_LIBEXECDIR}/tandem)
-install(TARGETS tandem tandem-rank tandem-launch DESTINATION ${programs})
+foreach(target IN ITEMS tandem tandem-rank tandem-launch tandem-grpc tandem-cuda)
+  if(TARGET ${target})
+    install(TARGETS ${target} DESTINATION ${programs})
+  endif()
+endforeach()
 install(DIRECTORY src/trainer src/verifier DESTINATION ${programs}
         FILES_MATCHING PATTERN *.py PATTERN __pycache__ EXCLUDE)
-if(TARGET tandem-cuda)
-  install(TARGETS tandem-cuda DESTINATION ${programs})
-endif()
 file(RELATIVE_PATH link /${CMAKE_INSTALL_BINDIR} /${programs}/tandem)
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/link)
 file(CREATE_LINK ${link} ${PROJECT_BINARY_DIR}/link/tandem SYMBOLIC)
 install(DIRECTORY ${PROJECT_BINARY_DIR}/link/ TYPE BIN)
 
+# The program writes these from its flags, as it is installed.
+function(tandem_install_output path)
+  install(CODE "
+    set(file \"\$ENV{DESTDIR}\${CMAKE_INSTALL_PREFIX}/${CMAKE_INSTALL_DATADIR}/${path}\")
+    get_filename_component(folder \"\${file}\" DIRECTORY)
+    file(MAKE_DIRECTORY \"\${folder}\")
+    execute_process(COMMAND \"$<TARGET_FILE:tandem>\" ${ARGN} OUTPUT_FILE \"\${file}\"
+                    COMMAND_ERROR_IS_FATAL ANY)")
+endfunction()
+if(NOT CMAKE_CROSSCOMPILING)
+  tandem_install_output(man/man1/tandem.1 man)
+  tandem_install_output(bash-completion/completions/tandem "completions bash")
+  tandem_install_output(zsh/vendor-completions/_tandem "completions zsh")
+  tandem_install_output(fish/vendor_completions.d/tandem.fish "completions fish")
+endif()
+
+install(FILES packaging/grafana-dashboard.json packaging/kubernetes.yaml TYPE DOC)
 install(FILES README.md CONTRIBUTING.md LICENSE TYPE DOC)
 install(DIRECTORY docs TYPE DOC)
 install(FILES ${TANDEM_XGRAMMAR}/LICENSE ${TANDEM_XGRAMMAR}/NOTICE ${TANDEM_XGRAMMAR}/LICENSE.picojson
-        DESTINATION ${CMAKE_INSTALL_DOCDIR}/xgrammar)
+        DESTINATION ${CMAKE_INSTALL_DOCDIR}/licenses/xgrammar)
+
+if(TANDEM_BACKPORTS)
+  install(DIRECTORY ${TANDEM_BACKPORTS}/licenses TYPE DOC)
+endif()
 
 # Only the package has the service, since its paths are absolute.
 install(FILES packaging/tandem.service DESTINATION /lib/systemd/system COMPONENT service EXCLUDE_FROM_ALL)

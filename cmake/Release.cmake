@@ -7,6 +7,11 @@ foreach(file IN LISTS files)
 endforeach()
 string(SHA256 hash ${hashes})
 string(SUBSTRING ${hash} 0 12 hash)
+if(EXISTS ${SOURCES}/../.git)
+  execute_process(COMMAND git describe --always --dirty --abbrev=12 --exclude=* WORKING_DIRECTORY ${SOURCES}
+                  OUTPUT_VARIABLE commit OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
 file(CONFIGURE OUTPUT ${OUTPUT} CONTENT "#include \"cluster/rank_arguments.h\"
 std::string_view tandem::release() { return \"${VERSION}+${hash}\"; }
+std::string_view tandem::source_commit() { return \"${commit}\"; }
 ")

@@ -28,9 +28,11 @@ endif()
 # A fused multiply-add that the source did not ask for would change the bits.
 add_compile_options(-ffp-contract=off -Wall -Wextra -Wpedantic -Wshadow -Wnon-virtual-dtor
                     -Wno-missing-field-initializers)
-if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
-  # GCC 12 reports these falsely, inside std::string, std::variant and its own intrinsics.
-  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  # GCC reports these falsely: inside std::string, std::variant and its own intrinsics, and from 13 on
+  # for every reference that a temporary view, such as a JsonField, gives into its document.
+  add_compile_options(-Wno-restrict -Wno-maybe-uninitialized
+                      $<$<VERSION_GREATER_EQUAL:${CMAKE_CXX_COMPILER_VERSION},13>:-Wno-dangling-reference>)
 endif()
 if(CMAKE_UNITY_BUILD AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-subobject-linkage)

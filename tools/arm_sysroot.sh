@@ -4,8 +4,8 @@
 set -euo pipefail
 folder=$(realpath -m "$1")
 sysroot=$folder/sysroot
-packages=(libboost1.81-dev libc6-dev libcli11-dev libcurl4-openssl-dev libfmt-dev libgrpc++-dev
-  libhwloc-dev libopenmpi-dev libpcre2-dev libprotobuf-dev libspdlog-dev libssl-dev libutf8proc-dev
+packages=(libboost1.81-dev libc6-dev libcli11-dev libcurl4-openssl-dev libedit-dev libfmt-dev
+  libhwloc-dev libpcre2-dev libspdlog-dev libssl-dev libutf8proc-dev
   nlohmann-json3-dev prometheus-cpp-dev)
 
 # This apt has the machine's sources, but a state of its own. Adding arm64 to the machine's could

@@ -91,14 +91,8 @@ HttpResponse report_metrics(const ModelRegistry& models, Metrics& metrics) {
 
 }  // namespace
 
-ApiServer::ApiServer(HttpListener listener, ApiOptions options)
-    : options_(std::move(options)),
-      url_(listener.url()),
-      server_(std::move(listener), make_loading_router(), http_options(options_)) {}
-
-void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
-  const auto traffic = std::make_shared<Traffic>(limits);
-  traffic_ = traffic;
+Router make_api_router(const ModelRegistry& models, const ApiLimits& limits,
+                       const ApiOptions& options, const std::shared_ptr<Traffic>& traffic) {
   models.observe([&models, traffic](const ModelCard& card, const ResidentModel& model) {
     if (model.generator() == nullptr) return;
     Engine& engine = model.generator()->engine();
@@ -116,15 +110,25 @@ void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
   page::add_routes(router, health);
   router.add_page("/metrics",
                   [&models, traffic] { return report_metrics(models, traffic->metrics); });
-  const PromptGate gate(models, traffic, options_.api_keys);
+  const PromptGate gate(models, traffic, options.api_keys);
   openai::add_routes(router, gate, models);
   responses::add_routes(router, gate);
   anthropic::add_routes(router, gate);
   ollama::add_routes(router, gate, models);
   editors::add_routes(router, gate);
-  tgi::add_routes(router, gate, models, limits, options_.http.workers);
+  tgi::add_routes(router, gate, models, limits, options.http.workers);
   embeddings::add_routes(router, gate);
-  server_.set_router(std::move(router));
+  return router;
+}
+
+ApiServer::ApiServer(HttpListener listener, ApiOptions options)
+    : options_(std::move(options)),
+      url_(listener.url(options_.http.tls.has_value())),
+      server_(std::move(listener), make_loading_router(), http_options(options_)) {}
+
+void ApiServer::serve(const ModelRegistry& models, const ApiLimits& limits) {
+  traffic_ = std::make_shared<Traffic>(limits);
+  server_.set_router(make_api_router(models, limits, options_, traffic_));
 }
 
 void ApiServer::wait() {

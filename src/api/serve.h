@@ -18,7 +18,11 @@ struct ApiOptions {
   bool logs_polls = false;  // of health, metrics and /info, even if they succeed
 };
 
-// The server, with every route of every wire format. It listens from the start, so that a
+// Every route of every wire format. `models` must outlive it.
+Router make_api_router(const ModelRegistry& models, const ApiLimits& limits,
+                       const ApiOptions& options, const std::shared_ptr<Traffic>& traffic);
+
+// The server of those routes. It listens from the start, so that a
 // supervisor can tell a process that is loading from one that is dead: until serve(), /live answers
 // 200 and all else 503.
 class ApiServer {

@@ -26,6 +26,10 @@ FileStamp stamp_in(const struct stat& status) {
 
 std::string last_system_error() { return std::generic_category().message(errno); }
 
+std::filesystem::path beside_program(std::string_view name) {
+  return std::filesystem::read_symlink("/proc/self/exe").replace_filename(name);
+}
+
 std::string read_file(const std::filesystem::path& path) {
   const FileDescriptor file(path, O_RDONLY);
   std::string text;
@@ -47,6 +51,13 @@ FileDescriptor::FileDescriptor(const std::filesystem::path& path, int flags)
 
 FileDescriptor::~FileDescriptor() {
   if (fd_ >= 0) ::close(fd_);
+}
+
+bool FileDescriptor::is_at(const std::filesystem::path& path) const {
+  struct stat opened{};
+  struct stat named{};
+  return ::fstat(fd_, &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
+         opened.st_ino == named.st_ino;
 }
 
 std::optional<FileStamp> FileStamp::of(const std::filesystem::path& path) {

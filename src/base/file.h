@@ -6,12 +6,16 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 
 namespace tandem {
 
 // The text of the system's error code `errno`.
 std::string last_system_error();
+
+// A file in the running program's folder. That is right even after the program has been replaced.
+std::filesystem::path beside_program(std::string_view name);
 
 std::string read_file(const std::filesystem::path& path);
 
@@ -26,6 +30,8 @@ class FileDescriptor {
   ~FileDescriptor();
 
   int get() const { return fd_; }
+  // Whether the file has not been deleted or replaced.
+  bool is_at(const std::filesystem::path& path) const;
 
  private:
   int fd_;

@@ -33,21 +33,6 @@ constexpr std::array kAdapterFiles = {Adapter::kConfigFile, Adapter::kWeightsFil
 // How long a cached model waits to hear whether there is a newer one.
 constexpr std::chrono::seconds kUpdateCheckLimit{3};
 
-bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilter& tensors) {
-  const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
-  if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
-  if (content == HubContent::kConfig) return has(kConfig);
-  if (!has(kConfig)) return false;
-  const bool has_tokenizer = std::ranges::any_of(kTokenizerFiles, has);
-  // Heads alone, or wanted alone.
-  if (has(kMedusaFile) && (content == HubContent::kDrafter || !has_tokenizer)) return true;
-  if (content != HubContent::kDrafter && !has_tokenizer) return false;
-  if (content == HubContent::kText || has(kWeights)) return true;
-  if (!has(kShardIndex)) return false;
-  const auto shards = read_shard_names(snapshot / kShardIndex, tensors);
-  return shards && std::ranges::all_of(*shards, has);
-}
-
 std::optional<fs::path> find_cached(const RepoCache& cache, const HubOptions& options) {
   const auto commit = cache.commit_of(options.revision);
   if (!commit) return std::nullopt;
@@ -234,6 +219,21 @@ fs::path resolve_hub_id(const HubName& model, const HubOptions& options) {
 
 }  // namespace
 
+bool is_complete(const fs::path& snapshot, HubContent content, const TensorFilter& tensors) {
+  const auto has = [&](const std::string& name) { return fs::is_regular_file(snapshot / name); };
+  if (content == HubContent::kAdapter) return std::ranges::all_of(kAdapterFiles, has);
+  if (content == HubContent::kConfig) return has(kConfig);
+  if (!has(kConfig)) return false;
+  const bool has_tokenizer = std::ranges::any_of(kTokenizerFiles, has);
+  // Heads alone, or wanted alone.
+  if (has(kMedusaFile) && (content == HubContent::kDrafter || !has_tokenizer)) return true;
+  if (content != HubContent::kDrafter && !has_tokenizer) return false;
+  if (content == HubContent::kText || has(kWeights)) return true;
+  if (!has(kShardIndex)) return false;
+  const auto shards = read_shard_names(snapshot / kShardIndex, tensors);
+  return shards && std::ranges::all_of(*shards, has);
+}
+
 fs::path resolve_model(const std::string& id_or_folder, const HubOptions& options) {
   std::error_code unreadable;
   const fs::file_status status = fs::status(id_or_folder, unreadable);
@@ -278,23 +278,20 @@ fs::path resolve_model(const std::string& id_or_folder, const HubOptions& option
 }
 
 Origin origin_of(const fs::path& folder, const HubOptions& options) {
-  constexpr std::string_view kPrefix = "models--";
   // A GGUF file may lie at any depth in its snapshot.
   for (fs::path snapshot = folder; snapshot.has_relative_path();
        snapshot = snapshot.parent_path()) {
     const std::string commit = snapshot.filename();
-    std::string id = snapshot.parent_path().parent_path().filename();
-    id.erase(0, kPrefix.size());
-    if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
-    if (!is_repo_id(id) || !is_sha1(commit)) continue;
-    const RepoCache cache(options.cache, id);
-    if (cache.snapshot(commit) == folder) return {id, commit};
+    const std::optional<std::string> id = RepoCache::id_of(snapshot.parent_path().parent_path());
+    if (!id || !is_sha1(commit)) continue;
+    const RepoCache cache(options.cache, *id);
+    if (cache.snapshot(commit) == folder) return {*id, commit};
     if (fs::is_directory(folder) ||
         (cache.snapshot(commit) != snapshot && cache.headers(commit) != snapshot))
       break;
     fs::path file = folder.lexically_relative(snapshot);
     if (gguf::is_header_only(file)) file.replace_extension();
-    return {id + ":" + file.string(), commit};
+    return {*id + ":" + file.string(), commit};
   }
   return {fs::absolute(folder)};
 }

@@ -33,6 +33,10 @@ struct HubOptions {
   static HubOptions from_environment();
 };
 
+// Whether a snapshot of safetensors has all that `content` needs.
+bool is_complete(const std::filesystem::path& snapshot, HubContent content,
+                 const TensorFilter& tensors = any_tensor);
+
 // Returns a local folder or GGUF file with the model: the given one, one of Ollama's, or one in the
 // Hugging Face cache, downloaded as far as serving needs it. Medusa heads count as a model.
 std::filesystem::path resolve_model(const std::string& id_or_folder, const HubOptions& options);

@@ -39,6 +39,15 @@ std::optional<fs::path> manifest_of(const std::string& name) {
   return above / model / tag;
 }
 
+// The shortest that manifest_of() takes.
+std::string name_of(const fs::path& manifest) {
+  std::string model = manifest.parent_path();
+  for (const std::string_view usual : {"registry.ollama.ai/library/", "registry.ollama.ai/"}) {
+    if (model.starts_with(usual)) model.erase(0, usual.size());
+  }
+  return model + ":" + manifest.filename().string();
+}
+
 fs::path find_model_blob(const fs::path& store, const fs::path& manifest, const std::string& name) {
   std::map<std::string, fs::path> blobs;  // by the last word of their media type
   try {
@@ -64,8 +73,6 @@ fs::path find_model_blob(const fs::path& store, const fs::path& manifest, const 
     fail("Ollama's {} is a model with an adapter. Give {} as the model, with --lora NAME={}", name,
          blobs["model"].string(), blobs["adapter"].string());
   }
-  log_info("using Ollama's {}. Its Modelfile's template, system prompt and parameters do not apply",
-           name);
   return blobs["model"];
 }
 
@@ -77,9 +84,35 @@ std::optional<fs::path> find_in_ollama_store(const std::string& name) {
   for (const fs::path& store : list_ollama_stores()) {
     std::error_code unreadable;
     const fs::path path = store / "manifests" / *manifest;
-    if (fs::is_regular_file(path, unreadable)) return find_model_blob(store, path, name);
+    if (!fs::is_regular_file(path, unreadable)) continue;
+    fs::path blob = find_model_blob(store, path, name);
+    log_info(
+        "using Ollama's {}. Its Modelfile's template, system prompt and parameters do not apply",
+        name);
+    return blob;
   }
   return std::nullopt;
+}
+
+std::vector<Download> list_ollama_models() {
+  std::vector<Download> models;
+  for (const fs::path& store : list_ollama_stores()) {
+    std::error_code unreadable;
+    const fs::path manifests = store / "manifests";
+    for (const auto& entry : fs::recursive_directory_iterator(
+             manifests, fs::directory_options::skip_permission_denied, unreadable)) {
+      if (!entry.is_regular_file(unreadable)) continue;
+      const std::string name = name_of(entry.path().lexically_relative(manifests));
+      if (!manifest_of(name)) continue;
+      try {
+        models.push_back(
+            {name, Download::kModel, fs::file_size(find_model_blob(store, entry.path(), name))});
+      } catch (const std::runtime_error&) {  // NOLINT(bugprone-empty-catch): it could not be served
+      }
+    }
+  }
+  std::ranges::sort(models, {}, &Download::name);
+  return models;
 }
 
 }  // namespace tandem

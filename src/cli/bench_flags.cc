@@ -48,6 +48,18 @@ void add_bench_flags(CLI::App& command, ModelFlags& model, BenchFlags& flags) {
   add_count(command, "--streams", flags.streams, 1024, "Concurrent requests [16]");
   add_count(command, "--repeats", flags.repeats, 1000, "Runs to take the median of [3]");
   command.add_flag("--json", flags.json, "Print one JSON object");
+  CLI::Option* exactness =
+      command
+          .add_flag(
+              "--exactness", flags.exactness,
+              "In place of speeds: run the same requests in every way, and compare their hashes")
+          ->excludes("--prompt-tokens", "--streams", "--repeats");
+  CLI::Option* url =
+      command
+          .add_option("--url", flags.url,
+                      "Do that to an OpenAI-compatible server, such as http://127.0.0.1:8000/v1")
+          ->needs(exactness);
+  command.add_option("--api-key", flags.api_key, "Of that server")->needs(url);
 }
 
 }  // namespace tandem

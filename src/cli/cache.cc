@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <fmt/chrono.h>
 #include <unistd.h>
 
@@ -6,7 +5,6 @@
 #include <ranges>
 
 #include "assembly/weight_cache/pack_folder.h"
-#include "assembly/weight_cache/pack_index.h"
 #include "base/log.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -14,12 +12,8 @@
 namespace tandem {
 namespace {
 
-std::optional<PackIndex> index_of(const PackFolder::File& file) {
-  return PackIndex::read(FileDescriptor(::open(file.path.c_str(), O_RDONLY | O_CLOEXEC)));
-}
-
 std::string describe_pack(const PackFolder::File& file) {
-  const std::optional<PackIndex> index = index_of(file);
+  const std::optional<PackIndex> index = file.index();
   const bool in_use = file.is_in_use();
   if (file.is_part()) return in_use ? "(being written)" : "(unfinished)";
   if (!index) return "(damaged, or of another release)";

@@ -38,11 +38,4 @@ void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options) {
       ->needs(folder);
 }
 
-CLI::App& add_cache_command(CLI::App& app, WeightCacheOptions& options, std::string& action) {
-  CLI::App& command = *app.add_subcommand("cache", "List or clear the cache of packed weights");
-  command.add_option("ACTION", action, "[list]")->check(CLI::IsMember({"list", "clear"}));
-  add_weight_cache_flags(command, options);
-  return command;
-}
-
 }  // namespace tandem

@@ -6,7 +6,9 @@
 
 #include "base/file.h"
 #include "base/log.h"
+#include "base/variables.h"
 #include "cli/commands.h"
+#include "cli/line_editor.h"
 #include "cli/loaded_model.h"
 #include "service/chat_plan.h"
 #include "service/generate_blocking.h"
@@ -24,7 +26,10 @@ class HeldInterrupt {
   }
   HeldInterrupt(const HeldInterrupt&) = delete;
   HeldInterrupt& operator=(const HeldInterrupt&) = delete;
-  ~HeldInterrupt() { pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr); }
+  ~HeldInterrupt() {
+    pressed();  // perhaps twice
+    pthread_sigmask(SIG_UNBLOCK, &signals_, nullptr);
+  }
 
   bool pressed() const {
     const timespec now{};
@@ -61,6 +66,17 @@ class ReplyPrinter {
   bool in_reasoning_ = false;
 };
 
+// On standard error, so that a pipe gets the reply alone.
+void show_speed(const RequestSummary& summary) {
+  const TokenUsage& tokens = summary.tokens;
+  std::string text = fmt::format("{} tokens", tokens.completion);
+  if (tokens.completion > 1 && summary.decode_seconds() > 0)
+    text += fmt::format(" at {:.1f} a second",
+                        static_cast<double>(tokens.completion - 1) / summary.decode_seconds());
+  fmt::print(stderr, "[{}; {} of the prompt read in {:.2f} s]\n", text,
+             tokens.prompt - tokens.cached, summary.first_token_seconds);
+}
+
 class Chat {
  public:
   Chat(const ServedModel& model, const ChatFlags& flags) : model_(model), flags_(flags) {
@@ -78,10 +94,14 @@ class Chat {
     Conversation conversation = history_;
     conversation.messages.push_back({.role = Role::kUser, .text = question});
     ReplyPrinter printer;
-    const std::vector<Reply> replies = generate_blocking(
-        plan_chat(model_, conversation, {.request = request(), .streamed = true}),
-        {.on_delta = [&](const Reply& delta) { printer.print(delta); }, .should_stop = stop});
+    std::optional<RequestSummary> summary;
+    const std::vector<Reply> replies =
+        generate_blocking(plan_chat(model_, conversation, {.request = request(), .streamed = true}),
+                          {.on_delta = [&](const Reply& delta) { printer.print(delta); },
+                           .on_finish = [&](const RequestSummary& last) { summary = last; },
+                           .should_stop = stop});
     show("\n");
+    if (summary) show_speed(*summary);
     conversation.messages.push_back(replies.front().to_message());
     history_ = std::move(conversation);
   }
@@ -90,7 +110,7 @@ class Chat {
   Request request() const {
     Request request = model_.default_request();
     request.adapter = static_cast<int>(model_.engine().limits().adapter_contexts.size());
-    request.sampling.temperature = flags_.temperature.value_or(request.sampling.temperature);
+    flags_.sampling.apply_to(request.sampling);
     request.max_tokens = flags_.max_tokens.value_or(request.max_tokens);
     request.seed = flags_.seed.value_or(request.seed);
     return request;
@@ -101,9 +121,28 @@ class Chat {
   Conversation history_;
 };
 
-void converse(Chat& chat) {
+std::optional<std::filesystem::path> find_history_file() {
+  if (const auto state = path_in_variable("XDG_STATE_HOME")) return *state / "tandem/history";
+  if (const auto home = path_in_variable("HOME")) return *home / ".local/state/tandem/history";
+  return std::nullopt;
+}
+
+// For output that goes to a file or a pipe, where nothing can be edited.
+std::optional<std::string> read_plain_line() {
+  show("> ");
+  std::string line;
+  return std::getline(std::cin, line) ? std::optional(line) : std::nullopt;
+}
+
+void converse(Chat& chat, const ChatFlags& flags) {
+  std::optional<LineEditor> editor;
+  if (::isatty(STDOUT_FILENO) != 0)
+    editor.emplace(flags.no_history ? std::nullopt : find_history_file());
   show("Ctrl-C stops a reply, /clear starts afresh, and /exit or Ctrl-D leaves.\n");
-  for (std::string line; show("\n> "), std::getline(std::cin, line) && line != "/exit";) {
+  while (true) {
+    show("\n");
+    const std::string line = (editor ? editor->read() : read_plain_line()).value_or("/exit");
+    if (line == "/exit") break;
     if (line == "/clear") {
       chat.clear();
     } else if (!line.empty()) {
@@ -138,7 +177,7 @@ void run_chat(const ModelFlags& model, const ChatFlags& flags) {
   if (piped) {
     chat.answer(question, [] { return false; });
   } else {
-    converse(chat);
+    converse(chat, flags);
   }
 }
 

@@ -22,6 +22,9 @@ void take_mpirun_arguments(const std::vector<std::string>& texts, ClusterOptions
   std::vector<std::string> words;
   for (const std::string& text : texts)
     std::ranges::copy(CLI::detail::split_up(text), std::back_inserter(words));
+#if CLI11_VERSION_MAJOR > 2 || CLI11_VERSION_MINOR >= 4
+  CLI::detail::remove_quotes(words);  // which split_up did before
+#endif
   for (auto word = words.begin(); word != words.end(); ++word) {
     const std::size_t dashes = std::min(word->find_first_not_of('-'), word->size());
     const std::string name = dashes > 0 || *word == ":" ? word->substr(dashes) : "";

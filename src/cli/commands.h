@@ -40,6 +40,8 @@ struct ServeFlags {
   int port = 8080;
   std::vector<std::string> api_keys;
   std::optional<std::string> api_key_file;
+  std::optional<std::string> tls_certificate;
+  std::optional<std::string> tls_key;
   std::vector<std::string> aliases;
   std::vector<std::string> tgi_adapters;  // in addition to ModelFlags::adapters
   ApiLimits limits;
@@ -53,9 +55,22 @@ struct ServeFlags {
 
 struct ChatFlags {
   std::optional<std::string> system;
-  std::optional<float> temperature;
+  SamplingOverrides sampling;
   std::optional<int> max_tokens;
   std::optional<std::uint64_t> seed;
+  bool no_history = false;
+};
+
+struct BatchFlags {
+  std::string in;
+  std::string out;
+  SamplingOverrides sampling;
+};
+
+struct PullFlags {
+  std::vector<std::string> models;
+  std::string revision = "main";
+  std::string role = "model";
 };
 
 struct PlanFlags {
@@ -71,6 +86,9 @@ struct BenchFlags {
   int streams = 16;
   int repeats = 3;
   bool json = false;
+  bool exactness = false;
+  std::optional<std::string> url;  // of another server, to try that on
+  std::optional<std::string> api_key;
 };
 
 struct QuantizeFlags {
@@ -87,6 +105,12 @@ struct RecordFlags {
 };
 
 class ModelUnavailable : public Error {
+ public:
+  using Error::Error;
+};
+
+// The command has done all of its work, and found faults in what it was given.
+class FinishedWithFaults : public Error {
  public:
   using Error::Error;
 };
@@ -116,10 +140,22 @@ Layout choose_layout(const ModelFlags& flags);
 // Finds or downloads the adapters. No two may share a name, nor have one of the model's.
 std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<std::string> aliases);
 
+// For --version.
+std::string describe_build();
+// Prints some that are downloaded, and some that would fit in memory.
+void suggest_models();
+
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
+void run_batch(const ModelFlags& model, const BatchFlags& flags);
+void run_pull(const PullFlags& flags);
+void run_list(bool only_names);
+void run_rm(const std::vector<std::string>& models, WeightCacheOptions packs);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
+void run_exactness(const ModelFlags& model, const BenchFlags& flags);
+// Without `model`, it takes the first that the server lists.
+void run_server_exactness(const std::string& model, const BenchFlags& flags);
 void run_cache(WeightCacheOptions options, bool clear);
 void run_quantize(ModelFlags model, const QuantizeFlags& flags);
 // These two take the words behind the command's name.

@@ -51,7 +51,7 @@ std::string variant_of(const ModelFlags& flags, const ApiLimits& limits,
     variant += fmt::format("-kv{}", cache_type_name(cache));
   variant += describe_rope(options, spec);
   if (limits.thinking_budget) variant += fmt::format("-think{}", *limits.thinking_budget);
-  return variant + digest_named_files(flags, loaded.found());
+  return variant + limits.sampling.describe() + digest_named_files(flags, loaded.found());
 }
 
 }  // namespace tandem

@@ -1,13 +1,37 @@
 #pragma once
 
 #include <CLI/CLI.hpp>
+#include <functional>
+#include <map>
 
 #include "cli/commands.h"
+#include "cli/syntax/syntax.h"
 
 namespace tandem {
 
 inline constexpr int kMostTokens = 1 << 30;
 inline constexpr int kMostThreads = 1024;
+
+// What parsing fills in.
+struct Flags {
+  ModelFlags model;
+  ServeFlags serve;
+  ChatFlags chat;
+  BatchFlags batch;
+  PullFlags pull;
+  PlanFlags plan;
+  BenchFlags bench;
+  QuantizeFlags quantize;
+  RecordFlags record;
+  std::filesystem::path trace_job;
+};
+
+// Runs a command, once its flags are parsed.
+using Action = std::function<void()>;
+
+// Gives the actions by the commands' names.
+std::map<std::string, Action> add_commands(CLI::App& app, Flags& flags);
+std::vector<CommandSyntax> describe_syntax(const CLI::App& app);
 
 inline CLI::Option* add_count(CLI::App& command, const std::string& name, auto& value, int most,
                               const std::string& help) {
@@ -22,6 +46,13 @@ inline CLI::Option* add_gib(CLI::App& command, const std::string& name,
   });
 }
 
+// `name` is that of the argument, or flag, which names the model.
+void add_model_flags(CLI::App& command, ModelFlags& flags, const std::string& name = "MODEL");
+void add_draft_flags(CLI::App& command, ModelFlags& flags);
+void add_template_flag(CLI::App& command, ModelFlags& flags);
+void add_sampling_flags(CLI::App& command, SamplingOverrides& sampling);
+void add_serve_flags(CLI::App& command, ServeFlags& flags);
+
 // Those that spread a model over ranks. Once they are parsed, they are checked against each other.
 void add_cluster_flags(CLI::App& command, ModelFlags& model);
 
@@ -31,7 +62,6 @@ void add_bench_flags(CLI::App& command, ModelFlags& model, BenchFlags& flags);
 void add_prefix_folder_flags(CLI::App& command, PrefixFolderOptions& options);
 // Adding them turns the cache on.
 void add_weight_cache_flags(CLI::App& command, WeightCacheOptions& options);
-CLI::App& add_cache_command(CLI::App& app, WeightCacheOptions& options, std::string& action);
 
 // The flags of TGI's launcher that Tandem spells otherwise, or lacks. Add them before Tandem's own,
 // which then win.

@@ -61,11 +61,13 @@ void allow_many_connections() {
 }  // namespace
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags) {
-  for (const std::string& note : flags.notes) log_warning("{}", note);
   allow_many_connections();
   std::signal(SIGPIPE, SIG_IGN);  // the log's reader may go away
-  const ApiOptions options{
+  ApiOptions options{
       .api_keys = find_api_keys(flags), .http = flags.http, .logs_polls = flags.log_polls};
+  if (flags.tls_certificate)
+    options.http.tls.emplace(*flags.tls_certificate,
+                             flags.tls_key.value_or(*flags.tls_certificate));
   ApiServer server(HttpListener(flags.host, flags.port), options);
   const std::unique_ptr<ModelRegistry> models = open_models(model, flags);
   server.serve(*models, flags.limits);

@@ -21,7 +21,7 @@ struct MissingFeature {
 constexpr MissingFeature kMissing[] = {
     {"--num-shard", {"1"}},
     {"--sharded", {"false"}},
-    {"--kv-cache-dtype", {}, ". --kv-cache-type int8 halves the cache too"},
+    {"--kv-cache-dtype", {"auto"}, ". --kv-cache-type int8 halves the cache too"},
     {"--otlp-endpoint", {}},
     {"--tokenizer-config-path", {}},
     {"--weights-cache-override", {}},
@@ -76,8 +76,9 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--json-output"};
 
 // These values of --quantize say how the checkpoint is stored, which its config says too.
-constexpr std::string_view kStoredMethods[] = {"awq", "gptq", "marlin", "compressed-tensors",
-                                               "fp8"};
+constexpr std::string_view kStoredMethods[] = {
+    "awq",        "gptq",        "marlin", "compressed-tensors", "fp8",
+    "awq_marlin", "gptq_marlin", "gguf",   "modelopt",           "mxfp4"};
 
 std::string variable_of(std::string_view flag) {
   std::string name(flag.substr(2));
@@ -92,8 +93,9 @@ bool is_ip_address(const char* text) {
 
 Precision precision_for(std::string_view flag, std::string_view value) {
   if (flag == "--dtype") {
-    if (value == "float32") return Precision::kF32;
-    if (value == "float16" || value == "bfloat16") return Precision::kBf16;
+    if (value == "auto") return Precision::kStored;
+    if (value == "float32" || value == "float") return Precision::kF32;
+    if (value == "float16" || value == "half" || value == "bfloat16") return Precision::kBf16;
   } else {
     if (value == "eetq" || value == "bitsandbytes") return Precision::kInt8;
     if (value == "bitsandbytes-nf4" || value == "bitsandbytes-fp4") return Precision::kInt4;

@@ -9,6 +9,8 @@ namespace tandem {
 
 // The version, and a hash of the sources.
 std::string_view release();
+// That it was built from. Empty if that was no checkout.
+std::string_view source_commit();
 
 inline constexpr const char* kSecretVariable = "TANDEM_ENGINE_SECRET";
 inline constexpr const char* kSecretKey = "tandem-secret";  // in a call's metadata

@@ -1,1 +1,1 @@
-tandem_room(http PUBLIC tandem_base PRIVATE Boost::headers)
+tandem_room(http PUBLIC tandem_base PRIVATE Boost::headers OpenSSL::SSL)

@@ -52,6 +52,7 @@ class HttpConnection final : public Connection,
     error = socket_.set_option(asio::ip::tcp::no_delay(true), error);
     error = socket_.non_blocking(true, error);
     if (error) return;
+    if (server_.options.tls) tls_ = server_.options.tls->open_session();
     server_.connections.insert(shared_from_this());
     await_request();
     read();
@@ -112,10 +113,15 @@ class HttpConnection final : public Connection,
     if (log_) log_->set_reason(reason);
     log_.reset();
     server_.unread.forget(*this);
+    error_code ignored;
+    // Only between replies, since a goodbye says that nothing was cut short.
+    if (tls_ && phase_ == Phase::kIdle && output_.empty()) {
+      tls_->encrypt(output_, 0, true);
+      socket_.write_some(asio::buffer(output_), ignored);
+    }
     phase_ = Phase::kClosed;
     count_body(0);
     // The pending read keeps this object alive until the callers have returned.
-    error_code ignored;
     ignored = socket_.close(ignored);
     timer_.cancel();
     silence_timer_.cancel();
@@ -149,9 +155,29 @@ class HttpConnection final : public Connection,
                                 return self->end_input();
                               if (error || self->phase_ == Phase::kClosed)
                                 return self->close(kLeft);
-                              self->take_input({self->block_.data(), size});
-                              if (self->phase_ != Phase::kClosed) self->read();
+                              const std::string_view bytes(self->block_.data(), size);
+                              self->tls_ ? self->take_records(bytes) : self->take_input(bytes);
+                              if (self->phase_ != Phase::kClosed && !self->input_ended_)
+                                self->read();
                             });
+  }
+
+  void take_records(std::string_view records) {
+    std::string plain;
+    const TlsSession::State state = tls_->decrypt(records, plain);
+    if (state == TlsSession::State::kPlainHttp) {
+      tls_.reset();
+      return refuse(400, "this port speaks TLS. Use https://");
+    }
+    if (tls_->has_output() && phase_ != Phase::kLingering) flush();
+    if (state == TlsSession::State::kFailed) {
+      log_info("a client's TLS has failed: {}", tls_->failure());
+      return close("the client's TLS has failed");
+    }
+    // A client that reads nothing could ask for new keys without end.
+    if (is_parsing() && output_.size() - sent_ > kMaxPipelinedBytes) return close(kLeft);
+    if (!plain.empty() && phase_ != Phase::kClosed) take_input(plain);
+    if (state == TlsSession::State::kClosedByClient && phase_ != Phase::kClosed) end_input();
   }
 
   // The client has left, or has only shut down its sending side and waits for the reply.
@@ -346,6 +372,8 @@ class HttpConnection final : public Connection,
   }
 
   void flush() {
+    if (tls_) tls_->encrypt(output_, encrypted_, phase_ == Phase::kReplied && !keep_alive_);
+    encrypted_ = output_.size();
     if (awaiting_room_) return server_.unread.hold(*this, output_.size());
     while (sent_ < output_.size()) {
       error_code error;
@@ -353,7 +381,7 @@ class HttpConnection final : public Connection,
       if (error == asio::error::would_block) return await_room();
       if (error) return close(kLeft);
     }
-    sent_ = 0;
+    sent_ = encrypted_ = 0;
     output_.clear();
     if (phase_ == Phase::kReplied || output_.capacity() > kSmallBodyBytes) output_.shrink_to_fit();
     if (phase_ != Phase::kReplied) return;
@@ -364,6 +392,7 @@ class HttpConnection final : public Connection,
 
   void await_room() {
     if (sent_ > output_.size() / 2) output_.erase(0, std::exchange(sent_, 0)).shrink_to_fit();
+    encrypted_ = output_.size();
     awaiting_room_ = true;
     server_.unread.hold(*this, output_.size());
     set_timeout(server_.options.idle_timeout);
@@ -408,6 +437,7 @@ class HttpConnection final : public Connection,
   Timer timer_;
   Timer silence_timer_;
   ServerState& server_;
+  std::optional<TlsSession> tls_;
   Phase phase_ = Phase::kIdle;
 
   std::array<char, kReadBytes> block_;
@@ -429,6 +459,7 @@ class HttpConnection final : public Connection,
   bool head_only_ = false;
 
   std::string output_;
+  std::size_t encrypted_ = 0;  // under TLS, the bytes of output_ that are ready to be sent
   std::size_t sent_ = 0;
   std::size_t sent_ahead_ = 0;  // of kEveryReplysStart
   bool awaiting_room_ = false;

@@ -73,9 +73,9 @@ HttpListener::~HttpListener() {
   if (socket_ >= 0) ::close(socket_);
 }
 
-std::string HttpListener::url() const {
-  if (host_.find(':') != std::string::npos) return fmt::format("http://[{}]:{}", host_, port_);
-  return fmt::format("http://{}:{}", host_, port_);
+std::string HttpListener::url(bool tls) const {
+  const std::string host = host_.find(':') == host_.npos ? host_ : fmt::format("[{}]", host_);
+  return fmt::format("{}://{}:{}", tls ? "https" : "http", host, port_);
 }
 
 int HttpListener::listen_and_release() {

@@ -24,7 +24,7 @@ class HttpListener {
   bool ipv6() const { return ipv6_; }
   bool loopback() const { return loopback_; }
   // Such as http://127.0.0.1:8080.
-  std::string url() const;
+  std::string url(bool tls = false) const;
 
   // Starts listening, and hands the descriptor to the caller.
   int listen_and_release();

@@ -9,6 +9,7 @@
 
 #include "http/listener.h"
 #include "http/router.h"
+#include "http/tls.h"
 
 namespace tandem {
 
@@ -29,6 +30,7 @@ struct HttpOptions {
   std::chrono::milliseconds keep_alive_interval = std::chrono::seconds(4);
   std::chrono::milliseconds drain_timeout = std::chrono::seconds(90);
   int workers = 4;
+  std::optional<TlsIdentity> tls;
   std::vector<std::string> cors_origins;
   // Names that a server on loopback answers to, besides its own.
   std::vector<std::string> allowed_hosts;

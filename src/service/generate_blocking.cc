@@ -64,7 +64,10 @@ class GatheringListener final : public ReplyListener {
     callbacks_.on_delta(delta);
     gathered_.replies[choice].append(std::move(delta));
   }
-  void on_finish(const RequestSummary& /*summary*/) override { gathered_.finished = true; }
+  void on_finish(const RequestSummary& summary) override {
+    callbacks_.on_finish(summary);
+    gathered_.finished = true;
+  }
   void on_failure(std::string_view message) override { fail("{}", message); }
 
  private:

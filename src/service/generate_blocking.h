@@ -5,11 +5,13 @@
 
 #include "service/generation_plan.h"
 #include "service/reply.h"
+#include "service/request_summary.h"
 
 namespace tandem {
 
 struct BlockingCallbacks {
   std::function<void(const Reply& delta)> on_delta = [](const Reply& /*delta*/) {};
+  std::function<void(const RequestSummary&)> on_finish = [](const RequestSummary& /*summary*/) {};
   // Asked at least ten times a second.
   std::function<bool()> should_stop = [] { return false; };
 };

@@ -2,9 +2,11 @@
 
 #include <optional>
 
+#include "sampling/sampling_overrides.h"
+
 namespace tandem {
 
-// The limits on requests that flags can change, under TGI's names.
+// What flags can change about requests: their limits, under TGI's names, and their defaults.
 struct ApiLimits {
   int max_concurrent_requests = 1024;  // running or waiting; each choice counts
   int max_best_of = 16;
@@ -13,6 +15,7 @@ struct ApiLimits {
   int max_client_batch_size = 512;  // prompts in one request
   std::optional<int> max_input_tokens;
   std::optional<int> thinking_budget;  // for requests that set none
+  SamplingOverrides sampling;
 };
 
 }  // namespace tandem

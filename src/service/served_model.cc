@@ -51,6 +51,7 @@ ServedModel::ServedModel(const Checkpoint& checkpoint, LazyTokenizer tokenizer, 
       commit_(options.commit),
       limits_(options.limits),
       created_(std::time(nullptr)) {
+  limits_.sampling.apply_to(defaults_.sampling);
   for (const std::string& alias : options.aliases) {
     if (!find_adapter(alias)) names_.push_back(alias);
   }

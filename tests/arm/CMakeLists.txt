@@ -1,5 +1,5 @@
 # The kernels and their tests alone, for `make test-arm`. They need no library built for Arm.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 3.22)
 project(tandem_arm LANGUAGES CXX)
 # The files included below name their paths from the repository's root.
 file(REAL_PATH ../.. PROJECT_SOURCE_DIR)

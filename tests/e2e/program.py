@@ -48,7 +48,7 @@ class Server:
     @property
     def url(self) -> str:
         """Waits until the server listens."""
-        return self.wait_for_log(r"listening on (http://\S+:\d+)\D")[1]
+        return self.wait_for_log(r"listening on (https?://\S+:\d+)\D")[1]
 
     def client(self, api_key: str = "unused") -> openai.OpenAI:
         return openai.OpenAI(base_url=f"{self.url}/v1", api_key=api_key, max_retries=0)
@@ -112,6 +112,15 @@ def serve(model: str | Path | None, *flags: str, **launch_options: Any) -> Itera
         yield server
         server.process.terminate()
         assert server.process.wait(timeout=60) == 0, server.log
+
+
+def tandem(
+    *arguments: str | Path, stdin: str = "", **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Runs a command to its end."""
+    return subprocess.run(
+        [TANDEM, *arguments], input=stdin, capture_output=True, text=True, **options
+    )
 
 
 def refusal(model: str | Path, *flags: str, **launch_options: Any) -> str:

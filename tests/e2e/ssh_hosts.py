@@ -30,7 +30,7 @@ def make_key(path: Path) -> str:
 class Logins:
     def __init__(self, network: WatchedNetwork, folder: Path) -> None:
         self.network, self._folder = network, folder
-        self._sshd = shutil.which("sshd", path=f"/usr/sbin:{TOOLS_CACHE}")
+        self._sshd = shutil.which("sshd", path=f"/usr/sbin:{TOOLS_CACHE}/openssh/sbin")
         if not self._sshd or not shutil.which("ssh"):
             pytest.skip("sshd is missing. `tools/setup.sh hosts` unpacks it")
         settings = folder / "ssh"
@@ -59,8 +59,11 @@ class Logins:
 
     def start_sshd(self, host: Host) -> None:
         config, log = host.home / "sshd_config", host.home / "sshd.log"
+        # From 9.8 on it has further programs, which an unpacked one would not find.
+        programs = Path(self._sshd).parents[1].glob("lib/openssh/sshd-*")
+        paths = "".join(f"{path.name.title().replace('-', '')}Path {path}\n" for path in programs)
         config.write_text(
-            f"ListenAddress {host.address}\nHostKey {self._folder}/host_key\n"
+            f"{paths}ListenAddress {host.address}\nHostKey {self._folder}/host_key\n"
             f"AuthorizedKeysFile {self._folder}/%u.keys\n"
             "PermitRootLogin yes\nStrictModes no\nPidFile none\n"
             f'SetEnv TMPDIR={host.temporary} "PATH={search_path()}"\n'

@@ -3,24 +3,22 @@
 import json
 import os
 import pty
+import re
 import signal
 import subprocess
 
 import pytest
-from program import REAL_MODEL, REPO, TANDEM, TINY_MODELS
+from program import REAL_MODEL, REPO, TANDEM, TINY_MODELS, tandem
 
 TINY = TINY_MODELS / "llama"
 GOLDEN = json.loads((REPO / "tests/fixtures/goldens/smollm2.json").read_text())[0]
-
-
-def tandem(*arguments, stdin=""):
-    return subprocess.run([TANDEM, *arguments], input=stdin, capture_output=True, text=True)
 
 
 def test_chat_answers_piped_input_once():
     flags = ["--precision", "f32", "--temperature", "0", "--max-tokens", "64"]
     result = tandem("chat", REAL_MODEL, *flags, stdin=GOLDEN["messages"][0]["content"] + "\n")
     assert (result.returncode, result.stdout) == (0, GOLDEN["text"] + "\n")
+    assert re.search(r"\[\d+ tokens at [\d.]+ a second", result.stderr)
 
 
 def test_chat_in_a_terminal_remembers_and_survives_ctrl_c():

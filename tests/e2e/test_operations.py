@@ -195,9 +195,12 @@ def test_generation_config_is_used_or_named(tmp_path):
 
 def open_stream(server, tokens):
     body = ENDLESS | {"max_tokens": tokens, "stream": True}
-    events = (
-        line for line in server.post("/v1/completions", body, stream=True).iter_lines() if line
-    )
+
+    def read():
+        with server.post("/v1/completions", body, stream=True) as response:
+            yield from filter(None, response.iter_lines())
+
+    events = read()
     next(events)
     return events
 

@@ -1,6 +1,7 @@
 """The chat page, in headless Chromium."""
 
 import json
+import platform
 import re
 import shutil
 from urllib.parse import urlsplit
@@ -39,6 +40,8 @@ expect.set_options(timeout=30_000)
 def context():
     with sync_playwright() as playwright:
         path = shutil.which("chromium")
+        if not path and "UBUNTU_CODENAME" in platform.freedesktop_os_release():
+            pytest.skip("Ubuntu has Chromium only as a snap, which the set-up does not install")
         assert path, "install Chromium: tools/setup.sh test"
         browser = playwright.chromium.launch(executable_path=path, args=QUIET)
         yield browser.new_context()

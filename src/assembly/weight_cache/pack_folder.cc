@@ -7,22 +7,16 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <cstdlib>
 
 #include "base/error.h"
 #include "base/file.h"
+#include "base/variables.h"
 
 namespace tandem {
 namespace {
 
 constexpr std::int64_t kMostUsualCacheBytes = std::int64_t{64} << 30;
 constexpr std::int64_t kLeftFreeBytes = std::int64_t{2} << 30;
-
-std::optional<std::filesystem::path> path_in_variable(const char* name) {
-  const char* value = std::getenv(name);
-  if (value == nullptr || value[0] != '/') return std::nullopt;
-  return value;
-}
 
 std::filesystem::path nearest_existing(std::filesystem::path path) {
   std::error_code ignored;
@@ -43,6 +37,10 @@ bool PackFolder::File::is_in_use() const {
   const FileDescriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
   return ::flock(file.get(), (is_part() ? LOCK_SH : LOCK_EX) | LOCK_NB) != 0 &&
          errno == EWOULDBLOCK;
+}
+
+std::optional<PackIndex> PackFolder::File::index() const {
+  return PackIndex::read(FileDescriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC)));
 }
 
 std::optional<PackFolder> PackFolder::find(const WeightCacheOptions& options) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "assembly/weight_cache/options.h"
+#include "assembly/weight_cache/pack_index.h"
 
 namespace tandem {
 
@@ -25,6 +26,7 @@ class PackFolder {
 
     bool is_part() const { return path.extension() == kPartEnding; }
     bool is_in_use() const;
+    std::optional<PackIndex> index() const;
   };
 
   // Nothing if the cache is off, or if neither the options nor the environment name a place for it.

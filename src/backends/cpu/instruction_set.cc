@@ -63,6 +63,15 @@ std::vector<std::string> isa_choices() {
   return names;
 }
 
+std::vector<Isa> built_isas() {
+#if defined(__aarch64__)
+  return {Isa::kScalar, Isa::kNeon, Isa::kI8mm};
+#else
+  return {Isa::kScalar, Isa::kAvx2,       Isa::kAvxVnni, Isa::kAvx512Plain,
+          Isa::kAvx512, Isa::kAvx512Bf16, Isa::kAmx};
+#endif
+}
+
 Isa parse_isa(std::string_view name) {
   if (name == "avx512" && supported_kernels().contains(Isa::kAvx512Bf16)) return Isa::kAvx512Bf16;
   const auto* found = std::ranges::find(kIsaNames, name);

@@ -21,7 +21,9 @@ std::vector<std::string> isa_choices();
 Isa parse_isa(std::string_view name);
 // What such a processor runs, slowest first.
 std::vector<Isa> isas_with(const ProcessorFeatures& features);
-// What this one does.
+// What this program has kernels for.
+std::vector<Isa> built_isas();
+// What this processor runs.
 std::vector<Isa> supported_isas();
 // Throws if the processor lacks `isa`.
 const KernelTable& kernels_for(Isa isa);

@@ -10,6 +10,7 @@
 
 #include "base/background_thread.h"
 #include "base/error.h"
+#include "base/file.h"
 
 namespace tandem::cuda {
 namespace {
@@ -49,11 +50,12 @@ void require_gpu(int index) {
 std::filesystem::path find_own_library(int index) {
   if (const char* named = std::getenv(kLibraryVariable)) return named;
   require_gpu(index);
-  auto path = std::filesystem::read_symlink("/proc/self/exe").replace_filename(kOwnLibrary);
-  if (!std::filesystem::exists(path)) {
-    fail("this Tandem was built without CUDA. Install the CUDA toolkit, and build it again");
+  if (!is_built()) {
+    fail(
+        "this Tandem was built without CUDA. Install a released package, or build it again with "
+        "the CUDA toolkit");
   }
-  return path;
+  return beside_program(kOwnLibrary);
 }
 
 void* load_own_library(int index) {
@@ -75,6 +77,8 @@ std::unique_ptr<Driver> open_driver(int index) {
 }
 
 }  // namespace
+
+bool is_built() { return std::filesystem::exists(beside_program(kOwnLibrary)); }
 
 bool has_driver() {
   return std::getenv(kLibraryVariable) != nullptr || load_library(kNvidiaLibrary) != nullptr;

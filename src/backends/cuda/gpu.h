@@ -31,6 +31,8 @@ class Gpu final : public Device {
   DeviceCounters counters_;
 };
 
+// Whether the library with the kernels lies beside the program.
+bool is_built();
 // Whether a driver is installed, which says that the user expects a GPU to work.
 bool has_driver();
 // At least 1, so that opening a GPU names any trouble that this has not thrown.

@@ -47,6 +47,18 @@ std::string trimmed(const std::string& text) {
   return text.substr(first, text.find_last_not_of(" \t\r\n") + 1 - first);
 }
 
+// A package brings Debian's libcurl, which knows only Debian's place for these.
+fs::path find_ca_bundle() {
+  std::string named = variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
+  if (!named.empty()) return named;
+  for (const char* path :
+       {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"}) {
+    if (::access(path, R_OK) == 0) return path;
+  }
+  return {};
+}
+
 }  // namespace
 
 HubOptions HubOptions::from_environment() {
@@ -54,7 +66,7 @@ HubOptions HubOptions::from_environment() {
   const fs::path user_cache = path_variable({"XDG_CACHE_HOME"}, home_folder() / ".cache");
   const fs::path hf_home = path_variable({"HF_HOME"}, user_cache / "huggingface");
   options.cache = path_variable({"HF_HUB_CACHE", "HUGGINGFACE_HUB_CACHE"}, hf_home / "hub");
-  options.ca_bundle = variable({"SSL_CERT_FILE", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE"});
+  options.ca_bundle = find_ca_bundle();
   options.offline = is_true(variable({"HF_HUB_OFFLINE", "TRANSFORMERS_OFFLINE"}));
 
   if (const std::string endpoint = variable({"HF_ENDPOINT"}); !endpoint.empty()) {

@@ -2,7 +2,6 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -18,22 +17,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr std::string_view kFolderPrefix = "models--";
+
 std::string folder_name(std::string id) {
   if (const auto slash = id.find('/'); slash != std::string::npos) id.replace(slash, 1, "--");
-  return "models--" + id;
+  return std::string(kFolderPrefix) + id;
 }
 
 // A name to prepare a file under, which is then renamed so that no reader sees half of it. Process
 // ids would not do: containers that share a cache repeat them.
 fs::path scratch_name(const fs::path& folder) {
   return folder / fmt::format(".tandem-{:08x}", std::random_device()());
-}
-
-bool is_still_at(const FileDescriptor& file, const fs::path& path) {
-  struct stat opened{};
-  struct stat named{};
-  return ::fstat(file.get(), &opened) == 0 && ::stat(path.c_str(), &named) == 0 &&
-         opened.st_ino == named.st_ino;
 }
 
 }  // namespace
@@ -45,6 +39,37 @@ void fail_to_write_cache(const fs::path& path, const std::string& cause) {
 
 RepoCache::RepoCache(const fs::path& cache, const std::string& id)
     : folder_(cache / folder_name(id)), locks_(cache / ".locks" / folder_name(id)) {}
+
+std::optional<std::string> RepoCache::id_of(const fs::path& folder) {
+  std::string id = folder.filename();
+  if (!id.starts_with(kFolderPrefix)) return std::nullopt;
+  id.erase(0, kFolderPrefix.size());
+  if (const std::size_t dashes = id.find("--"); dashes != id.npos) id.replace(dashes, 2, "/");
+  return is_repo_id(id) ? std::optional(id) : std::nullopt;
+}
+
+std::vector<std::string> RepoCache::list_ids(const fs::path& cache) {
+  std::vector<std::string> ids;
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(cache, absent)) {
+    if (const auto id = id_of(entry.path())) ids.push_back(*id);
+  }
+  return ids;
+}
+
+std::vector<fs::path> RepoCache::snapshots() const {
+  std::error_code absent;
+  return {fs::directory_iterator(folder_ / "snapshots", absent), {}};
+}
+
+bool RepoCache::is_being_written() const {
+  std::error_code absent;
+  for (const auto& entry : fs::directory_iterator(locks_, absent)) {
+    const FileDescriptor lock(::open(entry.path().c_str(), O_RDONLY | O_CLOEXEC));
+    if (::flock(lock.get(), LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) return true;
+  }
+  return false;
+}
 
 std::optional<std::string> RepoCache::commit_of(const std::string& revision) const {
   if (is_sha1(revision)) return revision;
@@ -68,7 +93,7 @@ FileDescriptor RepoCache::lock_blob(const std::string& hash) const {
       if (::flock(lock.get(), LOCK_EX) != 0) continue;
     }
     // Python's filelock may delete the file as it releases it.
-    if (is_still_at(lock, path)) return lock;
+    if (lock.is_at(path)) return lock;
   }
 }
 

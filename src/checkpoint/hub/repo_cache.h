@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/file.h"
 
@@ -22,7 +23,13 @@ namespace tandem {
 class RepoCache {
  public:
   RepoCache(const std::filesystem::path& cache, const std::string& id);
+  // Nothing unless `folder` is named as a model's part of a cache.
+  static std::optional<std::string> id_of(const std::filesystem::path& folder);
+  // Of the models that have a part of `cache`.
+  static std::vector<std::string> list_ids(const std::filesystem::path& cache);
 
+  const std::filesystem::path& folder() const { return folder_; }
+  std::vector<std::filesystem::path> snapshots() const;
   std::filesystem::path blob(const std::string& hash) const { return folder_ / "blobs" / hash; }
   std::filesystem::path snapshot(const std::string& commit) const {
     return folder_ / "snapshots" / commit;
@@ -35,6 +42,7 @@ class RepoCache {
 
   // Waits until no other process writes the blob. Closing the descriptor lets the next one in.
   FileDescriptor lock_blob(const std::string& hash) const;
+  bool is_being_written() const;
   void link(const std::string& commit, const std::string& name, const std::string& hash) const;
   // Does nothing in a cache that cannot be written.
   void mark_absent(const std::string& commit, const std::string& name) const;

@@ -65,7 +65,7 @@ std::size_t receive(char* data, std::size_t /*always_one*/, std::size_t size, vo
     return size;
   } catch (...) {
     transfer.exception = std::current_exception();
-    return CURL_WRITEFUNC_ERROR;
+    return size + 1;  // any other size is an error
   }
 }
 
@@ -123,7 +123,9 @@ HubReply HubTransport::send_to(const std::string& url, const HubRequest& request
   curl_easy_setopt(curl, CURLOPT_NOBODY, long{request.head});
   curl_easy_setopt(curl, CURLOPT_USERAGENT, "tandem/" TANDEM_VERSION);
   curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+#if CURL_AT_LEAST_VERSION(7, 87, 0)
   curl_easy_setopt(curl, CURLOPT_QUICK_EXIT, 1L);  // else a timeout waits for a hung DNS query
+#endif
   curl_easy_setopt(curl, CURLOPT_BUFFERSIZE, kBufferBytes);
   curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, kConnectSeconds);
   curl_easy_setopt(curl, CURLOPT_LOW_SPEED_LIMIT, 1L);
@@ -150,9 +152,10 @@ HubReply HubTransport::send_to(const std::string& url, const HubRequest& request
   const CURLcode code = curl_easy_perform(curl);
   if (transfer.exception) std::rethrow_exception(transfer.exception);
   if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
-    throw HubError(fmt::format(
-        "the certificate of {} cannot be verified. Set SSL_CERT_FILE to a bundle that trusts it",
-        origin));
+    throw HubError(
+        fmt::format("the certificate of {} cannot be verified. Install ca-certificates, or set "
+                    "SSL_CERT_FILE to a bundle that trusts it",
+                    origin));
   }
   if (code != CURLE_OK) {
     throw TransientHubError(fmt::format("cannot reach {}: {}", origin, curl_easy_strerror(code)));

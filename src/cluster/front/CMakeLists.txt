@@ -1,1 +1,1 @@
-tandem_room(front PUBLIC tandem_cluster PRIVATE tandem_rpc)
+tandem_room(front PUBLIC tandem_cluster PRIVATE ${CMAKE_DL_LIBS})

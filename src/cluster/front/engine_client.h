@@ -1,32 +1,43 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <string>
+#include <thread>
 #include <vector>
 
+#include "cluster/frame_call.h"
 #include "cluster/messages.h"
+#include "cluster/outbox.h"
 
 namespace tandem {
 
-// The front's gRPC call to rank 0. None of its functions waits for the network.
+// Orders to rank 0, and notices from it. None of its functions waits for the network.
 class EngineClient {
  public:
   // `targets` are ways to one endpoint. `on_notice` runs on a thread of this object's, and never
   // after it is destroyed.
-  EngineClient(const std::vector<std::string>& targets, std::string secret,
+  EngineClient(const std::vector<std::string>& targets, const std::string& secret,
                std::function<void(Notice)> on_notice);
   ~EngineClient();
 
   // Returns whether the call is open. Ask until it is.
   bool connect();
   // Any thread may call these.
-  void send(Order order);
-  bool ended() const;
+  void send(Order order) { outbox_.send(std::move(order)); }
+  bool ended() const { return ended_; }
 
  private:
-  class Call;
-  std::unique_ptr<Call> call_;
+  void read();
+  void write();
+
+  std::unique_ptr<FrameCall> call_;
+  std::function<void(Notice)> on_notice_;
+  Outbox<Order> outbox_;
+  std::atomic<bool> ended_ = false;
+  std::jthread reader_;
+  std::jthread writer_;
 };
 
 }  // namespace tandem

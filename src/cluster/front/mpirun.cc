@@ -5,13 +5,11 @@
 
 #include <cstdlib>
 
-#include "base/error.h"
+#include "cluster/front/cluster_parts.h"
 #include "cluster/launch/ssh_users.h"
 
 namespace tandem {
 namespace {
-
-namespace fs = std::filesystem;
 
 struct Setting {
   const char* name;
@@ -46,13 +44,6 @@ constexpr Setting kSettings[] = {
     {"PRTE_MCA_oob_tcp_keepalive_intvl", "5"},
     {"SSH_ASKPASS_REQUIRE", "never"}};  // nobody is there to answer
 constexpr Setting kLocalSettings[] = {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader"}};
-
-std::string helper_program(const char* name) {
-  // The link of a program that has been replaced names no file, but its folder is still right.
-  const fs::path folder = fs::read_symlink("/proc/self/exe").parent_path();
-  if (::access((folder / name).c_str(), X_OK) == 0) return folder / name;
-  fail("{} is missing from {}. Build or install all of Tandem", name, folder.string());
-}
 
 void add_settings(std::span<const Setting> settings, Command& command) {
   for (const auto& [name, value] : settings) {

@@ -45,7 +45,7 @@ constexpr Symptom kSymptoms[] = {
     {"unable to launch the specified application", "as it lacked", kNoProgram},
     {"unable to find the specified executable", "", kNoProgram},
     {"error while loading shared libraries", "",
-     "{host} lacks a library ({line}). Install Tandem's package there, which brings them all"}};
+     "{host} lacks a library ({line}). Install Open MPI and Tandem's package there"}};
 
 }  // namespace
 

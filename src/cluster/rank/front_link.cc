@@ -3,6 +3,7 @@
 #include <grpcpp/security/server_credentials.h>
 #include <grpcpp/server.h>
 #include <grpcpp/server_builder.h>
+#include <grpcpp/support/sync_stream.h>
 #include <openssl/crypto.h>
 
 #include <atomic>
@@ -10,8 +11,8 @@
 #include <future>
 
 #include "base/resources.h"
-#include "cluster/frames.h"
 #include "cluster/relay.h"
+#include "engine.grpc.pb.h"
 
 namespace tandem {
 namespace {
@@ -57,7 +58,10 @@ class FrontLink::Service final : public rpc::Engine::Service {
       std::vector<Notice> notices = outbox.take(pulse_interval_);
       const tandem::Engine* watched = engine;
       notices.emplace_back(Pulse{watched != nullptr && !watched->healthy()});
-      if (!write_frame(*call, notices)) leave_with_the_front();
+      const Bytes bytes = encode_message(notices);
+      rpc::Frame frame;
+      frame.set_messages(bytes.data(), bytes.size());
+      if (!call->Write(frame)) leave_with_the_front();
     }
   }
 
@@ -85,9 +89,9 @@ FrontLink::FrontLink(const RankArguments& arguments, const std::string& secret)
 FrontLink::~FrontLink() = default;
 
 std::vector<Order> FrontLink::receive() {
-  auto orders = read_frame<Order>(*service_->stream);
-  if (!orders) leave_with_the_front();
-  return std::move(*orders);
+  rpc::Frame frame;
+  if (!service_->stream->Read(&frame)) leave_with_the_front();
+  return decode_message<std::vector<Order>>(std::as_bytes(std::span(frame.messages())));
 }
 
 Outbox<Notice>& FrontLink::outbox() { return service_->outbox; }

@@ -1,0 +1,12 @@
+# Runs before project(). Ubuntu 22.04's g++ is too old, and has a newer one beside it.
+if(CMAKE_CXX_COMPILER OR CMAKE_TOOLCHAIN_FILE OR DEFINED ENV{CXX})
+  return()
+endif()
+execute_process(COMMAND c++ -dumpversion OUTPUT_VARIABLE usual OUTPUT_STRIP_TRAILING_WHITESPACE)
+if(usual VERSION_LESS 12)
+  find_program(newer NAMES g++-14 g++-13 g++-12 NO_CACHE)
+  if(NOT newer)
+    message(FATAL_ERROR "Tandem needs GCC 12 or newer. Install it, or name it in the variable CXX")
+  endif()
+  set(CMAKE_CXX_COMPILER ${newer})
+endif()
