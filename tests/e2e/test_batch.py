@@ -174,3 +174,14 @@ def test_a_file_that_is_not_this_batchs_stays_as_it_is(files):
     assert "not a result" in run(files).stderr
     files[0].write_text(json.dumps([request("a")], indent=2))
     assert "no line of" in run(files).stderr
+
+
+@pytest.mark.parametrize(("rope", "warnings"), [([], 0), (["--rope-scaling=dynamic"], 1)])
+def test_a_longer_context_resumes_and_warns_if_it_changes_replies(files, rope, warnings):
+    flags = [*rope, "--rope-factor=2"]
+    write(files[0], [request("short"), *(request(name, prompt=[9] * 1500) for name in "ab")])
+    assert run(files, *flags, "--max-model-len=1024").returncode == 2
+    again = run(files, *flags, "--max-model-len=2048")
+    assert again.returncode == 0
+    fingerprints = {body["system_fingerprint"] for body in bodies(files).values()}
+    assert again.stderr.count("has changed since") == len(fingerprints) - 1 == warnings

@@ -5,11 +5,11 @@
 
 #include "api/serve.h"
 #include "base/log.h"
+#include "base/outbox.h"
 #include "cli/batch/progress.h"
 #include "cli/batch/results.h"
 #include "cli/commands.h"
 #include "cli/served_models.h"
-#include "cluster/outbox.h"
 #include "http/local_client.h"
 
 namespace tandem {
@@ -89,6 +89,7 @@ void answer_lines(const Lines& lines, BatchRequests& requests, const Router& rou
     }
     for (const auto& [line, bytes, response] : answers.take(1)) {
       results.add(*line, response);
+      if (const auto change = results.describe_change(*line, response)) progress.warn(*change);
       response.status == 200
           ? progress.count_success()
           : progress.count_failure(*line,

@@ -20,8 +20,12 @@ void BatchProgress::count_success() {
 void BatchProgress::count_failure(const BatchLine& line, std::string_view cause) {
   constexpr std::size_t kLongestCause = 300;
   ++failed_;
+  warn(fmt::format("line {}: {}", line.number, cause.substr(0, kLongestCause)));
+}
+
+void BatchProgress::warn(std::string_view text) const {
   clear_line();
-  log_warning("line {}: {}", line.number, cause.substr(0, kLongestCause));
+  log_warning("{}", text);
 }
 
 void BatchProgress::finish() {

@@ -18,6 +18,7 @@ class BatchProgress {
   void restart_clock() { start_ = steady_seconds(); }
   void count_success();
   void count_failure(const BatchLine& line, std::string_view cause);
+  void warn(std::string_view text) const;
   // Throws FinishedWithFaults if any line has failed.
   void finish();
 

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <nlohmann/json.hpp>
+#include <unordered_map>
 
 #include "api/json_writer.h"
 #include "base/error.h"
@@ -40,6 +41,11 @@ bool starts_like_result(std::string_view text, bool follows_results) {
   return start.starts_with(text.substr(0, torn ? std::min(start.size(), zero) : start.size()));
 }
 
+// Empty for the routes that have none.
+std::string fingerprint_in(const nlohmann::json& body) {
+  return body.is_object() ? body.value("system_fingerprint", "") : "";
+}
+
 fs::path find_results_file(const fs::path& path) {
   if (path.empty() || (fs::exists(path) && !fs::is_regular_file(path)))
     fail("--out must be a file, from which the batch can resume");
@@ -56,8 +62,8 @@ BatchResults::BatchResults(const fs::path& path, const std::vector<BatchLine>& l
 }
 
 std::vector<bool> BatchResults::read_earlier(const std::vector<BatchLine>& lines) {
-  std::unordered_set<std::string_view> asked;
-  for (const BatchLine& line : lines) asked.insert(line.id);
+  std::unordered_map<std::string_view, const BatchLine*> asked;
+  for (const BatchLine& line : lines) asked.emplace(line.id, &line);
   std::vector<bool> keep;
   std::ifstream earlier(path_, std::ios::binary);
   for (std::string text; std::getline(earlier, text);) {
@@ -74,6 +80,9 @@ std::vector<bool> BatchResults::read_earlier(const std::vector<BatchLine>& lines
     if (succeeded && !asked.contains(id))
       refuse("the result of another request, or from another model or other flags");
     keep.push_back(succeeded && kept_.insert(id).second);
+    if (!keep.back() || !result["response"].contains("body")) continue;
+    if (std::string fingerprint = fingerprint_in(result["response"]["body"]); !fingerprint.empty())
+      earlier_fingerprints_[asked[id]->model] = std::move(fingerprint);
   }
   if (!earlier.eof()) fail("cannot read {}: {}", printable(path_.string()), last_system_error());
   return keep;
@@ -102,6 +111,20 @@ void BatchResults::add(const BatchLine& line, const HttpResponse& response) {
   response.content_type.starts_with("application/json") ? json.json(response.body)
                                                         : json.string(response.body);
   append(json.end_object().key("error").null().end_object().text());
+}
+
+std::optional<std::string> BatchResults::describe_change(const BatchLine& line,
+                                                         const HttpResponse& response) {
+  if (!earlier_fingerprints_.contains(line.model)) return std::nullopt;
+  const std::string now = fingerprint_in(nlohmann::json::parse(response.body, nullptr, false));
+  if (now.empty()) return std::nullopt;
+  const std::string earlier = std::move(earlier_fingerprints_.extract(line.model).mapped());
+  if (now == earlier) return std::nullopt;
+  return fmt::format(
+      "the model, its options or the release has changed since the earlier results of {}: their "
+      "system_fingerprint is {}, and now it is {}. For results that are all alike, give another "
+      "--out",
+      line.model, earlier, now);
 }
 
 void BatchResults::add_fault(const BatchLine& line, std::string_view cause) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <unordered_set>
@@ -21,6 +22,9 @@ class BatchResults {
 
   bool has(const BatchLine& line) const { return kept_.contains(line.id); }
   void add(const BatchLine& line, const HttpResponse& response);
+  // Says so, once for each model, if it has replied under another system_fingerprint in an earlier
+  // run. That covers what only the loaded model knows, and so no line's id.
+  std::optional<std::string> describe_change(const BatchLine& line, const HttpResponse& response);
   // For a line that cannot be sent.
   void add_fault(const BatchLine& line, std::string_view cause);
   // Waits until all is on the disk.
@@ -35,6 +39,7 @@ class BatchResults {
   std::filesystem::path path_;
   std::optional<FileDescriptor> file_;
   std::unordered_set<std::string> kept_;
+  std::map<std::string, std::string> earlier_fingerprints_;  // by model
 };
 
 }  // namespace tandem

@@ -7,9 +7,9 @@
 #include <thread>
 #include <vector>
 
+#include "base/outbox.h"
 #include "cluster/frame_call.h"
 #include "cluster/messages.h"
-#include "cluster/outbox.h"
 
 namespace tandem {
 

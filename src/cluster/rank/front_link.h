@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/outbox.h"
 #include "cluster/messages.h"
-#include "cluster/outbox.h"
 #include "cluster/rank_arguments.h"
 
 namespace tandem {

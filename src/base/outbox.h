@@ -8,7 +8,7 @@
 
 namespace tandem {
 
-// Brings messages to the thread that writes them, so that no other waits for the network.
+// Brings messages to the thread that writes them, so that no other waits for the network or a disk.
 template <typename Message>
 class Outbox {
  public:
