@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -362,3 +363,10 @@ def test_layers_that_belong_together_are_not_parted(family, flags, cause, remedy
     assert result.returncode > 0
     assert f"layers 2 to 5 of this model must lie in one stage, since they {cause}" in result.stderr
     assert remedy in result.stderr
+
+
+@pytest.mark.parametrize("has_path", [True, False])
+def test_local_ranks_need_neither_ssh_nor_a_path(tmp_path, has_path):
+    (tmp_path / "mpirun").symlink_to(shutil.which("mpirun", path=os.defpath))
+    with serve(LLAMA, *PIPELINE, env={"PATH": str(tmp_path)} if has_path else {}) as server:
+        assert len(server.get("/info").json()["ranks"]) == 2

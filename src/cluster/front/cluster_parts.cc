@@ -20,7 +20,7 @@ bool is_built_for_ranks() { return std::filesystem::exists(beside_program(kGrpcL
 
 bool has_mpirun() {
   const char* path = std::getenv("PATH");
-  std::istringstream folders(path != nullptr ? path : "/bin:/usr/bin");  // as execvp has it
+  std::istringstream folders(path != nullptr ? path : kUsualPath);
   for (std::string folder; std::getline(folders, folder, ':');) {
     if (::access((std::filesystem::path(folder) / "mpirun").c_str(), X_OK) == 0) return true;
   }

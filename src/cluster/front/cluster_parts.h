@@ -10,6 +10,9 @@
 
 namespace tandem {
 
+// Where execvp looks if PATH is not set.
+inline constexpr const char* kUsualPath = "/bin:/usr/bin";
+
 bool is_built_for_ranks();
 bool has_mpirun();
 // Throws an Error that says what to install.

@@ -42,8 +42,13 @@ constexpr Setting kSettings[] = {
     {"OMPI_MCA_oob_tcp_keepalive_intvl", "5"},
     {"PRTE_MCA_oob_tcp_keepalive_time", "20"},
     {"PRTE_MCA_oob_tcp_keepalive_intvl", "5"},
+    {"PATH", kUsualPath},               // without any, 4.1 does not start
     {"SSH_ASKPASS_REQUIRE", "never"}};  // nobody is there to answer
-constexpr Setting kLocalSettings[] = {{"OMPI_MCA_pml", "ob1"}, {"OMPI_MCA_btl", "self,vader"}};
+constexpr Setting kLocalSettings[] = {
+    {"OMPI_MCA_pml", "ob1"},
+    {"OMPI_MCA_btl", "self,vader"},
+    // Open MPI 4.1 stops if it finds no ssh, though it would not run it. Any program will do.
+    {"OMPI_MCA_plm_rsh_agent", "/bin/sh"}};
 
 void add_settings(std::span<const Setting> settings, Command& command) {
   for (const auto& [name, value] : settings) {
