@@ -8,7 +8,6 @@ namespace tandem {
 namespace {
 
 constexpr const char* kHeading = "Several machines";
-constexpr int kMostRanks = 256;
 
 constexpr std::array<std::string_view, 3> kHostFileOptions = {"hostfile", "machinefile",
                                                               "default-hostfile"};

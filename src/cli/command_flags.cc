@@ -72,7 +72,7 @@ Action add_serve(CLI::App& command, Flags& flags) {
   return [&] {
     for (const std::string& note : serve.notes) log_warning("{}", note);
     if (!serve.aliases.empty()) require_model(model, ", before --served-model-name");
-    if (model.model.empty() && !serve.models_dir) suggest_models();
+    if (model.model.empty() && !serve.models_dir) suggest_models(hub_options(model).cache);
     if (!serve.models_dir || model.drafter || model.chat_template || !model.adapters.empty())
       require_model(model);
     run_serve(settled(model, serve), serve);
@@ -110,20 +110,25 @@ Action add_pull(CLI::App& command, Flags& flags) {
   command.add_option("--revision", pull.revision, "A branch, tag or commit on the hub [main]");
   command.add_option("--as", pull.role, "What it will be used as [model]")
       ->check(CLI::IsMember({"model", "drafter", "adapter"}));
-  return [&] { run_pull(pull); };
+  add_hub_cache_flag(command, flags.model);
+  return [&] { run_pull(hub_options(flags.model), pull); };
 }
 
-Action add_list(CLI::App& command, Flags& /*flags*/) {
+Action add_list(CLI::App& command, Flags& flags) {
   const CLI::Option* names =
       command.add_flag("--names")->description("Print only the names that can be served");
-  return [names] { run_list(names->count() > 0); };
+  add_hub_cache_flag(command, flags.model);
+  return [&, names] { run_list(hub_options(flags.model).cache, names->count() > 0); };
 }
 
 Action add_rm(CLI::App& command, Flags& flags) {
   command.add_option("MODEL", flags.pull.models, "OWNER/REPO, or OWNER/REPO:Q4_K_M for one file")
       ->required();
   add_weight_cache_flags(command, flags.model.engine.weight_cache);
-  return [&] { run_rm(flags.pull.models, flags.model.engine.weight_cache); };
+  add_hub_cache_flag(command, flags.model);
+  return [&] {
+    run_rm(hub_options(flags.model).cache, flags.pull.models, flags.model.engine.weight_cache);
+  };
 }
 
 Action add_plan(CLI::App& command, Flags& all) {

@@ -9,6 +9,7 @@
 #include "assembly/options.h"
 #include "assembly/spread_forecast.h"
 #include "base/error.h"
+#include "checkpoint/hub.h"
 #include "cluster/front/options.h"
 #include "cluster/messages.h"
 #include "http/server.h"
@@ -123,6 +124,9 @@ struct FoundModel {
   std::string commit() const { return on_hub ? on_hub->revision : ""; }
 };
 
+// The environment's, with the flags' folder for downloads.
+HubOptions hub_options(const ModelFlags& flags);
+
 // Finds or downloads the checkpoint and its drafter, or throws ModelUnavailable. A model that
 // cannot run here is refused before its weights come. Other hosts fetch their own.
 FoundModel find_checkpoint(const ModelFlags& flags);
@@ -143,14 +147,15 @@ std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<st
 // For --version.
 std::string describe_build();
 // Prints some that are downloaded, and some that would fit in memory.
-void suggest_models();
+void suggest_models(const std::filesystem::path& downloads);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);
 void run_batch(const ModelFlags& model, const BatchFlags& flags);
-void run_pull(const PullFlags& flags);
-void run_list(bool only_names);
-void run_rm(const std::vector<std::string>& models, WeightCacheOptions packs);
+void run_pull(HubOptions hub, const PullFlags& flags);
+void run_list(const std::filesystem::path& cache, bool only_names);
+void run_rm(const std::filesystem::path& cache, const std::vector<std::string>& models,
+            WeightCacheOptions packs);
 void run_plan(const ModelFlags& model, const PlanFlags& flags);
 void run_bench(ModelFlags model, BenchFlags flags);
 void run_exactness(const ModelFlags& model, const BenchFlags& flags);

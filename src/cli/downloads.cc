@@ -42,8 +42,7 @@ std::uint64_t remove_packs_of(const Removal& removal, const PackFolder& folder) 
 
 }  // namespace
 
-void run_pull(const PullFlags& flags) {
-  HubOptions hub = HubOptions::from_environment();
+void run_pull(HubOptions hub, const PullFlags& flags) {
   hub.revision = flags.revision;
   if (flags.role == "model") hub.check_config = require_known_model;
   if (flags.role != "model")
@@ -57,9 +56,8 @@ void run_pull(const PullFlags& flags) {
   }
 }
 
-void run_list(bool only_names) {
+void run_list(const std::filesystem::path& cache, bool only_names) {
   constexpr std::string_view kRemarks[] = {"", "  (adapter)", "  (drafter)", "  (incomplete)"};
-  const std::filesystem::path cache = HubOptions::from_environment().cache;
   const std::vector<Download> downloads = list_downloads(cache);
   const auto show = [&](const Download& each, std::string_view remark) {
     if (!only_names)
@@ -77,10 +75,10 @@ void run_list(bool only_names) {
              printable(cache.string()));
 }
 
-void run_rm(const std::vector<std::string>& models, WeightCacheOptions packs) {
+void run_rm(const std::filesystem::path& cache, const std::vector<std::string>& models,
+            WeightCacheOptions packs) {
   packs.gib.reset();  // a cache that has been turned off may still hold packs
   const std::optional<PackFolder> folder = PackFolder::find(packs);
-  const std::filesystem::path cache = HubOptions::from_environment().cache;
   const std::vector<Download> ollamas = list_ollama_models();
   for (const std::string& model : models) {
     if (std::ranges::count(ollamas, model, &Download::name) > 0)

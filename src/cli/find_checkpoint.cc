@@ -10,13 +10,14 @@
 #include "service/model_card.h"
 
 namespace tandem {
-namespace {
 
 HubOptions hub_options(const ModelFlags& flags) {
   HubOptions hub = HubOptions::from_environment();
   if (flags.hub_cache) hub.cache = *flags.hub_cache;
   return hub;
 }
+
+namespace {
 
 enum class Encoders { kRefused, kTaken };
 

@@ -11,6 +11,7 @@ namespace tandem {
 
 inline constexpr int kMostTokens = 1 << 30;
 inline constexpr int kMostThreads = 1024;
+inline constexpr int kMostRanks = 256;
 
 // What parsing fills in.
 struct Flags {
@@ -48,6 +49,7 @@ inline CLI::Option* add_gib(CLI::App& command, const std::string& name,
 
 // `name` is that of the argument, or flag, which names the model.
 void add_model_flags(CLI::App& command, ModelFlags& flags, const std::string& name = "MODEL");
+void add_hub_cache_flag(CLI::App& command, ModelFlags& flags);
 void add_draft_flags(CLI::App& command, ModelFlags& flags);
 void add_template_flag(CLI::App& command, ModelFlags& flags);
 void add_sampling_flags(CLI::App& command, SamplingOverrides& sampling);

@@ -41,12 +41,18 @@ void add_device_flags(CLI::App& command, DeviceChoice& device) {
 
 }  // namespace
 
+void add_hub_cache_flag(CLI::App& command, ModelFlags& flags) {
+  command.add_option("--huggingface-hub-cache", flags.hub_cache,
+                     "The folder for downloads [HF_HUB_CACHE, or ~/.cache/huggingface/hub]");
+}
+
 void add_model_flags(CLI::App& command, ModelFlags& flags, const std::string& name) {
   EngineOptions& engine = flags.engine;
   command.add_option(
       name, flags.model,
       "A Hugging Face id, OWNER/REPO:Q4_K_M, a folder, a GGUF file, or a name of Ollama's");
   command.add_option("--revision", flags.revision, "A branch, tag or commit on the hub [main]");
+  add_hub_cache_flag(command, flags);
   command
       .add_option_function<std::string>(
           "--precision",

@@ -35,8 +35,8 @@ bool leaves_room(const Suggestion& model, std::int64_t memory) {
 
 }  // namespace
 
-void suggest_models() {
-  std::vector<Download> present = list_downloads(HubOptions::from_environment().cache);
+void suggest_models(const std::filesystem::path& downloads) {
+  std::vector<Download> present = list_downloads(downloads);
   std::ranges::copy(list_ollama_models(), std::back_inserter(present));
   std::erase_if(present, [](const Download& each) { return each.kind != Download::kModel; });
   if (!present.empty())

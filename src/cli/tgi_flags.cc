@@ -19,8 +19,6 @@ struct MissingFeature {
 };
 
 constexpr MissingFeature kMissing[] = {
-    {"--num-shard", {"1"}},
-    {"--sharded", {"false"}},
     {"--kv-cache-dtype", {"auto"}, ". --kv-cache-type int8 halves the cache too"},
     {"--otlp-endpoint", {}},
     {"--tokenizer-config-path", {}},
@@ -58,6 +56,8 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--rope-scaling",
                                         "--rope-factor",
                                         "--speculate",
+                                        "--num-shard",
+                                        "--sharded",
                                         "--port",
                                         "--max-input-tokens",
                                         "--max-total-tokens",
@@ -121,6 +121,17 @@ void add_precision_flag(CLI::App& serve, const std::string& flag, const std::str
   serve.add_option_function<std::string>(flag, choose, help)->group(kSpellings);
 }
 
+void add_shard_flags(CLI::App& serve, Layout& layout) {
+  const CLI::Option* count =
+      add_count(serve, "--num-shard", layout.tensor_size, kMostRanks, "--tensor-parallel")
+          ->group(kSpellings);
+  const auto check = [count](bool sharded) {
+    if (sharded && count->count() == 0)
+      fail("--sharded true does not count the GPUs here. Give --num-shard too");
+  };
+  serve.add_option_function<bool>("--sharded", check)->group(kHidden);
+}
+
 void add_missing_features(CLI::App& serve) {
   for (const MissingFeature& feature : kMissing) {
     const auto refuse = [&feature](const std::string& value) {
@@ -163,7 +174,6 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
   }
   serve.add_option("--model-id", model.model, "MODEL")->group(kSpellings);
   serve.add_option("--hostname", flags.host, "--host")->group(kSpellings);
-  serve.add_option("--huggingface-hub-cache", model.hub_cache, "HF_HUB_CACHE")->group(kSpellings);
   add_precision_flag(serve, "--dtype", "--precision f32 or bf16", model, flags);
   add_precision_flag(serve, "--quantize", "--precision int8, int4 or stored", model, flags);
   add_count(serve, "--max-batch-total-tokens", model.engine.kv_cache_tokens, kMostTokens,
@@ -173,6 +183,7 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->group(kSpellings);
+  add_shard_flags(serve, model.engine.layout);
   add_missing_features(serve);
   add_needless_flags(serve, flags);
 }

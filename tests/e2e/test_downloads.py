@@ -7,7 +7,8 @@ import resource
 import huggingface_hub
 import pytest
 from mock_hub import REPO_ID, MockHub
-from program import TINY_MODELS, serve, tandem
+from program import TINY_ADAPTERS, TINY_MODELS, serve, tandem
+from streams import DRAFTING
 from test_gguf_hub import FILES, IN_PARTS
 
 SAFETENSORS = {path.name: path.read_bytes() for path in (TINY_MODELS / "llama").iterdir()}
@@ -77,6 +78,33 @@ def test_gguf_models_come_and_go_one_by_one(hub, env, cache):
     assert [blob.read_bytes() for blob in cache.glob("*/blobs/*")] == [FILES["tiny-UD-Q4_K_M.gguf"]]
     assert len(IN_PARTS) > 1 and not huggingface_hub.scan_cache_dir(cache).warnings
     assert "no downloaded file" in tandem("rm", models[0], env=env).stderr
+
+
+def test_every_command_takes_another_folder_for_downloads(hub, env, cache, tmp_path):
+    hub.publish(SAFETENSORS)
+    flags = ["--download-dir", tmp_path / "elsewhere"]
+    assert tandem("pull", REPO_ID, *flags, env=env).stdout.startswith(str(flags[1]))
+    assert (names(env), tandem("list", "--names", *flags, env=env).stdout) == ([], REPO_ID + "\n")
+    assert REPO_ID in tandem("serve", *flags, env=env).stderr
+    offline = env | {"HF_HUB_OFFLINE": "1"}
+    assert tandem("chat", REPO_ID, "-n", "1", *flags, env=offline, stdin="a").returncode == 0
+    assert tandem("rm", REPO_ID, *flags, env=env).returncode == 0
+    assert not cache.exists() and not huggingface_hub.scan_cache_dir(flags[1]).repos
+
+
+@pytest.mark.parametrize(
+    ("role", "flag", "folder", "model"),
+    [
+        ("adapter", "--lora", TINY_ADAPTERS / "llama/all", TINY_MODELS / "llama"),
+        ("drafter", "--drafter", DRAFTING / "eagle3", DRAFTING / "llama"),
+    ],
+)
+def test_what_goes_with_a_model_is_pulled_for_offline_use(hub, env, role, flag, folder, model):
+    hub.publish({path.name: path.read_bytes() for path in folder.iterdir()})
+    assert tandem("pull", REPO_ID, "--as", role, env=env).returncode == 0
+    assert f"{REPO_ID}  ({role})" in tandem("list", env=env).stdout
+    with serve(model, flag, REPO_ID, env=env | {"HF_HUB_OFFLINE": "1"}) as server:
+        assert server.post("/v1/completions", {"prompt": "a"}).ok
 
 
 def test_an_unknown_family_is_refused_before_its_weights_come(hub, env):

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from program import REPO, TANDEM, TINY_ADAPTERS, TINY_MODELS, serve, tandem
+from tandem._flags import NEEDLESS, RENAMED, USUAL_VALUES
 
 TINY = str(TINY_MODELS / "llama")
 
@@ -20,6 +21,7 @@ def test_a_command_line_of_vllms_works():
     adapter = TINY_ADAPTERS / "llama/all"
     flags = f"""--lora-modules one={adapter} two={adapter} --max-model-len 0.5K --max_num_seqs=4
         -tp 1 --dtype auto --kv-cache-dtype auto --seed 0 --enable-auto-tool-choice --enable-lora
+        --data-parallel-size 1 --generation-config auto --distributed-executor-backend mp
         --tool-call-parser hermes --enable-prefix-caching --gpu-memory-utilization 0.9
         --allowed-origins ["http://a.test","http://b.test"] --model {TINY}"""
     with serve(None, *flags.split()) as server:
@@ -93,6 +95,8 @@ def test_values_keep_their_meaning():
         ("serve -ctk q4_0", "q4_0 is not supported"),
         ("serve --jinja=false", "takes no value"),
         ("serve --mmproj file", "text only"),
+        ("serve -dp 2", "-dp 2 is not supported. Start several servers"),
+        ("serve --generation-config vllm", "--temperature"),
         ("serve --top-p 2", "from 0.001 to 1"),
         ("chat --alias a", "`tandem chat` does not take"),
     ],
@@ -101,6 +105,41 @@ def test_what_cannot_be_followed_is_named(arguments, message):
     result = tandem(*arguments.split())
     assert result.returncode == 1
     assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        "MODEL --api-key one secret",
+        "--api-key one secret MODEL",
+        "--api-key one secret --model MODEL",
+        "--model-id MODEL --api-key one secret",
+    ],
+)
+def test_a_second_key_is_never_taken_for_a_model(arguments):
+    result = tandem("serve", *arguments.replace("MODEL", TINY).split())
+    assert result.returncode == 1
+    assert "Repeat --api-key" in result.stderr and "secret" not in result.stderr
+
+
+def test_the_only_model_may_follow_a_key():
+    with serve(None, "--api-key", "one", "--api-key", "two", TINY) as server:
+        for key in ("one", "two"):
+            headers = {"Authorization": f"Bearer {key}"}
+            assert server.post("/v1/completions", {"prompt": "a"}, headers=headers).ok
+
+
+def test_the_command_takes_what_the_python_package_takes_of_vllms():
+    flags = [f"--{name}={value}" for name, values in USUAL_VALUES.items() for value in values]
+    values = dict.fromkeys((*RENAMED, *NEEDLESS), 1) | {"quantization": "awq"}
+    flags += [f"--{name}={value}" for name, value in values.items()]
+    refused = {
+        flag[2:].partition("=")[0]
+        for flag in flags
+        # --help ends it once its flags are translated.
+        if re.search("has no flag|not supported", tandem("serve", "--help", flag).stderr)
+    }
+    assert refused == {"skip_tokenizer_init", "use_tqdm_on_load"}  # which suit no server
 
 
 def test_the_version_has_the_commit_and_the_back_ends():

@@ -144,12 +144,22 @@ def test_tgis_flags_and_variables():
 
 
 @pytest.mark.parametrize(
-    ("flag", "value"), [("--num-shard", "2"), ("--quantize", "exl2"), ("--watermark-gamma", "0.5")]
+    ("flag", "value"),
+    [("--kv-cache-dtype", "fp8"), ("--quantize", "exl2"), ("--watermark-gamma", "0.5")],
 )
 def test_what_tandem_lacks_is_refused_by_name(flag, value):
     assert f"{flag} {value} is not supported" in refusal(TINY, flag, value)
     variable = flag[2:].upper().replace("-", "_")
     assert f"{flag} {value} is not supported" in refusal(TINY, env={variable: value})
+
+
+def test_tgis_shards_are_tensor_parallel_ranks(tiny_server):
+    body = {"prompt": "one two", "max_tokens": 8, "temperature": 0, "logprobs": 0}
+    with serve(TINY, "--sharded", "true", env={"NUM_SHARD": "2"}) as server:
+        assert len(server.get("/info").json()["ranks"]) == 2
+        replies = [each.post("/v1/completions", body).json() for each in (server, tiny_server)]
+    assert replies[0]["choices"] == replies[1]["choices"]
+    assert "Give --num-shard too" in refusal(TINY, env={"SHARDED": "true"})
 
 
 def test_a_bad_variable_is_not_ignored():

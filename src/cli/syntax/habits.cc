@@ -10,6 +10,8 @@ constexpr std::string_view kAlwaysOn = "it is always on";
 constexpr std::string_view kFromTemplate = "the format comes from the model's chat template";
 constexpr std::string_view kMeasured = "steps are sized by measurement";
 constexpr std::string_view kByPlan = "memory is planned from what is available";
+constexpr std::string_view kNotCompiled = "nothing is compiled at the start";
+constexpr std::string_view kByMpi = "Open MPI starts and connects ranks";
 constexpr std::string_view kTextOnly = "Tandem takes text only";
 
 constexpr Habit kHabits[] = {
@@ -58,7 +60,10 @@ constexpr Habit kHabits[] = {
     {"--cache-reuse", kOne, kNeedless,
      "prefixes are reused, and nothing that would change a reply"},
     {"--no-context-shift", kNone, kNeedless, "the context is never shifted"},
-    {"--enforce-eager --no-warmup", kNone, kNeedless, "nothing is compiled at the start"},
+    {"--enforce-eager --no-warmup", kNone, kNeedless, kNotCompiled},
+    {"--compilation-config --max-seq-len-to-capture", kOne, kNeedless, kNotCompiled},
+    {"--distributed-executor-backend", kOne, kNeedless, kByMpi},
+    {"--disable-custom-all-reduce", kNone, kNeedless, kByMpi},
     {"--trust-remote-code", kNone, kNeedless, "a checkpoint's code is never run"},
     {"--enable-lora", kNone, kNeedless, "--lora is enough"},
     {"--max-loras --max-lora-rank", kOne, kNeedless, "adapters may have any number and rank"},
@@ -72,14 +77,26 @@ constexpr Habit kHabits[] = {
     {"--mmproj -mm --limit-mm-per-prompt", kOne, kMissing, kTextOnly},
     {"--speculative-config", kOne, kMissing,
      "Speculation is on, and --drafter names a model or heads for it"},
-    {"--data-parallel-size -dp", kOne, kMissing, "Start several servers"},
+    {"--data-parallel-size -dp", kOne, kMissing, "Start several servers", "1"},
+    {"--generation-config", kOne, kMissing,
+     "The checkpoint's defaults hold, unless --temperature and the like replace them", "auto"},
+    {"--load-format --config-format --tokenizer-mode", kOne, kMissing,
+     "Leave it out: the model's files show their format", "auto safetensors gguf hf"},
+    {"--task --runner --convert", kOne, kMissing,
+     "Leave it out: a model is served with all that it can do",
+     "auto generate embed embedding score pooling"},
+    {"--tokenizer", kOne, kMissing, "Tandem uses the model's own"},
     {"--hf-overrides", kOne, kMissing, "--rope-scaling and --rope-factor stretch the context"},
     {"--dtype", kOne, kMissing, "Only `tandem serve` takes it. Give --precision"},
     {"--hf-token -hft", kOne, kMissing, "Set the variable HF_TOKEN"},
     {"--rpc", kOne, kMissing, "--hosts spreads a model over machines"}};
 
+constexpr ValueHabit kValueHabits[] = {
+    {"--seed", "-1"}, {"--threads", "-1"}, {"--top-k", "-1", "0"}};
+
 }  // namespace
 
 std::span<const Habit> list_habits() { return kHabits; }
+std::span<const ValueHabit> list_value_habits() { return kValueHabits; }
 
 }  // namespace tandem

@@ -24,8 +24,17 @@ struct Habit {
   Values values;
   Meaning meaning;
   std::string_view text;
+  std::string_view idle_values;  // which ask for what Tandem does anyway; with spaces between them
+};
+
+// A value that one of Tandem's own flags takes elsewhere.
+struct ValueHabit {
+  std::string_view flag;
+  std::string_view given;
+  std::string_view meant;  // if empty, the default
 };
 
 std::span<const Habit> list_habits();
+std::span<const ValueHabit> list_value_habits();
 
 }  // namespace tandem

@@ -25,9 +25,13 @@ Words split_at(std::string_view text, std::string_view separators) {
   return parts;
 }
 
+bool is_among(std::string_view word, std::string_view words) {
+  return std::ranges::count(split_at(words, " "), word) > 0;
+}
+
 const Habit* find_habit(std::string_view name) {
   for (const Habit& habit : list_habits()) {
-    if (std::ranges::count(split_at(habit.names, " "), name) > 0) return &habit;
+    if (is_among(name, habit.names)) return &habit;
   }
   return nullptr;
 }
@@ -70,6 +74,7 @@ class Translator {
       const std::string word = take();
       is_flag(word) ? read_flag(word) : positionals_.push_back(word);
     }
+    refuse_key_as_model();
     if (hub_file_ && model_.empty()) fail("--hf-file needs --hf-repo");
     if (hub_file_)
       model_.back() = model_.back().substr(0, model_.back().find(':')) + ":" + *hub_file_;
@@ -108,20 +113,37 @@ class Translator {
       return follow(*habit, name, values);
     }
     take_values(name, own->takes_several ? Habit::kMany : Habit::kOne, values);
-    // Elsewhere, -1 leaves the choice to the program.
-    if (values.front() == "-1" && (name == "--seed" || name == "--threads")) return;
-    if (values.front() == "-1" && name == "--top-k") values.front() = "0";
+    if (name == "--api-key" && equals == word.npos && !input_.empty() && !is_flag(input_.front()))
+      word_follows_key_ = true;
+    set_own(name, std::move(values));
+  }
+
+  void set_own(const std::string& name, Words values) {
+    for (const auto& [flag, given, meant] : list_value_habits()) {
+      if (name != flag || values.front() != given) continue;
+      if (meant.empty()) return;
+      values.front() = meant;
+    }
     if (result_.spellings.contains(name) && values_.contains(name) && values_[name] == values)
       return;
     values_.try_emplace(name, values);
     for (const std::string& value : values) own_.insert(own_.end(), {name, value});
   }
 
+  // vLLM takes several keys after the flag. A key taken for a model would go to the hub and the
+  // log.
+  void refuse_key_as_model() const {
+    const bool named_by_flag = !model_.empty() || values_.contains("--model-id");
+    if (word_follows_key_ && positionals_.size() > (named_by_flag ? 0 : 1))
+      fail(
+          "the second word after --api-key could be a key or a model. Repeat --api-key for each "
+          "key, and name the models before it");
+  }
+
   void take_values(const std::string& name, Habit::Values count, Words& values) {
     const std::string next = input_.empty() ? "" : input_.front();
     if (count == Habit::kNone && !values.empty()) fail("{} takes no value", name);
-    if (count == Habit::kOnOrOff && values.empty() &&
-        std::ranges::count(split_at("on off auto 1 0 true false", " "), next) > 0)
+    if (count == Habit::kOnOrOff && values.empty() && is_among(next, "on off auto 1 0 true false"))
       values.push_back(take());
     if (count != Habit::kOne && count != Habit::kMany) return;
     if (values.empty() && input_.empty()) fail("{} needs a value", name);
@@ -133,6 +155,7 @@ class Translator {
   void follow(const Habit& habit, const std::string& name, const Words& values) {
     const std::string flag(habit.text);
     const std::string value = values.empty() ? "" : values.front();
+    if (is_among(value, habit.idle_values)) return;
     switch (habit.meaning) {
       case Habit::kSame:
         return set(name, flag, values);
@@ -166,7 +189,9 @@ class Translator {
       case Habit::kNeedless:
         return result_.notes.push_back(fmt::format("{} has no effect: {}", name, habit.text));
       case Habit::kMissing:
-        fail("{} is not supported. {}", name, habit.text);
+        // Other values may be secrets.
+        fail("{}{} is not supported. {}", name,
+             habit.idle_values.empty() ? "" : " " + printable(value), habit.text);
     }
   }
 
@@ -219,6 +244,7 @@ class Translator {
   Words translated_;
   std::optional<std::string> hub_file_;
   std::map<std::string, Words> values_;  // by Tandem's flag
+  bool word_follows_key_ = false;
   Translation result_;
 };
 
