@@ -13,8 +13,10 @@ namespace {
 
 constexpr int kPageVectors = kPageTokens / kLanes;
 constexpr int kPageQuads = kPageTokens / 4;
-// The mix holds four quads of each query's weights in registers, beside its sums.
-constexpr int kMixQueries = kAttentionVectors > 2 ? 3 : 1;
+// With sums of 32 bits and 32 registers, the mix is an outer product for a whole tile. Otherwise it
+// holds four quads of each query's weights in registers, beside its sums.
+constexpr bool kMixesWholeTile = !kNarrowSums && kAttentionVectors > 2;
+constexpr int kMixQueries = kMixesWholeTile ? kTileQueries : kAttentionVectors > 2 ? 3 : 1;
 constexpr int kMixVectors = kAttentionVectors > 2 ? 4 : 8;
 
 struct Int8Tile {
@@ -215,12 +217,60 @@ template <bool kSeesAll>
   }
 }
 
+// These two add the products of one quad in each of a block's pages. `weight` gives a query's for a
+// page.
+template <int kQueries, int kVectors>
+[[gnu::always_inline]] static inline void mix_by_page(Ints (&dots)[kQueries][kVectors],
+                                                      const std::byte* (&values)[kQuadsInNarrowSum],
+                                                      const auto& weight) {
+  TANDEM_UNROLL
+  for (int page = 0; page < kQuadsInNarrowSum; ++page) {
+    Words held[kVectors];
+    TANDEM_UNROLL
+    for (int v = 0; v < kVectors; ++v) held[v] = load_words(values[page] + v * kLanes * 4);
+    TANDEM_UNROLL
+    for (int q = 0; q < kQueries; ++q) {
+      const Words passing = weight(q, page);
+      TANDEM_UNROLL
+      for (int v = 0; v < kVectors; ++v) dots[q][v] = add_unsigned(dots[q][v], passing, held[v]);
+    }
+  }
+}
+
+template <int kQueries, int kVectors>
+[[gnu::always_inline]] static inline void mix_by_narrow_sum(
+    Ints (&dots)[kQueries][kVectors], const std::byte* (&values)[kQuadsInNarrowSum],
+    const auto& weight) {
+  Words held[kQueries][kQuadsInNarrowSum];
+  TANDEM_UNROLL
+  for (int page = 0; page < kQuadsInNarrowSum; ++page) {
+    TANDEM_UNROLL
+    for (int q = 0; q < kQueries; ++q) held[q][page] = weight(q, page);
+  }
+  TANDEM_UNROLL
+  for (int v = 0; v < kVectors; ++v) {
+    TANDEM_UNROLL
+    for (int q = 0; q < kQueries; ++q) {
+      Ints sum = start_narrow(dots[q][v]);
+      TANDEM_UNROLL
+      for (int page = 0; page < kQuadsInNarrowSum; ++page)
+        sum = add_unsigned(sum, held[q][page], load_words(values[page] + v * kLanes * 4));
+      dots[q][v] = finish_narrow(sum, dots[q][v]);
+    }
+  }
+}
+
 // Mixes kVectors * kLanes dimensions from `first` on. Stale bytes meet a weight of zero.
 template <int kQueries, int kVectors>
 [[gnu::noinline]] static void mix_int8_values(const SpanJob& job, const Int8Tile& tile,
                                               int first_query, int first, Lookahead ahead) {
   const Int8Head head{int8_head_size(job.key_size)};
-  Floats mixes[kQueries][kVectors] = {};
+  Floats mixes[kQueries][kVectors];
+  TANDEM_UNROLL
+  for (auto& row : mixes) {
+    TANDEM_UNROLL
+    for (Floats& mix : row) mix = Floats{};
+  }
   for (int block = tile.first_block(); block < tile.end_block(); ++block) {
     const std::byte* const* pages = job.keys + block * kQuadsInNarrowSum;
     Ints dots[kQueries][kVectors] = {};
@@ -228,24 +278,16 @@ template <int kQueries, int kVectors>
     for (int quad = 0; quad < kPageQuads; ++quad) {
       ahead.fetch(block * kQuadsInNarrowSum + quad);
       const std::byte* values[kQuadsInNarrowSum];
-      Words weights[kQueries][kQuadsInNarrowSum];
       TANDEM_UNROLL
-      for (int page = 0; page < kQuadsInNarrowSum; ++page) {
+      for (int page = 0; page < kQuadsInNarrowSum; ++page)
         values[page] = pages[page] + head.value_at(0, first) + quad * head.size * 4;
-        TANDEM_UNROLL
-        for (int q = 0; q < kQueries; ++q)
-          weights[q][page] = splat_word(&tile.weights[first_query + q][block][quad][page]);
-      }
-      TANDEM_UNROLL
-      for (int v = 0; v < kVectors; ++v) {
-        TANDEM_UNROLL
-        for (int q = 0; q < kQueries; ++q) {
-          Ints sum = start_narrow(dots[q][v]);
-          TANDEM_UNROLL
-          for (int page = 0; page < kQuadsInNarrowSum; ++page)
-            sum = add_unsigned(sum, weights[q][page], load_words(values[page] + v * kLanes * 4));
-          dots[q][v] = finish_narrow(sum, dots[q][v]);
-        }
+      const auto weight = [&](int q, int page) {
+        return splat_word(&tile.weights[first_query + q][block][quad][page]);
+      };
+      if constexpr (kMixesWholeTile) {
+        mix_by_page(dots, values, weight);
+      } else {
+        mix_by_narrow_sum(dots, values, weight);
       }
     }
     TANDEM_UNROLL
