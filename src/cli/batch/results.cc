@@ -43,7 +43,8 @@ bool starts_like_result(std::string_view text, bool follows_results) {
 
 // Empty for the routes that have none.
 std::string fingerprint_in(const nlohmann::json& body) {
-  return body.is_object() ? body.value("system_fingerprint", "") : "";
+  const auto found = body.find("system_fingerprint");
+  return found != body.end() && found->is_string() ? found->get<std::string>() : "";
 }
 
 fs::path find_results_file(const fs::path& path) {
@@ -82,7 +83,7 @@ std::vector<bool> BatchResults::read_earlier(const std::vector<BatchLine>& lines
     keep.push_back(succeeded && kept_.insert(id).second);
     if (!keep.back() || !result["response"].contains("body")) continue;
     if (std::string fingerprint = fingerprint_in(result["response"]["body"]); !fingerprint.empty())
-      earlier_fingerprints_[asked[id]->model] = std::move(fingerprint);
+      earlier_fingerprints_[asked[id]->model].insert(std::move(fingerprint));
   }
   if (!earlier.eof()) fail("cannot read {}: {}", printable(path_.string()), last_system_error());
   return keep;
@@ -118,13 +119,14 @@ std::optional<std::string> BatchResults::describe_change(const BatchLine& line,
   if (!earlier_fingerprints_.contains(line.model)) return std::nullopt;
   const std::string now = fingerprint_in(nlohmann::json::parse(response.body, nullptr, false));
   if (now.empty()) return std::nullopt;
-  const std::string earlier = std::move(earlier_fingerprints_.extract(line.model).mapped());
-  if (now == earlier) return std::nullopt;
+  std::set<std::string> others = std::move(earlier_fingerprints_.extract(line.model).mapped());
+  others.erase(now);
+  if (others.empty()) return std::nullopt;
   return fmt::format(
       "the model, its options or the release has changed since the earlier results of {}: their "
       "system_fingerprint is {}, and now it is {}. For results that are all alike, give another "
       "--out",
-      line.model, earlier, now);
+      line.model, *others.begin(), now);
 }
 
 void BatchResults::add_fault(const BatchLine& line, std::string_view cause) {

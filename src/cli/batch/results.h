@@ -3,6 +3,7 @@
 #include <filesystem>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_set>
 #include <vector>
@@ -39,7 +40,7 @@ class BatchResults {
   std::filesystem::path path_;
   std::optional<FileDescriptor> file_;
   std::unordered_set<std::string> kept_;
-  std::map<std::string, std::string> earlier_fingerprints_;  // by model
+  std::map<std::string, std::set<std::string>> earlier_fingerprints_;  // by model
 };
 
 }  // namespace tandem
