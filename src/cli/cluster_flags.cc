@@ -8,6 +8,7 @@ namespace tandem {
 namespace {
 
 constexpr const char* kHeading = "Several machines";
+constexpr int kMostRanks = 256;
 
 constexpr std::array<std::string_view, 3> kHostFileOptions = {"hostfile", "machinefile",
                                                               "default-hostfile"};

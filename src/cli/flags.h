@@ -11,7 +11,6 @@ namespace tandem {
 
 inline constexpr int kMostTokens = 1 << 30;
 inline constexpr int kMostThreads = 1024;
-inline constexpr int kMostRanks = 256;
 
 // What parsing fills in.
 struct Flags {

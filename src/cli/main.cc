@@ -40,6 +40,15 @@ void refuse_ignored_variables(const CLI::App& command) {
   }
 }
 
+// vLLM takes several keys after the flag. A key taken for a model would go to the hub and the log.
+void refuse_key_as_model(const CLI::App& command, const ServeFlags& serve) {
+  const CLI::Option* named = command.get_option_no_throw("--model-id");
+  if (serve.has_several_models() || (named != nullptr && named->count() > 0))
+    fail(
+        "the second word after --api-key could be a key or a model. Repeat --api-key for each key, "
+        "and name the models before it");
+}
+
 // These read their own flags, and do not return.
 void run_any_python_command(int argc, char** argv) {
   const std::string_view command = argc > 1 ? argv[1] : "";
@@ -70,6 +79,7 @@ void run(int argc, char** argv) {
   }
   const CLI::App& command = *app.get_subcommands().front();
   refuse_ignored_variables(command);
+  if (given.word_follows_key) refuse_key_as_model(command, flags.serve);
   if (flags.serve.json_log) start_log(LogLevel::kInfo, LogFormat::kJson);
   for (const std::string& note : given.notes) log_warning("{}", note);
   actions.at(command.get_name())();

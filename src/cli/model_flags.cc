@@ -42,8 +42,13 @@ void add_device_flags(CLI::App& command, DeviceChoice& device) {
 }  // namespace
 
 void add_hub_cache_flag(CLI::App& command, ModelFlags& flags) {
-  command.add_option("--huggingface-hub-cache", flags.hub_cache,
-                     "The folder for downloads [HF_HUB_CACHE, or ~/.cache/huggingface/hub]");
+  // An empty one comes from a shell variable that is not set.
+  const auto choose = [&flags](const std::string& folder) {
+    if (!folder.empty()) flags.hub_cache = folder;
+  };
+  command.add_option_function<std::string>(
+      "--huggingface-hub-cache", choose,
+      "The folder for downloads [HF_HUB_CACHE, or ~/.cache/huggingface/hub]");
 }
 
 void add_model_flags(CLI::App& command, ModelFlags& flags, const std::string& name) {

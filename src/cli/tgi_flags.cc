@@ -56,7 +56,6 @@ constexpr const char* kSharedFlags[] = {"--model-id",
                                         "--rope-scaling",
                                         "--rope-factor",
                                         "--speculate",
-                                        "--num-shard",
                                         "--sharded",
                                         "--port",
                                         "--max-input-tokens",
@@ -121,13 +120,11 @@ void add_precision_flag(CLI::App& serve, const std::string& flag, const std::str
   serve.add_option_function<std::string>(flag, choose, help)->group(kSpellings);
 }
 
-void add_shard_flags(CLI::App& serve, Layout& layout) {
-  const CLI::Option* count =
-      add_count(serve, "--num-shard", layout.tensor_size, kMostRanks, "--tensor-parallel")
-          ->group(kSpellings);
-  const auto check = [count](bool sharded) {
-    if (sharded && count->count() == 0)
-      fail("--sharded true does not count the GPUs here. Give --num-shard too");
+// --num-shard is among the habits.
+void add_sharded_flag(CLI::App& serve) {
+  const auto check = [&serve](bool sharded) {
+    if (sharded && serve.count("--tensor-parallel") == 0)
+      fail("--sharded true does not count the GPUs here. Give --num-shard too, with 2 or more");
   };
   serve.add_option_function<bool>("--sharded", check)->group(kHidden);
 }
@@ -183,13 +180,16 @@ void add_tgi_flags(CLI::App& serve, ModelFlags& model, ServeFlags& flags) {
       ->delimiter(',')
       ->allow_extra_args(false)
       ->group(kSpellings);
-  add_shard_flags(serve, model.engine.layout);
+  add_sharded_flag(serve);
   add_missing_features(serve);
   add_needless_flags(serve, flags);
 }
 
 void read_tgi_variables(CLI::App& serve) {
   for (const char* flag : kSharedFlags) serve.get_option(flag)->envname(variable_of(flag));
+  if (const char* shards = std::getenv("NUM_SHARD");
+      shards != nullptr && shards != std::string_view("1"))
+    serve.get_option("--tensor-parallel")->envname("NUM_SHARD");
   if (std::getenv("MAX_INPUT_TOKENS") == nullptr) {
     serve.get_option("--max-input-tokens")->envname("MAX_INPUT_LENGTH");
   }

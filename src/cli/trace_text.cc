@@ -39,7 +39,7 @@ ModelSpec read_generator_spec(const Checkpoint& checkpoint) {
 
 // Unlike find_checkpoint, it takes a model that is too large, since a part of it may be compared.
 FoundModel find_any_size(const ModelFlags& flags, bool with_weights) {
-  HubOptions hub = HubOptions::from_environment();
+  HubOptions hub = hub_options(flags);
   hub.revision = flags.revision;
   hub.content = with_weights ? HubContent::kModel : HubContent::kText;
   hub.check_config = [](const std::filesystem::path& path) {

@@ -185,3 +185,16 @@ def test_a_longer_context_resumes_and_warns_if_it_changes_replies(files, rope, w
     assert again.returncode == 0
     fingerprints = {body["system_fingerprint"] for body in bodies(files).values()}
     assert again.stderr.count("has changed since") == len(fingerprints) - 1 == warnings
+    files[0].write_text(files[0].read_text() + json.dumps(request("later")))
+    assert run(files, *flags, "--max-model-len=2048").stderr.count("has changed since") == warnings
+
+
+def test_vllms_flags_name_the_files_and_a_result_may_lack_its_fingerprint(files):
+    write(files[0], [request("a")])
+    assert tandem("batch", "-i", files[0], "--output-file", files[1]).returncode == 0
+    [result] = results(files)
+    result["response"]["body"]["system_fingerprint"] = None
+    write(files[1], [json.dumps(result, separators=(",", ":"))])
+    write(files[0], [request("a"), request("b")])
+    assert run(files, "--kv-cache-dtype", "auto").returncode == 0
+    assert list(bodies(files)) == ["a", "b"]

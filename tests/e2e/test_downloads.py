@@ -80,11 +80,12 @@ def test_gguf_models_come_and_go_one_by_one(hub, env, cache):
     assert "no downloaded file" in tandem("rm", models[0], env=env).stderr
 
 
-def test_every_command_takes_another_folder_for_downloads(hub, env, cache, tmp_path):
+def test_downloads_go_to_the_folder_that_a_flag_names(hub, env, cache, tmp_path):
     hub.publish(SAFETENSORS)
     flags = ["--download-dir", tmp_path / "elsewhere"]
     assert tandem("pull", REPO_ID, *flags, env=env).stdout.startswith(str(flags[1]))
     assert (names(env), tandem("list", "--names", *flags, env=env).stdout) == ([], REPO_ID + "\n")
+    assert str(cache) in tandem("list", "--download-dir", "", env=env).stdout
     assert REPO_ID in tandem("serve", *flags, env=env).stderr
     offline = env | {"HF_HUB_OFFLINE": "1"}
     assert tandem("chat", REPO_ID, "-n", "1", *flags, env=offline, stdin="a").returncode == 0

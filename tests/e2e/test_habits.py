@@ -95,6 +95,9 @@ def test_values_keep_their_meaning():
         ("serve -ctk q4_0", "q4_0 is not supported"),
         ("serve --jinja=false", "takes no value"),
         ("serve --mmproj file", "text only"),
+        ("serve --num-shard 2 -tp 4", "Give them one value"),
+        ("serve --num-shard 4 --tensor-split 1,1", "has 2 numbers"),
+        ("chat -i file", "has no flag -i"),
         ("serve -dp 2", "-dp 2 is not supported. Start several servers"),
         ("serve --generation-config vllm", "--temperature"),
         ("serve --top-p 2", "from 0.001 to 1"),
@@ -108,16 +111,21 @@ def test_what_cannot_be_followed_is_named(arguments, message):
 
 
 @pytest.mark.parametrize(
-    "arguments",
+    ("arguments", "variables"),
     [
-        "MODEL --api-key one secret",
-        "--api-key one secret MODEL",
-        "--api-key one secret --model MODEL",
-        "--model-id MODEL --api-key one secret",
+        ("MODEL --api-key one secret", {}),
+        ("MODEL --api-key=one secret", {}),
+        ("--api-key one secret MODEL", {}),
+        ("--api-key one secret -- MODEL", {}),
+        ("--api-key one secret --model MODEL", {}),
+        ("--model-id MODEL --api-key one secret", {}),
+        ("--models-dir MODEL --api-key one secret", {}),
+        ("--api-key one secret", {"MODEL_ID": TINY}),
     ],
 )
-def test_a_second_key_is_never_taken_for_a_model(arguments):
-    result = tandem("serve", *arguments.replace("MODEL", TINY).split())
+def test_a_second_key_is_not_taken_for_a_further_model(arguments, variables):
+    words = arguments.replace("MODEL", TINY).split()
+    result = tandem("serve", *words, env={"HF_HUB_OFFLINE": "1", **variables}, timeout=60)
     assert result.returncode == 1
     assert "Repeat --api-key" in result.stderr and "secret" not in result.stderr
 
@@ -130,15 +138,13 @@ def test_the_only_model_may_follow_a_key():
 
 
 def test_the_command_takes_what_the_python_package_takes_of_vllms():
-    flags = [f"--{name}={value}" for name, values in USUAL_VALUES.items() for value in values]
-    values = dict.fromkeys((*RENAMED, *NEEDLESS), 1) | {"quantization": "awq"}
-    flags += [f"--{name}={value}" for name, value in values.items()]
-    refused = {
-        flag[2:].partition("=")[0]
-        for flag in flags
-        # --help ends it once its flags are translated.
-        if re.search("has no flag|not supported", tandem("serve", "--help", flag).stderr)
-    }
+    def takes(*flag):
+        return tandem("serve", *flag, "--help").returncode == 0  # which comes after the checks
+
+    given = [(name, value) for name, values in USUAL_VALUES.items() for value in values]
+    given += (dict.fromkeys(RENAMED, 1) | {"quantization": "awq"}).items()
+    refused = {name for name, value in given if not takes(f"--{name}={value}")}
+    refused |= {name for name in NEEDLESS if not takes(f"--{name}=1") and not takes(f"--{name}")}
     assert refused == {"skip_tokenizer_init", "use_tqdm_on_load"}  # which suit no server
 
 

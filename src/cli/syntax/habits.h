@@ -9,12 +9,13 @@ namespace tandem {
 struct Habit {
   enum Values { kNone, kOne, kMany, kOnOrOff };  // the last may have none
   enum Meaning {
-    kSame,       // as the flag `text`
-    kCount,      // likewise, but 0, -1 and auto leave the default, and 8k is 8,000 and 8K 8,192
-    kList,       // likewise, for each of its values, which may have commas or be a JSON array
-    kModel,      // it names the model
-    kHubFile,    // or a file in the model's repository
-    kCacheType,  // of keys or of values
+    kSame,        // as the flag `text`
+    kCount,       // likewise, but 0, -1 and auto leave the default, and 8k is 8,000 and 8K 8,192
+    kList,        // likewise, for each of its values, which may have commas or be a JSON array
+    kModel,       // it names the model
+    kHubFile,     // or a file in the model's repository
+    kPositional,  // it gives the first positional, if that is called `text`
+    kCacheType,   // of keys or of values
     kGpuLayers,
     kNeedless,  // for the reason `text`
     kMissing,   // `text` says what to do instead

@@ -74,7 +74,6 @@ class Translator {
       const std::string word = take();
       is_flag(word) ? read_flag(word) : positionals_.push_back(word);
     }
-    refuse_key_as_model();
     if (hub_file_ && model_.empty()) fail("--hf-file needs --hf-repo");
     if (hub_file_)
       model_.back() = model_.back().substr(0, model_.back().find(':')) + ":" + *hub_file_;
@@ -113,8 +112,8 @@ class Translator {
       return follow(*habit, name, values);
     }
     take_values(name, own->takes_several ? Habit::kMany : Habit::kOne, values);
-    if (name == "--api-key" && equals == word.npos && !input_.empty() && !is_flag(input_.front()))
-      word_follows_key_ = true;
+    if (name == "--api-key" && !input_.empty() && !is_flag(input_.front()))
+      result_.word_follows_key = true;
     set_own(name, std::move(values));
   }
 
@@ -128,16 +127,6 @@ class Translator {
       return;
     values_.try_emplace(name, values);
     for (const std::string& value : values) own_.insert(own_.end(), {name, value});
-  }
-
-  // vLLM takes several keys after the flag. A key taken for a model would go to the hub and the
-  // log.
-  void refuse_key_as_model() const {
-    const bool named_by_flag = !model_.empty() || values_.contains("--model-id");
-    if (word_follows_key_ && positionals_.size() > (named_by_flag ? 0 : 1))
-      fail(
-          "the second word after --api-key could be a key or a model. Repeat --api-key for each "
-          "key, and name the models before it");
   }
 
   void take_values(const std::string& name, Habit::Values count, Words& values) {
@@ -155,7 +144,8 @@ class Translator {
   void follow(const Habit& habit, const std::string& name, const Words& values) {
     const std::string flag(habit.text);
     const std::string value = values.empty() ? "" : values.front();
-    if (is_among(value, habit.idle_values)) return;
+    if (is_among(value, habit.idle_values))
+      return result_.notes.push_back(fmt::format("{} {} has no effect", name, value));
     switch (habit.meaning) {
       case Habit::kSame:
         return set(name, flag, values);
@@ -171,6 +161,10 @@ class Translator {
         return;
       case Habit::kModel:
         return set_model(name, value);
+      case Habit::kPositional:
+        if (command_.positionals.empty() || command_.positionals[0].names[0] != flag)
+          refuse_unknown(name);
+        return positionals_.push_back(value);
       case Habit::kHubFile:
         hub_file_ = value;
         return;
@@ -244,7 +238,6 @@ class Translator {
   Words translated_;
   std::optional<std::string> hub_file_;
   std::map<std::string, Words> values_;  // by Tandem's flag
-  bool word_follows_key_ = false;
   Translation result_;
 };
 
