@@ -366,7 +366,7 @@ def test_layers_that_belong_together_are_not_parted(family, flags, cause, remedy
 
 
 @pytest.mark.parametrize("has_path", [True, False])
-def test_local_ranks_need_neither_ssh_nor_a_path(tmp_path, has_path):
+def test_local_ranks_need_neither_ssh_nor_any_variable(tmp_path, has_path):
     (tmp_path / "mpirun").symlink_to(shutil.which("mpirun", path=os.defpath))
     with serve(LLAMA, *PIPELINE, env={"PATH": str(tmp_path)} if has_path else {}) as server:
         assert len(server.get("/info").json()["ranks"]) == 2

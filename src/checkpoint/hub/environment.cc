@@ -1,4 +1,3 @@
-#include <pwd.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -8,6 +7,7 @@
 #include <initializer_list>
 
 #include "base/file.h"
+#include "base/variables.h"
 #include "checkpoint/hub.h"
 
 namespace tandem {
@@ -22,12 +22,6 @@ std::string variable(std::initializer_list<const char*> names) {
     if (value != nullptr && *value != '\0') return value;
   }
   return {};
-}
-
-fs::path home_folder() {
-  if (std::string home = variable({"HOME"}); !home.empty()) return home;
-  const passwd* user = ::getpwuid(::getuid());
-  return user == nullptr ? "/" : user->pw_dir;
 }
 
 fs::path path_variable(std::initializer_list<const char*> names, const fs::path& otherwise) {

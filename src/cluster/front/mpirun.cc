@@ -5,6 +5,7 @@
 
 #include <cstdlib>
 
+#include "base/variables.h"
 #include "cluster/front/cluster_parts.h"
 #include "cluster/launch/ssh_users.h"
 
@@ -42,7 +43,6 @@ constexpr Setting kSettings[] = {
     {"OMPI_MCA_oob_tcp_keepalive_intvl", "5"},
     {"PRTE_MCA_oob_tcp_keepalive_time", "20"},
     {"PRTE_MCA_oob_tcp_keepalive_intvl", "5"},
-    {"PATH", kUsualPath},               // without any, 4.1 does not start
     {"SSH_ASKPASS_REQUIRE", "never"}};  // nobody is there to answer
 constexpr Setting kLocalSettings[] = {
     {"OMPI_MCA_pml", "ob1"},
@@ -67,6 +67,10 @@ Command mpirun(const ClusterOptions& options, bool local) {
     if (!entry.starts_with(kSecretVariable) && !entry.starts_with(kLoginsVariable))
       command.environment.emplace_back(*variable);
   }
+  // A supervisor may set neither. Open MPI 4.1 needs the first to start, and 5 the second.
+  const std::string home = home_folder();
+  const Setting basics[] = {{"PATH", kUsualPath}, {"HOME", home.c_str()}};
+  add_settings(basics, command);
   add_settings(kSettings, command);
   if (local) add_settings(kLocalSettings, command);
   return command;
