@@ -72,7 +72,7 @@ Action add_serve(CLI::App& command, Flags& flags) {
   return [&] {
     for (const std::string& note : serve.notes) log_warning("{}", note);
     if (!serve.aliases.empty()) require_model(model, ", before --served-model-name");
-    if (model.model.empty() && !serve.models_dir) suggest_models(hub_options(model).cache);
+    if (model.model.empty() && !serve.models_dir) suggest_models(model);
     if (!serve.models_dir || model.drafter || model.chat_template || !model.adapters.empty())
       require_model(model);
     run_serve(settled(model, serve), serve);

@@ -147,7 +147,7 @@ std::vector<AdapterSource> find_adapters(const ModelFlags& flags, std::vector<st
 // For --version.
 std::string describe_build();
 // Prints some that are downloaded, and some that would fit in memory.
-void suggest_models(const std::filesystem::path& downloads);
+void suggest_models(const ModelFlags& flags);
 
 void run_serve(const ModelFlags& model, const ServeFlags& flags);
 void run_chat(const ModelFlags& model, const ChatFlags& flags);

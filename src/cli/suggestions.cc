@@ -35,8 +35,8 @@ bool leaves_room(const Suggestion& model, std::int64_t memory) {
 
 }  // namespace
 
-void suggest_models(const std::filesystem::path& downloads) {
-  std::vector<Download> present = list_downloads(downloads);
+void suggest_models(const ModelFlags& flags) {
+  std::vector<Download> present = list_downloads(hub_options(flags).cache);
   std::ranges::copy(list_ollama_models(), std::back_inserter(present));
   std::erase_if(present, [](const Download& each) { return each.kind != Download::kModel; });
   if (!present.empty())
@@ -58,6 +58,8 @@ void suggest_models(const std::filesystem::path& downloads) {
   for (const Suggestion& each : fitting)
     fmt::print(stderr, "  tandem serve {:<43}# {} GiB to download; {}\n", each.id,
                each.download_gib, each.remark);
+  if (flags.hub_cache)
+    fmt::print(stderr, "Name the same folder for downloads again, or the default one is used.\n");
 }
 
 }  // namespace tandem

@@ -140,3 +140,13 @@ def test_serve_without_a_model_suggests_those_that_fit(env):
     assert result.returncode == 1
     assert "tandem serve HuggingFaceTB/SmolLM2-135M-Instruct" in result.stderr
     assert "granite" in result.stderr and "SmolLM3" not in result.stderr
+
+
+def test_suggestions_from_another_folder_say_that_it_must_be_named(hub, env, tmp_path):
+    hub.publish(SAFETENSORS)
+    elsewhere = ("--download-dir", tmp_path / "elsewhere")
+    assert tandem("pull", REPO_ID, *elsewhere, env=env).returncode == 0
+    named = tandem("serve", *elsewhere, env=env).stderr
+    assert f"tandem serve {REPO_ID}\n" in named and "the same folder" in named
+    unnamed = tandem("serve", env=env).stderr
+    assert REPO_ID not in unnamed and "the same folder" not in unnamed
